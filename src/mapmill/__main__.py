@@ -1,0 +1,3 @@
+from mapmill.cli import main
+
+main()

@@ -1,0 +1,160 @@
+"""Job and Result."""
+
+from __future__ import annotations
+
+import copy
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from mapmill.formats import storage
+from mapmill.formats.base import InputFormat, Piece, ReadSettings
+from mapmill.formats.listing import InputFile, list_inputs, saved_file
+from mapmill.model.counters import Counters
+from mapmill.model.description import Step, name_of
+from mapmill.model.errors import MapmillError, UsageError, brief
+from mapmill.model.options import Options, PathLike, RunKeywords, as_conf
+from mapmill.runtime.destinations import Collected, Destination
+from mapmill.runtime.driver import Driver, Source, Summary, arguments_as_source, destination_for
+from mapmill.runtime.plan import is_ready
+from mapmill.runtime.scratch import ScratchFolder
+
+
+@dataclass(frozen=True)
+class Result:
+    #: The output folder: a Path, a URL as text, or None if the output was printed.
+    path: Path | str | None
+    #: counters[group][name], added up over a chain's steps.
+    counters: Counters
+    #: Each step's own counters.
+    step_counters: Sequence[Counters] = field(repr=False)
+    _reader: InputFormat = field(repr=False)
+
+    def pairs(self, output: str = "part") -> Iterator[tuple[Any, Any]]:
+        """The output, or a side output, read back part by part. Text gives strings."""
+        if self.path is None:
+            raise UsageError("the output was printed, so it cannot be read back")
+        files = [file for file in list_inputs([str(self.path)], str) if file.name.startswith(f"{output}-")]
+        files.sort(key=lambda file: [int(number) for number in re.findall(r"-(\d+)", file.name)])
+        pieces = [Piece(file, number, 0, file.size) for number, file in enumerate(files)]
+        batches = self._reader.read(pieces, ReadSettings())
+        return (pair for records in batches for pair in zip(records.keys, records.values))
+
+
+class Job:
+    """A MapReduce job: one step, or a chain of them made with `then`.
+
+    >>> def words(offset, line):
+    ...     for word in line.split():
+    ...         yield word, 1
+    >>> def total(word, counts):
+    ...     yield word, sum(counts)
+    >>> Job(mapper=words, reducer=total).collect(["hello tom", "hello jim"])
+    [('hello', 2), ('jim', 1), ('tom', 1)]
+    """
+
+    def __init__(
+        self,
+        mapper: Any = None,
+        *,
+        combiner: Any = None,
+        reducer: Any = None,
+        reducers: int | None = None,
+        partitioner: Callable[[Any, int], int] | None = None,
+        sort_values: bool = False,
+        group_by: int | None = None,
+        descending: bool | Sequence[bool] = False,
+        total_order: bool = False,
+        name: str | None = None,
+        input_format: Any = None,
+        output_format: Any = None,
+        files: PathLike | Iterable[PathLike] = (),
+        conf: Mapping[str, Any] | None = None,
+    ) -> None:
+        if is_ready(combiner) and not combiner.combines_for_others:
+            raise UsageError(
+                f"{name_of(combiner)} cannot be a combiner: only Sum, Min and Max can. "
+                "As the reducer, it combines by itself"
+            )
+        step = Step(
+            mapper,
+            combiner,
+            reducer,
+            reducers,
+            partitioner,
+            sort_values,
+            group_by,
+            tuple(map(bool, descending)) or False if isinstance(descending, Sequence) else bool(descending),
+            total_order,
+            name,
+            input_format,
+            output_format,
+            tuple(_paths(files)),
+            as_conf(conf or {}),
+        )
+        self.steps: tuple[Step, ...] = (step,)
+
+    def __repr__(self) -> str:
+        return f"<Job {', then '.join(step.title for step in self.steps)}>"
+
+    def then(self, following: Job) -> Job:
+        """A job in which `following` maps this one's (key, value) pairs, with their types."""
+        if not isinstance(following, Job):
+            raise UsageError(f"then() takes a Job, not {brief(following)}")
+        chain = copy.copy(self)
+        chain.steps = self.steps + following.steps
+        return chain
+
+    def run(
+        self, inputs: PathLike | Iterable[PathLike], output: PathLike, **options: Unpack[RunKeywords]
+    ) -> Result:
+        """Run on files, folders, globs or URLs, and write a new folder. `-` is stdin or stdout."""
+        settings, arguments = Options.parse(options), _paths(inputs)
+        if not arguments:
+            raise UsageError("no input is given")
+        destination = destination_for(os.fspath(output), settings.overwrite)
+        summary = self._drive(arguments_as_source(arguments), destination, settings)
+        path = destination.path and (
+            destination.path if storage.is_url(destination.path) else Path(destination.path)
+        )
+        return Result(path, summary.counters, summary.steps, summary.output_format.reader())
+
+    def collect(
+        self, lines: Iterable[str] | Mapping[str, Iterable[str]], **options: Unpack[RunKeywords]
+    ) -> list[tuple[Any, Any]]:
+        """Run on lines, or on {filename: lines}, and return the pairs with their types."""
+        if isinstance(lines, os.PathLike | str):
+            raise UsageError("collect() takes a list of lines; run() takes files")
+        texts = lines if isinstance(lines, Mapping) else {"input": lines}
+
+        def source(scratch: ScratchFolder) -> list[InputFile]:
+            return [
+                _save_lines(scratch, os.fspath(name), text) for name, text in (texts or {"input": []}).items()
+            ]
+
+        destination = Collected()
+        self._drive(source, destination, replace(Options.parse({"quiet": True, **options}), encoding="utf-8"))
+        return destination.pairs
+
+    def _drive(self, source: Source, destination: Destination, options: Options) -> Summary:
+        try:
+            return Driver(self.steps, destination, options).run(source)
+        except MapmillError as error:
+            raise error.with_traceback(None) from None  # Its message says where; our frames would not help.
+
+
+def _paths(given: PathLike | Iterable[PathLike]) -> list[str]:
+    return [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(path) for path in given]
+
+
+def _save_lines(scratch: ScratchFolder, label: str, lines: Iterable[str]) -> InputFile:
+    name, file = scratch.create("input")
+    with file:
+        for line in [lines] if isinstance(lines, str) else lines:
+            if not isinstance(line, str):
+                raise UsageError(f"collect() takes lines of text, not {brief(line)}")
+            file.write(line.encode(errors="surrogatepass") + (b"" if line.endswith("\n") else b"\n"))
+    return saved_file(scratch.file(name), label)

@@ -1,0 +1,63 @@
+"""The `mapmill` command."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from mapmill.model.errors import MapmillError
+from mapmill.model.version import __version__
+
+# Each command's module is imported only when it is asked for.
+_COMMANDS = {"wordcount": "builtin", "index": "builtin", "friends": "builtin", "run": "run"}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"{__name__}.{_COMMANDS[cmd_name]}"), cmd_name
+        )
+        return command
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Example: mapmill wordcount books/ counts/",
+)
+@click.version_option(__version__, message="mapmill %(version)s")
+def mapmill() -> None:
+    """MapReduce with Hadoop's programming model and output."""
+
+
+def _fail(message: str, exit_code: int) -> NoReturn:
+    print(f"mapmill: {message}", file=sys.stderr)
+    sys.exit(exit_code)
+
+
+def main() -> None:
+    # No built-in job does linear algebra, and starting a BLAS thread for each core takes a while.
+    if sys.argv[1:2] != ["run"]:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        # mapmill expands globs itself, the same way on every system.
+        sys.exit(mapmill.main(prog_name="mapmill", standalone_mode=False, windows_expand_args=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "mapmill"
+        _fail(f"{error.format_message().rstrip('.')}. See {command} --help", error.exit_code)
+    except MapmillError as error:
+        _fail(str(error), error.exit_code)
+    except click.Abort:
+        _fail("interrupted", 130)

@@ -1,0 +1,73 @@
+"""The arguments and flags that every job command takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mapmill.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from mapmill import Job, Result
+
+Command = Callable[..., Any]
+_PATH = click.Path(readable=False)  # For shell completion; mapmill does the checking.
+
+FLAGS = [
+    click.option("--reducers", type=int, metavar="N", help="Part files to write (1). 0 is map-only."),
+    click.option("--workers", type=int, metavar="N", help="Cores to use (all). 1 stays in this process."),
+    click.option("--memory", metavar="SIZE", help="Budget over all processes, such as 512M (half of all)."),
+    click.option("--split-size", metavar="SIZE", help="Size of the pieces that files are cut into (16M)."),
+    click.option("--encoding", metavar="NAME", help="The input's encoding, such as gbk or utf-16 (utf-8)."),
+    click.option("--errors", type=click.Choice(["strict", "replace"]), help="What a bad byte does (strict)."),
+    click.option("--skip-header", is_flag=True, help="Leave out each file's first line."),
+    click.option(
+        "--input-format", metavar="NAME", help="text, keyvalue, wholefile, csv, jsonl, parquet, sequencefile."
+    ),
+    click.option("--output-format", metavar="NAME", help="text, csv, jsonl, parquet or sequencefile."),
+    click.option("--compress", metavar="CODEC", help="Compress the output: gz, bz2, xz or zst."),
+    click.option("--overwrite", is_flag=True, help="Replace OUTPUT, once the new one is complete."),
+    click.option("--keep-steps", type=_PATH, metavar="DIR", help="Save each earlier step of a chain there."),
+    click.option("--max-bad-records", type=int, metavar="N", help="Skip up to N failing records (0)."),
+    click.option(
+        "--task-timeout", type=float, metavar="SECONDS", help="End and retry a task that takes longer."
+    ),
+    click.option("--resume", is_flag=True, help="Reuse what a killed run had finished."),
+    click.option("--scratch", type=_PATH, metavar="DIR", help="Where to spill (the temporary folder)."),
+    click.option("--quiet", "-q", is_flag=True, help="No progress bar or summary."),
+]
+_DEFINE = click.option(
+    "-D", "defines", multiple=True, metavar="KEY=VALUE", help="A setting for context.conf."
+)
+_PATHS = click.argument("paths", nargs=-1, type=_PATH, metavar="INPUT... OUTPUT")
+
+
+def with_all(decorators: Sequence[Callable[[Command], Command]]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+job_options = with_all([_PATHS, *FLAGS, _DEFINE])
+
+
+def check_paths(paths: Sequence[str]) -> None:
+    if len(paths) < 2:
+        raise click.UsageError("give at least one INPUT and then OUTPUT (- prints the result)")
+
+
+def parse_defines(defines: Sequence[str]) -> dict[str, str]:
+    for define in defines:
+        if "=" not in define:
+            raise UsageError(f"-D takes KEY=VALUE, not {define!r}")
+    return dict(define.split("=", 1) for define in defines)
+
+
+def run_job(job: Job, paths: Sequence[str], defines: Sequence[str] = (), **flags: Any) -> Result:
+    check_paths(paths)
+    return job.run(paths[:-1], paths[-1], conf=parse_defines(defines), **flags)

@@ -1,0 +1,40 @@
+"""Columns and the operations on them, for `map_batch` and `reduce_batch`.
+
+>>> words = column(["to be or", "not to be"]).split().items
+>>> keys, groups = group(words, Nulls(len(words)))
+>>> join(keys, column(groups.lengths()), separator="=").to_list()
+['be=2', 'not=1', 'or=1', 'to=2']
+"""
+
+from mapmill.columns.base import Column, Nulls, Numbers
+from mapmill.columns.building import column, concat, cut_by_size
+from mapmill.columns.grouping import distinct, group, order_by_code, ranks, runs, sort_order
+from mapmill.columns.nested import Dicts, Lists, Tuples
+from mapmill.columns.objects import Objects
+from mapmill.columns.strings import Bytes, Strings, Text
+from mapmill.columns.text import as_text, join, join_lists
+
+__all__ = [
+    "Bytes",
+    "Column",
+    "Dicts",
+    "Lists",
+    "Nulls",
+    "Numbers",
+    "Objects",
+    "Strings",
+    "Text",
+    "Tuples",
+    "as_text",
+    "column",
+    "concat",
+    "cut_by_size",
+    "distinct",
+    "group",
+    "join",
+    "join_lists",
+    "order_by_code",
+    "ranks",
+    "runs",
+    "sort_order",
+]

@@ -1,0 +1,172 @@
+"""What every column can do, and the columns of fixed-size values."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, Self, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mapmill.columns.kernel import I64
+
+
+class Column(ABC):
+    """An immutable sequence of Python values, held in arrays. Values come back with their types."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, rows: I64) -> Self:
+        """The given rows, in the given order."""
+
+    @abstractmethod
+    def slice(self, start: int, stop: int) -> Self:
+        """A view of rows start to stop, which must both lie within the column."""
+
+    @abstractmethod
+    def pack(self) -> Self:
+        """The same rows in memory of their own, which keeps nothing larger alive."""
+
+    @abstractmethod
+    def to_list(self) -> list[Any]: ...
+
+    @abstractmethod
+    def sizes(self) -> I64:
+        """The bytes that each row takes once packed."""
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int:
+        """The sum of `sizes`."""
+
+    @classmethod
+    @abstractmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        """Join columns of one `kind`."""
+
+    @property
+    def kind(self) -> object:
+        """Equal for columns that have one layout."""
+        return type(self)
+
+    def to_arrow(self) -> Any:
+        from mapmill.columns.arrow import to_arrow
+
+        return to_arrow(self)
+
+    def __arrow_array__(self, type: Any = None) -> Any:
+        return self.to_arrow()
+
+    def value_at(self, row: int) -> Any:
+        return self.slice(row, row + 1).to_list()[0]
+
+    def filter(self, keep: NDArray[np.bool_]) -> Self:
+        return self.take(np.flatnonzero(keep))
+
+    @overload
+    def __getitem__(self, index: int) -> Any: ...
+    @overload
+    def __getitem__(self, index: _Slice) -> Self: ...
+    def __getitem__(self, index: int | _Slice) -> Any:
+        rows = range(len(self))[index]
+        if isinstance(rows, int):
+            return self.value_at(rows)
+        if rows.step == 1:
+            return self.slice(rows.start, rows.start + len(rows))
+        return self.take(np.arange(rows.start, rows.stop, rows.step))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.to_list())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self[:5].to_list()}{', ...' * (len(self) > 5)})"
+
+
+_Slice = slice  # Inside Column, `slice` is the method.
+
+
+def own(array: NDArray[Any]) -> NDArray[Any]:
+    """The array itself, or a copy if it is a view of something larger."""
+    return array if array.base is None else array.copy()
+
+
+class Numbers(Column):
+    """Integers that fit 64 bits, floats, or booleans, in the NumPy array `array`."""
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        dtype = {"b": np.bool_, "f": np.float64}.get(array.dtype.kind, np.int64)
+        self.array: NDArray[Any] = array.astype(dtype, order="C", casting="safe", copy=False)
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.array, dtype, copy=copy)
+
+    @property
+    def kind(self) -> type:
+        return {"b": bool, "f": float, "i": int}[self.array.dtype.kind]
+
+    def take(self, rows: I64) -> Self:
+        return type(self)(self.array.take(rows))
+
+    def slice(self, start: int, stop: int) -> Self:
+        return type(self)(self.array[start:stop])
+
+    def pack(self) -> Self:
+        return type(self)(own(self.array))
+
+    def to_list(self) -> list[Any]:
+        values: list[Any] = self.array.tolist()
+        return values
+
+    def sizes(self) -> I64:
+        return np.full(len(self), self.array.itemsize)
+
+    @property
+    def nbytes(self) -> int:
+        return self.array.nbytes
+
+    def magnitude(self) -> int:
+        """The largest absolute value among integers."""
+        return max(int(self.array.max(initial=0)), -int(self.array.min(initial=0)))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        return cls(np.concatenate([part.array for part in parts]))
+
+
+class Nulls(Column):
+    """None, so many times."""
+
+    def __init__(self, length: int) -> None:
+        self._length = length
+
+    def __len__(self) -> int:
+        return self._length
+
+    def take(self, rows: I64) -> Self:
+        return type(self)(len(rows))
+
+    def slice(self, start: int, stop: int) -> Self:
+        return type(self)(stop - start)
+
+    def pack(self) -> Self:
+        return self
+
+    def to_list(self) -> list[Any]:
+        return [None] * self._length
+
+    def sizes(self) -> I64:
+        return np.full(len(self), 8)  # What a row costs once listed, so that batches stay bounded.
+
+    @property
+    def nbytes(self) -> int:
+        return 8 * self._length
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        return cls(sum(map(len, parts)))

@@ -1,0 +1,175 @@
+"""Columns of tuples, dicts and lists."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise, repeat
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+
+from mapmill.columns.base import Column, own
+from mapmill.columns.copying import expand_ranges, repeat_rows, total_length
+from mapmill.columns.kernel import I64
+
+Items = TypeVar("Items", bound=Column, covariant=True)
+
+
+class Tuples(Column):
+    """Tuples of one length, as a column for each field."""
+
+    def __init__(self, *fields: Column) -> None:
+        if len({len(field) for field in fields}) != 1:
+            raise ValueError("Tuples needs one or more columns of the same length")
+        self.fields: tuple[Any, ...] = fields
+
+    def __len__(self) -> int:
+        return len(self.fields[0])
+
+    @property
+    def kind(self) -> object:
+        return tuple(field.kind for field in self.fields)
+
+    def take(self, rows: I64) -> Self:
+        return type(self)(*(field.take(rows) for field in self.fields))
+
+    def slice(self, start: int, stop: int) -> Self:
+        return type(self)(*(field.slice(start, stop) for field in self.fields))
+
+    def pack(self) -> Self:
+        return type(self)(*(field.pack() for field in self.fields))
+
+    def to_list(self) -> list[tuple[Any, ...]]:
+        return list(zip(*(field.to_list() for field in self.fields)))
+
+    def sizes(self) -> I64:
+        sizes: I64 = np.sum([field.sizes() for field in self.fields], axis=0)
+        return sizes
+
+    @property
+    def nbytes(self) -> int:
+        return sum(field.nbytes for field in self.fields)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(fields[0].concat(fields) for fields in zip(*(part.fields for part in parts))))
+
+
+class Dicts(Column):
+    """Dicts with the same keys, `names`, as a column for each."""
+
+    def __init__(self, names: Sequence[str], rows: Tuples) -> None:
+        if len(set(names)) != len(rows.fields):
+            raise ValueError("Dicts needs a different name for each field")
+        self.names, self.rows = tuple(names), rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def field(self, name: str) -> Any:
+        return self.rows.fields[self.names.index(name)]
+
+    @property
+    def kind(self) -> object:
+        return {self.names: self.rows.kind}
+
+    def take(self, rows: I64) -> Self:
+        return type(self)(self.names, self.rows.take(rows))
+
+    def slice(self, start: int, stop: int) -> Self:
+        return type(self)(self.names, self.rows.slice(start, stop))
+
+    def pack(self) -> Self:
+        return type(self)(self.names, self.rows.pack())
+
+    def to_list(self) -> list[dict[str, Any]]:
+        return list(map(dict, map(zip, repeat(self.names), self.rows.to_list())))
+
+    def sizes(self) -> I64:
+        return self.rows.sizes()
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        return cls(parts[0].names, Tuples.concat([part.rows for part in parts]))
+
+
+class Lists(Column, Generic[Items]):
+    """Row i is items[offsets[i]:offsets[i + 1]]. The offsets run from 0 to len(items)."""
+
+    def __init__(self, offsets: I64, items: Items) -> None:
+        if offsets[0] != 0 or offsets[-1] != len(items):
+            raise ValueError("the offsets of Lists must run from 0 to the number of items")
+        self.offsets, self.items = offsets, items
+
+    @staticmethod
+    def singles(items: Column) -> Lists[Any]:
+        """Each item in a list of its own."""
+        return Lists(np.arange(len(items) + 1), items)
+
+    @staticmethod
+    def from_ranges(items: Column, starts: I64, ends: I64) -> Lists[Any]:
+        """Row i is items[starts[i]:ends[i]]. Ranges may overlap; none may end before it starts."""
+        if (ends < starts).any():
+            raise ValueError("a range ends before it starts")
+        positions = np.empty(total_length(starts, ends), np.int64)
+        offsets = np.empty(len(starts) + 1, np.int64)
+        expand_ranges(starts, ends, positions, offsets)
+        return Lists(offsets, items.take(positions))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def kind(self) -> object:
+        return [self.items.kind]
+
+    def lengths(self) -> I64:
+        return np.diff(self.offsets)
+
+    def parents(self) -> I64:
+        """For each item, the row that holds it."""
+        parents = np.zeros(len(self.items) + 1, np.int64)
+        repeat_rows(self.offsets, parents)
+        return parents[:-1]
+
+    def filter_items(self, keep: Any) -> Self:
+        """The same rows, with only the items for which `keep` is true."""
+        kept = np.flatnonzero(keep)
+        return type(self)(np.searchsorted(kept, self.offsets), self.items.take(kept))
+
+    def take(self, rows: I64) -> Self:
+        taken = self.from_ranges(self.items, self.offsets[:-1].take(rows), self.offsets[1:].take(rows))
+        return type(self)(taken.offsets, taken.items)
+
+    def slice(self, start: int, stop: int) -> Self:
+        first, last = int(self.offsets[start]), int(self.offsets[stop])
+        return type(self)(self.offsets[start : stop + 1] - first, self.items.slice(first, last))
+
+    def pack(self) -> Self:
+        return type(self)(own(self.offsets), self.items.pack())
+
+    def to_list(self) -> list[list[Any]]:
+        items = self.items.to_list()
+        return [items[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+    def sizes(self) -> I64:
+        before = np.concatenate([[0], np.cumsum(self.items.sizes())])
+        return np.diff(before.take(self.offsets)) + 8
+
+    @property
+    def nbytes(self) -> int:
+        return self.items.nbytes + 8 * len(self)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        items = [part.items for part in parts]
+        return cls(cls.concat_offsets(parts), items[0].concat(items))
+
+    @staticmethod
+    def concat_offsets(parts: Sequence[Lists[Any]]) -> I64:
+        bases = np.cumsum([0, *(len(part.items) for part in parts)])
+        return np.concatenate([*(part.offsets[:-1] + base for part, base in zip(parts, bases)), bases[-1:]])

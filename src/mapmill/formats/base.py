@@ -1,0 +1,101 @@
+"""What every input and output format provides."""
+
+from __future__ import annotations
+
+import codecs
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from mapmill.columns import Column
+from mapmill.formats.listing import InputFile
+from mapmill.model.errors import InputError, brief
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """The records of a file that start from byte `start` up to `stop`."""
+
+    file: InputFile
+    file_number: int
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+
+@dataclass(frozen=True)
+class Records:
+    keys: Column
+    values: Column
+    #: Where a row came from, such as `a.txt:12`. Called only for a record that failed.
+    place: Callable[[int], str]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def slice(self, start: int, stop: int) -> Records:
+        keys, values = self.keys.slice(start, stop), self.values.slice(start, stop)
+        return Records(keys, values, lambda row: self.place(start + row))
+
+
+def refuse(place: str, record: Any, problem: str) -> None:
+    raise InputError(f"{place}: {problem}\n  record: {brief(record)}")
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    encoding: str = "utf-8"
+    errors: str = "strict"
+    skip_header: bool = False
+    #: Called with (place, record, problem) for an unreadable record. If it returns, the record is left out.
+    reject: Callable[[str, Any, str], None] = refuse
+
+    @property
+    def is_utf8(self) -> bool:
+        return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
+
+
+class InputFormat(ABC):
+    #: Whether reading is mostly Python's work, so that only processes can share it among cores.
+    reads_in_python = False
+
+    def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
+        """The offsets, after 0, at which a new piece of the file starts."""
+        return ()
+
+    @abstractmethod
+    def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        """The pieces' records in order, about a megabyte at a time. A batch may span pieces."""
+
+
+class OutputFormat(ABC):
+    """Encoding runs in every task at once; writing joins the chunks of one part, in order.
+
+    Invariant: the file's bytes do not depend on where the chunks were cut.
+    """
+
+    suffix = ""
+    #: Whether encoding is mostly Python's work.
+    encodes_in_python = False
+    #: Whether `write` applies the codec inside the file. If not, the whole file is compressed.
+    compresses_itself = False
+
+    def part_name(self, output: str, side: str, number: int) -> str:
+        """`output` is "part" or a side output's name; `side` is "m" or "r"."""
+        return f"{output}-{side}-{number:05}{self.suffix}"
+
+    @abstractmethod
+    def encode(self, keys: Column, values: Column) -> Any:
+        """A chunk for `write`: anything that pickles, has `nbytes` and holds no view of something larger."""
+
+    def write(self, chunks: Iterable[Any], file: BinaryIO, codec: str | None) -> None:
+        for chunk in chunks:
+            file.write(chunk)
+
+    @abstractmethod
+    def reader(self) -> InputFormat:
+        """The format that reads such files back as pairs."""

@@ -1,0 +1,134 @@
+"""A piece of a text file as blocks of whole lines, decompressed and in UTF-8.
+
+Invariant: a line belongs to the piece in which it starts, so every split size gives the same lines.
+"""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import functools
+import io
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
+
+from mapmill.columns import Bytes
+from mapmill.formats.base import Piece, ReadSettings
+from mapmill.formats.compression import codec_of, decompressing
+from mapmill.formats.listing import InputFile
+from mapmill.formats.storage import open_file
+from mapmill.model.errors import InputError, MapmillError
+from mapmill.model.options import show_size
+
+BLOCK_BYTES = 1 << 20
+LONGEST_LINE = 256 << 20
+
+# A bad byte in another encoding becomes bad UTF-8, which one check then reports with its line.
+codecs.register_error("mapmill.mark", lambda error: ("\udcff", getattr(error, "end", 0)))
+
+
+@contextlib.contextmanager
+def opened(file: InputFile) -> Iterator[BinaryIO]:
+    """The file's decompressed bytes. Any failure to read them names the file."""
+    codec = codec_of(file.name) if file.size else None
+    try:
+        with open_file(file.path, "rb") as raw:
+            yield decompressing(raw, codec) if codec else raw
+    except (MapmillError, MemoryError):
+        raise
+    except EOFError:
+        raise InputError(f"{file.label} is truncated: it ends in the middle of its compressed data") from None
+    except Exception as error:  # Each codec has an error class of its own.
+        raise InputError(f"cannot read {file.label}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def can_split(file: InputFile, settings: ReadSettings) -> bool:
+    return settings.is_utf8 and not codec_of(file.name)
+
+
+def read_blocks(piece: Piece, settings: ReadSettings) -> Iterator[tuple[int, bytes]]:
+    """(offset, block). The UTF-8 is not checked yet, and a byte-order mark is still there."""
+    with opened(piece.file) as stream:
+        if can_split(piece.file, settings):
+            yield from _blocks_of_range(stream, piece)
+        else:
+            read = stream.read if settings.is_utf8 else _transcoder(stream, settings)
+            yield from _whole_lines(lambda: read(BLOCK_BYTES), piece.file, 0, settings)
+
+
+def _transcoder(stream: BinaryIO, settings: ReadSettings) -> Callable[[int], bytes]:
+    errors = "mapmill.mark" if settings.errors == "strict" else settings.errors
+    text = io.TextIOWrapper(stream, settings.encoding, errors, newline="")
+    return lambda size: text.read(size).encode(errors="surrogatepass")
+
+
+def _blocks_of_range(stream: BinaryIO, piece: Piece) -> Iterator[tuple[int, bytes]]:
+    start, stop = (_next_line_start(stream, piece.file, at, piece.stop) for at in (piece.start, piece.stop))
+    if start >= piece.stop:
+        return
+    stream.seek(start)
+
+    def read() -> bytes:
+        return stream.read(min(BLOCK_BYTES, stop - stream.tell()))
+
+    yield from _whole_lines(read, piece.file, start, ReadSettings())
+
+
+def _next_line_start(stream: BinaryIO, file: InputFile, offset: int, stop: int) -> int:
+    """The first offset from `offset` on at which a line starts, or one so far on that none can."""
+    if offset in (0, file.size):
+        return offset
+    at = stream.seek(offset - 1)
+    give_up = min(stop + LONGEST_LINE + 2 * BLOCK_BYTES if offset == stop else stop, file.size)
+    while at < give_up and (chunk := stream.read(1 << 14)):
+        if ends := [end for end in (chunk.find(b"\n"), chunk.find(b"\r")) if end >= 0]:
+            end = min(ends)
+            return at + end + (2 if (chunk[end : end + 2] + stream.read(1))[:2] == b"\r\n" else 1)
+        at += len(chunk)
+    return give_up
+
+
+def _whole_lines(
+    read: Callable[[], bytes], file: InputFile, offset: int, settings: ReadSettings
+) -> Iterator[tuple[int, bytes]]:
+    pending: list[bytes | memoryview] = []
+    chunk = read()
+    while chunk:
+        following = read()
+        cut = len(chunk) if not following else _last_line_end(chunk, following)
+        if not cut and sum(map(len, pending)) + len(chunk) > LONGEST_LINE:
+            place = f"{file.label}:{lines_before(file, offset, settings) + 1}"
+            raise InputError(f"{place}: the line is longer than the limit of {show_size(LONGEST_LINE)}")
+        if cut:
+            block = b"".join([*pending, memoryview(chunk)[:cut]]) if pending or following else chunk
+            pending = []
+            yield offset, block
+            offset += len(block)
+        if cut < len(chunk):
+            pending.append(chunk[cut:])
+        chunk = following
+
+
+def _last_line_end(chunk: bytes, following: bytes) -> int:
+    after_lf = chunk.rfind(b"\n") + 1
+    return max(after_lf, chunk.rfind(b"\r", after_lf, len(chunk) - following.startswith(b"\n")) + 1)
+
+
+def lines_before(file: InputFile, offset: int, settings: ReadSettings) -> int:
+    """How many lines start before `offset`. It reads the file again, so it is for errors only."""
+    # Counting on from the last answer keeps many bad records in one file from costing n squared.
+    known = _counted(file)
+    start, lines = known[0] if known[0][0] <= offset and can_split(file, settings) else (0, 0)
+    if start < offset:
+        stop = offset if can_split(file, settings) else file.size
+        for at, block in read_blocks(Piece(file, 0, start, stop), settings):
+            lines += int((Bytes.lines(block).starts < offset - at).sum())
+            if at + len(block) >= offset:
+                break
+    known[0] = offset, lines
+    return lines
+
+
+@functools.lru_cache(maxsize=4)
+def _counted(file: InputFile) -> list[tuple[int, int]]:
+    return [(0, 0)]

@@ -1,0 +1,132 @@
+"""From INPUT arguments to the files that they stand for, in input order."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from pathlib import Path, PurePath, PurePosixPath
+
+from mapmill.formats.storage import is_url
+from mapmill.model.errors import InputError, InputMissingError
+
+
+@dataclass(frozen=True, slots=True)
+class InputFile:
+    #: Where to read it: an absolute path or a URL.
+    path: str
+    #: The path as the user would write it, for messages and `context.input_file`.
+    label: str
+    #: The path below its input folder, with `/`. Different files have different names.
+    name: str
+    #: The INPUT argument that led to it.
+    argument: str
+    size: int
+    modified: int
+
+    def as_path(self) -> PurePath:
+        return _UrlPath(self.label) if is_url(self.label) else Path(self.label)
+
+    def matches(self, pattern: str) -> bool:
+        return any(PurePath(path).match(pattern) for path in (self.label, self.argument))
+
+
+class _UrlPath(PurePosixPath):
+    def __str__(self) -> str:
+        return re.sub(r"^([\w+.-]+):/(?!/)", r"\1://", super().__str__())
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(("_", "."))
+
+
+def list_inputs(arguments: Sequence[str], save_stream: Callable[[str], str]) -> list[InputFile]:
+    """`save_stream` copies standard input or a pipe to a file, which can be read more than once."""
+    files: list[InputFile] = []
+    for argument in arguments:
+        try:
+            found = list(_expand(argument, save_stream))
+        except FileNotFoundError as error:
+            raise InputMissingError(f"input not found: {error.filename or argument}") from None
+        except OSError as error:
+            raise InputError(f"cannot read {error.filename or argument}: {error.strerror or error}") from None
+        if not found:
+            raise InputMissingError(f"no files in {argument} (names that start with _ or . are skipped)")
+        files += found
+    return _with_distinct_names(files)
+
+
+def saved_file(path: str, label: str) -> InputFile:
+    """A scratch copy that stands in for `label`."""
+    return InputFile(path, label, label, label, os.path.getsize(path), os.stat(path).st_mtime_ns)
+
+
+def _expand(argument: str, save_stream: Callable[[str], str]) -> Iterator[InputFile]:
+    if is_url(argument):
+        from mapmill.formats.remote_listing import expand_url
+
+        yield from expand_url(argument)
+    elif argument == "-":
+        yield saved_file(save_stream(argument), "stdin")
+    elif os.path.lexists(argument) or not re.search(r"[*?[]", argument):
+        mode = os.stat(argument).st_mode
+        if stat.S_ISDIR(mode) or stat.S_ISREG(mode):
+            yield from _files_at(argument, "" if stat.S_ISDIR(mode) else os.path.basename(argument), argument)
+        else:
+            yield saved_file(save_stream(argument), argument)
+    else:
+        yield from _glob(argument)
+
+
+def _glob(argument: str) -> Iterator[InputFile]:
+    # The folders that exist as written are taken as written, brackets and all.
+    root = next((parent for parent in Path(argument).parents if parent.is_dir()), Path())
+    pattern = Path(argument).relative_to(root)
+    named = [part for part in pattern.parts if is_hidden(part)]
+    found: dict[str, InputFile] = {}
+    for match in glob.glob(str(pattern), root_dir=root, recursive=True):
+        hidden = [PurePath(part) for part in PurePath(match).parts if is_hidden(part)]
+        if all(any(map(part.match, named)) for part in hidden) and not _loops(root, match):
+            files = _files_at(str(root / match), PurePath(match).as_posix(), argument)
+            found.update((file.name, file) for file in files)
+    if not found:
+        raise FileNotFoundError(2, "", argument)
+    return (found[name] for name in sorted(found))
+
+
+def _loops(root: Path, match: str) -> bool:
+    """Whether `**` reached a path by passing through one folder twice."""
+    steps = [os.path.realpath(root / step) for step in (PurePath(match), *PurePath(match).parents)]
+    return len(set(steps)) < len(steps) and ".." not in PurePath(match).parts
+
+
+def _files_at(label: str, name: str, argument: str) -> list[InputFile]:
+    """The file, or the folder's files by path."""
+    files = []
+    pending: list[tuple[str, str, str, frozenset[str]]] = [(os.path.abspath(label), label, name, frozenset())]
+    while pending:
+        path, label, name, ancestors = pending.pop()
+        status = os.stat(label)
+        if stat.S_ISREG(status.st_mode):
+            files.append(InputFile(path, label, name, argument, status.st_size, status.st_mtime_ns))
+        elif stat.S_ISDIR(status.st_mode) and (real := os.path.realpath(label)) not in ancestors:
+            folder, prefix, inside = os.path.join(path, ""), f"{name}/" if name else "", ancestors | {real}
+            shown = os.path.join(label, "")
+            children = (child for child in os.listdir(label) if not is_hidden(child))
+            pending += [(folder + child, shown + child, prefix + child, inside) for child in children]
+    return sorted(files, key=lambda file: file.name)
+
+
+def _with_distinct_names(files: list[InputFile]) -> list[InputFile]:
+    """If two files would share a name, name them all from the deepest folder that holds every input."""
+    paths = {file.name: file.path for file in files}
+    if all(paths[file.name] == file.path for file in files):
+        return files
+    parts = [PurePath(file.path).as_posix().strip("/").split("/") for file in files]
+    levels = zip(*(path[:-1] for path in parts))
+    shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
+    return [replace(file, name="/".join(path[shared:])) for file, path in zip(files, parts)]

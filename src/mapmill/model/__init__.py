@@ -1,0 +1,1 @@
+"""What a job is made of, as plain classes. This layer imports no other."""

@@ -1,0 +1,44 @@
+"""What a step can see of its surroundings."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import Any
+
+from mapmill.model.counters import Counters
+from mapmill.model.errors import UsageError
+
+
+@dataclass
+class Context:
+    conf: dict[str, str] = field(default_factory=dict)
+    #: The file being read. None in a reducer, after a chain's first step, and with independent_records.
+    input_file: PurePath | None = None
+    #: A reducer's partition, or the number of a mapper's piece of input.
+    partition: int = 0
+    #: Each input file's path below its input folder, with `/`, in input order.
+    input_names: Sequence[str] = ()
+    files: Mapping[str, str] = field(default_factory=dict, repr=False)
+    counters: Counters = field(default_factory=Counters, repr=False)
+    side_output: Callable[[str, Any, Any], None] = field(default=print, repr=False)
+
+    def count(self, group: str, name: str, n: int = 1) -> None:
+        """Add to result.counters[group][name]."""
+        self.counters.add(group, name, operator.index(n))
+
+    def file(self, name: str) -> Path:
+        """A file that Job(files=[...]) ships, by its base name."""
+        try:
+            return Path(self.files[PurePath(name).name])
+        except KeyError:
+            raise FileNotFoundError(f"{name} is not among Job(files={sorted(self.files)})") from None
+
+    def write(self, name: str, key: Any, value: Any) -> None:
+        """Write a pair to the side output `name`, whose files are called name-r-00000 and so on."""
+        if name == "part" or not re.fullmatch("[A-Za-z0-9]+", name):
+            raise UsageError(f"a side output's name is ASCII letters and digits, and not 'part': {name!r}")
+        self.side_output(name, key, value)

@@ -1,0 +1,50 @@
+"""The errors that mapmill raises. Each message is complete, and fit to show to a user as it is."""
+
+from __future__ import annotations
+
+import reprlib
+from typing import Any
+
+
+class MapmillError(Exception):
+    exit_code = 1
+
+
+class UsageError(MapmillError, ValueError):
+    """A job or an option is written wrongly."""
+
+    exit_code = 2
+
+
+class InputError(MapmillError):
+    """An input cannot be read."""
+
+
+class InputMissingError(InputError, FileNotFoundError):
+    """An input does not exist, or matches nothing."""
+
+
+class OutputError(MapmillError):
+    """The output cannot be written."""
+
+
+class OutputExistsError(OutputError, FileExistsError):
+    """The output is there already."""
+
+
+class JobError(MapmillError):
+    """A step failed."""
+
+
+class BadRecordError(ValueError):
+    """Raise it in a step to refuse a record or key. Its place and message are shown, with no traceback."""
+
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 200
+_BRIEF.maxdict = _BRIEF.maxlist = _BRIEF.maxtuple = 12
+
+
+def brief(value: Any) -> str:
+    """A repr short enough for a message."""
+    return _BRIEF.repr(value)

@@ -1,0 +1,67 @@
+"""The classes that steps with state are written on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from mapmill.model.context import Context
+
+Pairs = Iterable[tuple[Any, Any]] | None
+
+
+class Stage:
+    """What mappers and reducers share. Each use gets a fresh copy."""
+
+    context: Context
+    #: Batch methods share one process, on threads. Set this if yours spend their time in Python.
+    needs_process = False
+
+    def setup(self) -> Pairs:
+        """Called first. `self.context` is there from now on."""
+        return None
+
+    def cleanup(self) -> Pairs:
+        """Called last, unless the step failed."""
+        return None
+
+    def close(self) -> None:
+        """Called at the very end, also after a failure, to let go of files and processes."""
+
+
+class Mapper(Stage):
+    """Sees one piece of one file, in order. Define `map`, `map_batch`, or both."""
+
+    #: True promises that a record's pairs depend on that record alone, so one copy may see many files.
+    independent_records = False
+
+    def map(self, key: Any, value: Any) -> Pairs:
+        return [(key, value)]
+
+    def map_batch(self, keys: Any, values: Any) -> Any:
+        """Yield (keys, values) as columns. Return NotImplemented to leave the batch to `map`."""
+        return NotImplemented if overrides(self, "map") else [(keys, values)]
+
+
+class Reducer(Stage):
+    """Sees one whole partition, in key order. Define `reduce`, `reduce_batch`, or both."""
+
+    #: True promises that a key's pairs depend on that key alone, so copies may share a partition.
+    independent_keys = False
+
+    def reduce(self, key: Any, values: Iterator[Any]) -> Pairs:
+        return ((key, value) for value in values)
+
+    def reduce_batch(self, keys: Any, groups: Any) -> Any:
+        """Yield (keys, values) as columns. Return NotImplemented to leave the batch to `reduce`.
+
+        If there is a `reduce` too, it gets any group that is too large to hold in memory.
+        """
+        return NotImplemented if overrides(self, "reduce") else [(keys.take(groups.parents()), groups.items)]
+
+
+def overrides(stage: Stage | type[Stage], method: str) -> bool:
+    """Whether a mapper or reducer has its own version of a method."""
+    kind = stage if isinstance(stage, type) else type(stage)
+    base = Mapper if issubclass(kind, Mapper) else Reducer
+    return method in vars(stage) or getattr(kind, method) is not getattr(base, method)

@@ -1,0 +1,86 @@
+"""Where tasks run. A backend starts them, gives them up, and closes; the scheduler does the rest."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from mapmill.runtime.scope import Host, Outcome
+from mapmill.runtime.tasks import Task, run_task
+
+
+class WorkerLostError(Exception):
+    """A task's worker died, through no fault that the task reported."""
+
+
+class Backend(ABC):
+    @property
+    @abstractmethod
+    def slots(self) -> int:
+        """How many tasks to have under way."""
+
+    @abstractmethod
+    def submit(self, task: Task) -> Future[Outcome]: ...
+
+    def result(self, future: Future[Outcome]) -> Outcome:
+        """A finished task's outcome. Raises its error, or WorkerLostError."""
+        return future.result()
+
+    def abandon(self, future: Future[Outcome]) -> None:
+        """End a task whose result is no longer wanted."""
+        future.cancel()
+
+    @abstractmethod
+    def close(self) -> None:
+        """End all tasks. None writes to the scratch folder afterwards."""
+
+
+class Threads(Backend):
+    """For column steps, whose kernels release the GIL and whose runs can stay in memory."""
+
+    def __init__(self, host: Host) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        self._host, self._pool = host, ThreadPoolExecutor(host.plan.limits.workers, "mapmill")
+
+    @property
+    def slots(self) -> int:
+        return 2 * self._host.plan.limits.workers  # The threads keep busy while the driver writes.
+
+    def submit(self, task: Task) -> Future[Outcome]:
+        return self._pool.submit(run_task, self._host, task)
+
+    def close(self) -> None:
+        self._host.cancelled.set()
+        self._pool.shutdown(cancel_futures=True)
+
+
+class InlineAtFirst(Backend):
+    """Runs tasks in the calling thread, and starts `workers` only if the job outlasts `patience` seconds."""
+
+    def __init__(self, host: Host, workers: Callable[[], Backend], patience: float) -> None:
+        self._host, self._start_workers, self._patience = host, workers, patience
+        self._workers: Backend | None = None
+
+    @property
+    def slots(self) -> int:
+        return self._workers.slots if self._workers else 1
+
+    def submit(self, task: Task) -> Future[Outcome]:
+        if not self._workers and self._patience < 0:
+            self._workers = self._start_workers()
+        if self._workers:
+            return self._workers.submit(task)
+        started, future = time.monotonic(), Future[Outcome]()
+        future.set_result(run_task(self._host, task))
+        self._patience -= time.monotonic() - started
+        return future
+
+    def result(self, future: Future[Outcome]) -> Outcome:
+        return self._workers.result(future) if self._workers else future.result()
+
+    def close(self) -> None:
+        if self._workers:
+            self._workers.close()

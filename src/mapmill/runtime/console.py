@@ -1,0 +1,77 @@
+"""What a run says on stderr: notices, a progress bar on a terminal, and a summary."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from mapmill.model import events
+from mapmill.model.counters import FRAMEWORK, JOB
+from mapmill.model.options import show_size
+
+_BAR_FROM_BYTES, _BAR_AFTER_SECONDS = 8 << 20, 0.3
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+class Console:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._bar: Any = None
+        self._label, self._done, self._total = "", 0, 0
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.Notice() if event.important or not self._quiet:
+                self._say(f"mapmill: {event.text}")
+            case _ if self._quiet:
+                pass
+            case events.JobStarted():
+                self._job = event
+            case events.PhaseStarted():
+                steps = len(self._job.steps)
+                self._label = f"step {event.step + 1}/{steps} {event.phase}" if steps > 1 else event.phase
+                self._done, self._total = 0, event.tasks
+                self._draw(event)
+            case events.TaskFinished():
+                self._done += 1
+                self._draw(event)
+            case events.TaskRetried():
+                self._say(f"mapmill: retrying {event.phase} task {event.task}: {event.reason}")
+            case events.JobFinished():
+                self._stop_bar()
+                source = f"{counted(self._job.files, 'file')}, {show_size(self._job.input_bytes)}"
+                self._say(
+                    f"Read {counted(event.records_in, 'record')} ({source}) and wrote {event.records_out:,}"
+                    f"{f' to {event.output}' if event.output else ''} in {event.at - self._job.at:.2f} s."
+                )
+                for group, counts in sorted(event.counters.items()):
+                    if group not in (FRAMEWORK, JOB):
+                        self._say(
+                            "\n".join(f"  {group}: {name} = {n:,}" for name, n in sorted(counts.items()))
+                        )
+            case events.JobFailed():
+                self._stop_bar()
+
+    def _say(self, text: str) -> None:
+        print(text, file=sys.stderr)
+
+    def _draw(self, event: events.Event) -> None:
+        is_long = self._job.input_bytes > _BAR_FROM_BYTES or event.at - self._job.at > _BAR_AFTER_SECONDS
+        if not self._bar and is_long and sys.stderr.isatty():
+            from rich import console, progress
+
+            columns = "{task.description}", progress.BarColumn(), progress.MofNCompleteColumn()
+            terminal = console.Console(stderr=True)
+            self._bar = progress.Progress(*columns, console=terminal, transient=True, redirect_stdout=False)
+            self._row = self._bar.add_task("")
+            self._bar.start()
+        if self._bar:
+            self._bar.update(self._row, description=self._label, completed=self._done, total=self._total)
+
+    def _stop_bar(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None

@@ -1,0 +1,119 @@
+"""Where a job's parts go. Nothing can be seen there until `commit`."""
+
+from __future__ import annotations
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, BinaryIO, cast
+
+from mapmill.formats.base import OutputFormat
+from mapmill.formats.compression import Compressing
+from mapmill.formats.listing import InputFile
+from mapmill.model.errors import OutputError
+from mapmill.runtime.scope import MAIN_OUTPUT, REJECTED, Chunk, Part
+from mapmill.runtime.scratch import ScratchFolder
+from mapmill.shuffle.spool import load
+
+
+class PartWriter:
+    """Turns a part's chunks into a file."""
+
+    def __init__(self, scratch: ScratchFolder, output_format: OutputFormat, codec: str | None) -> None:
+        self._scratch, self._format, self._codec = scratch, output_format, codec
+        self._outer_codec = None if output_format.compresses_itself else codec
+
+    def name(self, part: Part) -> str:
+        if part.output == REJECTED:
+            return f"{REJECTED}/records.jsonl"
+        return self._format.part_name(*part) + (f".{self._outer_codec}" if self._outer_codec else "")
+
+    def values(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
+        return (value for chunk in chunks for value in load(self._scratch, [chunk.ref]))
+
+    def write(self, part: Part, values: Iterable[Any], file: BinaryIO) -> None:
+        if part.output == REJECTED:
+            file.writelines(values)
+        elif self._outer_codec:
+            compressing = Compressing(file, self._outer_codec)
+            self._format.write(values, cast(BinaryIO, compressing), None)
+            compressing.finish()
+        else:
+            self._format.write(values, file, self._codec)
+
+
+class Destination(ABC):
+    #: How the user named it; None if it has no name.
+    label: str | None = None
+    #: Its absolute path or URL, if it is a folder.
+    path: str | None = None
+    takes_files = True
+
+    def check(self) -> None:  # noqa: B027
+        """Refuse, before any work, an output that cannot be written."""
+
+    def begin(self, inputs: Sequence[InputFile], side_files: Iterable[str]) -> None:  # noqa: B027
+        """Called once the inputs are known."""
+
+    @abstractmethod
+    def add(self, part: Part, chunks: Iterable[Chunk], writer: PartWriter) -> None:
+        """Take a part. Its chunks arrive as their tasks finish."""
+
+    @abstractmethod
+    def commit(self) -> None: ...
+
+    def abort(self) -> None:  # noqa: B027
+        """Remove whatever was not committed."""
+
+
+class Printed(Destination):
+    """Standard output, written once the job has succeeded: all parts as one file."""
+
+    def __init__(self) -> None:
+        self._stdout = sys.stdout  # While steps run, their `print` goes to stderr.
+        self._chunks: list[Chunk] = []
+
+    def add(self, part: Part, chunks: Iterable[Chunk], writer: PartWriter) -> None:
+        if part.output == MAIN_OUTPUT:
+            self._chunks += chunks
+            self._writer = writer
+        elif part.output != REJECTED:
+            raise OutputError(f"the side output {part.output} needs a folder as OUTPUT, not -")
+
+    def commit(self) -> None:
+        self._stdout.flush()
+        file = cast(BinaryIO, getattr(self._stdout, "buffer", None) or _Decoding(self._stdout))
+        try:
+            self._writer.write(Part(MAIN_OUTPUT, "r", 0), self._writer.values(self._chunks), file)
+            file.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise OutputError(f"cannot write to standard output: {error.strerror}") from None
+
+
+class _Decoding:
+    """For a notebook's stdout, which takes text only. Chunks end where lines do."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream, self.flush = stream, stream.flush
+
+    def write(self, data: Any) -> None:
+        self._stream.write(str(data, "utf-8", "backslashreplace"))
+
+
+class Collected(Destination):
+    """The main output's pairs, with their types."""
+
+    takes_files = False
+
+    def __init__(self) -> None:
+        self.pairs: list[tuple[Any, Any]] = []
+
+    def add(self, part: Part, chunks: Iterable[Chunk], writer: PartWriter) -> None:
+        if part.output == MAIN_OUTPUT:
+            for keys, values in writer.values(chunks):
+                self.pairs += zip(keys, values)
+
+    def commit(self) -> None:
+        pass

@@ -1,0 +1,33 @@
+"""Say what went wrong in a user's code, in their terms and without the engine's frames."""
+
+from __future__ import annotations
+
+import traceback
+
+from mapmill.columns.keys import UnusableKeyError
+from mapmill.model.errors import BadRecordError
+from mapmill.runtime.shipping import PACKAGE
+
+KEY_KINDS = "None, numbers, str, bytes, dates or tuples of them"
+
+
+def summary(error: BaseException) -> str:
+    if isinstance(error, UnusableKeyError):
+        return f"a {error} cannot be sorted; only {KEY_KINDS} can"
+    return str(error) if isinstance(error, BadRecordError) else f"{type(error).__name__}: {error}"
+
+
+def describe(headline: str, error: BaseException, subject: str = "") -> str:
+    """`subject` is a line that shows the record or key."""
+    shown = f"\n  {subject}" if subject else ""
+    if isinstance(error, BadRecordError | UnusableKeyError):
+        return f"{headline}: {summary(error)}{shown}"
+    report = traceback.TracebackException.from_exception(error)
+    _drop_engine_frames(report)
+    return f"{headline}{shown}\n{''.join(report.format()).rstrip()}"
+
+
+def _drop_engine_frames(report: traceback.TracebackException | None) -> None:
+    if report is not None:
+        report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(PACKAGE)]
+        _drop_engine_frames(report.__cause__ or report.__context__)

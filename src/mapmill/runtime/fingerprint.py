@@ -1,0 +1,120 @@
+"""A digest of everything that a job's result depends on, the same in every process that would agree.
+
+A cloudpickle will not do: it holds random class names, and sets in an order that varies.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import hashlib
+import importlib.util
+import io
+import os
+import pickle
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from typing import Any
+
+from mapmill.model.purity import closure_of, codes
+from mapmill.model.version import __version__
+from mapmill.runtime.shipping import is_user_file
+
+
+def fingerprint(description: Any, side_files: Iterable[str]) -> bytes:
+    describer = _Describer()
+    try:
+        digest = hashlib.sha256(describer.describe((__version__, sys.version, description)))
+    except Exception:  # What cannot be described cannot be shown to be unchanged.
+        return os.urandom(32)
+    side = (file for path in side_files for file in (Path(path), *sorted(Path(path).rglob("*"))))
+    for path in (*sorted(_with_imports(describer.sources)), *side):
+        if path.is_file():
+            with path.open("rb") as file:
+                digest.update(os.fsencode(path) + hashlib.file_digest(file, "sha256").digest())
+    return digest.digest()
+
+
+class _Describer:
+    def __init__(self) -> None:
+        self.sources: set[Path] = set()
+        self._seen: set[int] = set()
+
+    def describe(self, value: Any) -> bytes:
+        class Pickler(pickle.Pickler):
+            persistent_id = staticmethod(self._stand_in)
+
+        file = io.BytesIO()
+        pickler = Pickler(file)
+        pickler.fast = True  # No memo, in which equal strings differ by where they came from.
+        pickler.dump(value)
+        return file.getvalue()
+
+    def _stand_in(self, value: Any) -> Any:
+        if isinstance(value, set | frozenset):
+            return sorted(map(self.describe, value))
+        if isinstance(value, CodeType):
+            return self.describe((value.co_code, value.co_consts, value.co_names))
+        if isinstance(value, MappingProxyType | property | classmethod | staticmethod):
+            return type(value).__name__
+        if isinstance(value, ModuleType):
+            self._note(getattr(value, "__file__", None))
+            return value.__name__
+        if hasattr(value, "cache_parameters"):
+            return self.describe(value.__wrapped__)
+        if not isinstance(value, FunctionType | type):
+            return None
+        name = f"{value.__module__}.{value.__qualname__}"
+        if id(value) in self._seen:
+            return name
+        self._seen.add(id(value))
+        return name + self.describe(self._contents(value)).hex()
+
+    def _contents(self, value: FunctionType | type) -> Any:
+        path = getattr(sys.modules.get(value.__module__), "__file__", None)
+        is_installed = value.__module__.partition(".")[0] in sys.stdlib_module_names or (
+            path is not None and not is_user_file(path) and value.__module__ != "__main__"
+        )
+        self._note(path)
+        if isinstance(value, type):
+            members = {name: member for name, member in vars(value).items() if not name.startswith("_")}
+            return None if is_installed else (value.__bases__, members)
+        names = sorted({name for code in codes(value.__code__) for name in code.co_names})
+        used = {} if is_installed else {name: value.__globals__.get(name) for name in names}
+        # A module's settings may have been changed since it was imported: settings.LIMIT = 5.
+        modules = [
+            m for m in used.values() if isinstance(m, ModuleType) and is_user_file(vars(m).get("__file__"))
+        ]
+        settings = [[vars(module).get(name) for name in names] for module in modules]
+        return value.__code__, value.__defaults__, value.__kwdefaults__, closure_of(value), used, settings
+
+    def _note(self, path: str | None) -> None:
+        if path and is_user_file(path):
+            self.sources.add(Path(path))
+
+
+def _with_imports(sources: set[Path]) -> set[Path]:
+    """The files, and the user's modules that they import anywhere, also inside functions."""
+    found, pending = set(sources), list(sources)
+    while pending:
+        for name in _imported_by(pending.pop()):
+            with contextlib.suppress(ImportError, ValueError):
+                spec = importlib.util.find_spec(name)
+                folders = spec.submodule_search_locations or [] if spec else []
+                if spec and is_user_file(spec.origin or os.path.join(*list(folders)[:1], "_.py")):
+                    files = [file for folder in folders for file in Path(folder).rglob("*.py")]
+                    new = set(files or [Path(str(spec.origin))]) - found
+                    found |= new
+                    pending += new
+    return found
+
+
+def _imported_by(path: Path) -> Iterator[str]:
+    with contextlib.suppress(OSError, SyntaxError):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield node.module.partition(".")[0]

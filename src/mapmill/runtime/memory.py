@@ -1,0 +1,77 @@
+"""Share out the memory budget. The constants come from benchmarks/memory.py."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from mapmill.model.errors import UsageError
+from mapmill.model.options import Options, show_size
+
+MIB = 1 << 20
+SMALLEST_BUDGET = 256 * MIB
+_DRIVER = 110 * MIB  # Python, NumPy, LLVM and the plan.
+_WORKER_PROCESS = 85 * MIB
+_BATCHES = 45 * MIB  # What a task's current batches and their temporaries take.
+_SMALLEST_TASK = _BATCHES + 35 * MIB
+#: Sorting a full buffer takes this many times its size, and merging as many times its blocks.
+_PEAK_FACTOR = 5
+
+
+@dataclass(frozen=True)
+class Limits:
+    budget: int
+    workers: int
+    #: What a task gathers before it sorts and spills.
+    buffer_bytes: int
+    #: What finished tasks may keep in memory, all together.
+    keep_bytes: int
+    fan_in: int
+    block_bytes: int = 256 << 10
+    merge_bytes: int = 2 * MIB
+    batch_bytes: int = 1 * MIB
+    long_group_bytes: int = 4 * MIB
+
+
+def plan_limits(options: Options, in_processes: bool) -> Limits:
+    budget = options.memory or max(_available() // 2, SMALLEST_BUDGET)
+    if budget < SMALLEST_BUDGET:
+        raise UsageError(f"{show_size(budget)} of memory is too little: give at least 256M")
+    overhead = _WORKER_PROCESS if in_processes else 0
+    free = budget - _DRIVER
+    workers = max(1, min(options.workers or cores(), free // (overhead + _SMALLEST_TASK)))
+    spare = max(free - workers * (overhead + _SMALLEST_TASK), 0)
+    keep_bytes = min(spare // 2, 16 * MIB) if in_processes else spare // 2
+    working = _SMALLEST_TASK - _BATCHES + (spare - keep_bytes) // workers
+    # A larger buffer would only fall out of the processor's caches.
+    buffer_bytes = min(working // _PEAK_FACTOR, 256 * MIB)
+    return Limits(budget, workers, buffer_bytes, keep_bytes, min(buffer_bytes // Limits.block_bytes, 128))
+
+
+def cores() -> int:
+    process = psutil.Process()
+    usable = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+    quotas = [text.split() for text in _cgroup_values("cpu.max") if not text.startswith("max")]
+    return min([usable, *(-(-int(quota) // int(period)) for quota, period in quotas)])
+
+
+def _available() -> int:
+    limits = _cgroup_values("memory.max") + _cgroup_values("memory.limit_in_bytes", "memory")
+    return min([psutil.virtual_memory().total, *(int(text) for text in limits if text.isdigit())])
+
+
+def _cgroup_values(name: str, controller: str = "") -> list[str]:
+    """A setting of this process's Linux control group and of each one above it."""
+    membership = Path("/proc/self/cgroup")
+    values = []
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controller in controllers.split(","):
+            for folder in (Path(group), *Path(group).parents):
+                setting = Path("/sys/fs/cgroup", controller, *folder.parts[1:], name)
+                if setting.exists():
+                    values.append(setting.read_text().strip())
+    return values

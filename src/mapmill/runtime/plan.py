@@ -1,0 +1,168 @@
+"""Everything that a task needs to know about its job, as data that can go to another process."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mapmill import formats
+from mapmill.formats.base import InputFormat, OutputFormat, ReadSettings
+from mapmill.model.description import Step, is_stage, name_of
+from mapmill.model.errors import InputMissingError, UsageError
+from mapmill.model.events import Event, Notice
+from mapmill.model.options import Options
+from mapmill.model.purity import is_stateless
+from mapmill.model.steps import Mapper, Reducer, Stage, overrides
+from mapmill.runtime.memory import Limits
+from mapmill.runtime.scratch import ScratchFolder
+from mapmill.runtime.shipping import Shipper
+from mapmill.shuffle.ordering import Ordering
+from mapmill.shuffle.ready import Aggregate
+
+
+@dataclass(frozen=True)
+class Program:
+    """A mapper, combiner or reducer."""
+
+    role: str
+    name: str
+    code: bytes
+    #: Whether its work may be cut anywhere, and shared among copies, with the same result.
+    independent: bool
+    in_python: bool
+    is_ready: bool
+
+    def load(self) -> Any:
+        """A fresh copy, as a Mapper or Reducer."""
+        return _as_stage(pickle.loads(self.code), self.role)
+
+
+def _as_stage(code: Any, role: str) -> Stage:
+    if is_stage(code):
+        stage: Stage = code() if isinstance(code, type) else code
+        return stage
+    stage = Mapper() if role == "mapper" else Reducer()
+    if code is not None:
+        setattr(stage, "map" if role == "mapper" else "reduce", code)
+    return stage
+
+
+@dataclass(frozen=True)
+class StepPlan:
+    number: int
+    title: str
+    #: By the pattern of inputs that each is for; "*" where there is only one.
+    mappers: Mapping[str, Program]
+    input_formats: Mapping[str, InputFormat]
+    combiner: Program | None
+    reducer: Program
+    partitioner: bytes | None
+    parts: int
+    ordering: Ordering
+    sort_values: bool
+    total_order: bool
+    conf: Mapping[str, str]
+    files: Mapping[str, str]
+    #: How the step's output is written, if it is: by the last step, or for --keep-steps.
+    output_format: OutputFormat
+
+    @property
+    def in_python(self) -> bool:
+        programs = [*self.mappers.values(), self.reducer, *filter(None, [self.combiner])]
+        return (
+            any(program.in_python for program in programs)
+            or any(reader.reads_in_python for reader in self.input_formats.values())
+            or self.output_format.encodes_in_python
+            or (self.partitioner is not None and self.parts > 1)
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: Sequence[StepPlan]
+    limits: Limits
+    scratch: ScratchFolder
+    read_settings: ReadSettings
+    input_names: Sequence[str]
+    max_bad_records: int
+    #: False where the last step's pairs keep their types, for `collect`.
+    writes_files: bool
+    observed: bool
+    sources: Mapping[str, Any]
+
+    def encodes(self, step: StepPlan) -> bool:
+        return self.writes_files and step.number == len(self.steps) - 1
+
+
+def apply_options(steps: Sequence[Step], options: Options, emit: Callable[[Event], None]) -> list[Step]:
+    """The steps with the run's settings in them. What is written in the Job wins."""
+    steps = [replace(step, conf={**step.conf, **options.conf}) for step in steps]
+    for index, name in (-1, "reducers"), (0, "input_format"), (-1, "output_format"):
+        written, given = getattr(steps[index], name), getattr(options, name)
+        if written is None and given is not None:
+            steps[index] = replace(steps[index], **{name: given})
+        elif given is not None and given != written:
+            emit(Notice(f"the job sets {name}={written!r}, so --{name.replace('_', '-')} {given} is ignored"))
+    for step in steps[1:]:
+        if step.input_format is not None or isinstance(step.mapper, dict):
+            raise UsageError(
+                "only a chain's first step reads files, so only it can have formats or mappers by input"
+            )
+    return steps
+
+
+def plan_step(number: int, step: Step, shipper: Shipper) -> StepPlan:
+    def program(code: Any, role: str) -> Program:
+        return _program(code, role, shipper)
+
+    return StepPlan(
+        number,
+        step.title,
+        {pattern: program(mapper, "mapper") for pattern, mapper in _by_pattern(step.mapper)},
+        {pattern: formats.input_format(given) for pattern, given in _by_pattern(step.input_format)},
+        program(step.combiner, "combiner") if step.combiner is not None and step.parts else None,
+        program(step.reducer, "reducer"),
+        shipper.pack(step.partitioner, "partitioner") if step.partitioner else None,
+        step.parts,
+        Ordering(step.descending, step.group_by),
+        step.sort_values,
+        step.total_order,
+        step.conf,
+        _side_files(step.files),
+        formats.output_format(step.output_format),
+    )
+
+
+def _by_pattern(given: Any) -> Iterable[tuple[str, Any]]:
+    return given.items() if isinstance(given, dict) else [("*", given)]
+
+
+def _program(code: Any, role: str, shipper: Shipper) -> Program:
+    if is_stage(code):
+        kind = code if isinstance(code, type) else type(code)
+        independent = code.independent_records if role == "mapper" else code.independent_keys
+        batch_method = "map_batch" if role == "mapper" else "reduce_batch"
+        in_python = code.needs_process or (
+            kind not in (Mapper, Reducer) and not overrides(code, batch_method)
+        )
+    else:
+        independent, in_python = code is None or is_stateless(code), code is not None
+    return Program(role, name_of(code), shipper.pack(code, role), independent, in_python, is_ready(code))
+
+
+def _side_files(paths: Sequence[str]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for path in paths:
+        if not os.path.exists(path):
+            raise InputMissingError(f"side file not found: {path}")
+        whole = os.path.abspath(path)
+        if files.setdefault(os.path.basename(whole), whole) != whole:
+            raise UsageError(f"two side files are called {os.path.basename(whole)}")
+    return files
+
+
+def is_ready(stage: Any) -> bool:
+    return isinstance(stage, Aggregate) or (isinstance(stage, type) and issubclass(stage, Aggregate))

@@ -1,0 +1,152 @@
+"""Merge runs: into fewer runs, or into groups for the reducer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from mapmill.columns import Column, Lists
+from mapmill.columns.keys import UnusableKeyError
+from mapmill.model import counters
+from mapmill.model.errors import JobError, brief
+from mapmill.runtime import failures, observing
+from mapmill.runtime.calls import Calls
+from mapmill.runtime.collector import Collector
+from mapmill.runtime.scope import MAIN_OUTPUT, Part, Scope
+from mapmill.shuffle.buffer import GroupBuffer
+from mapmill.shuffle.groups import LongGroup, whole_groups
+from mapmill.shuffle.merge import Span, fan_in_groups, merge_runs
+from mapmill.shuffle.ordering import VALUE_ORDER, Ordering, sort_within
+from mapmill.shuffle.runs import Block, Run, one_group, write_blocks
+from mapmill.shuffle.spool import Stored
+
+
+@dataclass(frozen=True)
+class MergeTask:
+    phase: ClassVar[str] = "merge"
+    partition: ClassVar[None] = None
+
+    step: int
+    number: int
+    runs: Sequence[Run]
+
+    def run(self, scope: Scope) -> None:
+        scope.outcome.runs.append(_merge_into_one(self.runs, scope.step.ordering, scope))
+
+
+def _merge_into_one(runs: Sequence[Run], ordering: Ordering, scope: Scope) -> Run:
+    merged: Run = []
+    for block in merge_runs(runs, scope.plan.scratch, ordering, scope.limits.merge_bytes):
+        scope.check_cancelled()
+        packed = Block(block.keys.pack(), block.groups.pack(), block.partitions)
+        merged += write_blocks(packed, ordering, scope.run_spool, scope.limits.block_bytes)
+        scope.count(
+            counters.SPILLED_RECORDS, len(block.groups.items) if isinstance(merged[-1].ref, Stored) else 0
+        )
+    return merged
+
+
+@dataclass(frozen=True)
+class ReduceTask:
+    """One partition, or one range of its keys."""
+
+    phase: ClassVar[str] = "reduce"
+
+    step: int
+    number: int
+    partition: int
+    span: Span
+    runs: Sequence[Run]
+
+    def run(self, scope: Scope) -> None:
+        step, limits, part = scope.step, scope.limits, Part(MAIN_OUTPUT, "r", self.partition)
+        scope.outcome.parts[part] = []
+        for name in (
+            counters.REDUCE_INPUT_GROUPS,
+            counters.REDUCE_INPUT_RECORDS,
+            counters.REDUCE_OUTPUT_RECORDS,
+        ):
+            scope.count(name, 0)
+
+        def emit(keys: Column, values: Column) -> None:
+            scope.count(counters.REDUCE_OUTPUT_RECORDS, len(keys))
+            if scope.seen:
+                observing.note_pairs(scope.seen.reduced, keys, values)
+            scope.write(part, keys, values)
+
+        collector = Collector(emit, sorts_keys=False, whole_records=False)
+        merged = merge_runs(self.runs, scope.plan.scratch, step.ordering, limits.merge_bytes, self.span)
+        with Calls(step.reducer, scope.context("r", self.partition), scope, collector) as calls:
+            for groups in whole_groups(merged, step.ordering, limits.long_group_bytes):
+                if isinstance(groups, LongGroup):
+                    _reduce_long_group(groups, calls, scope)
+                    continue
+                for batch in groups.cut(limits.batch_bytes):
+                    _reduce_batch(batch, calls, scope)
+        collector.flush()
+
+
+def _reduce_batch(batch: Block, calls: Calls, scope: Scope) -> None:
+    if scope.step.sort_values:
+        batch = _with_sorted_values(batch)
+    scope.count(counters.REDUCE_INPUT_GROUPS, len(batch))
+    scope.count(counters.REDUCE_INPUT_RECORDS, len(batch.groups.items))
+    if scope.seen:
+        observing.note_groups(scope.seen, batch, batch.groups.lengths())
+    calls.reduce(batch)
+
+
+def _with_sorted_values(batch: Block) -> Block:
+    try:
+        return Block(batch.keys, sort_within(batch.groups))
+    except UnusableKeyError as error:
+        if len(batch) == 1:
+            raise JobError(
+                failures.describe(f"sort_values failed at the key {brief(batch.keys[0])}", error)
+            ) from None
+    for row in range(len(batch)):  # Finds the key to name.
+        _with_sorted_values(batch.slice(row, row + 1))
+    raise AssertionError("some group holds the value that could not be sorted")
+
+
+def _reduce_long_group(group: LongGroup, calls: Calls, scope: Scope) -> None:
+    length, head = 0, None
+
+    def counted(parts: Iterator[Column]) -> Iterator[Column]:
+        nonlocal length, head
+        for part in parts:
+            length, head = length + len(part), head or part[: observing.SHOWN].pack()
+            yield part
+
+    parts = counted(_sort_on_disk(group.parts, scope) if scope.step.sort_values else group.parts)
+    calls.reduce(LongGroup(group.key, parts))
+    for _ in parts:  # Values that the reducer left unread are counted too.
+        pass
+    assert head is not None
+    scope.count(counters.REDUCE_INPUT_GROUPS, 1)
+    scope.count(counters.REDUCE_INPUT_RECORDS, length)
+    observing.note_groups(scope.seen, Block(group.key, one_group(head)), np.array([length]))
+
+
+def _sort_on_disk(parts: Iterator[Column], scope: Scope) -> Iterator[Column]:
+    """Sort one key's values with the shuffle itself, each value being its own key."""
+    limits, runs = scope.limits, list[Run]()
+
+    def write_run(block: Block) -> None:
+        runs.append(write_blocks(block, VALUE_ORDER, scope.run_spool, limits.block_bytes))
+
+    buffer = GroupBuffer(write_run, limits.buffer_bytes // 2, VALUE_ORDER)
+    for values in parts:
+        scope.check_cancelled()
+        buffer.add(values, values)
+    buffer.flush()
+    scope.run_spool.close()
+    while len(runs) > limits.fan_in:
+        runs = [_merge_into_one(group, VALUE_ORDER, scope) for group in fan_in_groups(runs, limits.fan_in)]
+        scope.run_spool.close()
+    for block in merge_runs(runs, scope.plan.scratch, VALUE_ORDER, limits.merge_bytes):
+        groups: Lists[Column] = block.groups
+        yield groups.items

@@ -1,0 +1,114 @@
+"""Run a phase's tasks, retry those that are lost, and hand back their outcomes in task order."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+
+from mapmill.formats.base import Piece
+from mapmill.model.counters import JOB, LAUNCHED_TASKS, RESUMED_TASKS, RETRIED_TASKS
+from mapmill.model.errors import JobError
+from mapmill.model.events import Event, PhaseStarted, TaskFinished, TaskRetried
+from mapmill.runtime.backends import Backend, WorkerLostError
+from mapmill.runtime.journal import Journal
+from mapmill.runtime.map_task import MapTask
+from mapmill.runtime.scope import Outcome
+from mapmill.runtime.tasks import Task
+
+ATTEMPTS = 4
+_POLL_SECONDS = 0.1  # On Windows, Ctrl-C does not interrupt a wait.
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    backend: Backend
+    journal: Journal
+    emit: Callable[[Event], None]
+    timeout: float | None
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[Outcome]:
+        """The tasks are numbered from 0. An error that a task raises would recur, so it is not retried."""
+        self.emit(PhaseStarted(tasks[0].step, tasks[0].phase, len(tasks)))
+        phase = _Phase(self, tasks)
+        for number in range(len(tasks)):
+            while number not in phase.finished:
+                phase.start_tasks()
+                phase.wait()
+            if self.backend.slots > 1:
+                phase.start_tasks()
+            yield phase.finished.pop(number)
+
+
+class _Phase:
+    def __init__(self, scheduler: Scheduler, tasks: Sequence[Task]) -> None:
+        self._scheduler, self._backend, self._waiting = scheduler, scheduler.backend, deque(tasks)
+        self._running: dict[Future[Outcome], tuple[Task, float]] = {}
+        self._failures = Counter[int]()
+        self.finished: dict[int, Outcome] = {}
+
+    def start_tasks(self) -> None:
+        while self._waiting and len(self._running) < self._backend.slots:
+            task = self._waiting.popleft()
+            if outcome := self._scheduler.journal.find(task):
+                outcome.counters.add(JOB, RESUMED_TASKS)
+                outcome.started = outcome.finished = time.time()
+                self._finish(task, outcome)
+            else:
+                self._running[self._backend.submit(task)] = task, time.monotonic()
+
+    def wait(self) -> None:
+        wait(self._running, _POLL_SECONDS, FIRST_COMPLETED)
+        timeout = self._scheduler.timeout
+        for future, (task, started) in list(self._running.items()):
+            if future.done():
+                del self._running[future]
+                self._collect(task, future)
+            elif timeout and time.monotonic() - started > timeout:
+                del self._running[future]
+                self._backend.abandon(future)
+                self._retry(task, f"it ran past --task-timeout {timeout:g}")
+
+    def _collect(self, task: Task, future: Future[Outcome]) -> None:
+        try:
+            outcome = self._backend.result(future)
+        except WorkerLostError as error:
+            self._retry(task, str(error))
+            return
+        if outcome.durable and self._worth_saving(outcome):
+            self._scheduler.journal.save(task, outcome)
+        outcome.counters.add(JOB, LAUNCHED_TASKS, 1 + self._failures[task.number])
+        outcome.counters.add(JOB, RETRIED_TASKS, self._failures[task.number])
+        self._finish(task, outcome)
+
+    @staticmethod
+    def _worth_saving(outcome: Outcome) -> bool:
+        """A quick task with no data is not worth making a scratch folder for."""
+        return bool(outcome.runs or any(outcome.parts.values())) or outcome.finished - outcome.started > 0.1
+
+    def _finish(self, task: Task, outcome: Outcome) -> None:
+        self.finished[task.number] = outcome
+        identity = task.step, task.phase, task.number, task.partition, outcome.worker
+        times = outcome.started, outcome.finished
+        self._scheduler.emit(
+            TaskFinished(*identity, *times, outcome.counters, outcome.spills, outcome.observations)
+        )
+
+    def _retry(self, task: Task, reason: str) -> None:
+        self._failures[task.number] += 1
+        if self._failures[task.number] == ATTEMPTS:
+            raise JobError(f"{_name(task)} failed {ATTEMPTS} times; the last time, {reason}")
+        self._scheduler.emit(
+            TaskRetried(task.step, task.phase, task.number, self._failures[task.number], reason)
+        )
+        self._waiting.appendleft(task)
+
+
+def _name(task: Task) -> str:
+    name = f"{task.phase} task {task.number} of step {task.step + 1}"
+    if isinstance(task, MapTask) and isinstance(task.pieces[0], Piece):
+        first, last = task.pieces[0].file.label, task.pieces[-1].file.label
+        return f"{name} ({first})" if first == last else f"{name} ({first} to {last})"
+    return name

@@ -1,0 +1,112 @@
+"""The map side of the shuffle: combine, partition and sort a task's pairs into runs."""
+
+from __future__ import annotations
+
+import operator
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mapmill.columns import Column
+from mapmill.columns.kernel import I64
+from mapmill.model import counters
+from mapmill.model.errors import BadRecordError, JobError, brief
+from mapmill.runtime import failures, observing
+from mapmill.runtime.calls import Calls
+from mapmill.runtime.collector import Collector
+from mapmill.runtime.scope import Scope
+from mapmill.shuffle.buffer import GroupBuffer
+from mapmill.shuffle.partition import hash_partitions
+from mapmill.shuffle.ranges import merge_samples, sample_keys, sample_size
+from mapmill.shuffle.ready import Aggregate
+from mapmill.shuffle.runs import Block, write_blocks
+from mapmill.shuffle.spool import Stored
+
+
+class Sorter:
+    """pairs -> [a buffer for the job's own combiner -> the combiner ->] the buffer that makes runs."""
+
+    def __init__(self, scope: Scope, task: int) -> None:
+        self._scope, self._task, self._finishing = scope, task, False
+        step, limit = scope.step, scope.limits.buffer_bytes
+        self._aggregate: Aggregate | None = step.reducer.load() if step.reducer.is_ready else None
+        own_combiner = step.combiner
+        if (
+            step.combiner
+            and step.combiner.is_ready
+            and (not self._aggregate or step.combiner.code == step.reducer.code)
+        ):
+            self._aggregate, own_combiner = step.combiner.load(), None
+        self._combiner = own_combiner
+        partition = self._partitioner() if step.parts > 1 and not step.total_order else None
+        limit //= 2 if own_combiner else 1
+        self._runs = GroupBuffer(self._write_run, limit, step.ordering, self._aggregate, partition)
+        folding = own_combiner.load() if own_combiner and own_combiner.is_ready else None
+        self._uncombined = GroupBuffer(self._combine, limit, step.ordering, folding) if own_combiner else None
+
+    def add(self, keys: Column, values: Column) -> None:
+        if self._combiner or self._aggregate:
+            self._scope.count(counters.COMBINE_INPUT_RECORDS, len(keys))
+        (self._uncombined.add if self._uncombined else self._add_to_run)(keys, values)
+
+    def finish(self) -> None:
+        if self._uncombined:
+            self._uncombined.flush()
+        self._finishing = True
+        self._runs.flush()
+
+    def _add_to_run(self, keys: Column, values: Column) -> None:
+        self._runs.add(keys, self._aggregate.create(values) if self._aggregate else values)
+
+    def _combine(self, groups: Block) -> None:
+        assert self._combiner
+        scope = self._scope
+        collector = Collector(self._add_to_run, sorts_keys=True, whole_records=False)
+        with Calls(self._combiner, scope.context("m", self._task), scope, collector) as calls:
+            for batch in groups.cut_values(scope.limits.batch_bytes):
+                calls.reduce(batch)
+        collector.flush()
+
+    def _write_run(self, groups: Block) -> None:
+        scope, step, outcome = self._scope, self._scope.step, self._scope.outcome
+        records = len(groups.groups.items)
+        if self._combiner or self._aggregate:
+            scope.count(counters.COMBINE_OUTPUT_RECORDS, records)
+            observing.note_combined(scope.seen, groups)
+        if step.total_order:
+            size = sample_size(step.parts)
+            outcome.sample = merge_samples(
+                [outcome.sample, sample_keys(groups.keys, step.ordering, size)], size
+            )
+        run = write_blocks(groups, step.ordering, scope.run_spool, scope.limits.block_bytes)
+        outcome.runs.append(run)
+        outcome.spills += not self._finishing
+        scope.count(counters.REDUCE_SHUFFLE_BYTES, groups.nbytes)
+        scope.count(counters.SPILLED_RECORDS, records if isinstance(run[0].ref, Stored) else 0)
+
+    def _partitioner(self) -> Callable[[Column], I64]:
+        step = self._scope.step
+        if step.partitioner is None:
+            return lambda keys: hash_partitions(step.ordering.group_keys(keys), step.parts)
+        partitioner = pickle.loads(step.partitioner)
+
+        def partition_of(key: Any) -> int:
+            try:
+                index = partitioner(key, step.parts)
+                if not hasattr(index, "__index__") or not 0 <= index < step.parts:
+                    raise BadRecordError(
+                        f"it returned {brief(index)}, not a number from 0 to {step.parts - 1}"
+                    )
+                return operator.index(index)
+            except Exception as error:
+                raise JobError(
+                    failures.describe(f"the partitioner failed at the key {brief(key)}", error)
+                ) from None
+
+        def partitions(keys: Column) -> I64:
+            slices = (keys[start : start + 65536] for start in range(0, len(keys), 65536))
+            return np.fromiter((partition_of(key) for part in slices for key in part), np.int64, len(keys))
+
+        return partitions

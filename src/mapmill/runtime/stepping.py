@@ -1,0 +1,121 @@
+"""Take a planned job through its steps: map, merge and reduce, then the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
+
+from mapmill.formats import storage
+from mapmill.formats.listing import InputFile
+from mapmill.model.counters import Counters
+from mapmill.model.errors import InputError
+from mapmill.model.events import StepFinished
+from mapmill.runtime import splitting
+from mapmill.runtime.map_task import MapTask
+from mapmill.runtime.plan import Plan, StepPlan
+from mapmill.runtime.reduce_task import MergeTask
+from mapmill.runtime.scheduler import Scheduler
+from mapmill.runtime.scope import MAIN_OUTPUT, Chunk, Outcome, Part, check_rejections
+from mapmill.runtime.tasks import Task
+from mapmill.shuffle.merge import fan_in_groups
+from mapmill.shuffle.ranges import KeySample, merge_samples, sample_size
+from mapmill.shuffle.runs import Run
+from mapmill.shuffle.spool import Stored
+
+PartStream = Iterator[tuple[Part, Iterator[Chunk]]]
+
+
+@dataclass
+class Progress:
+    """What the steps so far have left. The journal keeps it between steps."""
+
+    counters: list[Counters] = field(default_factory=list)
+    pairs: dict[Part, list[Chunk]] = field(default_factory=dict)
+    side_parts: dict[Part, list[Chunk]] = field(default_factory=dict)
+
+    @property
+    def durable(self) -> bool:
+        parts = (*self.pairs.values(), *self.side_parts.values())
+        return all(isinstance(chunk.ref, Stored) for chunks in parts for chunk in chunks)
+
+
+class Stepper:
+    def __init__(self, plan: Plan, scheduler: Scheduler, files: Sequence[InputFile], split_size: int) -> None:
+        self._plan, self._scheduler, self._files, self._split_size = plan, scheduler, files, split_size
+        self.progress: Progress = scheduler.journal.find("steps") or Progress()
+        self.total = Counters()
+        for number, counters in enumerate(self.progress.counters):
+            self.total.merge(counters)
+            scheduler.emit(StepFinished(number, counters))
+
+    def run(self, keep_step: Callable[[StepPlan, dict[Part, list[Chunk]]], None]) -> PartStream:
+        """The job's parts, the main output first. Read each part's chunks before asking for the next."""
+        progress, scratch, journal = self.progress, self._plan.scratch, self._scheduler.journal
+        for step in self._plan.steps[len(progress.counters) : -1]:
+            progress.pairs = {part: list(chunks) for part, chunks in self._run_step(step)}
+            keep_step(step, progress.pairs)
+            if saved := progress.durable and any(progress.pairs.values()):
+                journal.save("steps", progress)
+            journal.forget_tasks()
+            scratch.remove(f"runs{step.number}")
+            if saved:
+                scratch.remove(f"pairs{step.number - 1}")
+        yield from self._run_step(self._plan.steps[-1])
+        yield from ((part, iter(chunks)) for part, chunks in progress.side_parts.items())
+
+    def _run_step(self, step: StepPlan) -> PartStream:
+        self.progress.counters.append(Counters())
+        pieces = (entry for outcome in self._last_phase(step) for entry in outcome.parts.items())
+        for part, entries in groupby(pieces, itemgetter(0)):
+            yield part, (chunk for _, chunks in entries for chunk in chunks)
+        self._scheduler.emit(StepFinished(step.number, self.progress.counters[-1]))
+
+    def _last_phase(self, step: StepPlan) -> Iterator[Outcome]:
+        """The outcomes of the phase that writes the step's output."""
+        runs: list[Run] = []
+        sample: KeySample = []
+        for outcome in self._run_phase(self._map_tasks(step)):
+            runs += outcome.runs
+            sample = (
+                merge_samples([sample, outcome.sample], sample_size(step.parts)) if outcome.sample else sample
+            )
+            if not step.parts:
+                yield outcome
+        if step.number == 0:
+            _check_unchanged(self._files)
+        if step.parts:
+            while len(runs) > self._plan.limits.fan_in:
+                groups = enumerate(fan_in_groups(runs, self._plan.limits.fan_in))
+                merges = self._run_phase([MergeTask(step.number, number, group) for number, group in groups])
+                runs = [outcome.runs[0] for outcome in merges]
+            yield from self._run_phase(splitting.reduce_tasks(self._plan, step, runs, sample))
+
+    def _map_tasks(self, step: StepPlan) -> list[MapTask]:
+        if step.number == 0:
+            return splitting.tasks_for_files(self._plan, self._files, self._split_size)
+        parts, self.progress.pairs = list(self.progress.pairs.values()), {}
+        return splitting.tasks_for_pairs(self._plan, step, parts, self._split_size)
+
+    def _run_phase(self, tasks: Sequence[Task]) -> Iterator[Outcome]:
+        for outcome in self._scheduler.run(tasks):
+            self.progress.counters[-1].merge(outcome.counters)
+            check_rejections(
+                self.total.merge(outcome.counters), self._plan.max_bad_records, outcome.last_rejection
+            )
+            for part in [part for part in outcome.parts if part.output != MAIN_OUTPUT]:
+                self.progress.side_parts.setdefault(part, []).extend(outcome.parts.pop(part))
+            yield outcome
+
+
+def _check_unchanged(files: Sequence[InputFile]) -> None:
+    for file in files:
+        try:
+            size = storage.size_of(file.path)
+        except FileNotFoundError:
+            raise InputError(f"{file.label} was removed while the job was reading it") from None
+        if size != file.size:
+            raise InputError(
+                f"{file.label} changed size while the job was reading it: {file.size} to {size} bytes"
+            )

@@ -1,0 +1,98 @@
+"""Merge sorted runs into one stream of sorted blocks.
+
+Invariant: equal keys come out in run order, so the result does not depend on which task finished first.
+Limit: a block or so of every run is in memory at once; `fan_in_groups` caps how many runs that is.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+
+from mapmill.columns import Lists
+from mapmill.columns import runs as stretches
+from mapmill.columns.grouping import ranks
+from mapmill.columns.sorting import sort_strings
+from mapmill.shuffle.ordering import Ordering
+from mapmill.shuffle.partition import order_by_partition
+from mapmill.shuffle.runs import Block, Position, Run, concat_blocks
+from mapmill.shuffle.spool import Disk, load
+
+Span = tuple[Position, Position]
+
+
+class _Cursor:
+    def __init__(self, run: Run, disk: Disk, ordering: Ordering, span: Span | None) -> None:
+        self.unread, self.blocks = deque(run), deque[Block]()
+        self._disk, self._ordering, self._span = disk, ordering, span
+
+    def fill(self, quota: int) -> None:
+        while self.unread and (room := quota - sum(block.nbytes for block in self.blocks)) > 0:
+            wanted = []
+            while self.unread and room > 0:
+                wanted.append(self.unread.popleft())
+                room -= wanted[-1].size
+            self.blocks += filter(len, map(self._clip, load(self._disk, [entry.ref for entry in wanted])))
+
+    def _clip(self, block: Block) -> Block:
+        if self._span is None:
+            return block
+        start, stop = (self._rows_before(block, bound, bisect_left, of_group=True) for bound in self._span)
+        return block.slice(start, stop)
+
+    def _rows_before(self, block: Block, bound: Position, bisect: Callable[..., int], of_group: bool) -> int:
+        def position(row: int) -> Position:
+            return block.position(row, self._ordering, of_group)
+
+        if position(len(block) - 1) < bound:
+            return len(block)
+        return 0 if position(0) > bound else bisect(range(len(block)), bound, key=position)
+
+    def last(self) -> Position:
+        return self.blocks[-1].position(len(self.blocks[-1]) - 1, self._ordering)
+
+    def take(self, bound: Position | None, inclusive: bool) -> Iterator[Block]:
+        bisect = bisect_right if inclusive else bisect_left
+        while self.blocks:
+            block = self.blocks.popleft()
+            rows = len(block) if bound is None else self._rows_before(block, bound, bisect, of_group=False)
+            if rows:
+                yield block.slice(0, rows)
+            if rows < len(block):
+                self.blocks.appendleft(block.slice(rows, len(block)))
+                return
+
+
+def merge_runs(
+    runs: Sequence[Run], disk: Disk, ordering: Ordering, chunk_bytes: int, span: Span | None = None
+) -> Iterator[Block]:
+    """Blocks of distinct keys. A block's last key may continue in the next. `span` picks a range."""
+    cursors = [_Cursor(run, disk, ordering, span) for run in runs]
+    while cursors := [cursor for cursor in cursors if cursor.unread or cursor.blocks]:
+        for cursor in cursors:
+            cursor.fill(max(chunk_bytes // len(cursors), 1))
+        # Nothing unread lies before `bound`. Runs after the limiting one must wait with a key equal to it.
+        unfinished = [(cursor.last(), i) for i, cursor in enumerate(cursors) if cursor.unread]
+        bound, limiting = min(unfinished) if unfinished else (None, 0)
+        blocks = [block for i, cursor in enumerate(cursors) for block in cursor.take(bound, i <= limiting)]
+        if blocks:
+            yield blocks[0] if len(blocks) == 1 else _regroup(concat_blocks(blocks), ordering)
+
+
+def _regroup(block: Block, ordering: Ordering) -> Block:
+    order, bounds = sort_strings(ordering.sortable(block.keys))
+    partitions = block.partitions
+    if partitions is not None and partitions.min() < partitions.max():
+        key_numbers = Lists(bounds, block.keys).parents().take(ranks(order))
+        order = order_by_partition(partitions, order)
+        bounds = stretches(key_numbers.take(order), partitions.take(order))
+    groups, firsts = block.groups.take(order), order.take(bounds[:-1])
+    merged = Lists(groups.offsets.take(bounds), groups.items)
+    return Block(block.keys.take(firsts), merged, None if partitions is None else partitions.take(firsts))
+
+
+def fan_in_groups(runs: Sequence[Run], fan_in: int) -> list[Sequence[Run]]:
+    """Neighbouring runs to merge, in groups as small as will bring their number down to `fan_in`."""
+    size = min(fan_in, -(-len(runs) // fan_in))
+    return [runs[start : start + size] for start in range(0, len(runs), size)]

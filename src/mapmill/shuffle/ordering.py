@@ -1,0 +1,66 @@
+"""The order in which a step's keys are sorted, and which of them share a group."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import chain, repeat
+from typing import Any
+
+from mapmill.columns import Bytes, Column, Lists, Strings, Tuples, order_by_code
+from mapmill.columns.building import from_list
+from mapmill.columns.keys import END, TUPLE, encode_fields, encode_key, encode_keys, invert, invert_keys
+from mapmill.columns.sorting import sort_strings
+
+
+@dataclass(frozen=True)
+class Ordering:
+    #: True for the whole key, or a flag for each of a tuple's first fields.
+    descending: bool | tuple[bool, ...] = False
+    #: Tuples that agree in this many first fields are one group.
+    group_by: int | None = None
+    #: Whether lists may be sorted, as they may when values stand in for keys.
+    lists: bool = False
+
+    def encode_one(self, key: Any) -> bytes:
+        if isinstance(self.descending, tuple) and isinstance(key, tuple):
+            fields = zip(map(encode_key, key), chain(self.descending, repeat(False)))
+            return TUPLE + b"".join(invert(field) if down else field for field, down in fields) + END
+        encoded = encode_key(key, self.lists)
+        return invert(encoded) if self._reverses_whole_keys else encoded
+
+    def encode(self, keys: Column) -> Bytes:
+        if isinstance(self.descending, tuple) and isinstance(keys, Tuples):
+            fields = zip(map(encode_keys, keys.fields), chain(self.descending, repeat(False)))
+            return encode_fields([invert_keys(field) if down else field for field, down in fields])
+        if isinstance(self.descending, tuple):
+            return Bytes.from_encoded(list(map(self.encode_one, keys)))
+        encoded = encode_keys(keys, self.lists)
+        return invert_keys(encoded) if self.descending else encoded
+
+    def sortable(self, keys: Column) -> Strings:
+        """Bytes that order these keys among themselves. Plain strings need no encoding for that."""
+        return keys if isinstance(keys, Strings) and not self.descending else self.encode(keys)
+
+    def group_key(self, key: Any) -> Any:
+        return key[: self.group_by] if self.group_by and isinstance(key, tuple) else key
+
+    def group_keys(self, keys: Column) -> Column:
+        if not self.group_by:
+            return keys
+        if isinstance(keys, Tuples):
+            return Tuples(*keys.fields[: self.group_by])
+        return from_list(list(map(self.group_key, keys)))
+
+    @property
+    def _reverses_whole_keys(self) -> bool:
+        return self.descending[0] if isinstance(self.descending, tuple) else self.descending
+
+
+VALUE_ORDER = Ordering(lists=True)
+
+
+def sort_within(groups: Lists[Any], ordering: Ordering = VALUE_ORDER) -> Lists[Any]:
+    """Each group's values, sorted as keys are. Equal values keep their order."""
+    by_value, _ = sort_strings(ordering.sortable(groups.items))
+    by_group, _ = order_by_code(groups.parents().take(by_value), len(groups))
+    return Lists(groups.offsets, groups.items.take(by_value.take(by_group)))

@@ -1,0 +1,83 @@
+"""Which part a key goes to: Hadoop's HashPartitioner, extended to every kind of key."""
+
+from __future__ import annotations
+
+import numbers
+import zlib
+from typing import Any
+
+import numpy as np
+
+from mapmill.columns import Bytes, Column, Numbers, Strings, Tuples, order_by_code
+from mapmill.columns.building import from_list
+from mapmill.columns.kernel import I64, U8, kernel
+from mapmill.columns.keys import encode_key
+
+_LOW_32 = 0xFFFFFFFF
+
+
+@kernel
+def _hash_strings(data: U8, starts: I64, ends: I64, seed: int, hashes: I64) -> int:
+    for row in range(len(starts)):
+        hashed = seed
+        for at in range(starts[row], ends[row]):
+            hashed = (31 * hashed + (data[at] ^ 128) - 128) & _LOW_32  # Java's bytes are signed.
+        hashes[row] = hashed
+    return 0
+
+
+def hash_strings(strings: Strings, seed: int = 1) -> I64:
+    """h = 31 h + byte, in 32 bits. With the seed 1, it is the hash of Hadoop's Text."""
+    hashes = np.empty(len(strings), np.int64)
+    _hash_strings(strings.data, strings.starts, strings.ends, seed, hashes)
+    return hashes
+
+
+def hash_keys(keys: Column) -> I64:
+    """32 bits for each key, the same for equal keys whichever kind of column holds them."""
+    match keys:
+        case Strings():
+            return hash_strings(keys)
+        case Numbers() if keys.kind is not float:
+            return keys.array.astype(np.int64) & _LOW_32
+        case Tuples():
+            hashes = hash_keys(keys.fields[0])
+            for field in keys.fields[1:]:
+                hashes = (31 * hashes + hash_keys(field)) & _LOW_32
+            return hashes
+    return _hash_mixed(keys.to_list())
+
+
+def _hash_mixed(keys: list[Any]) -> I64:
+    hashes = np.zeros(len(keys), np.int64)
+    strings: dict[int, bytes] = {}
+    tuples: dict[int, list[int]] = {}
+    for row, key in enumerate(keys):
+        if isinstance(key, str | bytes):
+            strings[row] = key.encode(errors="surrogatepass") if isinstance(key, str) else key
+        elif isinstance(key, tuple):
+            tuples.setdefault(len(key), []).append(row)
+        elif key is not None:
+            hashes[row] = _hash_scalar(key)
+    hashes[list(strings)] = hash_strings(Bytes.from_encoded(list(strings.values())))
+    for width, rows in tuples.items():
+        if width:
+            fields = zip(*(keys[row] for row in rows))
+            hashes[rows] = hash_keys(Tuples(*map(from_list, fields)))
+    return hashes
+
+
+def _hash_scalar(key: Any) -> int:
+    number: Any = key
+    if isinstance(key, numbers.Number | np.bool_) and key == key and abs(number) != float("inf"):
+        return (int(number) if int(number) == key else hash(key)) & _LOW_32
+    return zlib.crc32(encode_key(key))
+
+
+def hash_partitions(keys: Column, reducers: int) -> I64:
+    return (hash_keys(keys) & 0x7FFFFFFF) % reducers
+
+
+def order_by_partition(partitions: I64, order: I64) -> I64:
+    """`order`, rearranged stably so that partitions come in turn."""
+    return order.take(order_by_code(partitions.take(order), int(partitions.max()) + 1)[0])

@@ -1,0 +1,105 @@
+"""Sorted runs: keys in order of (partition, key), each with its values, cut into blocks.
+
+Invariant: a key whose values do not fit one block continues in the next, so blocks are bounded.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mapmill.columns import Column, Lists, concat, cut_by_size
+from mapmill.columns.kernel import I64
+from mapmill.shuffle.ordering import Ordering
+from mapmill.shuffle.spool import Ref, Spool
+
+#: A place in the sorted order: a partition and an encoded key.
+Position = tuple[int, bytes]
+#: The index keeps this much of a key, so that long keys do not fill the driver's memory.
+INDEXED_KEY_BYTES = 128
+
+
+@dataclass(frozen=True)
+class Block:
+    keys: Column
+    groups: Lists[Any]
+    #: None where every key is in partition 0.
+    partitions: I64 | None = None
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def nbytes(self) -> int:
+        return self.keys.nbytes + self.groups.nbytes
+
+    def slice(self, start: int, stop: int) -> Block:
+        if (start, stop) == (0, len(self)):
+            return self
+        partitions = None if self.partitions is None else self.partitions[start:stop]
+        return Block(self.keys.slice(start, stop), self.groups.slice(start, stop), partitions)
+
+    def position(self, row: int, ordering: Ordering, of_group: bool = False) -> Position:
+        key = self.keys.value_at(row)
+        partition = 0 if self.partitions is None else int(self.partitions[row])
+        return partition, ordering.encode_one(ordering.group_key(key) if of_group else key)
+
+    def cut(self, size: int) -> Iterator[Block]:
+        """Blocks of about `size` bytes. No key's values are parted."""
+        if self.nbytes <= size:
+            yield self
+            return
+        for start, stop in cut_by_size(self.keys.sizes() + self.groups.sizes(), size):
+            yield self.slice(start, stop)
+
+    def cut_values(self, size: int) -> Iterator[Block]:
+        """Blocks of about `size` bytes, a key with more than that being repeated."""
+        for block in self.cut(size):
+            if len(block) > 1 or block.nbytes <= size:
+                yield block
+                continue
+            values = block.groups.items
+            for start, stop in cut_by_size(values.sizes(), size):
+                yield Block(block.keys, one_group(values.slice(start, stop)), block.partitions)
+
+
+def one_group(values: Column) -> Lists[Any]:
+    return Lists(np.array([0, len(values)]), values)
+
+
+def concat_blocks(blocks: Sequence[Block]) -> Block:
+    numbered = [block.partitions for block in blocks if block.partitions is not None]
+    keys, groups = concat([block.keys for block in blocks]), concat([block.groups for block in blocks])
+    return Block(keys, groups, np.concatenate(numbered) if numbered else None)
+
+
+class BlockRef(NamedTuple):
+    #: The position of the block's first group, cut to INDEXED_KEY_BYTES.
+    first: Position
+    size: int
+    ref: Ref
+
+
+Run = list[BlockRef]
+
+
+def write_blocks(whole: Block, ordering: Ordering, spool: Spool, block_bytes: int) -> Run:
+    """Keep sorted groups as (part of) a run."""
+    blocks = list(whole.cut_values(block_bytes))
+    sizes = [block.nbytes for block in blocks]
+    refs = spool.keep(blocks, sum(sizes) + 16 * len(whole))  # Slices have offsets of their own.
+    firsts = (block.position(0, ordering, of_group=True) for block in blocks)
+    return [
+        BlockRef((p, key[:INDEXED_KEY_BYTES]), size, ref) for (p, key), size, ref in zip(firsts, sizes, refs)
+    ]
+
+
+def blocks_between(run: Run, low: Position, high: Position) -> Run:
+    """The blocks that may hold a group from `low` up to, but not including, `high`."""
+    first = attrgetter("first")
+    return run[max(bisect_left(run, low, key=first) - 1, 0) : bisect_left(run, high, key=first)]
