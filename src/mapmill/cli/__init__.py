@@ -13,7 +13,14 @@ from mapmill.model.errors import MapmillError
 from mapmill.model.version import __version__
 
 # Each command's module is imported only when it is asked for.
-_COMMANDS = {"wordcount": "builtin", "index": "builtin", "friends": "builtin", "run": "run"}
+_COMMANDS = {
+    "wordcount": "builtin",
+    "index": "builtin",
+    "search": "search",
+    "friends": "builtin",
+    "run": "run",
+    "stream": "stream",
+}
 
 
 class _Commands(click.Group):

@@ -35,7 +35,14 @@ FLAGS = [
         "--task-timeout", type=float, metavar="SECONDS", help="End and retry a task that takes longer."
     ),
     click.option("--resume", is_flag=True, help="Reuse what a killed run had finished."),
-    click.option("--scratch", type=_PATH, metavar="DIR", help="Where to spill (the temporary folder)."),
+    click.option("--scratch", type=_PATH, metavar="DIR|URL", help="Where to spill (the temporary folder)."),
+    click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler, as tcp://host:8786."),
+    click.option("--explain", is_flag=True, help="Say which functions run on columns, and why not."),
+    click.option(
+        "--no-vectorize", "vectorize", flag_value=False, default=True, help="Interpret every function."
+    ),
+    click.option("--trace", is_flag=True, help="Show how the first records go through the job."),
+    click.option("--report", type=_PATH, metavar="FILE.html", help="Write a page about the run."),
     click.option("--quiet", "-q", is_flag=True, help="No progress bar or summary."),
 ]
 _DEFINE = click.option(
@@ -70,4 +77,13 @@ def parse_defines(defines: Sequence[str]) -> dict[str, str]:
 
 def run_job(job: Job, paths: Sequence[str], defines: Sequence[str] = (), **flags: Any) -> Result:
     check_paths(paths)
-    return job.run(paths[:-1], paths[-1], conf=parse_defines(defines), **flags)
+    listeners: list[Any] = []
+    if flags.pop("trace", False):
+        from mapmill.report import Trace
+
+        listeners.append(Trace())
+    if page := flags.pop("report", None):
+        from mapmill.report import Report
+
+        listeners.append(Report(page))
+    return job.run(paths[:-1], paths[-1], conf=parse_defines(defines), listeners=listeners, **flags)

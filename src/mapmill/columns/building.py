@@ -47,10 +47,16 @@ def from_list(values: Sequence[Any], only_type: type | None = None) -> Column:
         if kinds == {bytes}:
             return Bytes.from_encoded(values)
         if kinds in ({int}, {float}, {bool}):
-            return Numbers(np.fromiter(values, kinds.pop(), len(values)))
+            return _numbers(values, kinds.pop())
     if kinds == {tuple} and 0 < len(values[0]) <= _WIDEST_TUPLE and len(set(map(len, values))) == 1:
         return Tuples(*(from_list(list(map(itemgetter(i), values))) for i in range(len(values[0]))))
     return Objects.from_list(values)
+
+
+def _numbers(values: Sequence[Any], kind: type) -> Numbers:
+    if kind is int and values[0] == values[-1] and values.count(values[0]) == len(values):
+        return Numbers(np.full(len(values), values[0], np.int64))  # Counting jobs yield nothing but 1.
+    return Numbers(np.fromiter(values, kind, len(values)))
 
 
 def concat(parts: Sequence[Column]) -> Any:

@@ -13,6 +13,7 @@ from typing import Any
 import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
+from numba.cpython import slicing
 from numba.extending import intrinsic, overload, register_jitable
 
 from mapmill.columns import intrinsics, linker
@@ -98,4 +99,6 @@ def compile_module(name: str) -> dict[str, bytes]:
 
 
 if __name__ == "__main__":
+    # No kernel indexes from the end, and Numba's test for that sits in every inner loop.
+    slicing.fix_index = lambda builder, index, size: index
     sys.stdout.buffer.write(pickle.dumps({name: compile_module(name) for name in sys.argv[1:]}))

@@ -7,14 +7,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mapmill.columns.intrinsics import append_bytes, load_bytes, mix, prefetch, shared_prefix
-from mapmill.columns.kernel import I64, U8, kernel
+from mapmill.columns.intrinsics import append_bytes, load_four_words, mix, prefetch, shared_prefix
+from mapmill.columns.kernel import I64, U8, helper, kernel
 from mapmill.columns.strings import Bytes, Strings
 
-_SEED, _MULTIPLIER = 0x2D358DCCAA6C78A5, 0x4B33A62ED433D4A3
-_SHORT = 15  # A string up to this long is its own fingerprint, so it is never compared again.
-_STRIDE = 128  # Rows hashed, and their slots prefetched, before any is looked up.
+_SEEDS = 0x2D358DCCAA6C78A5, 0x4B33A62ED433D4A3, 0x4D5A2DA51DE1AA47, 0x589965CC75374CC3
+_STRIDE = 64  # Rows hashed, and their slots prefetched, before any is looked up.
 _CODE = (1 << 32) - 1
+
+
+@helper
+def _hash(data: U8, at: int, end: int) -> int:
+    """31 bits. Up to 32 bytes take no branch that depends on their length."""
+    hashed = end - at
+    while True:
+        a, b, c, d = load_four_words(data, at, end - at)
+        hashed = mix(a ^ _SEEDS[0], b ^ _SEEDS[1] ^ hashed) ^ mix(c ^ _SEEDS[2], d ^ _SEEDS[3])
+        at += 32
+        if at >= end:
+            return mix(hashed, _SEEDS[0]) & 0x7FFFFFFF
 
 
 @kernel
@@ -24,55 +35,39 @@ def _intern(
     ends: I64,
     slots: I64,
     shift: int,
-    prints: I64,
     arena: U8,
     offsets: I64,
     count: int,
-    pending: I64,
     codes: I64,
     new_rows: I64,
 ) -> int:
-    """A slot is 31 bits of hash above code + 1. `prints` has two words of fingerprint per code."""
+    """A slot is 31 bits of hash above code + 1. `codes` holds a row's hash until it is looked up."""
     known, last_slot, base = count, len(slots) - 1, 0
     while base < len(starts):
-        stride = min(_STRIDE, len(starts) - base)
-        for i in range(stride):
-            at, length = starts[base + i], ends[base + i] - starts[base + i]
-            head = load_bytes(data, at, length)
-            tail = load_bytes(data, at + 8, min(length - 8, 7)) | min(length, _SHORT + 1) << 56
-            if length > _SHORT:
-                done = 8
-                while done < length:
-                    tail = mix(tail ^ load_bytes(data, at + done, length - done) ^ _SEED, _MULTIPLIER)
-                    done += 8
-                tail |= 1 << 62
-            hashed = mix(mix(head ^ _SEED, _MULTIPLIER) ^ tail, _MULTIPLIER) & 0x7FFFFFFF
-            prefetch(slots, hashed >> shift)
-            pending[3 * i], pending[3 * i + 1], pending[3 * i + 2] = head, tail, hashed
-        for i in range(stride):
-            row = base + i
-            head, tail, hashed = pending[3 * i], pending[3 * i + 1], pending[3 * i + 2]
-            at, length, slot = starts[row], ends[row] - starts[row], hashed >> shift
+        stop = min(base + _STRIDE, len(starts))
+        for row in range(base, stop):
+            codes[row] = _hash(data, starts[row], ends[row])
+            prefetch(slots, codes[row] >> shift)
+        for row in range(base, stop):
+            at, length, hashed = starts[row], ends[row] - starts[row], codes[row]
+            slot = hashed >> shift
             while True:
                 code = (slots[slot] & _CODE) - 1
                 if code < 0:
                     code = count
                     slots[slot] = hashed << 32 | (code + 1)
-                    prints[2 * code], prints[2 * code + 1] = head, tail
                     offsets[code + 1] = append_bytes(arena, offsets[code], data, at, length)
                     new_rows[code - known] = row
                     count += 1
                     break
-                if slots[slot] >> 32 == hashed and prints[2 * code] == head and prints[2 * code + 1] == tail:
-                    if length <= _SHORT:
-                        break
+                if slots[slot] >> 32 == hashed:
                     stored = offsets[code]
                     same_length = offsets[code + 1] - stored == length
                     if same_length and shared_prefix(arena, stored, data, at, length) == length:
                         break
                 slot = (slot + 1) & last_slot
             codes[row] = code
-        base += stride
+        base = stop
     return count
 
 
@@ -88,10 +83,10 @@ def _rehash(old: I64, slots: I64, shift: int) -> int:
 
 
 def grown(array: NDArray[Any], used: int, needed: int) -> NDArray[Any]:
-    """An array with room for `needed` entries and the same first `used`."""
+    """An array with room for `needed` entries and the same first `used`. Untouched room costs no memory."""
     if needed <= len(array):
         return array
-    larger = np.empty(max(needed, 2 * len(array)), array.dtype)
+    larger = np.empty(max(needed, 4 * len(array)), array.dtype)
     larger[:used] = array[:used]
     return larger
 
@@ -101,7 +96,6 @@ class StringTable:
         self._count = 0
         self._bits = 1
         self._slots = np.zeros(2, np.int64)
-        self._prints = np.empty(0, np.int64)
         self._arena = np.empty(0, np.uint8)
         self._offsets = np.zeros(1, np.int64)
 
@@ -110,7 +104,7 @@ class StringTable:
 
     @property
     def nbytes(self) -> int:
-        return self._slots.nbytes + int(self._offsets[self._count]) + 24 * self._count
+        return self._slots.nbytes + int(self._offsets[self._count]) + 8 * self._count
 
     def add(self, strings: Strings) -> tuple[I64, I64]:
         """Each row's code, and the rows that brought a new string."""
@@ -121,14 +115,10 @@ class StringTable:
             _rehash(old, self._slots, 31 - self._bits)
         used = int(self._offsets[known])
         self._arena = grown(self._arena, used, used + strings.total_length() + 32)
-        self._prints = grown(self._prints, 2 * known, 2 * most)
         self._offsets = grown(self._offsets, known + 1, most + 1)
         codes, new_rows = np.empty(len(strings), np.int64), np.empty(len(strings), np.int64)
-        pending = np.empty(3 * min(_STRIDE, len(strings)), np.int64)
-        table = self._slots, 31 - self._bits, self._prints, self._arena, self._offsets
-        self._count = _intern(
-            strings.data, strings.starts, strings.ends, *table, known, pending, codes, new_rows
-        )
+        table = self._slots, 31 - self._bits, self._arena, self._offsets
+        self._count = _intern(strings.data, strings.starts, strings.ends, *table, known, codes, new_rows)
         return codes, new_rows[: self._count - known]
 
     def strings(self, kind: type[Strings] | None = None) -> Strings:

@@ -95,15 +95,41 @@ def _move_32(target: U8, to: int, source: U8, at: int) -> int:
     return 0
 
 
+def _emit_differences(ir: Any, b: Any, left: Any, left_at: Any, right: Any, right_at: Any) -> Any:
+    block = ir.VectorType(ir.IntType(8), 32)
+    sides = (
+        b.load(_address(b, data, at, block), align=1) for data, at in ((left, left_at), (right, right_at))
+    )
+    return b.zext(b.bitcast(b.icmp_unsigned("!=", *sides), ir.IntType(32)), left_at.type)
+
+
+@_compiled_as(_emit_differences)
+def _differences_32(left: U8, left_at: int, right: U8, right_at: int) -> int:
+    return sum(1 << i for i in range(32) if left[left_at + i] != right[right_at + i])
+
+
+def _emit_padded_word(ir: Any, b: Any, data: Any, at: Any, count: Any, index: Any) -> Any:
+    block = ir.VectorType(ir.IntType(8), 32)
+    wanted = b.icmp_signed("<", block(list(range(32))), _spread(ir, b, count, block))
+    padded = b.select(wanted, b.load(_address(b, data, at, block), align=1), block(None))
+    return b.extract_element(b.bitcast(padded, ir.VectorType(at.type, 4)), index)
+
+
+@_compiled_as(_emit_padded_word)
+def _padded_word(data: U8, at: int, count: int, index: int) -> int:
+    return int.from_bytes(data[at : at + count][8 * index : 8 * index + 8], "little", signed=True)
+
+
+def _spread(ir: Any, b: Any, value: Any, block: Any) -> Any:
+    lane = ir.IntType(32)
+    first = b.insert_element(block(None), b.trunc(value, block.element), lane(0))
+    return b.shuffle_vector(first, first, ir.VectorType(lane, block.count)(None))
+
+
 def _emit_between(ir: Any, b: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
-    block, lane = ir.VectorType(ir.IntType(8), 64), ir.IntType(32)
-
-    def spread(value: Any) -> Any:
-        first = b.insert_element(block(None), b.trunc(value, block.element), lane(0))
-        return b.shuffle_vector(first, first, ir.VectorType(lane, 64)(None))
-
-    above = b.sub(b.load(_address(b, data, at, block), align=1), spread(low))
-    return b.bitcast(b.icmp_unsigned("<=", above, spread(b.sub(high, low))), at.type)
+    block = ir.VectorType(ir.IntType(8), 64)
+    above = b.sub(b.load(_address(b, data, at, block), align=1), _spread(ir, b, low, block))
+    return b.bitcast(b.icmp_unsigned("<=", above, _spread(ir, b, b.sub(high, low), block)), at.type)
 
 
 @_compiled_as(_emit_between)
@@ -155,10 +181,22 @@ def append_bytes(target: U8, to: int, source: U8, at: int, count: int) -> int:
 def shared_prefix(left: U8, left_at: int, right: U8, right_at: int, limit: int) -> int:
     """How many of the first `limit` bytes agree before one differs."""
     done = 0
-    while done < limit:
-        rest = limit - done
-        difference = load_bytes(left, left_at + done, rest) ^ load_bytes(right, right_at + done, rest)
-        if difference:
-            return done + (lowest_bit(difference) >> 3)
-        done += 8
-    return limit
+    while left_at + done + 32 <= len(left) and right_at + done + 32 <= len(right):
+        agreeing = lowest_bit(_differences_32(left, left_at + done, right, right_at + done) | 1 << 32)
+        done += agreeing
+        if (done >= limit) | (agreeing < 32):
+            return min(done, limit)
+    while done < limit and left[left_at + done] == right[right_at + done]:
+        done += 1
+    return done
+
+
+@helper
+def load_four_words(data: U8, at: int, count: int) -> tuple[int, int, int, int]:
+    """Up to 32 bytes as four little-endian numbers, with zeros for the rest."""
+    count = min(count, 32)
+    if at + 32 <= len(data):
+        first, second = _padded_word(data, at, count, 0), _padded_word(data, at, count, 1)
+        return first, second, _padded_word(data, at, count, 2), _padded_word(data, at, count, 3)
+    first, second = load_bytes(data, at, count), load_bytes(data, at + 8, count - 8)
+    return first, second, load_bytes(data, at + 16, count - 16), load_bytes(data, at + 24, count - 24)

@@ -26,6 +26,7 @@ class Strings(Column):
 
     def __init__(self, data: U8, starts: I64, ends: I64, offsets: I64 | None = None) -> None:
         self.data, self.starts, self.ends, self.offsets = data, starts, ends, offsets
+        self._total_length: int | None = None
 
     @classmethod
     def from_offsets(cls, data: U8, offsets: I64) -> Self:
@@ -104,7 +105,9 @@ class Strings(Column):
     def total_length(self) -> int:
         if self.offsets is not None:
             return int(self.offsets[-1] - self.offsets[0])
-        return total_length(self.starts, self.ends)
+        if self._total_length is None:
+            self._total_length = total_length(self.starts, self.ends)
+        return self._total_length
 
     def sizes(self) -> I64:
         return self.lengths() + 8

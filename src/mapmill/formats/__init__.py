@@ -9,8 +9,16 @@ from mapmill.formats.base import InputFormat, OutputFormat
 from mapmill.model.errors import UsageError, brief
 
 # Each is imported when first used, since some need PyArrow.
-_INPUTS = {"text": "text.TextInput", "keyvalue": "text.KeyValueInput"}
-_OUTPUTS = {"text": "text.TextOutput", "keyvalue": "text.TextOutput"}
+_INPUTS = {
+    "text": "text.TextInput",
+    "keyvalue": "text.KeyValueInput",
+    "sequencefile": "sequencefile.SequenceFileInput",
+}
+_OUTPUTS = {
+    "text": "text.TextOutput",
+    "keyvalue": "text.TextOutput",
+    "sequencefile": "sequencefile.SequenceFileOutput",
+}
 INPUT_FORMATS, OUTPUT_FORMATS = tuple(_INPUTS), tuple(_OUTPUTS)
 
 

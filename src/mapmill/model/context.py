@@ -25,6 +25,7 @@ class Context:
     files: Mapping[str, str] = field(default_factory=dict, repr=False)
     counters: Counters = field(default_factory=Counters, repr=False)
     side_output: Callable[[str, Any, Any], None] = field(default=print, repr=False)
+    attachment: Callable[[str, bytes], None] = field(default=print, repr=False)
 
     def count(self, group: str, name: str, n: int = 1) -> None:
         """Add to result.counters[group][name]."""
@@ -42,3 +43,9 @@ class Context:
         if name == "part" or not re.fullmatch("[A-Za-z0-9]+", name):
             raise UsageError(f"a side output's name is ASCII letters and digits, and not 'part': {name!r}")
         self.side_output(name, key, value)
+
+    def attach(self, name: str, data: bytes) -> None:
+        """Add bytes to the file _mapmill-`name` in the output folder. Readers of the folder skip it."""
+        if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+            raise UsageError(f"an attachment's name is ASCII letters, digits, '.', '-' and '_': {name!r}")
+        self.attachment(f"_mapmill-{name}", bytes(data))

@@ -16,7 +16,7 @@ from mapmill.model.context import Context
 from mapmill.model.errors import BadRecordError, JobError, MapmillError, brief
 from mapmill.model.steps import overrides
 from mapmill.runtime import failures
-from mapmill.runtime.collector import Collector
+from mapmill.runtime.collector import Collector, checked_result
 from mapmill.runtime.plan import Program
 from mapmill.runtime.scope import Scope
 from mapmill.shuffle.groups import LongGroup
@@ -59,23 +59,22 @@ class Calls:
             where = f" for {self._context.input_file}" if self._context.input_file else ""
             raise self._error(f"in {name}(){where}", error) from None
 
-        if overrides(self._stage, name):
-            hook = getattr(self._stage, name)
-            self._collector.call_each(lambda *_: self._columns_aside(hook()), [None], [None], failed)
-
-    def _columns_aside(self, result: Any) -> Any:
-        """Setup and cleanup of a batch step may yield pairs of columns, as its batch method does."""
-        if not isinstance(result, Iterator | list) or not overrides(self._stage, f"{self._method}_batch"):
-            return result
-
-        def plain_pairs() -> Iterator[Any]:
-            for pair in result:
+        if not overrides(self._stage, name):
+            return
+        hook = getattr(self._stage, name)
+        if not overrides(self._stage, f"{self._method}_batch"):
+            self._collector.call_each(lambda *_: hook(), [None], [None], failed)
+            return
+        try:  # A batch step's hooks may yield columns as well as plain pairs.
+            for pair in checked_result(hook()):
                 if isinstance(pair, tuple) and pair and isinstance(pair[0], Column):
                     self._pass_on(_checked_batches([pair]))
                 else:
-                    yield pair
-
-        return plain_pairs()
+                    self._collector.call_each(lambda *one: one[:1], [pair], [None], failed)
+        except Exception as error:
+            if self._collector.emitting:
+                raise
+            failed(0, error)
 
     def _error(self, where: str, error: BaseException, subject: str = "") -> MapmillError:
         if isinstance(error, MapmillError):
@@ -172,7 +171,7 @@ class Calls:
 
         function = getattr(self._stage, self._method)
         self._collector.call_each(
-            function, records.keys, noting_side_pairs() if self._skips else seconds, failed
+            function, records.keys.to_list(), noting_side_pairs() if self._skips else seconds, failed
         )
 
     def _failed(self, records: Records, row: int, error: BaseException) -> None:

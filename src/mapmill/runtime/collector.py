@@ -5,9 +5,8 @@ This is the loop that every interpreted pair goes through, so each line in it co
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterable, Mapping
-from itertools import count
+from operator import length_hint
 from types import GeneratorType
 from typing import Any
 
@@ -21,6 +20,7 @@ from mapmill.runtime.failures import KEY_KINDS
 Emit = Callable[[Column, Column], None]
 _MOST_PAIRS = 1 << 15
 _BATCH_BYTES = 1 << 20
+_NOTHING: Any = object()
 
 
 def snapshot(value: Any) -> Any:
@@ -43,57 +43,70 @@ class Collector:
         self.emit, self._sorts_keys, self._whole_records = emit, sorts_keys, whole_records
         #: True while the engine, not the user's code, is at work: an exception now is not theirs.
         self.emitting = False
-        self._keys: list[Any] = []
-        self._values: list[Any] = []
+        # The lists have a fixed size, so that a full one says so itself. They grow if pairs are small.
+        self._keys: list[Any] = [None] * 16
+        self._values: list[Any] = [None] * 16
+        self._filled = 0
         self._key_types: set[type] = set()
         self._value_types: set[type] = set()
-        self._batch_pairs = 16  # Grows as far as the pairs turn out to be small.
 
     def call_each(
         self,
         function: Callable[[Any, Any], Any],
-        firsts: Iterable[Any],
+        firsts: list[Any],
         seconds: Iterable[Any],
         failed: Callable[[int, BaseException], None],
     ) -> None:
-        keys, values = self._keys, self._values
-        key_type = value_type = None  # The last seen type that needs no check.
-        soft_limit, hard_limit = self._limits()
-        for row, first, second in zip(count(), firsts, seconds):
-            mark = len(keys)
-            if mark >= soft_limit:
-                self.flush()
-                mark, key_type, value_type = 0, None, None
-                soft_limit, hard_limit = self._limits()
+        keys, values, filled, remaining = self._keys, self._values, self._filled, iter(firsts)
+        type_of, generator, plain_tuple = type, GeneratorType, tuple
+        # What was last seen and needs no second check. A count yields the same 1 every time.
+        key_type = value_type = None
+        checked_value = _NOTHING
+        for first, second in zip(remaining, seconds):
+            record_start = filled
             try:
                 pairs = function(first, second)
-                if type(pairs) is not GeneratorType:
+                if type_of(pairs) is not generator:
                     pairs = checked_result(pairs)
                 for pair in pairs:
-                    if type(pair) is not tuple and not isinstance(pair, tuple | list):
-                        raise _not_a_pair(pair)
                     try:
                         key, value = pair
-                    except ValueError:
+                    except (TypeError, ValueError):
                         raise _not_a_pair(pair) from None
-                    if type(key) is not key_type:
+                    if value is not checked_value:
+                        if type_of(pair) is not plain_tuple and not isinstance(pair, tuple | list):
+                            raise _not_a_pair(pair)
+                        if type_of(value) is value_type:
+                            checked_value = value
+                        else:
+                            value, value_type = _admit(value, self._value_types)
+                    if type_of(key) is not key_type:
                         key, key_type = self._admit_key(key)
-                    if type(value) is not value_type:
-                        value, value_type = _admit(value, self._value_types)
-                    keys.append(key)
-                    values.append(value)
-                    if len(keys) >= hard_limit:
-                        self.flush()
-                        mark, key_type, value_type = 0, None, None
-                        soft_limit, hard_limit = self._limits()
+                    try:
+                        keys[filled] = key
+                    except IndexError:
+                        filled = self._make_room(record_start, key, value)
+                        record_start, key_type, value_type, checked_value = 0, None, None, _NOTHING
+                    values[filled] = value
+                    filled += 1
             except (Exception, SystemExit) as error:
                 if self.emitting:
                     raise
-                del keys[mark:], values[mark:]
-                failed(row, error)
+                filled = record_start
+                failed(len(firsts) - length_hint(remaining) - 1, error)
+        self._filled = filled
 
-    def _limits(self) -> tuple[int, int]:
-        return self._batch_pairs, sys.maxsize if self._whole_records else 2 * self._batch_pairs
+    def _make_room(self, record_start: int, key: Any, value: Any) -> int:
+        """Pass on the full lists, put in the key that did not fit, and return its place."""
+        self._filled = record_start if self._whole_records else len(self._keys)
+        held_keys, held_values = self._keys[self._filled :], self._values[self._filled :]
+        self.flush()
+        room = [None] * len(self._keys)
+        place = len(held_keys)
+        self._keys[:], self._values[:] = [*held_keys, key, *room], [*held_values, value, *room]
+        self._key_types.update(map(type, self._keys[: place + 1]))
+        self._value_types.update(map(type, self._values[: place + 1]))
+        return place
 
     def _admit_key(self, key: Any) -> tuple[Any, type | None]:
         admitted = _admit(key, self._key_types)
@@ -109,11 +122,13 @@ class Collector:
         return admitted
 
     def flush(self) -> None:
-        if self._keys:
+        if self._filled:
             self.emitting = True
-            keys, values = _drain(self._keys, self._key_types), _drain(self._values, self._value_types)
+            keys = _drain(self._keys, self._filled, self._key_types)
+            values = _drain(self._values, self._filled, self._value_types)
             fitting = len(keys) * _BATCH_BYTES // (keys.nbytes + values.nbytes)
-            self._batch_pairs = max(1, min(fitting, 8 * self._batch_pairs, _MOST_PAIRS))
+            self._keys[:] = self._values[:] = [None] * max(1, min(fitting, 8 * self._filled, _MOST_PAIRS))
+            self._filled = 0
             self.pass_on(keys, values)
 
     def pass_on(self, keys: Column, values: Column) -> None:
@@ -132,9 +147,9 @@ def _admit(value: Any, types: set[type]) -> tuple[Any, type | None]:
     return value, None
 
 
-def _drain(values: list[Any], types: set[type]) -> Column:
+def _drain(values: list[Any], count: int, types: set[type]) -> Column:
+    del values[count:]
     drained = from_list(values, types.pop() if len(types) == 1 else None)
-    values.clear()
     types.clear()
     return drained
 

@@ -11,7 +11,7 @@ from mapmill.formats.base import OutputFormat
 from mapmill.formats.compression import Compressing
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import OutputError
-from mapmill.runtime.scope import MAIN_OUTPUT, REJECTED, Chunk, Part
+from mapmill.runtime.scope import MAIN_OUTPUT, Chunk, Part
 from mapmill.runtime.scratch import ScratchFolder
 from mapmill.shuffle.spool import load
 
@@ -24,15 +24,15 @@ class PartWriter:
         self._outer_codec = None if output_format.compresses_itself else codec
 
     def name(self, part: Part) -> str:
-        if part.output == REJECTED:
-            return f"{REJECTED}/records.jsonl"
+        if part.is_plain_file:
+            return part.output
         return self._format.part_name(*part) + (f".{self._outer_codec}" if self._outer_codec else "")
 
     def values(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
         return (value for chunk in chunks for value in load(self._scratch, [chunk.ref]))
 
     def write(self, part: Part, values: Iterable[Any], file: BinaryIO) -> None:
-        if part.output == REJECTED:
+        if part.is_plain_file:
             file.writelines(values)
         elif self._outer_codec:
             compressing = Compressing(file, self._outer_codec)
@@ -77,7 +77,7 @@ class Printed(Destination):
         if part.output == MAIN_OUTPUT:
             self._chunks += chunks
             self._writer = writer
-        elif part.output != REJECTED:
+        elif not part.is_plain_file:
             raise OutputError(f"the side output {part.output} needs a folder as OUTPUT, not -")
 
     def commit(self) -> None:

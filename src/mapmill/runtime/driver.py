@@ -36,6 +36,7 @@ from mapmill.runtime.scratch import ScratchFolder
 from mapmill.runtime.shipping import Shipper, interactive_sources
 from mapmill.runtime.stepping import Stepper
 from mapmill.runtime.tasks import scratch_error
+from mapmill.runtime.vectorized import vectorize_steps
 from mapmill.shuffle.spool import Allowance
 
 #: Finds a job's input files. Any that it has to make go in the scratch folder.
@@ -99,19 +100,22 @@ class Driver:
     def _run(self, source: Source) -> Summary:
         options, destination = self._options, self._destination
         check_codec(options.compress)
+        memory.check_budget(options)
+        self._kept = self._kept_step_folders()
+        for output in destination, *self._kept:
+            output.check()
+        files = source(self._scratch)
+        is_small = sum(file.size * (4 if codec_of(file.name) else 1) for file in files) < _SMALL_INPUT
         shipper = Shipper()
         self._cleanup.callback(shipper.restore_classes)
-        steps = [plan_step(number, step, shipper) for number, step in enumerate(self._steps)]
+        runnable = vectorize_steps(self._steps, options, is_small, self._emit)
+        steps = [plan_step(number, step, shipper) for number, step in enumerate(runnable)]
         needs_processes = options.task_timeout is not None or any(step.in_python for step in steps)
         limits = memory.plan_limits(options, needs_processes)
         if options.workers and limits.workers < options.workers:
             self._emit(
                 events.Notice(f"{show_size(limits.budget)} has room for {counted(limits.workers, 'worker')}")
             )
-        self._kept = self._kept_step_folders()
-        for output in destination, *self._kept:
-            output.check()
-        files = source(self._scratch)
         for output in destination, *self._kept:
             self._cleanup.callback(output.abort)
             output.begin(files, [path for step in steps for path in step.files.values()])
@@ -127,16 +131,15 @@ class Driver:
             interactive_sources(),
         )
         try:
-            return self._execute(files, needs_processes)
+            return self._execute(files, needs_processes, is_small)
         except (MapmillError, BrokenPipeError):
             raise
         except OSError as error:
             raise scratch_error(self._scratch.path, error) from None
 
-    def _execute(self, files: list[InputFile], needs_processes: bool) -> Summary:
+    def _execute(self, files: list[InputFile], needs_processes: bool, is_small: bool) -> Summary:
         plan, options = self._plan, self._options
         titles, size = [step.title for step in plan.steps], sum(file.size for file in files)
-        is_small = sum(file.size * (4 if codec_of(file.name) else 1) for file in files) < _SMALL_INPUT
         journal = self._open_journal(files, is_small)
         if not is_small:
             self._compile_kernels()

@@ -36,10 +36,13 @@ class Limits:
     long_group_bytes: int = 4 * MIB
 
 
+def check_budget(options: Options) -> None:
+    if options.memory and options.memory < SMALLEST_BUDGET:
+        raise UsageError(f"{show_size(options.memory)} of memory is too little: give at least 256M")
+
+
 def plan_limits(options: Options, in_processes: bool) -> Limits:
     budget = options.memory or max(_available() // 2, SMALLEST_BUDGET)
-    if budget < SMALLEST_BUDGET:
-        raise UsageError(f"{show_size(budget)} of memory is too little: give at least 256M")
     overhead = _WORKER_PROCESS if in_processes else 0
     free = budget - _DRIVER
     workers = max(1, min(options.workers or cores(), free // (overhead + _SMALLEST_TASK)))

@@ -24,7 +24,7 @@ from mapmill.shuffle.ranges import KeySample
 from mapmill.shuffle.runs import Run
 from mapmill.shuffle.spool import Allowance, Ref, Spool
 
-MAIN_OUTPUT, REJECTED = "part", "_rejected"
+MAIN_OUTPUT, REJECTED = "part", "_rejected/records.jsonl"
 _SIDE_BATCH = 4096
 
 
@@ -32,6 +32,11 @@ class Part(NamedTuple):
     output: str
     side: str  # "m" or "r"
     number: int
+
+    @property
+    def is_plain_file(self) -> bool:
+        """Whether `output` is the name of a file, and its chunks are bytes to write as they are."""
+        return self.output.startswith("_")
 
 
 class Chunk(NamedTuple):
@@ -97,8 +102,11 @@ class Scope:
             if len(self.side_pairs) >= _SIDE_BATCH and not self.plan.max_bad_records:
                 self.flush_side_pairs()
 
-        names, files = self.plan.input_names, self.step.files
-        return Context(dict(self.step.conf), input_file, partition, names, files, self.counters, side_output)
+        given = dict(self.step.conf), input_file, partition, self.plan.input_names, self.step.files
+        return Context(*given, self.counters, side_output, self._append_to_file)
+
+    def _append_to_file(self, name: str, data: bytes) -> None:
+        self._keep(self._file_spool, Part(name, "", 0), data, 0, len(data))
 
     def flush_side_pairs(self) -> None:
         by_part = defaultdict(list)
@@ -140,8 +148,7 @@ class Scope:
 
     def _flush_rejected(self) -> None:
         if self._rejected:
-            data = b"".join(self._rejected)
-            self._keep(self._file_spool, Part(REJECTED, "m", 0), data, len(self._rejected), len(data))
+            self._append_to_file(REJECTED, b"".join(self._rejected))
             self._rejected = []
 
     def finish(self) -> Outcome:

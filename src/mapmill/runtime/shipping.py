@@ -6,11 +6,12 @@ import contextlib
 import functools
 import io
 import linecache
+import marshal
 import os
 import sys
 import threading
 from collections.abc import Iterator
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -43,6 +44,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: Any) -> Any:
         if type(obj) is _CACHED_FUNCTION:  # It would go by name, which a script's functions do not have.
             return _recache, (obj.__wrapped__, obj.cache_parameters())
+        if type(obj) is CodeType:  # cloudpickle would drop its file name, which tracebacks need.
+            return marshal.loads, (marshal.dumps(obj),)
         reduced = super().reducer_override(obj)
         if isinstance(obj, type) and isinstance(reduced, tuple) and len(reduced) > 2:
             self._classes.setdefault(obj, dict(vars(obj)))

@@ -1,0 +1,81 @@
+import pickle
+import random
+from decimal import Decimal
+
+import cloudpickle
+import numpy as np
+import pyarrow as pa
+import pytest
+from model import key_maker, order
+
+from mapmill.columns import column, concat
+from mapmill.columns.keys import encode_key, encode_keys
+from mapmill.shuffle.partition import hash_keys
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_encoded_keys_are_equal_and_ordered_as_in_python(seed):
+    draw = key_maker(random.Random(seed))
+    keys = [draw() for _ in range(40)]
+    encoded = list(map(encode_key, keys))
+    assert encode_keys(column(keys)).to_list() == encoded
+    hashes = hash_keys(column(keys)).tolist()
+    assert hashes == [hash_keys(column([key]))[0] for key in keys]
+    for i, left in enumerate(keys):
+        for j, right in enumerate(keys):
+            assert (encoded[i] < encoded[j]) == (order(left) < order(right)), (left, right)
+            assert encoded[i] != encoded[j] or hashes[i] == hashes[j]
+
+
+def test_decimals_sort_exactly_among_floats():
+    keys = [Decimal("-0.1"), 0, Decimal("0.1"), 0.1, Decimal("0.10000000000000001"), Decimal("1E+400")]
+    assert sorted(reversed(keys), key=encode_key) == keys
+    assert encode_key(Decimal("2.50")) == encode_key(2.5)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_values_keep_their_types_through_every_operation(seed):
+    rng = random.Random(seed)
+    lists = [[draw() for _ in range(rng.choice([0, 3, 50]))] for draw in (key_maker(rng), key_maker(rng))]
+    values, joined = lists[0] + lists[1], concat([column(values) for values in lists])
+    rows = rng.choices(range(len(values)), k=len(values))
+    moved = pickle.loads(cloudpickle.dumps(joined.take(np.array(rows, np.int64))[1:].pack()))
+    assert repr(moved.to_list()) == repr([values[row] for row in rows][1:])
+    assert moved.sizes().sum() == moved.nbytes
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        pa.array([1, 2, 3]),
+        pa.array([1.5, 2.5, 3.5]),
+        pa.array(["a", "", "中文"], pa.large_string()),
+        pa.array([b"a", b"", b"\xff"], pa.large_binary()),
+    ],
+)
+def test_arrow_arrays_share_their_buffers(array):
+    back = column(array).to_arrow()
+    assert back.equals(array)
+    assert back.buffers()[-1].address == array.buffers()[-1].address
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        pa.array(["x", "a", None]).slice(1),
+        pa.array(["x", "a", "b"]).slice(1),
+        pa.array([[0], [1, 2], [], [3]]).slice(1),
+        pa.array([{"a": 1, "b": "x"}, None]),
+        pa.array([True, False]),
+        pa.array([2**64 - 1], pa.uint64()),
+        pa.array(["a", "b", "a"]).dictionary_encode(),
+        pa.chunked_array([[1], [2, 3]]),
+    ],
+)
+def test_arrow_arrays_keep_their_values(array):
+    assert repr(column(array).to_list()) == repr(array.to_pylist())
+
+
+def test_tuples_come_back_from_arrow_as_tuples():
+    rows = [("a", 1, True), ("b", 2, False)]
+    assert repr(column(column(rows).to_arrow()).to_list()) == repr(rows)
