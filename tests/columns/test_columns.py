@@ -29,7 +29,7 @@ def test_encoded_keys_are_equal_and_ordered_as_in_python(seed):
 
 def test_decimals_sort_exactly_among_floats():
     keys = [Decimal("-0.1"), 0, Decimal("0.1"), 0.1, Decimal("0.10000000000000001"), Decimal("1E+400")]
-    assert sorted(reversed(keys), key=encode_key) == keys
+    assert sorted(keys[::-1], key=encode_key) == keys
     assert encode_key(Decimal("2.50")) == encode_key(2.5)
 
 

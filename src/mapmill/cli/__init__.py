@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from mapmill.model.errors import MapmillError
+from mapmill.model.errors import MapmillError, Terminated
 from mapmill.model.version import __version__
 
 # Each command's module is imported only when it is asked for.
@@ -68,3 +68,5 @@ def main() -> None:
         _fail(str(error), error.exit_code)
     except click.Abort:
         _fail("interrupted", 130)
+    except Terminated as error:
+        _fail("terminated", error.exit_code)

@@ -36,6 +36,12 @@ class JobError(MapmillError):
     """A step failed."""
 
 
+class Terminated(SystemExit):
+    """SIGTERM, as an exception, so that a run cleans up on its way out."""
+
+    exit_code = 143
+
+
 class BadRecordError(ValueError):
     """Raise it in a step to refuse a record or key. Its place and message are shown, with no traceback."""
 

@@ -13,7 +13,7 @@ import numpy as np
 from mapmill.columns import Column, Lists, Nulls, Numbers, column, concat
 from mapmill.formats.base import Records
 from mapmill.model.context import Context
-from mapmill.model.errors import BadRecordError, JobError, MapmillError, brief
+from mapmill.model.errors import BadRecordError, JobError, MapmillError, Terminated, brief
 from mapmill.model.steps import overrides
 from mapmill.runtime import failures
 from mapmill.runtime.collector import Collector, checked_result
@@ -111,7 +111,7 @@ class Calls:
                 self._pass_on(list(batches) if self._skips else batches)
                 return None
         except (Exception, SystemExit) as error:
-            if self._collector.emitting or isinstance(error, MapmillError):
+            if self._collector.emitting or isinstance(error, MapmillError | Terminated):
                 raise
             failure = error
         else:

@@ -14,7 +14,7 @@ from mapmill.columns import Column
 from mapmill.columns.building import from_list
 from mapmill.columns.keys import UnusableKeyError, encode_key
 from mapmill.columns.objects import ATOMS, freeze
-from mapmill.model.errors import BadRecordError, brief
+from mapmill.model.errors import BadRecordError, Terminated, brief
 from mapmill.runtime.failures import KEY_KINDS
 
 Emit = Callable[[Column, Column], None]
@@ -90,7 +90,7 @@ class Collector:
                     values[filled] = value
                     filled += 1
             except (Exception, SystemExit) as error:
-                if self.emitting:
+                if self.emitting or isinstance(error, Terminated):
                     raise
                 filled = record_start
                 failed(len(firsts) - length_hint(remaining) - 1, error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -83,6 +84,8 @@ class Printed(Destination):
     def commit(self) -> None:
         self._stdout.flush()
         file = cast(BinaryIO, getattr(self._stdout, "buffer", None) or _Decoding(self._stdout))
+        if isinstance(file, io.RawIOBase):  # Under `python -u`, where a write may stop half way.
+            file = open(file.fileno(), "wb", closefd=False)  # noqa: SIM115
         try:
             self._writer.write(Part(MAIN_OUTPUT, "r", 0), self._writer.values(self._chunks), file)
             file.flush()

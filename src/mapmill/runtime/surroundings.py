@@ -9,15 +9,10 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from mapmill.model.errors import Terminated
+
 _lock = threading.Lock()
 _stdouts: list[Any] = []
-
-
-class Terminated(SystemExit):
-    """SIGTERM, as an exception, so that the run cleans up on its way out."""
-
-    def __init__(self) -> None:
-        super().__init__(128 + signal.SIGTERM)
 
 
 @contextlib.contextmanager
@@ -36,7 +31,7 @@ def print_to_stderr() -> Iterator[None]:
 @contextlib.contextmanager
 def sigterm_as_exception() -> Iterator[None]:
     def terminate(*_: object) -> None:
-        raise Terminated
+        raise Terminated(Terminated.exit_code)
 
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
