@@ -22,6 +22,9 @@ class Context:
     partition: int = 0
     #: Each input file's path below its input folder, with `/`, in input order.
     input_names: Sequence[str] = ()
+    #: The same files' absolute paths or URLs, and the encoding that they are read in.
+    input_paths: Sequence[str] = field(default=(), repr=False)
+    encoding: str = "utf-8"
     files: Mapping[str, str] = field(default_factory=dict, repr=False)
     counters: Counters = field(default_factory=Counters, repr=False)
     side_output: Callable[[str, Any, Any], None] = field(default=print, repr=False)

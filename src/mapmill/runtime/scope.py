@@ -102,8 +102,17 @@ class Scope:
             if len(self.side_pairs) >= _SIDE_BATCH and not self.plan.max_bad_records:
                 self.flush_side_pairs()
 
-        given = dict(self.step.conf), input_file, partition, self.plan.input_names, self.step.files
-        return Context(*given, self.counters, side_output, self._append_to_file)
+        return Context(
+            conf=dict(self.step.conf),
+            input_file=input_file,
+            partition=partition,
+            input_names=self.plan.input_names,
+            encoding=self.plan.read_settings.encoding,
+            files=self.step.files,
+            counters=self.counters,
+            side_output=side_output,
+            attachment=self._append_to_file,
+        )
 
     def _append_to_file(self, name: str, data: bytes) -> None:
         self._keep(self._file_spool, Part(name, "", 0), data, 0, len(data))
