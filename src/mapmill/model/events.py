@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import enum
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 from mapmill.model.counters import Counters
 
@@ -15,6 +16,28 @@ class Event:
     at: float = field(default_factory=time.time, kw_only=True)
 
 
+class StageOutline(NamedTuple):
+    name: str
+    #: The first paragraph of its docstring.
+    about: str = ""
+
+
+@dataclass(frozen=True)
+class StepOutline:
+    """A step as its author wrote it. A stage that was not given is left out, or None."""
+
+    mappers: Sequence[StageOutline]
+    #: The job's own, or the ready reducer that combines by itself.
+    combiner: StageOutline | None
+    reducer: StageOutline | None
+    reducer_is_ready: bool
+    #: Whether several workers may share the keys of one partition.
+    shares_partitions: bool
+    parts: int
+    sort_values: bool
+    group_by: int | None
+
+
 @dataclass(frozen=True)
 class JobStarted(Event):
     steps: Sequence[str]
@@ -22,6 +45,7 @@ class JobStarted(Event):
     input_bytes: int
     workers: int
     memory: int
+    outlines: Sequence[StepOutline] = ()
 
 
 @dataclass(frozen=True)
@@ -31,18 +55,49 @@ class PhaseStarted(Event):
     tasks: int
 
 
+class Detail(enum.IntFlag):
+    """What a listener's `observes` asks of tasks. True asks for RECORDS."""
+
+    #: The first records, pairs and groups. Mappers get those records one at a time.
+    RECORDS = 1
+    #: Only the figures, which come with RECORDS too.
+    FIGURES = 2
+
+
+@dataclass
+class Sample:
+    """Something, such as a record or a key, and the first of the `total` things that belong to it."""
+
+    subject: str
+    first: list[str] = field(default_factory=list)
+    total: int = 0
+
+
+@dataclass
+class Mapped(Sample):
+    """A record and its pairs. The subject may also be setup() or cleanup()."""
+
+    is_record: bool = True
+    skipped: bool = False
+
+
 @dataclass
 class Observations:
-    """What a task saw of its data. Filled only if a listener has `observes = True`."""
+    """What a task saw of its data. Keys, values and pairs are short reprs: small, and safe to send."""
 
-    #: (input record, its pairs). The record is None for pairs from setup and cleanup.
-    mapped: list[tuple[tuple[Any, Any] | None, list[tuple[Any, Any]]]] = field(default_factory=list)
-    combined: list[tuple[Any, Any]] = field(default_factory=list)
-    #: (key, its first values, how many values it has)
-    groups: list[tuple[Any, list[Any], int]] = field(default_factory=list)
-    reduced: list[tuple[Any, Any]] = field(default_factory=list)
-    #: (how many values, key), for the keys with the most.
-    hottest: list[tuple[int, Any]] = field(default_factory=list)
+    detail: Detail = Detail.RECORDS
+    #: The files that a map task read.
+    source: str = ""
+    #: How many keys a map task's sorted runs hold, which is as far as a combiner could shrink them.
+    run_keys: int = 0
+    #: (how many values, key), for the keys that brought a reducer the most.
+    hottest: list[tuple[int, str]] = field(default_factory=list)
+    reduced_bytes: int = 0
+
+    mapped: list[Mapped] = field(default_factory=list)
+    combined: list[str] = field(default_factory=list)
+    groups: list[Sample] = field(default_factory=list)
+    reduced: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
