@@ -23,7 +23,7 @@ from mapmill.model.counters import FRAMEWORK, Counters
 from mapmill.model.description import Step
 from mapmill.model.errors import MapmillError, UsageError
 from mapmill.model.options import Options, show_size
-from mapmill.runtime import memory, surroundings
+from mapmill.runtime import memory, observing, surroundings
 from mapmill.runtime.backends import Backend, InlineAtFirst, Threads
 from mapmill.runtime.commit import LocalFolder
 from mapmill.runtime.console import Console, counted
@@ -125,9 +125,10 @@ class Driver:
             self._scratch,
             ReadSettings(options.encoding, options.errors, options.skip_header),
             tuple(file.name for file in files),
+            tuple(file.path for file in files),
             options.max_bad_records,
             destination.takes_files,
-            any(getattr(listener, "observes", False) for listener in options.listeners),
+            observing.detail_wanted(options.listeners),
             interactive_sources(),
         )
         try:
@@ -143,7 +144,8 @@ class Driver:
         journal = self._open_journal(files, is_small)
         if not is_small:
             self._compile_kernels()
-        self._emit(events.JobStarted(titles, len(files), size, plan.limits.workers, plan.limits.budget))
+        limits, outlines = plan.limits, list(map(observing.outline, self._steps, plan.steps))
+        self._emit(events.JobStarted(titles, len(files), size, limits.workers, limits.budget, outlines))
         backend = self._backend(needs_processes, is_small)
         self._cleanup.callback(backend.close)
         stepper = Stepper(

@@ -87,6 +87,7 @@ class Plan:
     scratch: ScratchFolder
     read_settings: ReadSettings
     input_names: Sequence[str]
+    input_paths: Sequence[str]
     max_bad_records: int
     #: False where the last step's pairs keep their types, for `collect`.
     writes_files: bool
