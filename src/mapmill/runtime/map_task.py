@@ -50,7 +50,7 @@ class MapTask:
     def run(self, scope: Scope) -> None:
         program = scope.step.mappers[self.route[0]]
         sorter = Sorter(scope, self.number) if scope.step.parts else None
-        output = _MapOutput(scope, sorter.add if sorter else None)
+        output = _MapOutput(scope, self, sorter.add if sorter else None)
         scope.count(counters.MAP_INPUT_RECORDS, 0)
         scope.count(counters.MAP_OUTPUT_RECORDS, 0)
         shared = program.independent and sorter is not None
@@ -61,13 +61,13 @@ class MapTask:
                 output.start_part(Part(MAIN_OUTPUT, "m", number))
             has_file = isinstance(pieces[0], Piece) and not program.independent
             context = scope.context("m", number, pieces[0].file.as_path() if has_file else None)
-            output.watch(None)
+            output.watch.hook("setup")
             with Calls(program, context, scope, output.collector) as calls:
                 for records in self._read(pieces, scope):
                     scope.count(counters.MAP_INPUT_RECORDS, len(records))
-                    for batch in output.watching_the_first(records):
+                    for batch in output.watch.batches(records):
                         calls.map(batch)
-                output.watch(None)
+                output.watch.hook("cleanup")
         output.collector.flush()
         if sorter:
             sorter.finish()
@@ -98,12 +98,12 @@ def _read_pairs(piece: PairsPiece, scope: Scope) -> Iterator[Records]:
 class _MapOutput:
     """Counts a mapper's pairs on their way to `target`, and shows the first records' to an observer."""
 
-    def __init__(self, scope: Scope, target: Emit | None) -> None:
+    def __init__(self, scope: Scope, task: MapTask, target: Emit | None) -> None:
         self._scope, self._target = scope, target
-        self._watched: list[tuple[Any, Any]] | None = None
         self.collector = Collector(
             self._emit, target is not None, whole_records=scope.plan.max_bad_records > 0
         )
+        self.watch = observing.MapWatch(scope, task.number, task.pieces, self.collector.flush)
 
     def start_part(self, part: Part) -> None:
         self.collector.flush()
@@ -114,30 +114,5 @@ class _MapOutput:
         assert self._target
         self._scope.count(counters.MAP_OUTPUT_RECORDS, len(keys))
         self._scope.count(counters.MAP_OUTPUT_BYTES, keys.nbytes + values.nbytes)
-        if self._watched is not None:
-            observing.note_pairs(self._watched, keys, values)
+        self.watch.note(keys, values)
         self._target(keys, values)
-
-    def watch(self, record: tuple[Any, Any] | None) -> bool:
-        """Note the pairs that follow under this record, if there is an observer and room."""
-        seen = self._scope.seen
-        if self._watched is not None:
-            self.collector.flush()
-            self._watched = None
-            if seen and seen.mapped[-1] == (None, []):
-                seen.mapped.pop()
-        if seen and len(seen.mapped) < observing.SHOWN:
-            self._watched = []
-            seen.mapped.append((record, self._watched))
-        return self._watched is not None
-
-    def watching_the_first(self, records: Records) -> Iterator[Records]:
-        """The records, one at a time for as long as they are watched."""
-        row = 0
-        while (
-            self._scope.seen and row < len(records) and self.watch((records.keys[row], records.values[row]))
-        ):
-            yield records.slice(row, row + 1)
-            row += 1
-        if row < len(records):
-            yield records.slice(row, len(records)) if row else records

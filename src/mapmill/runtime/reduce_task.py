@@ -73,8 +73,7 @@ class ReduceTask:
 
         def emit(keys: Column, values: Column) -> None:
             scope.count(counters.REDUCE_OUTPUT_RECORDS, len(keys))
-            if scope.seen:
-                observing.note_pairs(scope.seen.reduced, keys, values)
+            observing.note_reduced(scope.seen, keys, values)
             scope.write(part, keys, values)
 
         collector = Collector(emit, sorts_keys=False, whole_records=False)

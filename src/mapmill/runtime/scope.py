@@ -79,7 +79,7 @@ class Host:
 class Scope:
     def __init__(self, host: Host, step: StepPlan) -> None:
         self.plan, self.step, self.limits, self._cancelled = host.plan, step, host.plan.limits, host.cancelled
-        self.outcome = Outcome(observations=Observations() if self.plan.observed else None)
+        self.outcome = Outcome(observations=Observations(self.plan.observed) if self.plan.observed else None)
         self.counters, self.seen = self.outcome.counters, self.outcome.observations
         # Apart, because the driver deletes each kind of file at a different time.
         self.run_spool, self._pair_spool, self._file_spool = self._spools = [
@@ -107,6 +107,7 @@ class Scope:
             input_file=input_file,
             partition=partition,
             input_names=self.plan.input_names,
+            input_paths=self.plan.input_paths,
             encoding=self.plan.read_settings.encoding,
             files=self.step.files,
             counters=self.counters,

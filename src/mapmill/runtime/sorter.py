@@ -75,6 +75,7 @@ class Sorter:
         if self._combiner or self._aggregate:
             scope.count(counters.COMBINE_OUTPUT_RECORDS, records)
             observing.note_combined(scope.seen, groups)
+        observing.note_run(scope.seen, groups)
         if step.total_order:
             size = sample_size(step.parts)
             outcome.sample = merge_samples(
