@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mapmill.model.errors import UsageError
-
 if TYPE_CHECKING:
     from mapmill import Job, Result
 
@@ -45,9 +43,12 @@ FLAGS = [
     click.option("--report", type=_PATH, metavar="FILE.html", help="Write a page about the run."),
     click.option("--quiet", "-q", is_flag=True, help="No progress bar or summary."),
 ]
-_DEFINE = click.option(
-    "-D", "defines", multiple=True, metavar="KEY=VALUE", help="A setting for context.conf."
-)
+SETTINGS = [
+    click.option("-D", "defines", multiple=True, metavar="KEY=VALUE", help="A Hadoop setting, or your own."),
+    click.option(
+        "-conf", "conf_files", multiple=True, type=_PATH, metavar="FILE.xml", help="Settings in Hadoop's XML."
+    ),
+]
 _PATHS = click.argument("paths", nargs=-1, type=_PATH, metavar="INPUT... OUTPUT")
 
 
@@ -60,7 +61,7 @@ def with_all(decorators: Sequence[Callable[[Command], Command]]) -> Callable[[Co
     return decorate
 
 
-job_options = with_all([_PATHS, *FLAGS, _DEFINE])
+job_options = with_all([_PATHS, *FLAGS, *SETTINGS])
 
 
 def check_paths(paths: Sequence[str]) -> None:
@@ -68,15 +69,19 @@ def check_paths(paths: Sequence[str]) -> None:
         raise click.UsageError("give at least one INPUT and then OUTPUT (- prints the result)")
 
 
-def parse_defines(defines: Sequence[str]) -> dict[str, str]:
-    for define in defines:
-        if "=" not in define:
-            raise UsageError(f"-D takes KEY=VALUE, not {define!r}")
-    return dict(define.split("=", 1) for define in defines)
+def take_settings(flags: dict[str, Any]) -> dict[str, str]:
+    """Remove -D and -conf from a command's flags, and return what they set."""
+    defines, conf_files = flags.pop("defines", ()), flags.pop("conf_files", ())
+    if not defines and not conf_files:
+        return {}
+    from mapmill.compat.settings import read_settings
+
+    return read_settings(conf_files, defines)
 
 
-def run_job(job: Job, paths: Sequence[str], defines: Sequence[str] = (), **flags: Any) -> Result:
+def run_job(job: Job, paths: Sequence[str], **flags: Any) -> Result:
     check_paths(paths)
+    conf = take_settings(flags)
     listeners: list[Any] = []
     if flags.pop("trace", False):
         from mapmill.report import Trace
@@ -86,4 +91,4 @@ def run_job(job: Job, paths: Sequence[str], defines: Sequence[str] = (), **flags
         from mapmill.report import Report
 
         listeners.append(Report(page))
-    return job.run(paths[:-1], paths[-1], conf=parse_defines(defines), listeners=listeners, **flags)
+    return job.run(paths[:-1], paths[-1], conf=conf, listeners=listeners, **flags)

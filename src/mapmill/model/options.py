@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypedDict
 
+from mapmill.model import hadoop_keys
 from mapmill.model.description import MOST_REDUCERS, check_whole_number
 from mapmill.model.errors import UsageError, brief
 from mapmill.model.events import Event
@@ -79,8 +80,8 @@ class Options:
             given[name] = parse_size(name.replace("_", " "), given[name])
         for name in given.keys() & {"keep_steps", "scratch"}:
             given[name] = os.fspath(given[name])
-        given["conf"] = as_conf(given.get("conf", {}))
-        return cls(**given)
+        conf = given["conf"] = as_conf(given.get("conf", {}))
+        return cls(**hadoop_keys.as_options(conf, cls.split_size) | given)
 
     def __post_init__(self) -> None:
         if self.reducers is not None:
@@ -99,7 +100,7 @@ class Options:
 
 
 def as_conf(settings: Mapping[str, Any]) -> dict[str, str]:
-    return {str(name): str(value) for name, value in settings.items()}
+    return hadoop_keys.with_both_names({str(name): str(value) for name, value in settings.items()})
 
 
 def parse_size(name: str, size: int | str) -> int:

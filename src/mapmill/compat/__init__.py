@@ -1,0 +1,1 @@
+"""Jobs written for Hadoop Streaming and mrjob, as ordinary mapmill jobs."""
