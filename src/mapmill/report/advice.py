@@ -1,0 +1,137 @@
+"""Advice on a finished step. Each piece states what was measured, and is given only where it would help."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mapmill.model import counters
+from mapmill.model.wording import counted, show_seconds
+from mapmill.report.history import History, Phase, StepHistory, count, seen
+
+#: Below this many pairs, nothing is worth changing.
+_MANY_PAIRS = 1000
+_LONG_SECONDS = 2.0
+_UNCUTTABLE = (".gz", ".bz2", ".xz", ".zst")
+
+
+class Advice(NamedTuple):
+    step: StepHistory
+    headline: str
+    text: str
+
+
+def advise(history: History) -> Iterator[Advice]:
+    for step in history.steps:
+        tasks = [task for phase in step.phases for task in phase.tasks]
+        # Figures with some tasks missing could mislead.
+        if history.start and step.finished and tasks and all(task.observations for task in tasks):
+            yield from _combining(step)
+            yield from list(_hot_key(step)) or _uneven_partitions(step)
+            yield from _spilling(step)
+            for phase in step.phases if history.start.workers > 1 else ():
+                yield from _lone_task(step, phase)
+
+
+def _combining(step: StepHistory) -> Iterator[Advice]:
+    outline, pairs = step.outline, step.count(counters.MAP_OUTPUT_RECORDS)
+    if pairs < _MANY_PAIRS or not outline.reducer or outline.reducer_is_ready:
+        return
+    keys = sum(seen(task).run_keys for task in step.tasks("map"))
+    if outline.combiner:
+        if (left := step.count(counters.COMBINE_OUTPUT_RECORDS)) > 0.95 * pairs:
+            yield Advice(
+                step,
+                "The combiner saves next to nothing",
+                f"{outline.combiner.name} took {pairs:,} pairs and gave back {left:,}. "
+                "On such input the step does less work without it.",
+            )
+        return
+    # A reducer that keeps all of its values, as an index or a join does, leaves a combiner nothing to drop.
+    written = sum(seen(task).reduced_bytes for task in step.tasks("reduce"))
+    groups, results = step.count(counters.REDUCE_INPUT_GROUPS), step.count(counters.REDUCE_OUTPUT_RECORDS)
+    folds = results <= groups and 2 * written <= step.count(counters.REDUCE_SHUFFLE_BYTES)
+    if folds and pairs >= 3 * keys and not outline.group_by and not outline.sort_values:
+        yield Advice(
+            step,
+            "No combiner",
+            f"All {pairs:,} pairs were shuffled. One pair for each key of each map task would be {keys:,}. "
+            f"If {outline.reducer.name} can work from partial results, as a sum or a maximum can, "
+            "give the job a combiner, or use a ready reducer such as Sum.",
+        )
+
+
+def _hot_key(step: StepHistory) -> Iterator[Advice]:
+    values, groups = step.count(counters.REDUCE_INPUT_RECORDS), step.count(counters.REDUCE_INPUT_GROUPS)
+    for held, key in step.hottest(1):
+        stands_out = held * (groups - 1) >= 2 * (values - held)  # Twice the mean of the others.
+        if held >= _MANY_PAIRS // 4 and held >= values / 4 and stands_out:
+            yield Advice(
+                step,
+                f"One key holds {100 * held // values}% of the values",
+                f"{key} brought its reducer {held:,} of {values:,} values. A key is never shared among "
+                "workers, so more reducers would not spread it. If it stands for missing data, drop it in "
+                "the mapper. Otherwise cut it into several keys, such as (key, offset % 10), and merge their "
+                "results in a second step.",
+            )
+
+
+def _uneven_partitions(step: StepHistory) -> Iterator[Advice]:
+    sizes = {part: count(tasks, counters.REDUCE_INPUT_RECORDS) for part, tasks in step.partitions().items()}
+    values, groups = sum(sizes.values()), step.count(counters.REDUCE_INPUT_GROUPS)
+    if len(sizes) < 2 or values < _MANY_PAIRS:
+        return
+    if groups < len(sizes):
+        yield Advice(
+            step,
+            "More reducers than keys",
+            f"{len(sizes):,} reducers shared {counted(groups, 'key')}, and "
+            f"{list(sizes.values()).count(0):,} of them got nothing. Fewer would do the same work.",
+        )
+        return
+    largest = max(sizes, key=sizes.__getitem__)
+    size, even = sizes[largest], values / len(sizes)
+    # It must be the sharing out of keys that is at fault, and not one key's weight.
+    held = max((held for task in step.partitions()[largest] for held, _ in seen(task).hottest), default=0)
+    if size >= _MANY_PAIRS // 4 and size - held >= min(3 * even, 0.8 * values):
+        yield Advice(
+            step,
+            "Uneven partitions",
+            f"Partition {largest} got {size:,} of {values:,} values; an even share is {even:,.0f}. "
+            "Unless its keys must share a part file, a different partitioner would spread them.",
+        )
+
+
+def _spilling(step: StepHistory) -> Iterator[Advice]:
+    """A spill alone costs little. It is the extra pass over the runs that more memory would save."""
+    tasks, merges = step.tasks("map"), [phase for phase in step.phases if phase.name == "merge"]
+    spills, merging = sum(task.spills for task in tasks), sum(phase.seconds for phase in merges)
+    if merges and spills > 2 * len(tasks):
+        yield Advice(
+            step,
+            "The pairs did not fit in memory",
+            f"Map tasks filled their buffers {spills:,} times, and merging so many runs before the reduce "
+            f"took {show_seconds(merging)}. A larger --memory makes fewer runs.",
+        )
+
+
+def _lone_task(step: StepHistory, phase: Phase) -> Iterator[Advice]:
+    """One task that ran on for most of a long phase after all the others had ended."""
+    *others, last = sorted(phase.tasks, key=lambda task: task.finished)
+    alone = last.finished - max([last.started, *(task.finished for task in others)])
+    if alone < _LONG_SECONDS or alone < 0.6 * phase.seconds:
+        return
+    outline, source = step.outline, seen(last).source
+    text = f"It ran alone for {show_seconds(alone)} of the phase's {show_seconds(phase.seconds)}."
+    if phase.name == "map" and source.endswith(_UNCUTTABLE):
+        text += (
+            f" It read {source}. A compressed file cannot be cut: unpack it, or store it as several files."
+        )
+    elif source:
+        text += f" It read {source}."
+    elif phase.name == "reduce" and outline.reducer and not outline.shares_partitions and outline.parts == 1:
+        text += (
+            f" {outline.reducer.name} may keep state, so one worker gets the whole partition. "
+            "Use more reducers, or a Reducer with independent_keys = True if no key depends on another."
+        )
+    yield Advice(step, f"The other workers waited for {phase.name} task {last.task}", text)

@@ -1,0 +1,63 @@
+"""Boxes, arrows and wrapped rows for the trace. ASCII only, so that any console and font can show them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+
+from mapmill.model.wording import printable
+
+_ARROW = " -> "
+
+
+@dataclass(frozen=True)
+class Row:
+    """`subject -> words`, or only the words."""
+
+    subject: str | None
+    words: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Drawing:
+    width: int
+
+    def box(self, title: str, lines: Iterable[str]) -> Iterator[str]:
+        head = f"+-- {printable(title)} "
+        yield head + "-" * (self.width - cell_len(head))
+        yield from (f"| {line}".rstrip() for line in lines)
+        yield "+" + "-" * (self.width - 1)
+
+    @staticmethod
+    def arrow(label: str) -> list[str]:
+        return [f"    |  {label}", "    v"]
+
+    def text(self, text: str, indent: str = "") -> Iterator[str]:
+        return self._wrap(indent, text.split(" "))
+
+    def rows(self, rows: Sequence[Row], column: int) -> Iterator[str]:
+        for row in rows:
+            if row.subject is None:
+                yield from self._wrap("  ", row.words)
+                continue
+            subject = printable(row.subject)
+            if cell_len(subject) > column:
+                yield f"  {subject}"
+                subject = ""
+            yield from self._wrap(f"  {subject}{' ' * (column - cell_len(subject))}{_ARROW}", row.words)
+
+    def column(self, rows: Iterable[Row]) -> int:
+        """Where the arrows go. A subject that is longer gets a line to itself."""
+        widths = (cell_len(printable(row.subject)) for row in rows if row.subject)
+        return max((width for width in widths if width < self.width // 2), default=2)
+
+    def _wrap(self, lead: str, words: Sequence[str]) -> Iterator[str]:
+        line: list[str] = []
+        for word in map(printable, words):
+            if line and cell_len(f"| {lead}{' '.join(line)} {word}") > self.width:
+                yield lead + " ".join(line)
+                lead, line = " " * cell_len(lead), []
+            line.append(word)
+        yield lead + " ".join(line)

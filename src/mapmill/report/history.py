@@ -1,0 +1,124 @@
+"""A run's events, gathered by step, phase and partition."""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from operator import attrgetter, itemgetter
+
+from mapmill.model import events
+from mapmill.model.counters import FRAMEWORK, Counters
+from mapmill.model.events import Observations, StepOutline, TaskFinished
+
+#: Later tasks of a phase lose their samples, which no trace would get as far as showing.
+_TASKS_WITH_SAMPLES = 256
+
+
+def count(tasks: list[TaskFinished], name: str) -> int:
+    """A framework counter, added up."""
+    return sum(task.counters[FRAMEWORK][name] for task in tasks)
+
+
+def seen(task: TaskFinished) -> Observations:
+    """Empty for a task that --resume took over from a run that nobody observed."""
+    return task.observations or Observations()
+
+
+def seconds(task: TaskFinished) -> float:
+    return max(task.finished - task.started, 0.0)
+
+
+@dataclass
+class Phase:
+    name: str
+    planned: int
+    started: float
+    ended: float
+    tasks: list[TaskFinished] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        return max(self.ended - self.started, 0.0)
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.tasks) >= self.planned
+
+
+@dataclass
+class StepHistory:
+    number: int
+    title: str
+    outline: StepOutline
+    phases: list[Phase] = field(default_factory=list)
+    counters: Counters = field(default_factory=Counters)
+    finished: bool = False
+
+    def count(self, name: str) -> int:
+        return self.counters[FRAMEWORK][name]
+
+    def tasks(self, phase_name: str) -> list[TaskFinished]:
+        """Those that finished, in task order."""
+        phases = (phase for phase in self.phases if phase.name == phase_name)
+        return [task for phase in phases for task in sorted(phase.tasks, key=attrgetter("task"))]
+
+    def partitions(self) -> dict[int, list[TaskFinished]]:
+        """Each partition's reduce tasks, in the order of their keys."""
+        partitions = defaultdict(list)
+        for task in self.tasks("reduce"):
+            partitions[task.partition or 0].append(task)
+        return dict(partitions)
+
+    def hottest(self, most: int) -> list[tuple[int, str]]:
+        """(how many values, key). A key goes to one task, so the tasks' own lists hold the answer."""
+        candidates = chain.from_iterable(seen(task).hottest for task in self.tasks("reduce"))
+        return heapq.nlargest(most, candidates, key=itemgetter(0))
+
+
+@dataclass
+class History:
+    start: events.JobStarted | None = None
+    end: events.JobFinished | events.JobFailed | None = None
+    steps: list[StepHistory] = field(default_factory=list)
+    retries: list[events.TaskRetried] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        return max(self.end.at - self.start.at, 0.0) if self.start and self.end else 0.0
+
+    def add(self, event: events.Event) -> None:
+        match event:
+            case events.JobStarted():
+                self.start = event
+                self.steps = [
+                    StepHistory(n, *step) for n, step in enumerate(zip(event.steps, event.outlines))
+                ]
+            case events.PhaseStarted():
+                self.steps[event.step].phases.append(Phase(event.phase, event.tasks, event.at, event.at))
+            case TaskFinished():
+                self._add_task(event)
+            case events.StepFinished():
+                step = self.steps[event.step]
+                step.counters, step.finished = Counters().merge(event.counters), True
+            case events.TaskRetried():
+                self.retries.append(event)
+            case events.Notice():
+                self.notices.append(event.text)
+            case events.JobFinished():
+                self.end = event
+            case events.JobFailed():
+                self.end = event
+                for phase in (phase for step in self.steps for phase in step.phases):
+                    phase.ended = phase.ended if phase.is_complete else event.at
+
+    def _add_task(self, task: TaskFinished) -> None:
+        if task.observations and task.task >= _TASKS_WITH_SAMPLES:
+            figures = replace(task.observations, mapped=[], combined=[], groups=[], reduced=[])
+            task = replace(task, observations=figures)
+        step = self.steps[task.step]
+        step.counters.merge(task.counters)
+        step.phases[-1].tasks.append(task)
+        step.phases[-1].ended = task.at

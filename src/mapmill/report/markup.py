@@ -1,0 +1,36 @@
+"""HTML in which text stays text: only what `tag` has made goes in unescaped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import TypeAlias
+
+
+class Html(str):
+    """Markup. Anything computed from it is a plain str again, and so is escaped."""
+
+
+Content: TypeAlias = "str | Iterable[Content] | None"
+
+
+def _markup(content: Content) -> str:
+    if isinstance(content, str):
+        return content if isinstance(content, Html) else escape(content)
+    return "".join(map(_markup, content or ()))
+
+
+def tag(name: str, /, *content: Content, **attributes: str) -> Html:
+    """`name` may have classes, as in "td.number". An attribute's `_` becomes `-`."""
+    name, *classes = name.split(".")
+    attributes = {"class": " ".join(classes).strip(), **attributes}
+    listed = "".join(
+        f' {key.replace("_", "-")}="{escape(value)}"' for key, value in attributes.items() if value
+    )
+    return Html(f"<{name}{listed}>{_markup(content)}</{name}>")
+
+
+def table(headings: Sequence[str], rows: Iterable[Iterable[Content]], kind: str = "") -> Html:
+    head = tag("tr", (tag("th", heading, scope="col") for heading in headings))
+    body = (row if isinstance(row, Html) else tag("tr", (tag("td", cell) for cell in row)) for row in rows)
+    return tag("div.scrolls", tag(f"table.{kind}", tag("thead", head), tag("tbody", body)))

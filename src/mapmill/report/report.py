@@ -1,0 +1,67 @@
+"""--report: write a page about a run when it ends, however it ends."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from mapmill.model import events
+from mapmill.model.errors import MapmillError, OutputError, OutputExistsError, UsageError
+from mapmill.model.options import PathLike
+from mapmill.report.history import History
+from mapmill.report.page import OPENING, render
+
+
+class Report:
+    """A listener that writes one self-contained HTML page. A path that will not do is refused at once."""
+
+    observes = events.Detail.FIGURES
+
+    def __init__(self, path: PathLike) -> None:
+        self._label, self._history = os.fspath(path), History()
+        if not self._label.lower().endswith((".html", ".htm")):
+            raise UsageError(f"the report's name must end in .html: {self._label}")
+        if "://" in self._label:
+            raise UsageError(f"the report must be a local file, not {self._label}")
+        self._path = Path(os.path.realpath(path))
+        with self._writing():
+            self._check()
+
+    def __call__(self, event: events.Event) -> None:
+        history = self._history
+        history.add(event)
+        if history.end is None:
+            return
+        self._history = History()
+        try:
+            with self._writing():
+                self._check()
+                self._path.write_bytes(render(history).encode(errors="backslashreplace"))
+        except MapmillError as error:
+            if isinstance(event, events.JobFinished):
+                raise OutputError(f"the job finished, but mapmill {error}") from None
+            print(f"mapmill: {error}", file=sys.stderr)  # The job's own error matters more.
+
+    def _check(self) -> None:
+        if not self._path.exists():
+            tempfile.TemporaryFile(dir=self._path.parent).close()
+            return
+        with self._path.open("r+b") as file:
+            start = file.read(len(OPENING))
+        # Inputs are often pages too, and `--report *.html` is an easy slip.
+        if start not in (b"", OPENING.encode()):
+            raise OutputExistsError(f"will not overwrite {self._label}: it is not a mapmill report")
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except MapmillError:
+            raise
+        except OSError as error:
+            reason = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
+            raise OutputError(f"cannot write the report {self._label}: {reason or error}") from None
