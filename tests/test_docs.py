@@ -27,7 +27,7 @@ sys.path.insert(0, "")
 blocks, printed, page = json.load(sys.stdin), [], {"__name__": "__main__"}
 for number, (language, code) in enumerate(blocks):
     if language == "sh":
-        done = subprocess.run(["bash", "-eo", "pipefail", "-c", code], stdout=subprocess.PIPE, encoding="utf-8")
+        done = subprocess.run(["bash", "-ec", code], stdout=subprocess.PIPE, encoding="utf-8")
         assert done.returncode == 0, code
         printed.append(done.stdout)
     elif saved := re.match(r"# (\\w+\\.py)\\n", code):

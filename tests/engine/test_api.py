@@ -31,8 +31,8 @@ def test_run_writes_hadoops_output_and_counters(tmp_path):
     assert output_text(result.path) == "hello\t2\njim\t1\ntom\t1\n"
     assert list(result.pairs()) == [("hello", "2"), ("jim", "1"), ("tom", "1")]
     counters = result.counters[FRAMEWORK]
-    names = "MAP_INPUT_RECORDS MAP_OUTPUT_RECORDS COMBINE_OUTPUT_RECORDS REDUCE_INPUT_GROUPS REDUCE_OUTPUT_RECORDS"
-    assert [counters[name] for name in names.split()] == [3, 4, 3, 3, 3]
+    names = "MAP_INPUT_RECORDS MAP_OUTPUT_RECORDS COMBINE_OUTPUT_RECORDS REDUCE_INPUT_GROUPS"
+    assert [counters[name] for name in (*names.split(), "REDUCE_OUTPUT_RECORDS")] == [3, 4, 3, 3, 3]
     assert counters["Map input records"] == 3
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.txt", "out"]
 

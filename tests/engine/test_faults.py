@@ -291,7 +291,8 @@ def test_a_full_disk_is_named_and_the_old_output_stays(tmp_path, full):
     (tmp_path / "small").mkdir()
     out, flags = ("small/out", "") if full == "output" else ("out", "--scratch small --task-timeout 99")
     script = f"""mount -t tmpfs -o size=64k none small && mkdir {out} && echo old > {out}/part-r-00000
-        "$@" wordcount in.txt {out} --overwrite -q {flags}; echo $?; cat {out}/*; find small -type f | wc -l"""
+        "$@" wordcount in.txt {out} --overwrite -q {flags}; echo $?
+        cat {out}/*; find small -type f | wc -l"""
     done = run(["unshare", "-rm", "sh", "-c", script, "sh", *MAPMILL], cwd=tmp_path)
     assert done.stdout.split() == ["1", "old", "1" if full == "output" else "0"]
     assert ("cannot write small/out" if full == "output" else "scratch folder") in done.stderr

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from mapmill.columns.base import Column, Nulls, Numbers
+from mapmill.columns.instances import Instances, is_just_its_dict, is_named_tuple, with_state
 from mapmill.columns.kernel import I64
-from mapmill.columns.nested import Lists, Tuples
-from mapmill.columns.objects import Objects
+from mapmill.columns.nested import Dicts, Lists, Tuples
+from mapmill.columns.objects import ATOMS, Frozen, Objects, freeze
 from mapmill.columns.strings import Bytes, Text
 
-_WIDEST_TUPLE = 64
+_MOST_FIELDS = 64
 
 
 def column(values: Any) -> Column:
@@ -47,10 +48,56 @@ def from_list(values: Sequence[Any], only_type: type | None = None) -> Column:
         if kinds == {bytes}:
             return Bytes.from_encoded(values)
         if kinds in ({int}, {float}, {bool}):
-            return _numbers(values, kinds.pop())
-    if kinds == {tuple} and 0 < len(values[0]) <= _WIDEST_TUPLE and len(set(map(len, values))) == 1:
+            return _numbers(values, *kinds)
+    by_field = _by_field(values, kinds.pop()) if len(kinds) == 1 else None
+    return by_field or Objects.from_list(values)
+
+
+def _by_field(values: Sequence[Any], kind: type) -> Column | None:
+    """Containers of one shape, as a column for each field. Only tuples may nest: they cannot loop."""
+    if kind is tuple:
+        if not 0 < len(values[0]) <= _MOST_FIELDS or len(set(map(len, values))) > 1:
+            return None
         return Tuples(*(from_list(list(map(itemgetter(i), values))) for i in range(len(values[0]))))
-    return Objects.from_list(values)
+    if kind is list:
+        items = list(chain.from_iterable(values))
+        offsets = np.cumsum([0, *map(len, values)])
+        return Lists(offsets, from_list(items)) if _are_atoms(items) else None
+    if kind is dict:
+        names, rows = tuple(values[0]), list(map(tuple, map(dict.values, values)))
+        regular = set(map(type, names)) == {str} and all(map(names.__eq__, map(tuple, values)))
+        fields = _by_field(rows, tuple) if regular and _are_atoms(chain.from_iterable(rows)) else None
+        return Dicts(names, fields) if isinstance(fields, Tuples) else None
+    states = None
+    if is_named_tuple(kind) and kind is not Frozen and _are_atoms(chain.from_iterable(values)):
+        states = _by_field(values, tuple)
+    elif is_just_its_dict(kind):
+        states = _by_field(list(map(vars, values)), dict)
+    return states and Instances(kind, states)
+
+
+def _are_atoms(values: Iterable[Any]) -> bool:
+    return ATOMS.issuperset(map(type, values))
+
+
+def snapshot(value: Any) -> Any:
+    """The value as it is now, for `from_list`: itself if it cannot change, else a copy or a pickle."""
+    kind = type(value)
+    if _is_plain(value):
+        return value
+    if kind is list and _are_atoms(value):
+        return value.copy()
+    if kind is dict and _are_atoms(value) and _are_atoms(value.values()):
+        return value.copy()
+    if is_just_its_dict(kind) and _are_atoms(vars(value).values()):
+        return with_state(kind, vars(value))
+    return value if is_named_tuple(kind) and _are_atoms(value) else freeze(value)
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) is not tuple:
+        return type(value) in ATOMS
+    return _are_atoms(value) or all(map(_is_plain, value))
 
 
 def _numbers(values: Sequence[Any], kind: type) -> Numbers:

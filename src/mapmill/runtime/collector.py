@@ -11,9 +11,9 @@ from types import GeneratorType
 from typing import Any
 
 from mapmill.columns import Column
-from mapmill.columns.building import from_list
+from mapmill.columns.building import from_list, snapshot
 from mapmill.columns.keys import UnusableKeyError, encode_key
-from mapmill.columns.objects import ATOMS, freeze
+from mapmill.columns.objects import ATOMS
 from mapmill.model.errors import BadRecordError, Terminated, brief
 from mapmill.runtime.failures import KEY_KINDS
 
@@ -23,18 +23,11 @@ _BATCH_BYTES = 1 << 20
 _NOTHING: Any = object()
 
 
-def snapshot(value: Any) -> Any:
-    """The value as it is now: itself if it cannot change, otherwise pickled."""
+def as_it_is_now(value: Any) -> Any:
     try:
-        return value if _is_plain(value) else freeze(value)
+        return snapshot(value)
     except Exception as error:
         raise BadRecordError(f"it yielded {brief(value)}, which cannot be pickled: {error}") from None
-
-
-def _is_plain(value: Any) -> bool:
-    if type(value) is not tuple:
-        return type(value) in ATOMS
-    return ATOMS.issuperset(map(type, value)) or all(map(_is_plain, value))
 
 
 class Collector:
@@ -81,7 +74,9 @@ class Collector:
                         else:
                             value, value_type = _admit(value, self._value_types)
                     if type_of(key) is not key_type:
-                        key, key_type = self._admit_key(key)
+                        admitted, key_type = _admit(key, self._key_types)
+                        if admitted is not key:
+                            key = _usable(key, admitted) if self._sorts_keys else admitted
                     try:
                         keys[filled] = key
                     except IndexError:
@@ -108,19 +103,6 @@ class Collector:
         self._value_types.update(map(type, self._values[: place + 1]))
         return place
 
-    def _admit_key(self, key: Any) -> tuple[Any, type | None]:
-        admitted = _admit(key, self._key_types)
-        if self._sorts_keys and admitted[0] is not key:
-            try:
-                encode_key(key)
-            except UnusableKeyError as error:
-                hint = " Write tuple(...) around it." if isinstance(key, list) else ""
-                raise BadRecordError(
-                    f"it yielded the key {brief(key)}, but a {error} cannot be a key: "
-                    f"keys are {KEY_KINDS}.{hint}"
-                ) from None
-        return admitted
-
     def flush(self) -> None:
         if self._filled:
             self.emitting = True
@@ -142,9 +124,20 @@ def _admit(value: Any, types: set[type]) -> tuple[Any, type | None]:
     if kind in ATOMS:
         types.add(kind)
         return value, kind
-    value = snapshot(value)
+    if kind is not tuple or not ATOMS.issuperset(map(type, value)):
+        value = as_it_is_now(value)
     types.add(type(value))
     return value, None
+
+
+def _usable(key: Any, admitted: Any) -> Any:
+    try:
+        encode_key(key)
+    except UnusableKeyError as error:
+        hint = " Write tuple(...) around it." if isinstance(key, list) else ""
+        problem = f"it yielded the key {brief(key)}, but a {error} cannot be a key"
+        raise BadRecordError(f"{problem}: keys are {KEY_KINDS}.{hint}") from None
+    return admitted
 
 
 def _drain(values: list[Any], count: int, types: set[type]) -> Column:

@@ -18,7 +18,7 @@ from mapmill.model.context import Context
 from mapmill.model.counters import FRAMEWORK, MAP_SKIPPED_RECORDS, Counters
 from mapmill.model.errors import JobError
 from mapmill.model.events import Observations
-from mapmill.runtime.collector import snapshot
+from mapmill.runtime.collector import as_it_is_now
 from mapmill.runtime.plan import Plan, StepPlan
 from mapmill.shuffle.ranges import KeySample
 from mapmill.shuffle.runs import Run
@@ -98,7 +98,7 @@ class Scope:
 
     def context(self, side: str, partition: int, input_file: PurePath | None = None) -> Context:
         def side_output(name: str, key: Any, value: Any) -> None:
-            self.side_pairs.append((Part(name, side, partition), snapshot(key), snapshot(value)))
+            self.side_pairs.append((Part(name, side, partition), as_it_is_now(key), as_it_is_now(value)))
             if len(self.side_pairs) >= _SIDE_BATCH and not self.plan.max_bad_records:
                 self.flush_side_pairs()
 

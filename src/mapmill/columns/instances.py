@@ -1,0 +1,80 @@
+"""Small records of plain fields, such as dataclasses and named tuples, stored field by field.
+
+Pickling each one on its own would take several times as long.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any, Self
+
+from mapmill.columns.base import Column
+from mapmill.columns.kernel import I64
+
+_PICKLING_HOOKS = (
+    *("__new__", "__del__", "__slots__", "__reduce__", "__reduce_ex__"),
+    *("__getstate__", "__setstate__", "__getnewargs__", "__getnewargs_ex__"),
+)
+_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+
+
+@functools.lru_cache(maxsize=256)
+def is_named_tuple(kind: type) -> bool:
+    return kind.__bases__ == (tuple,) and "_fields" in vars(kind) and not kind.__dictoffset__
+
+
+@functools.lru_cache(maxsize=256)
+def is_just_its_dict(kind: type) -> bool:
+    """Whether pickle would make an instance from nothing but its class and its __dict__."""
+    return kind.__dictoffset__ != 0 and all(
+        base.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
+        and vars(base).keys().isdisjoint(_PICKLING_HOOKS)
+        for base in kind.__mro__[:-1]
+    )
+
+
+def with_state(kind: type, state: dict[str, Any]) -> Any:
+    instance: Any = object.__new__(kind)
+    instance.__dict__.update(state)
+    return instance
+
+
+class Instances(Column):
+    """Instances of one class. `states` is Tuples for a named tuple, and Dicts otherwise."""
+
+    def __init__(self, of: type, states: Column) -> None:
+        self.of, self.states = of, states
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    @property
+    def kind(self) -> object:
+        return {self.of: self.states.kind}
+
+    def take(self, rows: I64) -> Self:
+        return type(self)(self.of, self.states.take(rows))
+
+    def slice(self, start: int, stop: int) -> Self:
+        return type(self)(self.of, self.states.slice(start, stop))
+
+    def pack(self) -> Self:
+        return type(self)(self.of, self.states.pack())
+
+    def to_list(self) -> list[Any]:
+        make: Any = tuple.__new__ if is_named_tuple(self.of) else with_state
+        return list(map(make, repeat(self.of), self.states.to_list()))
+
+    def sizes(self) -> I64:
+        return self.states.sizes()
+
+    @property
+    def nbytes(self) -> int:
+        return self.states.nbytes
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        states = [part.states for part in parts]
+        return cls(parts[0].of, states[0].concat(states))
