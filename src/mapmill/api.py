@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -63,7 +63,7 @@ class Job:
         combiner: Any = None,
         reducer: Any = None,
         reducers: int | None = None,
-        partitioner: Callable[[Any, int], int] | None = None,
+        partitioner: Any = None,
         sort_values: bool = False,
         group_by: int | None = None,
         descending: bool | Sequence[bool] = False,
@@ -71,7 +71,7 @@ class Job:
         name: str | None = None,
         input_format: Any = None,
         output_format: Any = None,
-        files: PathLike | Iterable[PathLike] = (),
+        files: PathLike | Iterable[PathLike] | Mapping[str, PathLike] = (),
         conf: Mapping[str, Any] | None = None,
     ) -> None:
         if is_ready(combiner) and not combiner.combines_for_others:
@@ -92,7 +92,7 @@ class Job:
             name,
             input_format,
             output_format,
-            tuple(_paths(files)),
+            dict(zip(files, _paths(files.values()))) if isinstance(files, Mapping) else tuple(_paths(files)),
             as_conf(conf or {}),
         )
         self.steps: tuple[Step, ...] = (step,)

@@ -9,6 +9,7 @@
 from mapmill.columns.base import Column, Nulls, Numbers
 from mapmill.columns.building import column, concat, cut_by_size
 from mapmill.columns.grouping import distinct, group, order_by_code, ranks, runs, sort_order
+from mapmill.columns.hashing import hash_strings
 from mapmill.columns.nested import Dicts, Lists, Tuples
 from mapmill.columns.objects import Objects
 from mapmill.columns.strings import Bytes, Strings, Text
@@ -31,6 +32,7 @@ __all__ = [
     "cut_by_size",
     "distinct",
     "group",
+    "hash_strings",
     "join",
     "join_lists",
     "order_by_code",

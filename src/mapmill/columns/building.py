@@ -82,7 +82,7 @@ def _are_atoms(values: Iterable[Any]) -> bool:
 
 def snapshot(value: Any) -> Any:
     """The value as it is now, for `from_list`: itself if it cannot change, else a copy or a pickle."""
-    kind = type(value)
+    kind: type = type(value)
     if _is_plain(value):
         return value
     if kind is list and _are_atoms(value):

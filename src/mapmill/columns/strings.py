@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -126,9 +126,16 @@ class Strings(Column):
             row += len(bounds) - 1
         return cls.from_offsets(np.concatenate([data for data, _ in packed]), offsets)
 
-    def encoded_rows(self) -> list[bytes]:
+    def _listed(self, decode: Callable[[memoryview], Any], nul: str | bytes) -> list[Any]:
+        if len(self) > _FEW_ROWS:  # One split is many times faster than a slice for each row.
+            rows: list[Any] = decode(self.suffixed(nul).data.data[:-1]).split(nul)
+            if len(rows) == len(self):
+                return rows
         view = self.data.data
-        return [view[start:end].tobytes() for start, end in zip(self.starts.tolist(), self.ends.tolist())]
+        return [decode(view[start:end]) for start, end in zip(self.starts.tolist(), self.ends.tolist())]
+
+    def encoded_rows(self) -> list[bytes]:
+        return self._listed(bytes, b"\0")
 
     def rows_with_bytes(self, low: int, high: int) -> I64:
         """The rows that hold a byte from `low` to `high`."""
@@ -191,11 +198,7 @@ class Text(Strings):
         return cls(out, starts, ends)
 
     def to_list(self) -> list[str]:
-        if len(self) > _FEW_ROWS:
-            values = str(self.suffixed(b"\0").data.data[:-1], "utf-8").split("\0")
-            if len(values) == len(self):
-                return values
-        return [row.decode() for row in self.encoded_rows()]
+        return self._listed(lambda data: str(data, "utf-8"), "\0")
 
     def composed(self) -> Text:
         """Each row in Unicode's form NFC, where a letter and its accent are one character."""

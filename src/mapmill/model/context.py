@@ -18,6 +18,9 @@ class Context:
     conf: dict[str, str] = field(default_factory=dict)
     #: The file being read. None in a reducer, after a chain's first step, and with independent_records.
     input_file: PurePath | None = None
+    #: With `input_file`: its absolute path or URL, and the bytes of it at which this piece's records start.
+    input_path: str | None = None
+    input_span: tuple[int, int] = (0, 0)
     #: A reducer's partition, or the number of a mapper's piece of input.
     partition: int = 0
     #: Each input file's path below its input folder, with `/`, in input order.
@@ -27,6 +30,10 @@ class Context:
     encoding: str = "utf-8"
     files: Mapping[str, str] = field(default_factory=dict, repr=False)
     counters: Counters = field(default_factory=Counters, repr=False)
+    #: Call it while waiting for something slow: it raises once the job has failed or was interrupted.
+    check_cancelled: Callable[[], None] = field(default=lambda: None, repr=False)
+    #: A local folder that the job's tasks on this machine share, and that is removed when the job ends.
+    local_folder: Callable[[], Path] = field(default=Path.cwd, repr=False)
     side_output: Callable[[str, Any, Any], None] = field(default=print, repr=False)
     attachment: Callable[[str, bytes], None] = field(default=print, repr=False)
 

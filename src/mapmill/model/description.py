@@ -21,7 +21,7 @@ class Step:
     combiner: Any = None
     reducer: Any = None
     reducers: int | None = None
-    partitioner: Callable[[Any, int], int] | None = None
+    partitioner: Any = None
     sort_values: bool = False
     group_by: int | None = None
     descending: bool | tuple[bool, ...] = False
@@ -29,7 +29,8 @@ class Step:
     name: str | None = None
     input_format: Any = None
     output_format: Any = None
-    files: tuple[str, ...] = ()
+    #: Paths, which go by their base names, or {name: path}.
+    files: tuple[str, ...] | Mapping[str, str] = ()
     conf: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -38,7 +39,8 @@ class Step:
         _check_stage("combiner", self.combiner, Reducer, "reduce", "key, values")
         _check_stage("reducer", self.reducer, Reducer, "reduce", "key, values")
         if self.partitioner is not None:
-            _check_function("partitioner", self.partitioner, "key, reducers")
+            if not hasattr(self.partitioner, "partition_batch"):
+                _check_function("partitioner", self.partitioner, "key, reducers")
             if self.total_order:
                 raise UsageError("total_order=True picks each key's part itself, so it takes no partitioner")
         if self.reducers is not None:

@@ -60,7 +60,7 @@ class MapTask:
             if not sorter:
                 output.start_part(Part(MAIN_OUTPUT, "m", number))
             has_file = isinstance(pieces[0], Piece) and not program.independent
-            context = scope.context("m", number, pieces[0].file.as_path() if has_file else None)
+            context = scope.context("m", number, pieces[0] if has_file else None)
             output.watch.hook("setup")
             with Calls(program, context, scope, output.collector) as calls:
                 for records in self._read(pieces, scope):

@@ -32,14 +32,15 @@ class MergeTask:
     step: int
     number: int
     runs: Sequence[Run]
+    span: Span | None = None
 
     def run(self, scope: Scope) -> None:
-        scope.outcome.runs.append(_merge_into_one(self.runs, scope.step.ordering, scope))
+        scope.outcome.runs.append(_merge_into_one(self.runs, scope.step.ordering, scope, self.span))
 
 
-def _merge_into_one(runs: Sequence[Run], ordering: Ordering, scope: Scope) -> Run:
+def _merge_into_one(runs: Sequence[Run], ordering: Ordering, scope: Scope, span: Span | None = None) -> Run:
     merged: Run = []
-    for block in merge_runs(runs, scope.plan.scratch, ordering, scope.limits.merge_bytes):
+    for block in merge_runs(runs, scope.plan.scratch, ordering, scope.limits.merge_bytes, span):
         scope.check_cancelled()
         packed = Block(block.keys.pack(), block.groups.pack(), block.partitions)
         merged += write_blocks(packed, ordering, scope.run_spool, scope.limits.block_bytes)

@@ -9,11 +9,12 @@ import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from mapmill.columns import Column, cut_by_size
 from mapmill.columns.building import from_list
+from mapmill.formats.base import Piece
 from mapmill.model.context import Context
 from mapmill.model.counters import FRAMEWORK, MAP_SKIPPED_RECORDS, Counters
 from mapmill.model.errors import JobError
@@ -96,7 +97,7 @@ class Scope:
         if self._cancelled.is_set():
             raise Cancelled
 
-    def context(self, side: str, partition: int, input_file: PurePath | None = None) -> Context:
+    def context(self, side: str, partition: int, piece: Piece | None = None) -> Context:
         def side_output(name: str, key: Any, value: Any) -> None:
             self.side_pairs.append((Part(name, side, partition), as_it_is_now(key), as_it_is_now(value)))
             if len(self.side_pairs) >= _SIDE_BATCH and not self.plan.max_bad_records:
@@ -104,13 +105,17 @@ class Scope:
 
         return Context(
             conf=dict(self.step.conf),
-            input_file=input_file,
+            input_file=piece and piece.file.as_path(),
+            input_path=piece and piece.file.path,
+            input_span=(piece.start, piece.stop) if piece else (0, 0),
             partition=partition,
             input_names=self.plan.input_names,
             input_paths=self.plan.input_paths,
             encoding=self.plan.read_settings.encoding,
             files=self.step.files,
             counters=self.counters,
+            check_cancelled=self.check_cancelled,
+            local_folder=lambda: Path(self.plan.scratch.local_folder()),
             side_output=side_output,
             attachment=self._append_to_file,
         )

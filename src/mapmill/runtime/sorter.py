@@ -92,6 +92,8 @@ class Sorter:
         if step.partitioner is None:
             return lambda keys: hash_partitions(step.ordering.group_keys(keys), step.parts)
         partitioner = pickle.loads(step.partitioner)
+        if hasattr(partitioner, "partition_batch"):
+            return lambda keys: _checked(partitioner.partition_batch(keys, step.parts), len(keys), step.parts)
 
         def partition_of(key: Any) -> int:
             try:
@@ -111,3 +113,10 @@ class Sorter:
             return np.fromiter((partition_of(key) for part in slices for key in part), np.int64, len(keys))
 
         return partitions
+
+
+def _checked(given: Any, keys: int, reducers: int) -> I64:
+    partitions = np.asarray(given).astype(np.int64, casting="safe")
+    if partitions.shape != (keys,) or not 0 <= partitions.min() <= partitions.max() < reducers:
+        raise JobError(f"partition_batch must return a number from 0 to {reducers - 1} for each key")
+    return partitions

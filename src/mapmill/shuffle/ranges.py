@@ -9,10 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from mapmill.columns import Column, distinct
+from mapmill.columns import Column, distinct, hash_strings
 from mapmill.shuffle.merge import Span
 from mapmill.shuffle.ordering import Ordering
-from mapmill.shuffle.partition import hash_strings
 from mapmill.shuffle.runs import INDEXED_KEY_BYTES, Position, Run
 
 #: (scrambled hash, encoded key), lowest first. The lowest of the whole input are the same keys
