@@ -6,31 +6,68 @@ from typing import Any
 
 import click
 
-from mapmill.cli.job_options import job_options, run_job
+from mapmill.cli.job_options import job_options, run_job, with_all
+from mapmill.jobs.words import TOKENS, Words, read_stop_words
+
+_word_options = with_all(
+    [
+        click.option(
+            "--tokens",
+            type=click.Choice(TOKENS),
+            default=Words.tokens,
+            metavar="KIND",
+            help="What a word is: whitespace (the default), ascii, letters, words or chinese.",
+        ),
+        click.option("--pattern", metavar="REGEX", help="Words are the matches of this."),
+        click.option("--lower", is_flag=True, help="Put the text in lower case first."),
+        click.option(
+            "--stop-words", type=click.Path(readable=False), metavar="FILE", help="Leave out these words."
+        ),
+        click.option("--html", is_flag=True, help="Read only the visible text of web pages."),
+    ]
+)
 
 
-@click.command(epilog="Example: mapmill wordcount books/ counts/")
+def _take_words(flags: dict[str, Any]) -> Words:
+    path = flags.pop("stop_words")
+    settings = {name: flags.pop(name) for name in ("tokens", "pattern", "lower", "html")}
+    return Words(**settings, stop_words=() if path is None else read_stop_words(path))
+
+
+@click.command(epilog="Example: mapmill wordcount --tokens letters --lower --top 10 books/ -")
+@_word_options
+@click.option("--top", type=int, metavar="N", help="Only the N most frequent words, most frequent first.")
 @job_options
-def wordcount(**flags: Any) -> None:
+def wordcount(top: int | None, output_format: str | None, **flags: Any) -> None:
     """Count words: word<TAB>count."""
     from mapmill.jobs.wordcount import wordcount
 
-    run_job(wordcount(), **flags)
+    job = wordcount(_take_words(flags), top=top, output_format=output_format)
+    run_job(job, **flags)
 
 
-@click.command(epilog="Example: mapmill index pages/ index/")
+@click.command(epilog="Example: mapmill index --tokens words --lower pages/ index/")
+@_word_options
 @job_options
-def index(**flags: Any) -> None:
+def index(output_format: str | None, **flags: Any) -> None:
     """Build an inverted index: word<TAB>a.html-4 b.html-4."""
     from mapmill.jobs.index import index
 
-    run_job(index(), **flags)
+    job = index(_take_words(flags), output_format=output_format)
+    run_job(job, **flags)
 
 
 @click.command(epilog="Example: mapmill friends friends.txt common/")
+@click.option("--edges", is_flag=True, help="Lines are friendships, as `a b` or `a,b`.")
+@click.option("--only-friends", is_flag=True, help="Only pairs who list each other.")
+@click.option("--counts", is_flag=True, help="The number of common friends, not their names.")
+@click.option("--pair", nargs=2, metavar="A B", help="Only this pair.")
+@click.option("--recommend", type=int, metavar="N", help="Suggest N new friends to each user.")
 @job_options
 def friends(**flags: Any) -> None:
     """Find common friends: from A:B,C lines to A,B<TAB>C,E."""
     from mapmill.jobs.friends import friends
 
-    run_job(friends(), **flags)
+    own = ("edges", "only_friends", "counts", "pair", "recommend", "output_format")
+    job = friends(**{name: flags.pop(name) for name in own})
+    run_job(job, **flags)

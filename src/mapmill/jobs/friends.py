@@ -1,69 +1,138 @@
-"""Common friends: A,B<TAB>C,E for every pair of users whose lists overlap.
+"""Common friends: A,B<TAB>C,E for every pair of users whose lists overlap. Also suggestions, and one pair.
 
-Step 1 finds who lists each friend, and sends each of them the list of those that sort later.
-Step 2 pairs them up, one user at a time, so no (pair, friend) triple is ever shuffled on its own.
+Step 1 finds who lists each friend, and sends that list to each of them. Step 2 works through one user
+at a time, so no (pair, friend) triple is ever shuffled on its own. Names travel as the forms of `names`.
+Limit: the lists that one user is sent are in memory together.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from mapmill import Job, Mapper, Reducer
-from mapmill.columns import Column, Lists, Text, Tuples, distinct, join, join_lists, ranks, runs, sort_order
-from mapmill.jobs.names import split_lists, to_forms, to_names
+from mapmill import BadRecordError, InputError, Job, Mapper, Reducer, UsageError, formats
+from mapmill.columns import Column, Lists, Numbers, Text, Tuples, concat, distinct, join, join_lists, runs
+from mapmill.jobs.friend_lists import read_friends
+from mapmill.jobs.names import ranked, to_form, to_names
+from mapmill.jobs.records import Batches, has_columns, table
+from mapmill.jobs.tallies import are_among, tally
 
-Batches = Iterator[tuple[Column, Column]]
+
+@dataclass(frozen=True)
+class _Layout:
+    """How answers are written."""
+
+    as_table: bool
+    #: Whether a table's cell may hold a list.
+    nests: bool
+    counts: bool
+
+    def _listed(self, people: Lists[Text]) -> Any:
+        return people if self.nests else join_lists(people, ",")
+
+    def pairs(self, users: Text, others: Text, common: Lists[Text]) -> tuple[Column, Column]:
+        name, answer = (
+            ("count", Numbers(common.lengths())) if self.counts else ("friends", self._listed(common))
+        )
+        if self.as_table:
+            return table(user=users, other=others, **{name: answer})
+        return join(users, others, separator=","), answer
+
+    def suggestions(self, users: Text, people: Lists[Text]) -> tuple[Column, Column]:
+        listed = self._listed(people)
+        return table(user=users, suggestions=listed) if self.as_table else (users, listed)
 
 
-def _ranked(forms: Text) -> tuple[Text, np.ndarray]:
-    """The distinct names in order, and each row's place among them."""
-    unique, codes = distinct(forms)
-    order = sort_order(unique)
-    return unique.take(order).pack(), ranks(order).take(codes)
+def _nobody(count: int) -> Text:
+    return Text.repeat("", count)
 
 
 class Followers(Mapper):
-    """user:friend,friend -> (friend, user)"""
+    """Each friend with a user who lists them. A character before each name makes numbers sort as numbers."""
 
     independent_records = True
 
-    def map_batch(self, keys: Column, values: Text) -> Batches:
-        users, lists = split_lists(values.composed())
-        friends = lists.split(",")
-        followed, followers = to_forms(friends.items), to_forms(users).take(friends.parents())
-        named = followed.lengths() > 0
-        yield followed.filter(named), followers.filter(named)
+    def __init__(self, edges: bool, keeps_loners: bool) -> None:
+        self._edges, self._keeps_loners = edges, keeps_loners
+
+    def map_batch(self, keys: Column, values: Column) -> Batches:
+        users, friends = read_friends(keys, values, self._edges)
+        named = friends.lengths() > 0
+        yield friends.filter(named), users.filter(named)
+        if self._keeps_loners:
+            yield users.filter(~named), _nobody(len(named) - int(named.sum()))
+
+
+class _Audience:
+    """Each friend's followers, distinct and in order. `listed` has them as one text, a comma after each."""
+
+    def __init__(self, groups: Lists[Text]) -> None:
+        names, places = ranked(groups.items)
+        edges = np.sort(groups.parents() * len(names) + places)
+        self.friends, places = np.divmod(edges.take(runs(edges)[:-1]), len(names))
+        self.followers = names.take(places)
+        self.listed = self.followers.suffixed(",")
+        bounds = runs(self.friends)
+        self.whole_lists = Text(
+            self.listed.data, self.listed.starts.take(bounds[:-1]), self.listed.ends.take(bounds[1:] - 1) - 1
+        )
 
 
 class LaterFollowers(Reducer):
-    """friend, its followers -> (follower, (friend, "the followers after it"))"""
+    """Each user who lists a friend, with that friend and the others who list them and sort later."""
+
+    independent_keys = True
+
+    def __init__(self, only_friends: bool) -> None:
+        self._only_friends = only_friends
+
+    def reduce_batch(self, keys: Text, groups: Lists[Text]) -> Batches:
+        audience = _Audience(groups)
+        ends = audience.whole_lists.ends.take(audience.friends)
+        later = Text(audience.listed.data, np.minimum(audience.listed.ends, ends), ends)
+        rows = np.flatnonzero((later.lengths() > 0) | self._only_friends)
+        yield audience.followers.take(rows), Tuples(keys.take(audience.friends), later).take(rows)
+        if self._only_friends:  # Under no friend's name, each user hears who lists them.
+            yield keys, Tuples(_nobody(len(keys)), audience.whole_lists)
+
+
+class AllFollowers(Reducer):
+    """Each user who lists a friend, with that friend and all who list them."""
 
     independent_keys = True
 
     def reduce_batch(self, keys: Text, groups: Lists[Text]) -> Batches:
-        names, places = _ranked(groups.items)
-        edges = np.sort(groups.parents() * len(names) + places)
-        friends, places = np.divmod(edges.take(runs(edges)[:-1]), len(names))
-        followers = names.take(places)
-        listed = followers.suffixed(",")
-        list_ends = listed.ends.take(runs(friends)[1:] - 1).take(friends) - 1
-        later = Text(listed.data, listed.ends, list_ends)
-        rows = np.flatnonzero(later.starts < later.ends)
-        yield followers.take(rows), Tuples(to_names(keys).take(friends.take(rows)), later.take(rows))
+        named = groups.items.lengths() > 0
+        loners = keys.take(groups.parents()[~named])
+        yield loners, Tuples(_nobody(len(loners)), _nobody(len(loners)))
+        groups = groups.filter_items(named)
+        if len(rows := np.flatnonzero(groups.lengths())):
+            audience = _Audience(groups.take(rows))
+            yield audience.followers, Tuples(keys.take(rows), audience.whole_lists).take(audience.friends)
 
 
 class Pairs(Reducer):
-    """user, (friend, "other,other") in the order of friends -> ("user,other", "friend,friend")"""
+    """Each pair of users with the friends that both list."""
 
     independent_keys = True
+
+    def __init__(self, layout: _Layout, only_friends: bool) -> None:
+        self._layout, self._only_friends = layout, only_friends
 
     def reduce_batch(self, keys: Text, groups: Lists[Tuples]) -> Batches:
         friends, later = groups.items.fields
         others = later.split(",")
-        names, places = _ranked(others.items)
+        if self._only_friends:
+            others = _among_mutual_friends(others, groups)
+        if not len(others.items):
+            return
+        names, places = ranked(others.items)
         # One integer for each triple, in the order of output: user, other, then which of the user's values.
+        # A batch is about a megabyte, or one user, so the three never need more than 62 bits.
         place_bits, value_bits = len(names).bit_length(), int(groups.lengths().max()).bit_length()
         users = groups.parents()
         outer = users << (place_bits + value_bits) | np.arange(len(users)) - groups.offsets.take(users)
@@ -73,14 +142,124 @@ class Pairs(Reducer):
         bounds = runs(pairs)
         rows = groups.offsets.take(pairs >> place_bits) + (triples & (1 << value_bits) - 1)
         pairs = pairs.take(bounds[:-1])
-        user, other = (
+        yield self._layout.pairs(
             to_names(keys).take(pairs >> place_bits),
             to_names(names).take(pairs & (1 << place_bits) - 1),
+            Lists(bounds, to_names(friends).take(rows)),
         )
-        yield join(user, other, separator=","), join_lists(Lists(bounds, friends.take(rows)), ",")
 
 
-def friends() -> Job:
-    # One part in step 1 keeps each user's values in the order of friends.
-    followers = Job(mapper=Followers, reducer=LaterFollowers, reducers=1, name="followers")
-    return followers.then(Job(reducer=Pairs, name="pairs"))
+def _among_mutual_friends(others: Lists[Text], groups: Lists[Tuples]) -> Lists[Text]:
+    """Of each value's others, those whom the user lists and who list the user."""
+    friends = groups.items.fields[0]
+    names, codes = distinct(concat([friends, others.items]))
+    listed = Lists(groups.offsets, Numbers(codes[: len(friends)]))
+    met = Lists(others.offsets.take(groups.offsets), Numbers(codes[len(friends) :]))
+    is_follower = (friends.lengths() == 0).take(others.parents())
+    mutual = are_among(met, listed, len(names)) & are_among(met, met.filter_items(is_follower), len(names))
+    return others.filter_items(mutual & ~is_follower & (others.items.lengths() > 0))
+
+
+class Suggestions(Reducer):
+    """Each user with the people they do not list, by how many friends the two have in common."""
+
+    independent_keys = True
+
+    def __init__(self, layout: _Layout, most: int) -> None:
+        self._layout, self._most = layout, most
+
+    def reduce_batch(self, keys: Text, groups: Lists[Tuples]) -> Batches:
+        friends, audiences = groups.items.fields
+        audiences, which = distinct(audiences)  # Neighbours are sent many of the same lists.
+        others = audiences.split(",")
+        names, places = ranked(concat([keys, friends, others.items]))
+        own, listed, places = np.split(places, [len(keys), len(keys) + len(friends)])
+        met = Lists(others.offsets, Numbers(places)).take(which)
+        people, counts = tally(Lists(met.offsets.take(groups.offsets), met.items), len(names))
+        users, places = people.parents(), people.items.array
+        # A user with no friends is sent the empty name as both friend and follower, so it goes here too.
+        known = are_among(people, Lists(groups.offsets, Numbers(listed)), len(names))
+        known |= places == own.take(users)
+        most = int(groups.lengths().max())
+        place_bits, count_bits = len(names).bit_length(), most.bit_length()
+        order = ((users << count_bits | most - counts) << place_bits | places)[~known]
+        order.sort()
+        bounds = np.searchsorted(order, np.arange(len(keys) + 1) << (count_bits + place_bits))
+        stops = np.minimum(bounds[1:], bounds[:-1] + min(self._most, len(names)))
+        best = Lists.from_ranges(Numbers(order), bounds[:-1], stops)
+        chosen = to_names(names.take(best.items.array & (1 << place_bits) - 1))
+        yield self._layout.suggestions(to_names(keys), Lists(best.offsets, chosen))
+
+
+class TwoLists(Mapper):
+    """The friends of the two users, as (user, friend), all under one key."""
+
+    independent_records = True
+
+    def __init__(self, edges: bool, pair: Sequence[str]) -> None:
+        self._edges, self._pair = edges, pair
+
+    def setup(self) -> Iterator[tuple[str, tuple[str, str]]]:
+        yield "", ("", "")  # So that the reducer runs even if neither user turns up.
+
+    def map_batch(self, keys: Column, values: Column) -> Batches:
+        users, friends = read_friends(keys, values, self._edges)
+        rows = np.flatnonzero(distinct(concat([Text.from_list(self._pair), users]))[1][2:] < 2)
+        yield _nobody(len(rows)), Tuples(users, friends).take(rows)
+
+
+class OnePair(Reducer):
+    """The pair with the friends that both list."""
+
+    def __init__(self, layout: _Layout, pair: Sequence[str], only_friends: bool) -> None:
+        self._layout, self._pair, self._only_friends = layout, pair, only_friends
+
+    def reduce_batch(self, keys: Text, groups: Lists[Tuples]) -> Batches:
+        names, mentions = to_names(Text.from_list(self._pair)), groups.items.to_list()
+        first, second = lists = [{friend for user, friend in mentions if user == one} for one in self._pair]
+        for name, listed in zip(names, lists):
+            if not listed:
+                raise InputError(f"the input has no line for the user {name}")
+        if not self._only_friends or (self._pair[1] in first and self._pair[0] in second):
+            common = to_names(Text.from_list(sorted(first & second - {""})))
+            yield self._layout.pairs(names[:1], names[1:], Lists(np.array([0, len(common)]), common))
+
+
+def _pair_of_forms(pair: Sequence[str | int]) -> list[str]:
+    try:
+        forms = sorted({to_form(unicodedata.normalize("NFC", str(name))) for name in pair} - {""})
+    except BadRecordError:
+        forms = []
+    if isinstance(pair, str) or len(forms) != 2:
+        raise UsageError(f"a pair is two different users' names, not {pair!r}")
+    return forms
+
+
+def friends(
+    *,
+    edges: bool = False,
+    only_friends: bool = False,
+    counts: bool = False,
+    pair: Sequence[str | int] | None = None,
+    recommend: int | None = None,
+    output_format: Any = None,
+) -> Job:
+    """The arguments are the flags of `mapmill friends`."""
+    as_table = has_columns(output_format)
+    layout = _Layout(as_table, as_table and formats.output_format(output_format).suffix != ".csv", counts)
+    if recommend is not None:
+        if only_friends or counts or pair is not None:
+            raise UsageError("--recommend cannot go with --only-friends, --counts or --pair")
+        if recommend < 1:
+            raise UsageError(f"recommend must be 1 or more, not {recommend}")
+        first = Job(Followers(edges, keeps_loners=True), reducer=AllFollowers, name="followers")
+        return first.then(
+            Job(reducer=Suggestions(layout, recommend), output_format=output_format, name="suggestions")
+        )
+    if pair is not None:
+        forms = _pair_of_forms(pair)
+        answer = OnePair(layout, forms, only_friends)
+        return Job(TwoLists(edges, forms), reducer=answer, output_format=output_format, name="pair")
+    # Step 1 has one part, which keeps each user's values in the order of friends.
+    first = Job(Followers(edges, keeps_loners=False), reducer=LaterFollowers(only_friends), name="followers")
+    return first.then(Job(reducer=Pairs(layout, only_friends), output_format=output_format, name="pairs"))

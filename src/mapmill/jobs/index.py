@@ -1,78 +1,98 @@
 """Inverted index: word<TAB>a.html-4 b.html-4.
 
 Files go through the shuffle as their ranks among the sorted names, and become text only at the end.
+Their lengths go as the postings of the empty word, from which the reducer writes the catalog.
 """
 
 from __future__ import annotations
 
 import functools
-import re
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapmill import Job, Mapper, Reducer
+from mapmill import Job, Reducer
 from mapmill.columns import Column, Lists, Numbers, Text, distinct, join_lists, runs
 from mapmill.formats import TextInput
+from mapmill.jobs import catalog
+from mapmill.jobs.cutting import WordMapper
+from mapmill.jobs.pages import PageInput
+from mapmill.jobs.records import Batches, has_columns, table
+from mapmill.jobs.words import Words
 
-# A posting is one integer: the file's rank above these many bits of count.
+# A posting is one integer: the file's rank, below 2**27, above these many bits of count.
 _COUNT_BITS = 36
-
-
-def escape(name: str) -> str:
-    """Percent-escape whitespace, `%`, and the bytes of a name that is not Unicode."""
-
-    def escaped(match: re.Match[str]) -> str:
-        return "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogateescape"))
-
-    return re.sub(r"[\s%\udc80-\udcff]", escaped, name)
+_COUNT = (1 << _COUNT_BITS) - 1
 
 
 class _Documents(NamedTuple):
-    names: Text  # Sorted and escaped.
+    names: Text  # Sorted, then escaped.
     ranks: np.ndarray  # Of each input file, among the names.
 
 
 @functools.lru_cache(maxsize=1)
-def _documents(input_names: Sequence[str]) -> _Documents:
+def _documents(input_names: Sequence[str], as_table: bool) -> _Documents:
     ranks = {name: rank for rank, name in enumerate(sorted(set(input_names)))}
-    return _Documents(
-        Text.from_list(list(map(escape, ranks))).pack(), np.array([ranks[n] for n in input_names])
-    )
+    names = [catalog.escape(name, "") if as_table else catalog.escape(name) for name in ranks]
+    return _Documents(Text.from_list(names).pack(), np.array([ranks[name] for name in input_names]))
 
 
-class Postings(Mapper):
-    """Counts each word in each file of a batch."""
+class Postings(WordMapper):
+    """Each word with a posting: one number, the file's rank * 2**36 + the word's count in it.
+    The empty word counts all of a file's words, which search needs.
+    """
 
-    independent_records = True
+    def __init__(self, words: Words, as_table: bool) -> None:
+        super().__init__(words)
+        self._as_table = as_table
 
-    def setup(self) -> None:
-        self._ranks = _documents(self.context.input_names).ranks
+    def setup(self) -> Batches:
+        self._ranks = _documents(self.context.input_names, self._as_table).ranks
+        yield from self._lengths(np.zeros(1, np.int64))  # An index with no words has a catalog too.
 
-    def map_batch(self, keys: Numbers, values: Text) -> Iterator[tuple[Column, Column]]:
-        lines = values.composed().split()
+    def _lengths(self, postings: np.ndarray) -> Batches:
+        if not self._as_table:
+            yield Text.repeat("", len(postings)), Numbers(postings)
+
+    def map_batch(self, keys: Numbers, values: Column) -> Batches:
+        lines = self.split(values)
         words, codes = distinct(lines.items)
         file_bounds = runs(keys.array)
-        files = self._ranks.take(keys.array.take(file_bounds[:-1]))
-        word_counts = np.diff(lines.offsets.take(file_bounds))
+        files = self._ranks.take(keys.array.take(file_bounds[:-1])) << _COUNT_BITS
+        word_bounds = lines.offsets.take(file_bounds)
+        if self.words.stop_words:
+            kept = np.flatnonzero(self.are_wanted(words).take(codes))
+            codes, word_bounds = codes.take(kept), np.searchsorted(kept, word_bounds)
+        lengths = np.diff(word_bounds)
         bits = (len(files) - 1).bit_length()
         narrow: Any = np.int32 if len(words) << bits < 2**31 else np.int64  # Sorts twice as fast.
-        mentions = codes.astype(narrow) << bits | np.repeat(np.arange(len(files), dtype=narrow), word_counts)
+        mentions = codes.astype(narrow) << bits | np.repeat(np.arange(len(files), dtype=narrow), lengths)
         mentions.sort()
         bounds = runs(mentions)
         postings = mentions.take(bounds[:-1]).astype(np.int64)
-        counted = files.take(postings & (1 << bits) - 1) << _COUNT_BITS | np.diff(bounds)
-        yield words.take(postings >> bits), Numbers(counted)
+        yield words.take(postings >> bits), Numbers(files.take(postings & (1 << bits) - 1) | np.diff(bounds))
+        yield from self._lengths(files | lengths)
 
 
 class PostingLists(Reducer):
+    """Each word with the files that have it, and how often each does."""
+
     independent_keys = True
 
-    def setup(self) -> None:
-        self._names = _documents(self.context.input_names).names
+    def __init__(self, words: Words, as_table: bool) -> None:
+        self._words, self._as_table = words, as_table
 
-    def reduce_batch(self, keys: Text, groups: Lists[Numbers]) -> Iterator[tuple[Column, Column]]:
+    def setup(self) -> None:
+        self._names = _documents(self.context.input_names, self._as_table).names
+
+    def reduce_batch(self, keys: Text, groups: Lists[Numbers]) -> Batches:
+        if not keys[0]:
+            self._write_catalog(groups[:1].items.array)
+            keys, groups = keys[1:], groups[1:]
+        if not len(keys):
+            return
         words, postings = groups.parents(), groups.items.array
         places = words << (63 - _COUNT_BITS) | postings >> _COUNT_BITS
         if (places[1:] < places[:-1]).any():  # Inputs were not given in the order of their names.
@@ -80,11 +100,35 @@ class PostingLists(Reducer):
             places, postings = places.take(order), postings.take(order)
         # A file that spans batches has a count from each.
         bounds = runs(places)
-        counts = np.add.reduceat(postings & (1 << _COUNT_BITS) - 1, bounds[:-1])
+        counts = Numbers(np.add.reduceat(postings & _COUNT, bounds[:-1]))
         names = self._names.take(postings.take(bounds[:-1]) >> _COUNT_BITS)
-        lists = Lists(np.searchsorted(bounds, groups.offsets), names)
-        yield keys, join_lists(lists, " ", Numbers(counts), between="-")
+        if self._as_table:
+            yield table(word=keys.take(words.take(bounds[:-1])), file=names, count=counts)
+        else:
+            lists = Lists(np.searchsorted(bounds, groups.offsets), names)
+            yield keys, join_lists(lists, " ", counts, between="-")
+
+    def _write_catalog(self, postings: np.ndarray) -> None:
+        context, lengths = self.context, np.zeros(len(self._names), np.int64)
+        np.add.at(lengths, postings >> _COUNT_BITS, postings & _COUNT)
+        folders = {
+            path[: -len(name)]
+            for path, name in zip(context.input_paths, context.input_names)
+            if os.path.isabs(path) and path.endswith(os.sep + name.replace("/", os.sep))
+        }
+        by_name = dict(zip(self._names, lengths.tolist()))
+        context.attach(
+            catalog.ATTACHMENT, catalog.encode(self._words, by_name, sorted(folders), context.encoding)
+        )
 
 
-def index() -> Job:
-    return Job(mapper=Postings, reducer=PostingLists, input_format=TextInput(key="file"), name="index")
+def index(words: Words | None = None, *, output_format: Any = None) -> Job:
+    """In a format with columns, each posting is a row. Only the text format can be searched."""
+    words, as_table = words or Words(), has_columns(output_format)
+    return Job(
+        Postings(words, as_table),
+        reducer=PostingLists(words, as_table),
+        input_format=PageInput() if words.html else TextInput(key="file"),
+        output_format=output_format,
+        name="index",
+    )

@@ -1,4 +1,4 @@
-"""Friend lists as people type them, and names in a form whose byte order is the order of names.
+"""People's names in a form whose byte order is the order of names.
 
 A name of digits sorts as a number, ahead of all other names. Its form starts with a character for
 its length; any other form starts with "~". Where that is not enough, the name follows after a tab.
@@ -7,60 +7,57 @@ its length; any other form starts with "~". Where that is not enough, the name f
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from mapmill import BadRecordError
-from mapmill.columns import Text, distinct
+from mapmill.columns import Text, distinct, ranks, sort_order
+from mapmill.columns.characters import CharacterRuns
 
 _LONGEST_SHORT_NUMBER = 60
-_ASCII_PUNCTUATION = str.maketrans("：，、；", ":,,;")
-_TRAILING_COMMENT = re.compile(r"\s#(\s|$)|(?<=[^\s,:])\s+#(?!\d)")
-_USER_AND_FRIENDS = re.compile(r"\s*([^:\t]*)(?:\t\s*:|[:\t])(.*)", re.DOTALL)
-_SEPARATORS = re.compile("[:\t,;]")
+_NUMBER_TAG, _OTHER_TAG = 64, ord("~")
+_SEPARATORS = re.compile("[:\t,]")
+# Names that need no more than their tag in front.
+_NUMBERS = CharacterRuns("123456789".count, "0123456789".count)
+_WORDS = CharacterRuns(re.compile(r"[^\s:,\d]").match, re.compile(r"[^\s:,]").match)
 
 
-def content_of(line: str) -> str:
-    """A line without its comment, and with full-width punctuation as ASCII."""
-    if not line.isascii():
-        line = line.translate(_ASCII_PUNCTUATION)
-    if "#" in line:
-        return "" if line.lstrip().startswith("#") else _TRAILING_COMMENT.split(line, 1)[0]
-    return line
-
-
-def split_lists(lines: Iterable[str]) -> tuple[Text, Text]:
-    """Each line's user, and its friends with their commas. Blank lines and comments are left out."""
-    users, lists = [], []
-    for line in map(content_of, lines):
-        if parts := _USER_AND_FRIENDS.match(line):
-            if parts[1].strip():
-                users.append(parts[1])
-                lists.append(parts[2])
-            elif line.strip():
-                raise BadRecordError("no user comes before the friends")
-        elif line.strip():
-            raise BadRecordError("no ':' or tab follows the user; write user:friend,friend")
-    return Text.from_list(users), Text.from_list(lists)
-
-
-def _form(name: str) -> str:
+def to_form(name: str) -> str:
+    """Spaces around a name are dropped. An empty name has an empty form."""
     name = name.strip()
     if name.isdecimal():
         digits = (name if name.isascii() else "".join(str(int(digit)) for digit in name)).lstrip("0") or "0"
         if len(digits) > _LONGEST_SHORT_NUMBER:
             return f"}}{len(digits):010}{digits}\t{name}"
-        return chr(64 + len(digits)) + (name if digits == name else f"{digits}\t{name}")
+        return chr(_NUMBER_TAG + len(digits)) + (name if digits == name else f"{digits}\t{name}")
     if found := _SEPARATORS.search(name):
         raise BadRecordError(f"the name {name!r} holds a {found[0]!r}; write user:friend,friend")
-    return name and f"~{name}"
+    if "".join(name.split()).isdecimal():
+        raise BadRecordError(f"{name!r} is several numbers; put commas between friends")
+    return name and chr(_OTHER_TAG) + name
+
+
+def _are_one_run(names: Text, runs: CharacterRuns) -> Any:
+    found, whole = runs.find(names), np.zeros(len(names), np.bool_)
+    rows = found.parents()
+    whole[rows] = found.items.lengths() == names.lengths().take(rows)
+    return whole
 
 
 def to_forms(names: Text) -> Text:
-    """Spaces around a name are dropped. An empty name has an empty form."""
-    unique, codes = distinct(names)
-    return Text.from_list(list(map(_form, unique))).take(codes)
+    """`to_form` for every row."""
+    lengths = names.lengths()
+    numbers = _are_one_run(names, _NUMBERS) & (lengths <= _LONGEST_SHORT_NUMBER)
+    tags = np.where(numbers, _NUMBER_TAG + lengths, _OTHER_TAG).astype(np.uint8)
+    tag_starts = np.arange(len(names))
+    forms = Text(tags, tag_starts, tag_starts + (lengths > 0)).joined_with(names)
+    rows = np.flatnonzero(~numbers & (lengths > 0))
+    rows = rows[~_are_one_run(names.take(rows), _WORDS)]
+    if not len(rows):
+        return forms
+    unique, codes = distinct(names.take(rows))
+    return forms.replace_rows(rows, Text.from_list(list(map(to_form, unique))).take(codes))
 
 
 def to_names(forms: Text) -> Text:
@@ -68,3 +65,10 @@ def to_names(forms: Text) -> Text:
     if len(long := forms.rows_with_bytes(9, 9)):
         starts[long] = forms.take(long).split("\t").items.starts[1::2]
     return Text(forms.data, np.minimum(starts, forms.ends), forms.ends)
+
+
+def ranked(forms: Text) -> tuple[Text, np.ndarray]:
+    """The distinct forms in order, and each row's place among them."""
+    unique, codes = distinct(forms)
+    order = sort_order(unique)
+    return unique.take(order).pack(), ranks(order).take(codes)

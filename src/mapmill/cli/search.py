@@ -1,0 +1,83 @@
+"""The search command."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from mapmill.jobs.search import Hit, Index
+
+_SHOWN_ON_A_TERMINAL = 10
+_CONTROL_CHARACTERS = r"\x00-\x1f\x7f-\x9f"
+
+
+class _Search(click.Command):
+    """It has no short options, which would swallow a -word of the query."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, ["--help"] if args == ["-h"] else args)
+
+
+@click.command(
+    cls=_Search,
+    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
+    epilog="Example: mapmill search index/ 'river OR mill grain* -bread'",
+)
+@click.argument("folder", metavar="INDEX", type=click.Path(readable=False))
+@click.argument("terms", metavar="QUERY", nargs=-1, required=True)
+@click.option("--top", type=int, metavar="N", help="Only the N best files (all; 10 on a terminal).")
+@click.option("--json", "as_json", is_flag=True, help="A JSON object for each file.")
+def search(folder: str, terms: Sequence[str], top: int | None, as_json: bool) -> None:
+    """Search an index: path<TAB>score, best first.
+
+    A file must have every word of the QUERY. `a OR b` takes either, `-word` leaves files out,
+    `prefix*` takes any ending, and `"-word"` is taken as written. Exits with 1 if nothing matches.
+    """
+    from mapmill.jobs.search import Index
+
+    index, query = Index(folder), " ".join(terms)
+    hits = index.search(query, top)
+    if as_json:
+        _write("".join(json.dumps(hit._asdict(), ensure_ascii=False) + "\n" for hit in hits))
+    elif sys.stdout.isatty():
+        _show(index, query, hits, top or _SHOWN_ON_A_TERMINAL)
+    else:
+        _write("".join(f"{_shown(hit.path)}\t{hit.score:.4f}\n" for hit in hits))
+    if not hits:
+        sys.exit(1)
+
+
+def _shown(path: str) -> str:
+    if path.isprintable():
+        return path
+    from mapmill.jobs.catalog import escape
+
+    return escape(path, _CONTROL_CHARACTERS)
+
+
+def _write(text: str) -> None:
+    """UTF-8 under any locale. A byte of a name that is not Unicode becomes an escape, which JSON reads."""
+    with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+        stdout.write(text.encode(errors="backslashreplace"))
+
+
+def _show(index: Index, query: str, hits: Sequence[Hit], count: int) -> None:
+    from mapmill.jobs.excerpts import excerpt
+    from mapmill.jobs.query import parse
+
+    wanted = parse(query, index.catalog.words).wanted_words()
+    width = max(os.get_terminal_size().columns or 80, 50) - 6
+    color = not os.environ.get("NO_COLOR")
+    for hit in hits[:count]:
+        click.echo(f"{click.style(_shown(hit.path), fg='magenta')}\t{hit.score:.4f}", color=color)
+        if stretches := excerpt(index.catalog, hit.path, wanted, width):
+            line = (click.style(text, "red", bold=True) if marked else text for text, marked in stretches)
+            click.echo(f"    {''.join(line)}", color=color)
+    if len(hits) > count:
+        click.echo(f"and {len(hits) - count:,} more: see them with --top {len(hits)}", err=True)

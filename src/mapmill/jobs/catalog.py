@@ -1,0 +1,90 @@
+"""The side file that makes an index searchable: its word settings, and its files' names and lengths.
+
+Version 1 has three lines: a JSON object, the escaped names, and each one's number of words.
+The last two are apart and plain because a search has no time to parse 100,000 entries.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+
+from mapmill import UsageError
+from mapmill.jobs.words import Words
+
+VERSION = 1
+ATTACHMENT = "index"
+FILE_NAME = f"_mapmill-{ATTACHMENT}"
+
+
+def escape(name: str, unsafe: str = r"\s%") -> str:
+    """Percent-escape the `unsafe` characters, and the bytes of a name that is not Unicode."""
+
+    def escaped(match: re.Match[str]) -> str:
+        return "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogateescape"))
+
+    return re.sub(rf"[{unsafe}\udc80-\udcff]", escaped, name)
+
+
+def unescape(name: bytes) -> str:
+    raw = re.sub(b"%(..)", lambda match: bytes([int(match[1], 16)]), name) if b"%" in name else name
+    return raw.decode(errors="surrogateescape")
+
+
+def encode(words: Words, lengths: Mapping[str, int], folders: Sequence[str], encoding: str) -> bytes:
+    """`lengths` is by escaped name. `folders` are those that the names lie below."""
+    header = {
+        "version": VERSION,
+        "words": dataclasses.asdict(words),
+        "total_length": sum(lengths.values()),
+        "folders": folders,
+        "encoding": encoding,
+    }
+    names = sorted(lengths)
+    lines = json.dumps(header), " ".join(names), " ".join(str(lengths[name]) for name in names), ""
+    return "\n".join(lines).encode()
+
+
+class Catalog:
+    def __init__(self, folder: str) -> None:
+        path = os.path.join(folder, FILE_NAME)
+        try:
+            with open(path, "rb") as file:
+                self._parse(*file, folder=folder)
+        except (FileNotFoundError, NotADirectoryError):
+            problem = f"it has no {FILE_NAME}" if os.path.isdir(folder) else "there is no such folder"
+            raise UsageError(
+                f"{folder} is no index: {problem}. Make one with mapmill index, in its text format"
+            ) from None
+        except OSError as error:
+            raise UsageError(f"cannot read {path}: {error.strerror}") from None
+        except UsageError:
+            raise
+        except (ValueError, TypeError, KeyError):
+            raise UsageError(f"{path} is damaged: build the index again") from None
+
+    def _parse(self, first: bytes, *lines: bytes, folder: str) -> None:
+        header = json.loads(first)
+        if header["version"] != VERSION:
+            raise UsageError(
+                f"{folder} is an index of version {header['version']}, and this mapmill reads version "
+                f"{VERSION}: upgrade mapmill, or build the index again"
+            )
+        self._names, self._lengths = (line.split() for line in lines)
+        if len(self._names) != len(self._lengths) or not lines[-1].endswith(b"\n"):
+            raise ValueError("cut short")
+        self.words = Words(**header["words"])
+        self.files = len(self._names)
+        self.mean_length: float = header["total_length"] / self.files
+        self.folders: list[str] = header["folders"]
+        self.encoding: str = header["encoding"]
+
+    def length_of(self, name: bytes) -> int:
+        place = bisect_left(self._names, name)
+        if place == self.files or self._names[place] != name:
+            raise ValueError(f"{name!r} is not in the catalog")
+        return int(self._lengths[place])

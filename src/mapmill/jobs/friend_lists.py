@@ -1,0 +1,99 @@
+"""Friend lists and edge lists, as people type them and spreadsheets save them.
+
+Each reader has a function that defines what a line means. Lines that are plainly two fields skip it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from mapmill import BadRecordError
+from mapmill.columns import Column, Numbers, Text, concat
+from mapmill.columns.characters import CharacterRuns
+from mapmill.jobs.names import to_forms
+from mapmill.jobs.records import as_lines
+
+# Quotes are a spreadsheet's, around a cell with commas. The last two characters cannot be seen.
+_TYPED = '：，、；;"\ufeff\u200b'
+_AS_MEANT = str.maketrans(_TYPED[:5], ":,,,,", _TYPED[5:])
+_TRAILING_COMMENT = re.compile(r"\s#(\s|$)|(?<=[^\s,:])\s+#(?!\d)")
+_USER_AND_FRIENDS = re.compile(r"\s*([^:\t]*)(?:\t\s*:|[:\t])(.*)", re.DOTALL)
+_COLUMN_TITLE = r"(?:(?:user|person|name|friend|source|target|src|dst|from|to|node|id)s?[ _]?)+"
+_HEADER = re.compile(
+    rf"\W*{_COLUMN_TITLE}[^\w:]+{_COLUMN_TITLE}\W*|\W*(?:node_?|id_?)1\W+(?:node_?|id_?)2\W*"
+    r"|\W*(?:user|name|person)\W*:\W*friends\W*",
+    re.IGNORECASE,
+)
+
+
+def _fields_between(separators: str) -> CharacterRuns:
+    inside = re.compile(f"[^{separators}#%{_TYPED}]").match
+    return CharacterRuns(lambda character: inside(character) and not character.isspace(), inside)
+
+
+_LIST_FIELDS, _EDGE_FIELDS = _fields_between(":\t"), _fields_between(r"\s,:")
+
+
+def _content(line: str) -> str:
+    line = line.translate(_AS_MEANT)
+    return "" if line.lstrip().startswith("#") else _TRAILING_COMMENT.split(line, 1)[0]
+
+
+def _is_blank(line: str) -> bool:
+    return not line.replace(",", "").strip()
+
+
+def _user_and_friends(line: str) -> tuple[str, str] | None:
+    if _is_blank(line := _content(line)):
+        return None
+    if not (parts := _USER_AND_FRIENDS.match(line)):
+        raise BadRecordError(
+            "no ':' or tab follows the user; write user:friend,friend, or use --edges for lines of two names"
+        )
+    if not parts[1].strip():
+        raise BadRecordError("no user comes before the friends")
+    return parts[1], parts[2]
+
+
+def _edge(line: str) -> tuple[str, str] | None:
+    if _is_blank(line := _content(line)) or line.lstrip().startswith("%"):
+        return None
+    # A comma or tab between the names leaves room for spaces inside them.
+    cells = [cell for cell in re.split("[,\t]", line) if cell.strip()]
+    names = cells if len(cells) > 1 else cells[0].split()
+    if len(names) != 2 or ":" in line:
+        raise BadRecordError("--edges needs two names on a line and nothing more, as `a b` or `a,b`")
+    return names[0], names[1]
+
+
+def _two_fields(
+    lines: Text, fields: CharacterRuns, separators: bytes, parse: Callable[[str], tuple[str, str] | None]
+) -> tuple[Text, Text]:
+    """The lines' first and second fields, in any order of lines."""
+    found = fields.find(lines)
+    rows = np.flatnonzero(found.lengths() == 2)
+    left, right = (found.items.take(found.offsets.take(rows) + field) for field in (0, 1))
+    plain = (left.starts == lines.starts.take(rows)) & (right.ends == lines.ends.take(rows))
+    plain &= (left.ends + 1 == right.starts) & np.isin(lines.data.take(left.ends), list(separators))
+    others = lines.take(np.delete(np.arange(len(lines)), rows[plain]))
+    parsed = list(filter(None, map(parse, others)))
+    return (
+        concat([left.filter(plain), Text.from_list([first for first, _ in parsed])]),
+        concat([right.filter(plain), Text.from_list([second for _, second in parsed])]),
+    )
+
+
+def read_friends(offsets: Column, values: Column, edges: bool) -> tuple[Text, Text]:
+    """(users, friends) as forms, a row for each mention. A user who lists nobody has an empty friend."""
+    lines = as_lines(values).composed()
+    if isinstance(offsets, Numbers) and any(map(_HEADER.fullmatch, lines.filter(offsets.array == 0))):
+        raise BadRecordError("this is a header, not friends: use --skip-header, or put # before it")
+    if edges:
+        left, right = map(to_forms, _two_fields(lines, _EDGE_FIELDS, b" \t,", _edge))
+        return concat([left, right]), concat([right, left])
+    users, lists = _two_fields(lines, _LIST_FIELDS, b":\t", _user_and_friends)
+    friends = lists.split(",")
+    return to_forms(users).take(friends.parents()), to_forms(friends.items)

@@ -1,0 +1,122 @@
+"""What a word is, for word count, index and search alike.
+
+This is the definition, in plain Python, which search can import at once. `cutting` does the same to columns.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from mapmill import InputError, UsageError
+
+TOKENS = ("whitespace", "ascii", "letters", "words", "chinese")
+_PATTERNS = {"whitespace": r"\S+", "ascii": r"[^ \t-\r]+"}
+_COMMENT = re.compile(r"^\s*#+[^\S\n]+\S.*|(?<=\S)[^\S\n]+#[^\S\n].*", re.MULTILINE)
+
+#: Whether a character may start a word, and whether it may continue one.
+Roles = tuple[Callable[[str], object], Callable[[str], object]]
+
+
+def _or_mark(starts: Callable[[str], bool]) -> Roles:
+    """Vowel signs and accents belong to the letter before them."""
+    return starts, lambda character: starts(character) or unicodedata.category(character).startswith("M")
+
+
+RUNS = {"letters": _or_mark(str.isalpha), "words": _or_mark(str.isalnum)}
+
+
+@dataclass(frozen=True)
+class Words:
+    """Text is lower-cased if asked, composed (NFC), cut, and rid of stop words, in that order.
+
+    >>> Words("letters", lower=True, stop_words=["the"]).cut("The mill's wheel")
+    ['mill', 's', 'wheel']
+    """
+
+    tokens: str = "whitespace"
+    #: A regular expression whose matches within a line are the words, in place of `tokens`.
+    pattern: str | None = None
+    lower: bool = False
+    stop_words: Iterable[str] = ()
+    #: Whether files are web pages, of which only the visible text is read.
+    html: bool = False
+
+    def __post_init__(self) -> None:
+        if self.tokens not in TOKENS:
+            raise UsageError(f"unknown tokens {self.tokens!r}: choose from {', '.join(TOKENS)}")
+        if self.pattern is not None:
+            if self.tokens != Words.tokens:
+                raise UsageError("give tokens or a pattern, not both")
+            try:
+                re.compile(self.pattern)
+            except re.error as error:
+                raise UsageError(f"the pattern {self.pattern} is no regular expression: {error}") from None
+        if self.tokens == "chinese" and not importlib.util.find_spec("rjieba"):
+            raise UsageError('Chinese words need a segmenter: pip install "mapmill[chinese]"')
+        if isinstance(self.stop_words, str | os.PathLike):
+            raise UsageError("stop_words takes a list of words; read_stop_words(path) gives one")
+        entries = map(self.normalized, self.stop_words)
+        if self.tokens in RUNS:  # The text's "don't" is two words, so the list's must be too.
+            entries = map(self.normalized, (word for entry in entries for word in self.split(entry)))
+        object.__setattr__(self, "stop_words", tuple(sorted(set(entries))))
+
+    def normalized(self, text: str) -> str:
+        return unicodedata.normalize("NFC", text.lower() if self.lower else text)
+
+    def split(self, line: str) -> list[str]:
+        """The words of a normalized line, stop words included."""
+        return [line[start:end] for start, end in self.spans(line)]
+
+    def cut(self, line: str) -> list[str]:
+        return [word for word in self.split(self.normalized(line)) if word not in self.stop_set]
+
+    @functools.cached_property
+    def stop_set(self) -> frozenset[str]:
+        return frozenset(self.stop_words)
+
+    def spans(self, line: str) -> Iterator[tuple[int, int]]:
+        """Where each word of a normalized line starts and ends."""
+        if self.tokens in RUNS:
+            return _runs(line, *RUNS[self.tokens])
+        if self.tokens == "chinese":
+            return _segments(line)
+        matches = re.finditer(_PATTERNS[self.tokens] if self.pattern is None else self.pattern, line)
+        return (match.span() for match in matches if match[0])
+
+
+def _runs(
+    line: str, starts: Callable[[str], object], continues: Callable[[str], object]
+) -> Iterator[tuple[int, int]]:
+    at = 0
+    while at < len(line):
+        start, at = at, at + 1
+        if starts(line[start]):
+            while at < len(line) and continues(line[at]):
+                at += 1
+            yield start, at
+
+
+def _segments(line: str) -> Iterator[tuple[int, int]]:
+    """The segmenter's words, less spaces and punctuation."""
+    import rjieba
+
+    return ((start, end) for word, start, end in rjieba.tokenize(line) if any(map(str.isalnum, word)))
+
+
+def read_stop_words(path: str | os.PathLike[str]) -> list[str]:
+    """The words of a UTF-8 file, between spaces, commas or line ends. `# ` starts a comment."""
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            entries = _COMMENT.sub("", file.read()).split()
+    except OSError as error:
+        raise InputError(f"cannot read the stop words in {os.fspath(path)}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{os.fspath(path)} is not UTF-8 text: save the stop words as UTF-8") from None
+    # An entry also stands as written, since lists hold punctuation too.
+    return [*entries, *(word for entry in entries for word in re.findall('[^,;"，；、]+', entry))]

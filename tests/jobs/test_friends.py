@@ -1,0 +1,205 @@
+import lzma
+import random
+from collections import defaultdict
+from itertools import combinations
+
+import numpy as np
+import pytest
+from support import mapmill, output_text, shared, write
+
+from mapmill import InputError, JobError, UsageError
+from mapmill.columns import Lists, Numbers
+from mapmill.jobs.friends import friends
+from mapmill.jobs.tallies import are_among, tally
+
+NAMES = [
+    *map(str, [0, 1, 2, 9, 10, 11, 100, 10**70]),
+    "007",
+    "7",
+    "٣",
+    "1a",
+    "Ann",
+    "Ann Lee",
+    "ann",
+    "张三",
+    "~",
+]
+
+
+def order(name):
+    return (0, int(name), name != str(int(name)), name) if name.isdecimal() else (1, name)
+
+
+def graph(seed):
+    rng = random.Random(seed)
+    return {user: set(rng.sample(NAMES, rng.choice([0, 1, 5, 12]))) for user in rng.sample(NAMES, 14)}
+
+
+def as_lines(lists):
+    return [f"{user}:{','.join(sorted(listed))}" for user, listed in lists.items()]
+
+
+def common(lists, only_friends=False):
+    return [
+        (f"{a},{b}", ",".join(sorted(lists[a] & lists[b], key=order)))
+        for a, b in combinations(sorted(lists, key=order), 2)
+        if lists[a] & lists[b] and (not only_friends or (a in lists[b] and b in lists[a]))
+    ]
+
+
+def suggestions(lists, most):
+    def best(user):
+        others = [o for o in lists if o != user and o not in lists[user] and lists[o] & lists[user]]
+        return sorted(others, key=lambda other: (-len(lists[other] & lists[user]), order(other)))[:most]
+
+    return [(user, ",".join(best(user))) for user in sorted(lists, key=order)]
+
+
+@pytest.mark.parametrize("spills", [False, True])
+@pytest.mark.parametrize("seed", range(5))
+def test_every_option_against_a_model(seed, spills, request):
+    if spills:
+        request.getfixturevalue("tiny_limits")
+    lists = graph(seed)
+    lines = as_lines(lists)
+    assert friends().collect(lines, split_size=200) == common(lists)
+    assert sorted(friends().collect(lines, reducers=20)) == sorted(common(lists))
+    assert friends(only_friends=True).collect(lines) == common(lists, only_friends=True)
+    assert friends(counts=True).collect(lines) == [(k, v.count(",") + 1) for k, v in common(lists)]
+    for most in 2, 10**30:
+        assert friends(recommend=most).collect(lines) == suggestions(lists, most)
+    key, value = common(lists)[seed]
+    assert friends(pair=key.split(",")[::-1]).collect(lines, split_size=200) == [(key, value)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_edges_are_mutual(seed):
+    edges, lists = [(a, b) for a, listed in graph(seed).items() for b in sorted(listed)], defaultdict(set)
+    for a, b in edges:
+        lists[a].add(b)
+        lists[b].add(a)
+    lines = [f"{a},{b}" if " " in a + b else f"{a} {b}" for a, b in edges]
+    assert friends(edges=True).collect(lines) == common(lists)
+    assert friends(edges=True, only_friends=True).collect(lines) == common(lists, only_friends=True)
+    assert friends(edges=True, recommend=3).collect(lines) == suggestions(lists, 3)
+
+
+@pytest.mark.xdist_group("kernels")
+def test_tally_kernels(every_kernel_mode):
+    lists = Lists(np.array([0, 4, 4, 7]), Numbers(np.array([2, 0, 2, 2, 1, 2, 1])))
+    people, counts = tally(lists, 3)
+    assert (people.to_list(), counts.tolist()) == ([[2, 0], [], [1, 2]], [3, 1, 2, 1])
+    sets = Lists(np.array([0, 1, 2, 3]), Numbers(np.array([2, 0, 1])))
+    assert are_among(lists, sets, 3).tolist() == [True, False, True, True, True, False, True]
+
+
+def test_the_classic_case(tmp_path):
+    case = shared("cases/friends")
+    mapmill("friends", case / "input", tmp_path / "out")
+    assert output_text(tmp_path / "out") == (case / "expected.txt").read_text(encoding="utf-8")
+
+
+def test_the_published_suggestions_for_livejournal():
+    lines = mapmill("friends", "--recommend", 10, shared("data/livejournal.txt.xz"), "-").stdout.splitlines()
+    assert len(lines) == 49_995
+    assert lines[11] == "11\t27552,7785,27573,27574,27589,27590,27600,27617,27620,27667"
+
+
+def test_facebooks_published_number_of_triangles():
+    path = shared("data/facebook-edges.txt.xz")
+    with lzma.open(path) as file:
+        assert sum(not line.startswith(b"#") for line in file) == 88_234
+    lines = mapmill("friends", "--edges", "--only-friends", "--counts", path, "-").stdout.splitlines()
+    assert sum(int(line.split("\t")[1]) for line in lines) == 3 * 1_612_010
+
+
+def test_numbers_sort_as_numbers():
+    assert friends().collect(["10:20,3", "9:3,20", "b:3"]) == [("9,10", "3,20"), ("9,b", "3"), ("10,b", "3")]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        ["A\tC,É", "B\tÉ,C"],
+        ["  A : C , É ", "B:\tÉ,\xa0C"],
+        ["A:C,É,", "B:,É,,C,,"],
+        ["A：C，É", "B：É、C；"],
+        ["A:C,É,C,C", "B:É", "B:C"],
+        ["A:C,É", "Z:", "Y\t", "B:C,E\u0301"],
+        ["# who: lists, whom", "", "  ", ",,,", "A:C,É # close ones", "  # more", "B:C,É"],
+        ['A\t"C,É"', '"B:C,É"'],
+        ["A:C;É", "\ufeffB:C; É"],
+    ],
+)
+def test_friend_lists_as_typed(typed):
+    assert friends().collect(typed) == [("A,B", "C,É")]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        ["1 2", "3 2"],
+        ["1,2", "2, 3,"],
+        ["# a comment", "% another", "", "  1\t\t2 ", "2   3 # and one more"],
+        ['"1";"2"', "2，3", "3 2", ",,"],
+    ],
+)
+def test_edge_lists_as_typed(typed):
+    assert friends(edges=True).collect(typed) == [("1,3", "2")]
+
+
+@pytest.mark.parametrize(
+    ("edges", "line", "message"),
+    [
+        (False, "A B,C", "no ':' or tab"),
+        (False, "A", "no ':' or tab"),
+        (False, ":B,C", "no user"),
+        (False, "A:B:C", "holds a ':'"),
+        (False, "A,B:C", "holds a ','"),
+        (False, "1:2 3 4", "commas between"),
+        (True, "1 2 0.5", "two names"),
+        (True, "1", "two names"),
+        (True, "A:B,C", "two names"),
+    ],
+)
+def test_a_bad_line_is_an_error_with_its_place(edges, line, message):
+    good = "x y" if edges else "x:y"
+    with pytest.raises(JobError, match=rf"(?s)f\.txt:3\b.*{message}"):
+        friends(edges=edges).collect({"f.txt": [good, "", line, good]})
+
+
+@pytest.mark.parametrize(
+    ("edges", "header"), [(True, "Source,Target"), (True, '"node_1","node_2"'), (False, "user_id\tfriends")]
+)
+def test_a_header_is_not_taken_for_people(edges, header):
+    lines = [header, "1\t2", "3\t2"]
+    with pytest.raises(JobError, match="--skip-header"):
+        friends(edges=edges).collect(lines)
+    assert friends(edges=edges).collect(lines, skip_header=True) == [("1,3", "2")]
+
+
+def test_one_pair(tmp_path):
+    lines = ["A:B,C", "B:C", "D:"]
+    assert (
+        mapmill("friends", "--pair", "B", "A", write(tmp_path / "f", "\n".join(lines)), "-").stdout
+        == "A,B\tC\n"
+    )
+    assert friends(pair=("A", "D")).collect(lines) == [("A,D", "")]
+    assert friends(pair=("A", "D"), counts=True).collect(lines) == [("A,D", 0)]
+    assert friends(pair=("A", "B"), only_friends=True).collect(lines) == []
+    assert friends(pair=("A", "B"), only_friends=True).collect([*lines, "B:A"]) == [("A,B", "C")]
+    with pytest.raises(InputError, match="no line for the user X"):
+        friends(pair=("X", "Y")).collect(lines)
+
+
+@pytest.mark.parametrize("options", [{}, {"edges": True}, {"only_friends": True}, {"recommend": 1}])
+def test_an_input_with_nobody(options):
+    assert friends(**options).collect(["# nobody yet"]) == []
+
+
+@pytest.mark.parametrize(
+    "options", [{"pair": ("A", "A")}, {"pair": "AB"}, {"recommend": 0}, {"recommend": 1, "counts": True}]
+)
+def test_wrong_usage(options):
+    with pytest.raises(UsageError):
+        friends(**options)

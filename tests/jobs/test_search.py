@@ -1,0 +1,201 @@
+import gzip
+import json
+import os
+import random
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import MAPMILL, mapmill, python, write
+
+from mapmill import UsageError
+from mapmill.jobs.index import index
+from mapmill.jobs.search import Index, search
+from mapmill.jobs.words import Words
+
+STORED = Path(__file__).parent / "index-version-1"
+PAGES = {
+    "mill.txt": "The mill grinds grain.\nA well-known wheel turns.\n",
+    "river.txt": "The river turns the wheel, the wheel, the wheel.\n",
+    "sub/50% rye.txt": "Grains make bread at the Café.\n",
+    "empty.txt": "",
+}
+SETTINGS = Words("words", lower=True, stop_words=["the", "a"])
+
+
+def indexed(folder, files, words=None, **options):
+    for name, text in files.items():
+        write(folder / "in" / name, text)
+    return index(words).run(folder / "in", folder / "index", quiet=True, **options).path
+
+
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    return indexed(tmp_path_factory.mktemp("pages"), PAGES, SETTINGS)
+
+
+def paths(folder, query):
+    return [hit.path for hit in search(folder, query)]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("wheel", ["river.txt", "mill.txt"]),
+        ("WHEEL, grain!", ["mill.txt"]),
+        ("wheel AND the grain", ["mill.txt"]),
+        ("bread OR river", ["river.txt", "sub/50% rye.txt"]),
+        ("turns bread OR river", ["river.txt"]),
+        ("wheel -river", ["mill.txt"]),
+        ("wheel -gr*", ["river.txt"]),
+        ("grain*", ["sub/50% rye.txt", "mill.txt"]),
+        ("well-kn*", ["mill.txt"]),
+        ("turns -well-river", ["river.txt", "mill.txt"]),
+        ("cafe\u0301", ["sub/50% rye.txt"]),
+        ("whee", []),
+        ("wheel bread", []),
+    ],
+)
+def test_queries(pages, query, expected):
+    assert paths(pages, query) == expected
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("", "no word"),
+        ("the", "stop words"),
+        ("-wheel", "only leaves files out"),
+        ("OR wheel", "each side"),
+        ("mill OR OR wheel", "each side"),
+        ("mill OR -wheel", "cannot join"),
+        ("mill NOT wheel", "write -word"),
+        ("(mill grain) OR wheel", "no brackets"),
+        ("mill - wheel", "no word or option"),
+        ("*", "no word or option"),
+        ('"mill', "does not close"),
+        ('"mill grinds"', "phrase"),
+    ],
+)
+def test_malformed_queries(pages, query, message):
+    with pytest.raises(UsageError, match=message):
+        search(pages, query)
+
+
+def test_quotes_take_a_word_as_written(tmp_path):
+    folder = indexed(tmp_path, {"a": 'char* -1 OR "hi"', "b": "chars 1 hi"})
+    assert [paths(folder, query) for query in ('"char*"', '"-1"', '"OR"', '""hi""', '"-"*')] == [["a"]] * 5
+    assert paths(folder, 'char* -"-1"') == ["b"]
+
+
+def test_a_pattern_whose_words_hold_tabs_or_need_their_surroundings(tmp_path):
+    folder = indexed(tmp_path, {"a": "<x\ty> <x>", "b": "<x> <x\x01>"}, Words(pattern="(?<=<)[^>]+"))
+    assert [paths(folder, query) for query in ("x", '"x\ty"', "x\x01")] == [["a", "b"], ["a"], ["b"]]
+
+
+def test_a_chinese_query_is_segmented(tmp_path):
+    pytest.importorskip("rjieba")
+    folder = indexed(tmp_path, {"甲": "我来到北京清华大学", "乙": "北京欢迎你"}, Words("chinese"))
+    assert [paths(folder, query) for query in ("来到北京", "北京", "清华*")] == [["甲"], ["乙", "甲"], ["甲"]]
+
+
+@pytest.mark.parametrize("reducers", [1, 40])
+def test_scores_are_those_of_an_independent_bm25(reducers, tmp_path):
+    bm25s = pytest.importorskip("bm25s")
+    rng = random.Random(reducers)
+    texts = [[f"w{int(rng.paretovariate(0.7))}" for _ in range(rng.randrange(60))] for _ in range(50)]
+    files = {f"d {number}": " ".join(text) for number, text in enumerate(texts)}
+    ours = Index(indexed(tmp_path, files, reducers=reducers))
+    theirs = bm25s.BM25(k1=1.2, b=0.75, method="lucene", dtype="float64")
+    theirs.index(texts, show_progress=False)
+    vocabulary = sorted({word for text in texts for word in text})
+    for words in [*([word] for word in vocabulary), *(rng.sample(vocabulary, 3) for _ in range(20))]:
+        expected = {name: score for name, score in zip(files, theirs.get_scores(words)) if score}
+        hits = ours.search(" OR ".join(words))
+        assert dict(hits) == pytest.approx(expected)
+        assert hits == sorted(hits, key=lambda hit: (-hit.score, hit.path))
+        assert {hit.path for hit in ours.search(" ".join(words))} == {
+            name for name, text in zip(files, texts) if set(words) <= set(text)
+        }
+
+
+def test_a_stored_index_of_version_1_opens(pages):
+    assert search(STORED, "The WHEEL") == [
+        ("river.txt", pytest.approx(0.477065, abs=1e-6)),
+        ("mill.txt", pytest.approx(0.249123, abs=1e-6)),
+    ]
+    assert search(STORED, "grain* OR café") == search(pages, "grain* OR café")
+
+
+def test_an_index_of_empty_files_matches_nothing(tmp_path):
+    assert search(indexed(tmp_path, {"a": ""}), "word") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("_mapmill-index", None, "is no index"),
+        ("_mapmill-index", lambda data: data.replace(b'"version": 1', b'"version": 2'), "version 2"),
+        ("_mapmill-index", lambda data: data[:-2], "damaged"),
+        ("_mapmill-index", lambda data: b"", "damaged"),
+        ("part-r-00000", None, "all its parts"),
+        ("part-r-00000", lambda data: data[:-3], "damaged"),
+        ("part-r-00000", lambda data: data.replace(b"mill.txt", b"other"), "damaged"),
+    ],
+)
+def test_a_folder_that_is_no_whole_index(name, change, message, tmp_path):
+    path = shutil.copytree(STORED, tmp_path / "index") / name
+    path.write_bytes(change(path.read_bytes())) if change else path.unlink()
+    with pytest.raises(UsageError, match=message):
+        search(path.parent, "wheel")
+
+
+def test_the_command(pages):
+    assert mapmill("search", pages, "wheel").stdout == "river.txt\t0.4771\nmill.txt\t0.2491\n"
+    assert mapmill("search", pages, "wheel", "-river", "-hill").stdout == "mill.txt\t0.2491\n"
+    best = json.loads(mapmill("search", "--top", 1, "--json", pages, "wheel").stdout)
+    assert best == {"path": "river.txt", "score": search(pages, "wheel")[0].score}
+    nothing = mapmill("search", pages, "absent", expect=1)
+    assert nothing.stdout + nothing.stderr == ""
+    assert "no such folder" in mapmill("search", pages / "absent", "wheel", expect=2).stderr
+    assert "--tpo is no word or option" in mapmill("search", pages, "wheel", "--tpo", expect=2).stderr
+
+
+def test_a_search_imports_nothing_heavy(pages):
+    imports = python("-X", "importtime", "-m", "mapmill", "search", pages, "wheel").stderr
+    assert "mapmill.jobs.catalog" in imports
+    assert not any(name in imports for name in ("numpy", "rich", "mapmill.runtime"))
+
+
+def on_a_terminal(*arguments):
+    screen, terminal = pytest.importorskip("pty").openpty()
+    environment = os.environ | {"NO_COLOR": ""}
+    subprocess.run([*MAPMILL, "search", *arguments], stdout=terminal, env=environment, check=True)
+    os.write(terminal, b"\0")
+    shown = b""
+    while not shown.endswith(b"\0"):
+        shown += os.read(screen, 1 << 16)
+    os.close(screen)
+    os.close(terminal)
+    text = (
+        shown[:-1].decode().replace("\x1b[31m\x1b[1m", "[").replace("\x1b[35m", "[").replace("\x1b[0m", "]")
+    )
+    return [line.split("\t")[0] for line in text.splitlines()]
+
+
+def test_a_terminal_shows_the_best_line_of_each_file(tmp_path):
+    files = {
+        "a.html": "<p>mill millstone</p><p>  The <b>Mi</b>ll \x1b[2J wheels</p>".encode("utf-16"),
+        "b.GZ": gzip.compress(("x " * 99 + "wheel mill" + " y" * 99).encode("utf-16")),
+        "gone": ("mill wheel" + " z" * 999).encode("utf-16"),
+    }
+    folder = indexed(tmp_path, files, Words("words", lower=True, html=True), encoding="utf-16")
+    (tmp_path / "in/gone").unlink()
+    assert on_a_terminal(folder, "mill wheel*") == [
+        "[a.html]",
+        "    The [Mill]  [2J [wheels]",
+        "[b.GZ]",
+        "    …" + "x " * 15 + "[wheel] [mill]" + " y" * 17 + "…",
+        "[gone]",
+    ]

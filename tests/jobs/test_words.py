@@ -1,0 +1,181 @@
+"""Every kind of words against a definition written apart from the code, and word count's options."""
+
+import random
+import re
+import sys
+import unicodedata
+from collections import Counter
+
+import pytest
+from support import mapmill, output_text, shared, write
+
+from mapmill import InputError, UsageError
+from mapmill.columns import Text
+from mapmill.columns.characters import CharacterRuns, lowered
+from mapmill.jobs.wordcount import wordcount
+from mapmill.jobs.words import Words, read_stop_words
+
+PIECES = [
+    *"abZ19_'-#, \t\x0b\x1c\xa0\u3000\u2028éÉİẞΣςЖ中。²٣\U00010400😀",
+    "e\u0301",
+    "\ufe0f",
+    "हिन्दी",
+    "x" * 61,
+]
+
+
+def lines_of(seed, count=80):
+    rng = random.Random(seed)
+    return ["".join(rng.choices(PIECES, k=rng.choice([0, 1, 4, 30]))) for _ in range(count)]
+
+
+def by_category(pattern):
+    def cut(line):
+        categories = "".join(unicodedata.category(character)[0] for character in line)
+        return [line[slice(*match.span())] for match in re.finditer(pattern, categories)]
+
+    return cut
+
+
+def matches(pattern):
+    return {"pattern": pattern}, lambda line: [m[0] for m in re.finditer(pattern, line) if m[0]]
+
+
+KINDS = [
+    ({}, str.split),
+    ({"tokens": "ascii"}, lambda line: [word.decode() for word in line.encode().split()]),
+    ({"tokens": "letters"}, by_category("L[LM]*")),
+    ({"tokens": "words"}, by_category("[LN][LNM]*")),
+    *map(matches, [r"\w+", r"\b\w+\b", "[a-z']+", r"[A-Z#]\w*", r"[^\s\]]+", "[a-z][0-9]*"]),
+    *map(matches, [r"\w*", r"(\w)(\d)?", r"^\S+|\w\w", r"\w+?", r"\w[\t ]\w"]),
+]
+
+
+@pytest.mark.parametrize("lower", [False, True])
+@pytest.mark.parametrize(("settings", "cut"), KINDS, ids=[str(settings) for settings, _ in KINDS])
+def test_counts_and_queries_have_the_same_words(settings, cut, lower):
+    lines, stop = lines_of(str(settings)), ["a", "b", "é"]
+    expected = [cut(unicodedata.normalize("NFC", line.lower() if lower else line)) for line in lines]
+    for stop_words in [], stop:
+        words = Words(**settings, lower=lower, stop_words=stop_words)
+        kept = [[word for word in line if word not in stop_words] for line in expected]
+        assert list(map(words.cut, lines)) == kept
+        assert wordcount(words).collect(lines) == sorted(Counter(w for line in kept for w in line).items())
+
+
+@pytest.mark.xdist_group("kernels")
+def test_character_kernels(every_kernel_mode):
+    lines = lines_of(0)
+    text = Text.from_list(lines)
+    assert lowered(text).to_list() == [line.lower() for line in lines]
+    for starts, continues in (r"\w", r"\w"), (r"[^\W\d]", r"\d"), (r"[\s\S]", "$^"):
+        found = CharacterRuns(re.compile(starts).match, re.compile(continues).match).find(text)
+        assert found.to_list() == [re.findall(f"{starts}(?:{continues})*", line) for line in lines]
+
+
+def test_lower_case_of_every_character_that_has_one():
+    cased = [chr(code) for code in range(sys.maxunicode + 1) if chr(code).lower() != chr(code)]
+    assert lowered(Text.from_list(cased)).to_list() == [character.lower() for character in cased]
+
+
+def test_composed_and_decomposed_accents_are_one_word():
+    assert wordcount().collect(["café cafe\u0301", "한 \u1112\u1161\u11ab"]) == [("café", 2), ("한", 2)]
+    assert wordcount(Words("letters", lower=True)).collect(["CAFE\u0301, café"]) == [("café", 2)]
+
+
+def test_the_classic_case(tmp_path):
+    case = shared("cases/wordcount")
+    mapmill("wordcount", case / "input", tmp_path / "out")
+    assert output_text(tmp_path / "out") == (case / "expected.txt").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("top", [1, 7, 60, 10**30])
+def test_top_is_most_frequent_first_and_ties_by_word(top, tiny_limits):
+    rng = random.Random(1)
+    lines = [f"w{int(rng.paretovariate(0.5)) % 300}" for _ in range(1500)]
+    expected = sorted(Counter(lines).items(), key=lambda pair: (-pair[1], pair[0]))[:top]
+    assert wordcount(top=top).collect(lines, split_size=2000) == expected
+
+
+def test_top_from_the_command_line(tmp_path):
+    text = write(tmp_path / "a.txt", "The mill, the MILL and the wheel's wheel.\n")
+    stop = write(tmp_path / "stop.txt", "The\n")
+    flags = "--tokens", "letters", "--lower", "--stop-words", stop, "--top", 3, "--reducers", 4
+    assert mapmill("wordcount", *flags, text, "-").stdout == "mill\t2\nwheel\t2\nand\t1\n"
+
+
+def test_chinese_words_have_no_punctuation():
+    pytest.importorskip("rjieba")
+    words, lines = (
+        Words("chinese", lower=True, stop_words=["我"]),
+        ["我来到北京清华大学。", "", "北京 Hadoop，来到！"],
+    )
+    assert wordcount(words).collect(lines) == [("hadoop", 1), ("北京", 2), ("来到", 2), ("清华大学", 1)]
+    assert list(map(words.cut, lines)) == [["来到", "北京", "清华大学"], [], ["北京", "hadoop", "来到"]]
+
+
+def test_a_missing_segmenter_names_the_command_that_installs_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "rjieba", None)
+    with pytest.raises(UsageError, match=re.escape('pip install "mapmill[chinese]"')):
+        Words("chinese")
+
+
+PAGE = """<!doctype html><html><head><title>Title</title><style>p { color: red }</style>
+<script>if (a < b) write("<p>code</p>")</script></head>
+<body><!-- a
+comment --><h1>Head</h1><p>un<b>bro</b>ken caf&eacute;&nbsp;hy&shy;phen<br>line<p title="a > b">open
+<ul><li>one<li>two</ul><table><tr><td>left<td>right</table><div>in</div>after
+<span hidden><i hidden>secret</i></span><p style="display: none">gone</p><template>later</template>"""
+
+
+def test_html_gives_the_visible_words():
+    expected = "Title Head unbroken café hyphen line open one two left right in after"
+    assert wordcount(Words(html=True)).collect([PAGE]) == [(word, 1) for word in sorted(expected.split())]
+
+
+def test_a_page_is_parsed_whole_at_any_split_size(tmp_path):
+    write(tmp_path / "in/a.html", "<p>first<script>\n" + "var hidden = 1;\n" * 100_000 + "</script>last")
+    write(tmp_path / "in/b.html", "<!-- never closed\n")
+    write(tmp_path / "in/c.html", "last")
+    result = wordcount(Words(html=True)).run(tmp_path / "in", tmp_path / "out", split_size=999, workers=1)
+    assert list(result.pairs()) == [("firstlast", "1"), ("last", "1")]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "the\nof\ndon't\n",
+        "\ufeffThe\r\n\r\n  of \r\nDON'T",
+        "# my own list\nthe, of,don't  # not mill\n",
+        '"the";"of";"don\'t"\n',
+    ],
+)
+@pytest.mark.parametrize("tokens", ["whitespace", "letters"])
+def test_stop_word_files_as_typed(typed, tokens, tmp_path):
+    words = Words(tokens, lower=True, stop_words=read_stop_words(write(tmp_path / "stop.txt", typed)))
+    assert words.cut("The list of my own mill don't") == ["list", "my", "own", "mill"]
+
+
+def test_punctuation_can_be_a_stop_word(tmp_path):
+    stop_words = read_stop_words(write(tmp_path / "stop.txt", "#\n,\n，\n"))
+    assert Words(stop_words=stop_words).cut("a # b , c ，") == ["a", "b", "c"]
+
+
+def test_unreadable_stop_words_are_named(tmp_path):
+    with pytest.raises(InputError, match=r"stop\.txt is not UTF-8"):
+        read_stop_words(write(tmp_path / "stop.txt", "的".encode("gbk")))
+    with pytest.raises(InputError, match=r"stop words in .*absent"):
+        read_stop_words(tmp_path / "absent")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--pattern", "(a"], "no regular expression"),
+        (["--pattern", "a", "--tokens", "letters"], "not both"),
+        (["--top", "0"], "1 or more"),
+        (["--reducers", "0"], "map-only"),
+    ],
+)
+def test_wrong_usage(flags, message, tmp_path):
+    assert message in mapmill("wordcount", *flags, write(tmp_path / "a.txt", "a\n"), "-", expect=2).stderr
