@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import importlib
+import re
 from typing import Any
 
 from mapmill.formats.base import InputFormat, OutputFormat
@@ -12,12 +14,19 @@ from mapmill.model.errors import UsageError, brief
 _INPUTS = {
     "text": "text.TextInput",
     "keyvalue": "text.KeyValueInput",
-    "sequencefile": "sequencefile.SequenceFileInput",
+    "wholefile": "wholefile.WholeFileInput",
+    "csv": "csv_input.CsvInput",
+    "jsonl": "jsonl.JsonLinesInput",
+    "parquet": "parquet_input.ParquetInput",
+    "sequencefile": "sequencefile_input.SequenceFileInput",
 }
 _OUTPUTS = {
     "text": "text.TextOutput",
     "keyvalue": "text.TextOutput",
-    "sequencefile": "sequencefile.SequenceFileOutput",
+    "csv": "csv_output.CsvOutput",
+    "jsonl": "jsonl.JsonLinesOutput",
+    "parquet": "parquet_output.ParquetOutput",
+    "sequencefile": "sequencefile_output.SequenceFileOutput",
 }
 INPUT_FORMATS, OUTPUT_FORMATS = tuple(_INPUTS), tuple(_OUTPUTS)
 
@@ -35,9 +44,27 @@ def _resolve(given: Any, base: type, names: dict[str, str], role: str) -> Any:
         return given
     if isinstance(given, type) and issubclass(given, base):
         return given()
-    if given is not None and not (isinstance(given, str) and given in names):
+    name, *settings = re.split(r":(?=\w+=)", "text" if given is None else str(given))
+    if name not in names:
         raise UsageError(f"unknown {role} format {brief(given)}: choose from {', '.join(names)}")
-    return __getattr__(names[given or "text"].partition(".")[2])()
+    kind = __getattr__(names[name].partition(".")[2])
+    return kind(**dict(_setting(kind, *setting.split("=", 1)) for setting in settings))
+
+
+def _setting(kind: Any, name: str, text: str) -> tuple[str, Any]:
+    """One `:name=text` of a format that is given as text, such as `csv:delimiter=;`."""
+    types = {field.name: str(field.type) for field in dataclasses.fields(kind) if field.type != "Any"}
+    if name not in types:
+        raise UsageError(f"{kind.__name__} has no setting {name}; it has {', '.join(types) or 'none'}")
+    if types[name] == "bool" and text.lower() in ("true", "false"):
+        return name, text.lower() == "true"
+    if types[name] == "int" and text.isdecimal():
+        return name, int(text)
+    if types[name] in ("bool", "int"):
+        raise UsageError(
+            f"{name} takes {'a number' if types[name] == 'int' else 'true or false'}, not {text!r}"
+        )
+    return name, text.split(",") if types[name].startswith("Sequence") else text.replace("\\t", "\t")
 
 
 def input_format(given: Any) -> InputFormat:

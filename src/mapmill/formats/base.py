@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from mapmill.columns import Column
+from mapmill.formats.compression import CODECS
 from mapmill.formats.listing import InputFile
-from mapmill.model.errors import InputError, brief
+from mapmill.model.errors import InputError, UsageError, brief
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +84,13 @@ class OutputFormat(ABC):
     encodes_in_python = False
     #: Whether `write` applies the codec inside the file. If not, the whole file is compressed.
     compresses_itself = False
+    codecs: Sequence[str] = CODECS
+
+    def check_codec(self, codec: str | None) -> None:
+        if codec is not None and codec not in self.codecs:
+            raise UsageError(
+                f"cannot compress this output with {codec!r}: choose from {', '.join(self.codecs)}"
+            )
 
     def part_name(self, output: str, side: str, number: int) -> str:
         """`output` is "part" or a side output's name; `side` is "m" or "r"."""

@@ -28,9 +28,9 @@ codecs.register_error("mapmill.mark", lambda error: ("\udcff", getattr(error, "e
 
 
 @contextlib.contextmanager
-def opened(file: InputFile) -> Iterator[BinaryIO]:
+def opened(file: InputFile, decompress: bool = True) -> Iterator[BinaryIO]:
     """The file's decompressed bytes. Any failure to read them names the file."""
-    codec = codec_of(file.name) if file.size else None
+    codec = codec_of(file.name) if file.size and decompress else None
     try:
         with open_file(file.path, "rb") as raw:
             yield decompressing(raw, codec) if codec else raw

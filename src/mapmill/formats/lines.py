@@ -115,18 +115,25 @@ def read_lines(pieces: Sequence[Piece], settings: ReadSettings, decode: bool = T
 
 def _batch(block: bytes, sources: list[_Source], settings: ReadSettings, decode: bool) -> Lines:
     raw = Bytes.lines(block)
-    is_clean = not decode or block.isascii() or _is_utf8(block)
-    text: Strings = Text(raw.data, raw.starts, raw.ends) if decode else raw
-    if not is_clean:
-        text = Text.lines(block.decode(errors="replace").encode())
+    text, undecodable = decoded(raw) if decode else (raw, [])
     lines = Lines(text, raw, None, sources, settings)
-    left_out = np.flatnonzero(lines.offsets() == 0).tolist() if settings.skip_header else []
-    if not is_clean and settings.errors == "strict":
-        for row in raw.rows_with_bytes(0x80, 0xFF).tolist():
-            if not _is_utf8(raw[row]):
-                settings.reject(lines.place(row), text[row], not_text(settings))
-                left_out.append(row)
-    return lines.without(left_out) if left_out else lines
+    left_out = set(np.flatnonzero(lines.offsets() == 0).tolist() if settings.skip_header else ())
+    for row in undecodable if settings.errors == "strict" else ():
+        if row not in left_out:
+            settings.reject(lines.place(row), text[row], not_text(settings))
+            left_out.add(row)
+    return lines.without(list(left_out)) if left_out else lines
+
+
+def decoded(raw: Bytes) -> tuple[Text, list[int]]:
+    """The rows with U+FFFD for bad bytes, and the rows that had any. Only ASCII may lie between rows."""
+    text = Text(raw.data, raw.starts, raw.ends)
+    if raw.data.max(initial=0) < 0x80 or _is_utf8(raw.data.data):
+        return text, []
+    suspects = raw.rows_with_bytes(0x80, 0xFF)
+    rows = suspects[[not _is_utf8(row) for row in raw.take(suspects)]]
+    mended = Text.from_list([row.decode(errors="replace") for row in raw.take(rows)])
+    return text.replace_rows(rows, mended), rows.tolist()
 
 
 def not_text(settings: ReadSettings) -> str:
@@ -136,9 +143,9 @@ def not_text(settings: ReadSettings) -> str:
     )
 
 
-def _is_utf8(data: bytes) -> bool:
+def _is_utf8(data: bytes | memoryview) -> bool:
     try:
-        data.decode()
+        str(data, "utf-8")
     except UnicodeDecodeError:
         return False
     return True

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mapmill.columns import Column, Nulls, Numbers, Objects, join
+from mapmill.columns import Column, Dicts, Lists, Nulls, Numbers, Strings, Tuples, join
 from mapmill.columns.kernel import U8
 from mapmill.columns.scanning import count_bytes
 from mapmill.columns.text import field_bytes
@@ -55,7 +55,7 @@ class TextOutput(OutputFormat):
     def encode(self, keys: Column, values: Column) -> U8:
         sides = [side for side in (keys, values) if not isinstance(side, Nulls)]
         try:
-            if sides and not any(isinstance(side, Objects) for side in sides):
+            if sides and all(isinstance(side, Numbers | Strings | Tuples | Lists | Dicts) for side in sides):
                 data: U8 = join(*sides, separator=self.separator, suffix="\n").data
                 if count_bytes(data, 10, 10) == len(keys) and not count_bytes(data, 13, 13):
                     return data

@@ -1,0 +1,70 @@
+"""Columns as JSON text.
+
+Invariant: every row is what `dumps` gives for it, whichever kind of column holds it.
+"""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from mapmill.columns import Column, Dicts, Lists, Nulls, Numbers, Strings, Text, Tuples, as_text, join_lists
+from mapmill.formats.tables import holding_any, weave
+from mapmill.model.errors import JobError, brief
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, decimal.Decimal):
+        return str(value)
+    if isinstance(value, bytes | bytearray):
+        return value.decode()
+    if isinstance(value, np.number | np.bool_ | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"JSON has no {type(value).__name__}")
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain)
+
+
+def dumps(value: Any) -> bytes:
+    try:
+        return _ENCODER.encode(value).encode(errors="backslashreplace")  # A lone surrogate becomes \udXXX.
+    except (TypeError, ValueError, RecursionError) as error:
+        raise JobError(f"cannot write {brief(value)} as JSON: {error}") from None
+
+
+def json_pieces(values: Column | list[Any]) -> list[str | Strings]:
+    """What `weave` joins into each row's JSON."""
+    match values:
+        case Nulls():
+            return ["null"]
+        case Numbers() if values.kind is int:
+            return [as_text(values)]
+        case Numbers() if len(values):
+            return [Text.from_encoded([dumps(values.to_list())[1:-1]]).split(",").items]
+        case Text():
+            if len(rows := holding_any(values, (0, 31), (34, 34), (92, 92))):
+                escaped = [text[1:-1] for text in map(json.encoder.encode_basestring, values.take(rows))]
+                values = values.replace_rows(rows, Text.from_list(escaped))
+            return ['"', values, '"']
+        case Tuples():
+            return _enclosed("[", map(json_pieces, values.fields), "]")
+        case Dicts():
+            named = zip(values.names, values.rows.fields)
+            members = ([f"{dumps(name).decode()}:", *json_pieces(field)] for name, field in named)
+            return _enclosed("{", members, "}")
+        case Lists():
+            items = weave(json_pieces(values.items), len(values.items))
+            return ["[", join_lists(Lists(values.offsets, items), ","), "]"]
+    return [Text.from_encoded(list(map(dumps, values)))]
+
+
+def _enclosed(opening: str, members: Iterable[list[str | Strings]], closing: str) -> list[str | Strings]:
+    return [opening, *[piece for member in members for piece in (",", *member)][1:], closing]

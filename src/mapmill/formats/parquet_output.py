@@ -1,0 +1,97 @@
+"""Parquet output. A file has one schema, which its last row may still change, so writing takes two passes."""
+
+from __future__ import annotations
+
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import IO, Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mapmill.columns import Column, Dicts
+from mapmill.columns.kernel import I64
+from mapmill.formats.arrow_types import common_type, to_array, unwritable
+from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
+from mapmill.formats.parquet_input import ParquetInput
+from mapmill.formats.tables import PAIR_NAMES, as_pairs, as_rows, regroup
+
+ROW_GROUP_BYTES = 16 << 20
+_CODECS = {None: "snappy", "gz": "gzip", "zst": "zstd"}
+
+
+@dataclass(frozen=True)
+class ParquetOutput(OutputFormat):
+    #: A pyarrow.Schema to convert the columns to. Without one, their types follow from the values.
+    schema: Any = None
+
+    suffix = ".parquet"
+    compresses_itself = True
+    codecs = ("gz", "zst")
+
+    def encode(self, keys: Column, values: Column) -> Any:
+        return to_array(as_rows(keys, values))
+
+    def write(self, chunks: Iterable[Any], file: BinaryIO, codec: str | None) -> None:
+        self.check_codec(codec)
+        with tempfile.SpooledTemporaryFile(ROW_GROUP_BYTES) as spool:
+            kind, count = pa.null(), 0
+            for rows in chunks:
+                kind, count = common_type(kind, rows.type), count + 1
+                pickle.dump(rows, spool, pickle.HIGHEST_PROTOCOL)
+            schema = self._schema(kind if count else None)
+            spool.seek(0)
+            try:
+                with pq.ParquetWriter(
+                    file, schema, compression=_CODECS[codec], dictionary_pagesize_limit=1 << 18
+                ) as writer:
+                    for group in regroup(_sized(spool, count, pa.struct(schema)), ROW_GROUP_BYTES):
+                        # In one piece, or pages would end where the chunks did.
+                        rows = pa.concat_arrays(group)
+                        writer.write_batch(pa.RecordBatch.from_struct_array(rows), len(rows))
+            except pa.ArrowException as error:
+                raise unwritable("", error) from None
+
+    def _schema(self, found: Any) -> Any:
+        if self.schema is None:
+            if found is not None and not found.num_fields:
+                raise unwritable("", "they are empty dicts")
+            return pa.schema(dict.fromkeys(PAIR_NAMES, pa.null()) if found is None else found)
+        if extra := [field.name for field in found or () if field.name not in self.schema.names]:
+            raise unwritable(extra[0], "the schema does not have it")
+        return self.schema
+
+    def reader(self) -> InputFormat:
+        return _WrittenPairs()
+
+
+def _sized(spool: IO[bytes], count: int, kind: Any) -> Iterator[tuple[Any, I64]]:
+    for _ in range(count):
+        rows = pickle.load(spool)
+        rows = rows if rows.type == kind else rows.cast(kind)
+        yield rows, _sizes(rows)
+
+
+def _sizes(array: Any) -> I64:
+    """About the bytes that each row takes."""
+    sizes = np.full(len(array), 8)
+    if pa.types.is_struct(array.type):
+        sizes += sum(map(_sizes, array.flatten()))
+    elif pa.types.is_large_list(array.type) or pa.types.is_list(array.type):
+        sizes += np.diff(np.cumsum(np.append(0, _sizes(array.values)))[array.offsets.to_numpy()])
+    elif array.type in (pa.large_string(), pa.large_binary(), pa.string(), pa.binary()) and len(array):
+        width = np.int32 if array.type in (pa.string(), pa.binary()) else np.int64
+        sizes += np.diff(
+            np.frombuffer(array.buffers()[1], width, array.offset + len(array) + 1)[array.offset :]
+        )
+    return sizes
+
+
+class _WrittenPairs(ParquetInput):
+    def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        for records in super().read(pieces, settings):
+            assert isinstance(records.values, Dicts)
+            yield as_pairs(records.values, records)
