@@ -92,9 +92,14 @@ class Observations:
     run_keys: int = 0
     #: (how many values, key), for the keys that brought a reducer the most.
     hottest: list[tuple[int, str]] = field(default_factory=list)
+    #: About how many pairs a mapper yielded for its commonest keys. Kept only if they are then combined.
+    common: dict[str, float] = field(default_factory=dict)
     reduced_bytes: int = 0
 
     mapped: list[Mapped] = field(default_factory=list)
+    #: In place of `mapped`, where a mapper's pairs lag behind its records.
+    records: list[str] = field(default_factory=list)
+    pairs: list[str] = field(default_factory=list)
     combined: list[str] = field(default_factory=list)
     groups: list[Sample] = field(default_factory=list)
     reduced: list[str] = field(default_factory=list)

@@ -56,7 +56,7 @@ def _combining(step: StepHistory) -> Iterator[Advice]:
             step,
             "No combiner",
             f"All {pairs:,} pairs were shuffled. One pair for each key of each map task would be {keys:,}. "
-            f"If {outline.reducer.name} can work from partial results, as a sum or a maximum can, "
+            f"If the reducer {outline.reducer.name} can work from partial results, as a sum or a maximum can, "
             "give the job a combiner, or use a ready reducer such as Sum.",
         )
 
@@ -68,11 +68,11 @@ def _hot_key(step: StepHistory) -> Iterator[Advice]:
         if held >= _MANY_PAIRS // 4 and held >= values / 4 and stands_out:
             yield Advice(
                 step,
-                f"One key holds {100 * held // values}% of the values",
+                f"One key holds {min(round(100 * held / values), 99 + (held == values))}% of the values",
                 f"{key} brought its reducer {held:,} of {values:,} values. A key is never shared among "
                 "workers, so more reducers would not spread it. If it stands for missing data, drop it in "
-                "the mapper. Otherwise cut it into several keys, such as (key, offset % 10), and merge their "
-                "results in a second step.",
+                "the mapper. If partial results can be merged, use a combiner, or cut the key into several and "
+                "merge their results in a second step.",
             )
 
 
@@ -131,7 +131,7 @@ def _lone_task(step: StepHistory, phase: Phase) -> Iterator[Advice]:
         text += f" It read {source}."
     elif phase.name == "reduce" and outline.reducer and not outline.shares_partitions and outline.parts == 1:
         text += (
-            f" {outline.reducer.name} may keep state, so one worker gets the whole partition. "
+            f" The reducer {outline.reducer.name} may keep state, so one worker gets all of its keys. "
             "Use more reducers, or a Reducer with independent_keys = True if no key depends on another."
         )
     yield Advice(step, f"The other workers waited for {phase.name} task {last.task}", text)

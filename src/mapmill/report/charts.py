@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+import os
+import platform
+import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -106,8 +110,12 @@ def timeline(history: History) -> Html | None:
             for step, start, end in spans
         )
         rows += [tag("span", "step"), tag("div.lane.steps", marks)]
-    for number, (worker, lane) in enumerate(lanes.items(), 1):
-        rows += [tag("span", f"worker {number}", title=worker), tag("div.lane", draw(lane))]
+    # A small job starts in the thread that runs it, which is the one that listeners are called in.
+    driver = f"{platform.node()}:{os.getpid()}:{threading.current_thread().name}"
+    numbers = itertools.count(1)
+    for worker, lane in lanes.items():
+        name = "driver" if worker == driver else f"worker {next(numbers)}"
+        rows += [tag("span", name, title=worker), tag("div.lane", draw(lane))]
     if history.retries:
         marks = (
             tag("i.retry", style=place(retry.at, 0), title=f"{retry.phase} task {retry.task}: {retry.reason}")

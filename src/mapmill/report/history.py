@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from operator import attrgetter, itemgetter
@@ -76,6 +76,13 @@ class StepHistory:
         candidates = chain.from_iterable(seen(task).hottest for task in self.tasks("reduce"))
         return heapq.nlargest(most, candidates, key=itemgetter(0))
 
+    def commonest(self, most: int) -> list[tuple[int, str]]:
+        """(about how many pairs, key) of the mapper's output, before it was combined."""
+        estimates = Counter[str]()
+        for task in self.tasks("map"):
+            estimates.update(seen(task).common)
+        return [(round(pairs), key) for key, pairs in estimates.most_common(most)]
+
 
 @dataclass
 class History:
@@ -116,7 +123,9 @@ class History:
 
     def _add_task(self, task: TaskFinished) -> None:
         if task.observations and task.task >= _TASKS_WITH_SAMPLES:
-            figures = replace(task.observations, mapped=[], combined=[], groups=[], reduced=[])
+            figures = replace(
+                task.observations, mapped=[], records=[], pairs=[], combined=[], groups=[], reduced=[]
+            )
             task = replace(task, observations=figures)
         step = self.steps[task.step]
         step.counters.merge(task.counters)

@@ -139,7 +139,7 @@ def _time(history: History) -> Html | None:
 
 
 def _step(step: StepHistory, steps: int) -> Html:
-    heading = [f"Step {step.number + 1}: " if steps > 1 else "The data's way: ", printable(step.title)]
+    heading = f"Step {step.number + 1}: {printable(step.title)}" if steps > 1 else "From input to output"
     name = f"step-{step.number + 1}"
     if not step.phases and not step.finished:
         return _section(name, heading, tag("p.faint", "Not started."))
@@ -179,7 +179,7 @@ def _partitions(step: StepHistory) -> Html:
         largest, known = max(sizes, key=sizes.__getitem__), list(sizes.values())
         spread = (
             f"Values in {counted(len(known), 'partition')}: least {min(known):,}, median "
-            f"{statistics.median_low(known):,}, most {sizes[largest]:,} (partition {largest})."
+            f"{statistics.median_low(known):,}, most {sizes[largest]:,}, in number {largest}."
         )
         return tag("div.partitions", tag("h3", "Partitions"), charts.columns(every), tag("p.faint", spread))
     rows = (
@@ -197,21 +197,29 @@ def _partitions(step: StepHistory) -> Html:
 
 
 def _hottest(step: StepHistory) -> Html | None:
-    hottest, values = step.hottest(_LISTED_KEYS), step.count(counters.REDUCE_INPUT_RECORDS)
-    if not hottest:
+    if step.outline.combiner:  # What reaches the reducer then says more about the tasks than the keys.
+        total, unit = step.count(counters.MAP_OUTPUT_RECORDS), "Pairs, about"
+        keys = [(pairs, key) for pairs, key in step.commonest(_LISTED_KEYS) if pairs >= total / 100]
+        note, if_flat = ", sampled before combining", "No key has much more than 1% of the pairs."
+    else:
+        total, unit, keys = step.count(counters.REDUCE_INPUT_RECORDS), "Values", step.hottest(_LISTED_KEYS)
+        most = keys[0][0] if keys else 0
+        note, if_flat = "", f"No key stands out: none has more than {counted(most, 'value')}."
+        if len(keys) < step.count(counters.REDUCE_INPUT_GROUPS) and keys and keys[-1][0] == most:
+            keys = []
+    if not total or not all(task.observations for phase in step.phases for task in phase.tasks):
         return None
-    heading = tag(
-        "h3", "Hottest keys", tag("span.faint", ", after combining") if step.outline.combiner else None
-    )
-    most = hottest[0][0]
-    if hottest[-1][0] == most and len(hottest) < step.count(counters.REDUCE_INPUT_GROUPS):
-        plain = f"No key stands out: none brought its reducer more than {counted(most, 'value')}."
-        return tag("div.hottest", heading, tag("p.faint", plain))
     rows = (
-        [tag("code", printable(key)), f"{held:,}", _share(held / values), charts.bar(held / most, "merge")]
-        for held, key in hottest
+        [
+            tag("code", printable(key)),
+            f"{held:,}",
+            _share(held / total),
+            charts.bar(held / keys[0][0], "merge"),
+        ]
+        for held, key in keys
     )
-    return tag("div.hottest", heading, table(["Key", "Values", "Share", ""], rows, "barred"))
+    listed = table(["Key", unit, "Share", ""], rows, "barred") if keys else tag("p.faint", if_flat)
+    return tag("div.hottest", tag("h3", "Hottest keys", tag("span.faint", note)), listed)
 
 
 def _share(share: float) -> str:
@@ -233,6 +241,10 @@ def _incidents(history: History) -> Html | None:
     return tag("div", parts) if parts else None
 
 
+def _flow_order(name: str) -> tuple[int, str]:
+    return {"Map": 0, "Combine": 1, "Spilled": 2}.get(name.split()[0], 3), name
+
+
 def _counters(history: History) -> Html | None:
     by_step = [step.counters for step in history.steps]
     total = counters.Counters()
@@ -248,7 +260,7 @@ def _counters(history: History) -> Html | None:
         total, key=lambda group: (group == counters.JOB, group == counters.FRAMEWORK, str(group))
     ):
         rows.append(tag("tr", tag("th", printable(str(group)), colspan=str(len(headings)), scope="rowgroup")))
-        for name in sorted(total[group], key=str):
+        for name in sorted(total[group], key=_flow_order if group == counters.FRAMEWORK else str):
             figures = (f"{source[group][name]:,}" if name in source[group] else "" for source in sources)
             rows.append([printable(str(name)), *figures])
     return _section("counters", "Counters", table(headings, rows))

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TextIO
 
 from mapmill.model import counters, events
@@ -18,6 +19,7 @@ from mapmill.report.history import History, StepHistory, count, seen
 _WHOLE_UP_TO = 50
 _TASTE_SECTIONS, _TASTE_ROWS, _TASTE_OF_EACH = 3, 9, 6
 _WIDTH = 100
+_SamplesOf = Callable[[Observations], Sequence[Sample | str]]
 
 
 class Trace:
@@ -82,15 +84,20 @@ class _StepDrawing:
             phase = step.phases[-1]
             done = f"{len(phase.tasks):,} of {counted(phase.planned, 'task')}"
             yield f"The job stopped in the {phase.name} phase, after {done}. Unfinished tasks are not shown."
-        elif step.number == 0 and not self._outline.parts:
-            yield "With no reducers, these pairs are the result."
+        elif not self._outline.parts:
+            yield "With no reducers, these pairs are the step's result."
 
     def _map(self) -> Iterator[str]:
-        sections = [
-            _Section(_task_title(task), seen(task).mapped, count([task], counters.MAP_INPUT_RECORDS))
-            for task in self._step.tasks("map")
-        ]
-        yield from self._box("MAP", self._outline.mappers, [], sections, "record", "task")
+        mappers = self._outline.mappers
+        if any(seen(task).records for task in self._step.tasks("map")):
+            sections = self._by_task(attrgetter("records"), counters.MAP_INPUT_RECORDS)
+            yield from self._box("INPUT", None, [], sections, "record", "task")
+            yield from self._arrow(counters.MAP_INPUT_RECORDS, "record")
+            sections = self._by_task(attrgetter("pairs"), counters.MAP_OUTPUT_RECORDS)
+            yield from self._box("MAP", mappers, [], sections, "pair", "task")
+        else:
+            sections = self._by_task(attrgetter("mapped"), counters.MAP_INPUT_RECORDS)
+            yield from self._box("MAP", mappers, [], sections, "record", "task")
         if self._outline.parts:
             yield from self._arrow(counters.MAP_OUTPUT_RECORDS, "pair")
 
@@ -98,10 +105,7 @@ class _StepDrawing:
         notes = ["Each map task combines its own pairs, so that fewer are shuffled."]
         if self._outline.reducer_is_ready and combiner.name == "Mean":
             notes.append("From here on, a value is (total, count).")
-        sections = [
-            _Section(_task_title(task), seen(task).combined, count([task], counters.COMBINE_OUTPUT_RECORDS))
-            for task in self._step.tasks("map")
-        ]
+        sections = self._by_task(attrgetter("combined"), counters.COMBINE_OUTPUT_RECORDS)
         # Its docstring is about reducing, and comes with the reducer if it is that too.
         stage = StageOutline(combiner.name) if combiner == self._outline.reducer else combiner
         yield from self._box("COMBINE", [stage], notes, sections, "pair", "task")
@@ -112,24 +116,28 @@ class _StepDrawing:
         notes = ["Pairs are sorted by key, and each key's values are gathered."]
         if outline.group_by:
             fields = "field" if outline.group_by == 1 else f"{outline.group_by} fields"
-            notes.append(f"Keys that agree in their first {fields} are one group, under the first of them.")
+            notes.append(
+                f"Keys that agree in their first {fields} are one group. Its reducer gets the first key."
+            )
         if outline.sort_values:
             notes.append("The values are sorted too.")
-        sections = self._by_partition(lambda observed: observed.groups, counters.REDUCE_INPUT_GROUPS)
+        sections = self._by_partition(attrgetter("groups"), counters.REDUCE_INPUT_GROUPS)
         yield from self._box("SHUFFLE", None, notes, sections, "group", "partition")
         yield from self._arrow(counters.REDUCE_INPUT_GROUPS, "group")
 
     def _reduce(self) -> Iterator[str]:
-        sections = self._by_partition(lambda observed: observed.reduced, counters.REDUCE_OUTPUT_RECORDS)
+        sections = self._by_partition(attrgetter("reduced"), counters.REDUCE_OUTPUT_RECORDS)
         reducers = [self._outline.reducer] if self._outline.reducer else []
         yield from self._box("REDUCE", reducers, [], sections, "pair", "partition")
 
     def _arrow(self, counter: str, noun: str) -> list[str]:
         return self._drawing.arrow(counted(self._step.count(counter), noun))
 
-    def _by_partition(
-        self, samples_of: Callable[[Observations], Sequence[Sample | str]], counter: str
-    ) -> list[_Section]:
+    def _by_task(self, samples_of: _SamplesOf, counter: str) -> list[_Section]:
+        tasks = self._step.tasks("map")
+        return [_Section(_task_title(task), samples_of(seen(task)), count([task], counter)) for task in tasks]
+
+    def _by_partition(self, samples_of: _SamplesOf, counter: str) -> list[_Section]:
         sections = []
         for partition, tasks in self._step.partitions().items():
             samples: list[Sample | str] = []
