@@ -28,7 +28,7 @@ def duckdb(job, source, out):
         "object_values": f"select customer, count(distinct product), sum(quantity) from {sales} group by all order by all",
         "sorted_values": f"select customer, array_to_string(list_sort(list(quantity)), ',') from {sales} group by all order by all",
         "partitioner": f"from ({totals}) order by customer[-1]::int % 4, customer",
-        "join": f"select name, product from {sales} join {customers} using (customer) order by customer, product",
+        "join": f"select name, product from {sales} s join {customers} c using (customer) order by customer, product",
         "chain": f"select total, count(*) from ({totals}) group by all order by all",
         "sort": f"from read_csv('{source}', columns={{'k':'VARCHAR','v':'VARCHAR'}}, delim='\t', quote='', header=false, auto_detect=false) order by k",
     }[job]

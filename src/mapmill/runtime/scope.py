@@ -105,8 +105,8 @@ class Scope:
 
         return Context(
             conf=dict(self.step.conf),
-            input_file=piece and piece.file.as_path(),
-            input_path=piece and piece.file.path,
+            input_file=piece.file.as_path() if piece else None,
+            input_path=piece.file.path if piece else None,
             input_span=(piece.start, piece.stop) if piece else (0, 0),
             partition=partition,
             input_names=self.plan.input_names,
