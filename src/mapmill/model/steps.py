@@ -34,6 +34,8 @@ class Mapper(Stage):
 
     #: True promises that a record's pairs depend on that record alone, so one copy may see many files.
     independent_records = False
+    #: True if pairs may come later than the record that they are for, so a trace does not match them up.
+    pairs_lag = False
 
     def map(self, key: Any, value: Any) -> Pairs:
         return [(key, value)]
@@ -41,6 +43,10 @@ class Mapper(Stage):
     def map_batch(self, keys: Any, values: Any) -> Any:
         """Yield (keys, values) as columns. Return NotImplemented to leave the batch to `map`."""
         return NotImplemented if overrides(self, "map") else [(keys, values)]
+
+    def value_for_trace(self, value: Any) -> Any:
+        """What a trace shows for a value that this mapper yields. It may use `context`, but not `setup`."""
+        return value
 
 
 class Reducer(Stage):

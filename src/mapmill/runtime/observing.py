@@ -5,9 +5,12 @@ Invariant: what a task keeps is bounded, however large its records are, and obse
 
 from __future__ import annotations
 
+import functools
 import heapq
 import inspect
+import pickle
 import reprlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
@@ -20,6 +23,7 @@ from mapmill.formats.base import Piece, Records
 from mapmill.model.counters import FRAMEWORK, MAP_SKIPPED_RECORDS
 from mapmill.model.description import Step, is_stage, name_of
 from mapmill.model.events import Detail, Mapped, Observations, Sample, StageOutline, StepOutline
+from mapmill.model.steps import overrides
 from mapmill.runtime.plan import StepPlan, is_ready
 from mapmill.runtime.scope import Scope
 from mapmill.shuffle.ready import Join
@@ -30,6 +34,10 @@ SHOWN = 60
 #: How many of one record's pairs, or of one key's values.
 _SHOWN_OF_EACH = 16
 _HOTTEST = 10
+#: Keys looked at in each batch of a mapper's pairs, and how many of the commonest are kept.
+_KEY_SAMPLE, _COMMON = 512, 100
+
+Readable = Callable[[Any], Any]
 
 
 def detail_wanted(listeners: Iterable[object]) -> Detail:
@@ -80,26 +88,65 @@ def _text(value: Any) -> str:
     return text if len(text) <= 200 else f"{text[:197]}..."
 
 
-def _keeps_records(seen: Observations) -> bool:
-    return bool(seen.detail & Detail.RECORDS)
+def _keeps_records(seen: Observations | None) -> bool:
+    return bool(seen and seen.detail & Detail.RECORDS)
 
 
-def _note_pairs(kept: list[str], keys: Column, values: Column, most: int) -> None:
+def _mapper_code(scope: Scope) -> Any:
+    """The step's mapper as it was given, if it has only one. A class is not made, which might be slow."""
+    [program, *others] = scope.step.mappers.values()
+    try:
+        return None if others else pickle.loads(program.code)
+    except Exception:  # The task says so itself, when it loads the mapper.
+        return None
+
+
+def _readable(scope: Scope) -> Readable:
+    """How the mapper wants its values shown."""
+    code = _mapper_code(scope)
+    if not is_stage(code) or not overrides(code, "value_for_trace"):
+        return _as_it_is
+
+    @functools.cache
+    def mapper() -> Any:
+        stage = code() if isinstance(code, type) else code
+        stage.context = scope.context("m", 0)
+        return stage
+
+    def readable(value: Any) -> Any:
+        try:
+            return mapper().value_for_trace(value)
+        except Exception as error:
+            return error
+
+    return readable
+
+
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+def _note_pairs(
+    kept: list[str], keys: Column, values: Column, most: int, readable: Readable = _as_it_is
+) -> None:
     if (room := most - len(kept)) > 0:
-        kept += map(_text, zip(keys[:room], values[:room]))
+        kept += map(_text, zip(keys[:room], map(readable, values[:room])))
 
 
 class MapWatch:
-    """Notes which pairs come from each of a map task's first records."""
+    """Notes which pairs come from each of a map task's first records, and which keys are common."""
 
     def __init__(self, scope: Scope, task: int, pieces: Sequence[Any], flush: Callable[[], None]) -> None:
         """`flush` passes on, by way of `note`, all pairs that have been yielded so far."""
-        self._flush, self._counters, seen = flush, scope.counters, scope.seen
-        self._kept = seen.mapped if seen else []
-        self._room = SHOWN if seen and _keeps_records(seen) and task < SHOWN else 0
+        self._flush, self._counters, self._seen = flush, scope.counters, scope.seen or Observations()
+        watches, step = _keeps_records(scope.seen) and task < SHOWN, scope.step
+        self._lags = watches and getattr(_mapper_code(scope), "pairs_lag", False) is True
+        self._readable = _readable(scope) if watches else _as_it_is
+        self._room = SHOWN if watches and not self._lags else 0
+        self._samples_keys = bool(scope.seen and step.parts and (step.combiner or step.reducer.is_ready))
         self._current: Mapped | None = None
-        if seen and isinstance(pieces[0], Piece):
-            seen.source = _name_files(pieces)
+        if scope.seen and isinstance(pieces[0], Piece):
+            scope.seen.source = _name_files(pieces)
 
     def hook(self, name: str) -> None:
         """The pairs that follow come from setup or cleanup."""
@@ -107,6 +154,8 @@ class MapWatch:
 
     def batches(self, records: Records) -> Iterator[Records]:
         """The records, one at a time for as long as they are watched."""
+        if self._lags:
+            _note_pairs(self._seen.records, records.keys, records.values, SHOWN)
         watched = max(min(self._room, len(records)), 0)
         for row in range(watched):
             self._watch(entry := Mapped(_text((records.keys[row], records.values[row]))))
@@ -119,10 +168,14 @@ class MapWatch:
             yield records.slice(watched, len(records)) if watched else records
 
     def note(self, keys: Column, values: Column) -> None:
+        if self._samples_keys:
+            _note_common(self._seen, keys)
+        if self._lags:
+            _note_pairs(self._seen.pairs, keys, values, SHOWN, self._readable)
         if entry := self._current:
             if not entry.is_record and not entry.total:  # A hook is worth a line only if it yields.
                 self._keep(entry)
-            _note_pairs(entry.first, keys, values, _SHOWN_OF_EACH)
+            _note_pairs(entry.first, keys, values, _SHOWN_OF_EACH, self._readable)
             entry.total += len(keys)
 
     def _watch(self, entry: Mapped | None) -> None:
@@ -131,8 +184,24 @@ class MapWatch:
         self._current = entry
 
     def _keep(self, entry: Mapped) -> None:
-        self._kept.append(entry)
+        self._seen.mapped.append(entry)
         self._room -= 1
+
+
+def _note_common(seen: Observations, keys: Column) -> None:
+    sample = keys
+    if len(keys) > _KEY_SAMPLE:  # Golden-ratio steps fall in with no pattern that the keys might have.
+        sample = keys.take((np.arange(_KEY_SAMPLE) * 0.6180339887498949 % 1 * len(keys)).astype(np.int64))
+    try:
+        counts = Counter(sample)
+    except TypeError:  # They cannot be keys, as the sorter is about to say.
+        return
+    for key, times in counts.most_common(_COMMON):
+        if times * 4 * _COMMON >= len(sample):
+            text = _text(key)
+            seen.common[text] = seen.common.get(text, 0) + times * len(keys) / len(sample)
+    if len(seen.common) > 2 * _COMMON:
+        seen.common = dict(heapq.nlargest(_COMMON, seen.common.items(), key=itemgetter(1)))
 
 
 def _name_files(pieces: Sequence[Piece]) -> str:
@@ -143,32 +212,37 @@ def _name_files(pieces: Sequence[Piece]) -> str:
     return f"{start} and {last.file.label}" if files == 2 else start
 
 
-def note_run(seen: Observations | None, block: Block) -> None:
-    if seen:
-        seen.run_keys += len(block)
+def note_run(scope: Scope, block: Block) -> None:
+    if scope.seen:
+        scope.seen.run_keys += len(block)
 
 
-def note_combined(seen: Observations | None, block: Block) -> None:
-    if seen and _keeps_records(seen):
+def note_combined(scope: Scope, block: Block) -> None:
+    if (seen := scope.seen) and _keeps_records(seen) and len(seen.combined) < SHOWN:
         head = block.groups[:SHOWN]
-        _note_pairs(seen.combined, block.keys.take(head.parents()[:SHOWN]), head.items, SHOWN)
+        _note_pairs(
+            seen.combined, block.keys.take(head.parents()[:SHOWN]), head.items, SHOWN, _readable(scope)
+        )
 
 
-def note_groups(seen: Observations | None, block: Block, lengths: I64) -> None:
+def note_groups(scope: Scope, block: Block, lengths: I64) -> None:
     """`lengths` are the groups' full sizes; `block` may hold only the start of a long one."""
-    if seen is None:
+    if not (seen := scope.seen):
         return
-    for row in range(min(SHOWN - len(seen.groups), len(block)) if _keeps_records(seen) else 0):
-        values = block.groups[row : row + 1].items[:_SHOWN_OF_EACH]
-        seen.groups.append(Sample(_text(block.keys[row]), list(map(_text, values)), int(lengths[row])))
+    if _keeps_records(seen) and (room := SHOWN - len(seen.groups)) > 0:
+        readable = _readable(scope)
+        for row, key in enumerate(block.keys[:room]):
+            values = map(readable, block.groups[row : row + 1].items[:_SHOWN_OF_EACH])
+            seen.groups.append(Sample(_text(key), list(map(_text, values)), int(lengths[row])))
     to_beat = seen.hottest[-1][0] if len(seen.hottest) == _HOTTEST else 0
     if len(rows := np.flatnonzero(lengths > to_beat)):
         rows = rows[np.argsort(-lengths[rows], kind="stable")[:_HOTTEST]]
-        candidates = zip(lengths[rows].tolist(), map(_text, block.keys.take(rows)))
+        keys = scope.step.ordering.group_keys(block.keys.take(rows))
+        candidates = zip(lengths[rows].tolist(), map(_text, keys))
         seen.hottest = heapq.nlargest(_HOTTEST, [*seen.hottest, *candidates], key=itemgetter(0))
 
 
-def note_reduced(seen: Observations | None, keys: Column, values: Column) -> None:
-    if seen:
+def note_reduced(scope: Scope, keys: Column, values: Column) -> None:
+    if seen := scope.seen:
         seen.reduced_bytes += keys.nbytes + values.nbytes
         _note_pairs(seen.reduced, keys, values, SHOWN if _keeps_records(seen) else 0)

@@ -74,7 +74,7 @@ class ReduceTask:
 
         def emit(keys: Column, values: Column) -> None:
             scope.count(counters.REDUCE_OUTPUT_RECORDS, len(keys))
-            observing.note_reduced(scope.seen, keys, values)
+            observing.note_reduced(scope, keys, values)
             scope.write(part, keys, values)
 
         collector = Collector(emit, sorts_keys=False, whole_records=False)
@@ -95,7 +95,7 @@ def _reduce_batch(batch: Block, calls: Calls, scope: Scope) -> None:
     scope.count(counters.REDUCE_INPUT_GROUPS, len(batch))
     scope.count(counters.REDUCE_INPUT_RECORDS, len(batch.groups.items))
     if scope.seen:
-        observing.note_groups(scope.seen, batch, batch.groups.lengths())
+        observing.note_groups(scope, batch, batch.groups.lengths())
     calls.reduce(batch)
 
 
@@ -128,7 +128,7 @@ def _reduce_long_group(group: LongGroup, calls: Calls, scope: Scope) -> None:
     assert head is not None
     scope.count(counters.REDUCE_INPUT_GROUPS, 1)
     scope.count(counters.REDUCE_INPUT_RECORDS, length)
-    observing.note_groups(scope.seen, Block(group.key, one_group(head)), np.array([length]))
+    observing.note_groups(scope, Block(group.key, one_group(head)), np.array([length]))
 
 
 def _sort_on_disk(parts: Iterator[Column], scope: Scope) -> Iterator[Column]:

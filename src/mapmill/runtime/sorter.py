@@ -74,8 +74,8 @@ class Sorter:
         records = len(groups.groups.items)
         if self._combiner or self._aggregate:
             scope.count(counters.COMBINE_OUTPUT_RECORDS, records)
-            observing.note_combined(scope.seen, groups)
-        observing.note_run(scope.seen, groups)
+            observing.note_combined(scope, groups)
+        observing.note_run(scope, groups)
         if step.total_order:
             size = sample_size(step.parts)
             outcome.sample = merge_samples(
