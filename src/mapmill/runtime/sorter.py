@@ -43,8 +43,11 @@ class Sorter:
         partition = self._partitioner() if step.parts > 1 and not step.total_order else None
         limit //= 2 if own_combiner else 1
         self._runs = GroupBuffer(self._write_run, limit, step.ordering, self._aggregate, partition)
-        folding = own_combiner.load() if own_combiner and own_combiner.is_ready else None
-        self._uncombined = GroupBuffer(self._combine, limit, step.ordering, folding) if own_combiner else None
+        self._uncombined = None
+        if own_combiner:
+            folding = own_combiner.load() if own_combiner.is_ready else None
+            in_order = not own_combiner.independent  # Otherwise it cannot tell.
+            self._uncombined = GroupBuffer(self._combine, limit, step.ordering, folding, sorts=in_order)
 
     def add(self, keys: Column, values: Column) -> None:
         if self._combiner or self._aggregate:

@@ -40,6 +40,9 @@ class _Collected:
     def groups(self, key_order: I64) -> Lists[Any]:
         codes, self._codes = np.concatenate(self._codes), []
         values, self._values = concat(self._values), []
+        if values.kind is int and values.array.min() == values.array.max():  # A count's 1s need no moving.
+            lengths = np.bincount(codes, minlength=len(key_order)).take(key_order)
+            return Lists(np.concatenate([[0], np.cumsum(lengths)]), values)
         order, offsets = order_by_code(ranks(key_order).take(codes), len(key_order))
         del codes
         return Lists(offsets, values.take(order).pack())
@@ -95,7 +98,10 @@ class GroupBuffer:
         ordering: Ordering,
         aggregate: Aggregate | None = None,
         partition: Callable[[Column], I64] | None = None,
+        sorts: bool = True,
     ) -> None:
+        """Without `sorts`, groups come in the order in which their keys were first seen."""
+        self._sorts = sorts
         self._full, self._limit, self._ordering = full, limit, ordering
         self._aggregate, self._partition = aggregate, partition
         # Two short cuts, each given up for good at the first batch that it does not fit.
@@ -151,7 +157,7 @@ class GroupBuffer:
         encoded, values = self._table.strings(self._plain_kind), self._values
         keys = encoded if self._plain_kind else concat(self._first_keys)
         self._reset()  # Frees the hash table before the sort needs room.
-        order, _ = sort_strings(encoded)
+        order = sort_strings(encoded)[0] if self._sorts else np.arange(len(encoded))
         partitions = self._partition(keys) if self._partition else None
         if partitions is not None:
             order = order_by_partition(partitions, order)
