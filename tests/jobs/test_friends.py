@@ -1,16 +1,16 @@
 import lzma
 import random
-from collections import defaultdict
-from itertools import combinations
+from collections import Counter, defaultdict
+from itertools import chain, combinations
 
 import numpy as np
 import pytest
 from support import mapmill, output_text, shared, write
 
 from mapmill import InputError, JobError, UsageError
-from mapmill.columns import Lists, Numbers
+from mapmill.columns import Lists, Numbers, Text
 from mapmill.jobs.friends import friends
-from mapmill.jobs.tallies import are_among, tally
+from mapmill.jobs.tallies import are_among, most_met, numbered
 
 NAMES = [
     *map(str, [0, 1, 2, 9, 10, 11, 100, 10**70]),
@@ -32,7 +32,8 @@ def order(name):
 
 def graph(seed):
     rng = random.Random(seed)
-    return {user: set(rng.sample(NAMES, rng.choice([0, 1, 5, 12]))) for user in rng.sample(NAMES, 14)}
+    names = [name for name in NAMES if seed % 2 or len(name) < 8]  # Short names have a way of their own.
+    return {user: set(rng.sample(names, rng.choice([0, 1, 5, 12]))) for user in rng.sample(names, 14)}
 
 
 def as_lines(lists):
@@ -86,11 +87,24 @@ def test_edges_are_mutual(seed):
 
 @pytest.mark.xdist_group("kernels")
 def test_tally_kernels(every_kernel_mode):
-    lists = Lists(np.array([0, 4, 4, 7]), Numbers(np.array([2, 0, 2, 2, 1, 2, 1])))
-    people, counts = tally(lists, 3)
-    assert (people.to_list(), counts.tolist()) == ([[2, 0], [], [1, 2]], [3, 1, 2, 1])
-    sets = Lists(np.array([0, 1, 2, 3]), Numbers(np.array([2, 0, 1])))
-    assert are_among(lists, sets, 3).tolist() == [True, False, True, True, True, False, True]
+    def lists(rows):
+        return Lists(np.cumsum([0, *map(len, rows)]), Numbers(np.array([*chain(*rows)], np.int64)))
+
+    rng = random.Random(0)
+    met, known = ([rng.choices(range(40), k=rng.choice([0, 1, most])) for _ in range(30)] for most in (99, 9))
+    assert are_among(lists(met), lists(known)).tolist() == [p in k for m, k in zip(met, known) for p in m]
+    rows, counts = most_met(np.arange(30), lists(met), lists(known), 3)
+    found = zip(rows.parents().tolist(), lists(met).items.take(rows.items.array), counts.tolist())
+    strangers = [Counter(p for p in met[user] if p not in (user, *known[user])) for user in range(30)]
+    assert list(found) == [
+        (user, person, count)
+        for user, tally in enumerate(strangers)
+        for person, count in tally.items()
+        if count >= tally.most_common(3)[-1][1]
+    ]
+    for long in "12345678", "123456789":
+        left, right = numbered(Text.from_list(["", "é", long]), Text.from_list([long, long[:-1], "é"]))
+        assert np.argwhere(left[:, None] == right).tolist() == [[1, 2], [2, 0]]
 
 
 def test_the_classic_case(tmp_path):

@@ -48,6 +48,8 @@ KINDS = [
     ({"tokens": "words"}, by_category("[LN][LNM]*")),
     *map(matches, [r"\w+", r"\b\w+\b", "[a-z']+", r"[A-Z#]\w*", r"[^\s\]]+", "[a-z][0-9]*"]),
     *map(matches, [r"\w*", r"(\w)(\d)?", r"^\S+|\w\w", r"\w+?", r"\w[\t ]\w"]),
+    *map(matches, [r"(?u)\b\w\w+\b", r"(?i)[a-z]+(?:[-'][a-z]+)*", r"(?<=#)\w{1,3}(?!,)", r"\B-|a\b|\S$"]),
+    *map(matches, [r"\B[-#]|a\b", r"[^]a]+", r"(?<![^a])\w", r"(?a)\w\b", r"\x61.|\#"]),
 ]
 
 

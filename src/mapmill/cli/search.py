@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from mapmill.jobs.search import Hit, Index
+    from mapmill.jobs.search import Index
 
 _SHOWN_ON_A_TERMINAL = 10
 _CONTROL_CHARACTERS = r"\x00-\x1f\x7f-\x9f"
@@ -42,23 +42,23 @@ def search(folder: str, terms: Sequence[str], top: int | None, as_json: bool) ->
     from mapmill.jobs.search import Index
 
     index, query = Index(folder), " ".join(terms)
-    hits = index.search(query, top)
+    paths, scores = index.rank(query, top)
     if as_json:
-        _write("".join(json.dumps(hit._asdict(), ensure_ascii=False) + "\n" for hit in hits))
+        hits = ({"path": path, "score": score} for path, score in zip(paths, scores))
+        _write("".join(json.dumps(hit, ensure_ascii=False) + "\n" for hit in hits))
     elif sys.stdout.isatty():
-        _show(index, query, hits, top or _SHOWN_ON_A_TERMINAL)
+        _show(index, query, paths, scores[: top or _SHOWN_ON_A_TERMINAL])
     else:
-        _write("".join(f"{_shown(hit.path)}\t{hit.score:.4f}\n" for hit in hits))
-    if not hits:
+        _write("".join([f"{path}\t{score:.4f}\n" for path, score in zip(_shown(paths), scores)]))
+    if not paths:
         sys.exit(1)
 
 
-def _shown(path: str) -> str:
-    if path.isprintable():
-        return path
+def _shown(paths: list[str]) -> list[str]:
+    """A tab or line end in a name would break its line, and other control characters the terminal."""
     from mapmill.jobs.catalog import escape
 
-    return escape(path, _CONTROL_CHARACTERS)
+    return paths if "".join(paths).isprintable() else [escape(path, _CONTROL_CHARACTERS) for path in paths]
 
 
 def _write(text: str) -> None:
@@ -67,17 +67,17 @@ def _write(text: str) -> None:
         stdout.write(text.encode(errors="backslashreplace"))
 
 
-def _show(index: Index, query: str, hits: Sequence[Hit], count: int) -> None:
+def _show(index: Index, query: str, paths: list[str], scores: list[float]) -> None:
     from mapmill.jobs.excerpts import excerpt
     from mapmill.jobs.query import parse
 
     wanted = parse(query, index.catalog.words).wanted_words()
     width = max(os.get_terminal_size().columns or 80, 50) - 6
     color = not os.environ.get("NO_COLOR")
-    for hit in hits[:count]:
-        click.echo(f"{click.style(_shown(hit.path), fg='magenta')}\t{hit.score:.4f}", color=color)
-        if stretches := excerpt(index.catalog, hit.path, wanted, width):
+    for path, shown, score in zip(paths, _shown(paths), scores):
+        click.echo(f"{click.style(shown, fg='magenta')}\t{score:.4f}", color=color)
+        if stretches := excerpt(index.catalog, path, wanted, width):
             line = (click.style(text, "red", bold=True) if marked else text for text, marked in stretches)
             click.echo(f"    {''.join(line)}", color=color)
-    if len(hits) > count:
-        click.echo(f"and {len(hits) - count:,} more: see them with --top {len(hits)}", err=True)
+    if len(paths) > len(scores):
+        click.echo(f"and {len(paths) - len(scores):,} more: see them with --top {len(paths)}", err=True)

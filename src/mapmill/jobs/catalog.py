@@ -11,7 +11,7 @@ import json
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from mapmill import UsageError
 from mapmill.jobs.words import Words
@@ -30,8 +30,8 @@ def escape(name: str, unsafe: str = r"\s%") -> str:
     return re.sub(rf"[{unsafe}\udc80-\udcff]", escaped, name)
 
 
-def unescape(name: bytes) -> str:
-    raw = re.sub(b"%(..)", lambda match: bytes([int(match[1], 16)]), name) if b"%" in name else name
+def unescape(name: str) -> str:
+    raw = re.sub(b"%(..)", lambda match: bytes([int(match[1], 16)]), name.encode())
     return raw.decode(errors="surrogateescape")
 
 
@@ -54,7 +54,7 @@ class Catalog:
         path = os.path.join(folder, FILE_NAME)
         try:
             with open(path, "rb") as file:
-                self._parse(*file, folder=folder)
+                self._parse(*file.read().decode().split("\n"), folder=folder)
         except (FileNotFoundError, NotADirectoryError):
             problem = f"it has no {FILE_NAME}" if os.path.isdir(folder) else "there is no such folder"
             raise UsageError(
@@ -67,24 +67,28 @@ class Catalog:
         except (ValueError, TypeError, KeyError):
             raise UsageError(f"{path} is damaged: build the index again") from None
 
-    def _parse(self, first: bytes, *lines: bytes, folder: str) -> None:
+    def _parse(self, first: str, *lines: str, folder: str) -> None:
         header = json.loads(first)
         if header["version"] != VERSION:
             raise UsageError(
                 f"{folder} is an index of version {header['version']}, and this mapmill reads version "
                 f"{VERSION}: upgrade mapmill, or build the index again"
             )
-        self._names, self._lengths = (line.split() for line in lines)
-        if len(self._names) != len(self._lengths) or not lines[-1].endswith(b"\n"):
-            raise ValueError("cut short")
+        names, lengths, _ = lines
+        self._names, self._lengths = names.split(" "), lengths.split(" ")
+        if len(self._names) != len(self._lengths):
+            raise ValueError("names and lengths differ in number")
         self.words = Words(**header["words"])
         self.files = len(self._names)
         self.mean_length: float = header["total_length"] / self.files
         self.folders: list[str] = header["folders"]
         self.encoding: str = header["encoding"]
 
-    def length_of(self, name: bytes) -> int:
-        place = bisect_left(self._names, name)
-        if place == self.files or self._names[place] != name:
-            raise ValueError(f"{name!r} is not in the catalog")
-        return int(self._lengths[place])
+    def lengths_of(self, names: Sequence[str]) -> Iterator[int]:
+        """It raises LookupError for a name that is not here."""
+        if len(names) < self.files // 16:  # For a few, bisecting is done before a table of all is built.
+            places = [bisect_left(self._names, name) for name in names]
+            known = {self._names[place]: self._lengths[place] for place in places}
+        else:
+            known = dict(zip(self._names, self._lengths))
+        return map(int, map(known.__getitem__, names))

@@ -19,7 +19,7 @@ from mapmill.columns import Column, Lists, Numbers, Text, Tuples, concat, distin
 from mapmill.jobs.friend_lists import read_friends
 from mapmill.jobs.names import ranked, to_form, to_names
 from mapmill.jobs.records import Batches, has_columns, table
-from mapmill.jobs.tallies import are_among, tally
+from mapmill.jobs.tallies import are_among, most_met, numbered
 
 
 @dataclass(frozen=True)
@@ -152,11 +152,10 @@ class Pairs(Reducer):
 def _among_mutual_friends(others: Lists[Text], groups: Lists[Tuples]) -> Lists[Text]:
     """Of each value's others, those whom the user lists and who list the user."""
     friends = groups.items.fields[0]
-    names, codes = distinct(concat([friends, others.items]))
-    listed = Lists(groups.offsets, Numbers(codes[: len(friends)]))
-    met = Lists(others.offsets.take(groups.offsets), Numbers(codes[len(friends) :]))
+    own, people = map(Numbers, numbered(friends, others.items))
+    met = Lists(others.offsets.take(groups.offsets), people)
     is_follower = (friends.lengths() == 0).take(others.parents())
-    mutual = are_among(met, listed, len(names)) & are_among(met, met.filter_items(is_follower), len(names))
+    mutual = are_among(met, Lists(groups.offsets, own)) & are_among(met, met.filter_items(is_follower))
     return others.filter_items(mutual & ~is_follower & (others.items.lengths() > 0))
 
 
@@ -170,23 +169,20 @@ class Suggestions(Reducer):
 
     def reduce_batch(self, keys: Text, groups: Lists[Tuples]) -> Batches:
         friends, audiences = groups.items.fields
-        audiences, which = distinct(audiences)  # Neighbours are sent many of the same lists.
         others = audiences.split(",")
-        names, places = ranked(concat([keys, friends, others.items]))
-        own, listed, places = np.split(places, [len(keys), len(keys) + len(friends)])
-        met = Lists(others.offsets, Numbers(places)).take(which)
-        people, counts = tally(Lists(met.offsets.take(groups.offsets), met.items), len(names))
-        users, places = people.parents(), people.items.array
-        # A user with no friends is sent the empty name as both friend and follower, so it goes here too.
-        known = are_among(people, Lists(groups.offsets, Numbers(listed)), len(names))
-        known |= places == own.take(users)
-        most = int(groups.lengths().max())
-        place_bits, count_bits = len(names).bit_length(), most.bit_length()
-        order = ((users << count_bits | most - counts) << place_bits | places)[~known]
-        order.sort()
-        bounds = np.searchsorted(order, np.arange(len(keys) + 1) << (count_bits + place_bits))
-        stops = np.minimum(bounds[1:], bounds[:-1] + min(self._most, len(names)))
-        best = Lists.from_ranges(Numbers(order), bounds[:-1], stops)
+        users, listed, people = numbered(keys, friends, others.items)
+        met, wanted = (
+            Lists(others.offsets.take(groups.offsets), Numbers(people)),
+            min(self._most, len(people)),
+        )
+        # A user with no friends is sent the empty name as both friend and follower, which rules it out.
+        rows, counts = most_met(users, met, Lists(groups.offsets, Numbers(listed)), wanted)
+        names, places = ranked(others.items.take(rows.items.array))
+        highest = int(counts.max(initial=0))
+        place_bits, count_bits = len(names).bit_length(), highest.bit_length()
+        order = np.sort((rows.parents() << count_bits | highest - counts) << place_bits | places)
+        starts = rows.offsets[:-1]
+        best = Lists.from_ranges(Numbers(order), starts, np.minimum(rows.offsets[1:], starts + wanted))
         chosen = to_names(names.take(best.items.array & (1 << place_bits) - 1))
         yield self._layout.suggestions(to_names(keys), Lists(best.offsets, chosen))
 

@@ -40,9 +40,7 @@ def _documents(input_names: Sequence[str], as_table: bool) -> _Documents:
 
 
 class Postings(WordMapper):
-    """Each word with a posting: one number, the file's rank * 2**36 + the word's count in it.
-    The empty word counts all of a file's words, which search needs.
-    """
+    """Each word with (file, count). The empty word counts all of a file's words, which search needs."""
 
     def __init__(self, words: Words, as_table: bool) -> None:
         super().__init__(words)
@@ -51,6 +49,11 @@ class Postings(WordMapper):
     def setup(self) -> Batches:
         self._ranks = _documents(self.context.input_names, self._as_table).ranks
         yield from self._lengths(np.zeros(1, np.int64))  # An index with no words has a catalog too.
+
+    def value_for_trace(self, value: int) -> tuple[str, int]:
+        return _documents(self.context.input_names, self._as_table).names[
+            value >> _COUNT_BITS
+        ], value & _COUNT
 
     def _lengths(self, postings: np.ndarray) -> Batches:
         if not self._as_table:

@@ -17,10 +17,10 @@ from mapmill.columns.characters import CharacterRuns
 
 _LONGEST_SHORT_NUMBER = 60
 _NUMBER_TAG, _OTHER_TAG = 64, ord("~")
-_SEPARATORS = re.compile("[:\t,]")
+_SEPARATORS = re.compile("[:\t,\0]")
 # Names that need no more than their tag in front.
 _NUMBERS = CharacterRuns("123456789".count, "0123456789".count)
-_WORDS = CharacterRuns(re.compile(r"[^\s:,\d]").match, re.compile(r"[^\s:,]").match)
+_WORDS = CharacterRuns(re.compile(r"[^\s:,\0\d]").match, re.compile(r"[^\s:,\0]").match)
 
 
 def to_form(name: str) -> str:

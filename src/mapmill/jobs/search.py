@@ -11,8 +11,9 @@ import math
 import mmap
 import os
 import re
-from collections.abc import Callable, Iterator
-from operator import itemgetter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain, filterfalse, repeat
+from operator import add
 from typing import NamedTuple
 
 from mapmill import UsageError
@@ -20,9 +21,10 @@ from mapmill.jobs.catalog import Catalog, unescape
 from mapmill.jobs.query import Query, Term, Word, parse
 
 _K1, _B = 1.2, 0.75  # Lucene's.
+_COUNT = re.compile("-([0-9]+)[ \n]")
 
 #: A word's count in each file that has it, by escaped name.
-Postings = dict[bytes, int]
+Postings = dict[str, int]
 
 
 class Hit(NamedTuple):
@@ -46,46 +48,60 @@ class Index:
 
     def search(self, query: str, top: int | None = None) -> list[Hit]:
         """The matching files, best first, and equal scores by path."""
+        return list(map(Hit, *self.rank(query, top)))
+
+    def rank(self, query: str, top: int | None = None) -> tuple[list[str], list[float]]:
+        """The same as two lists, which are sooner made when there are many."""
         if top is not None and top < 1:
             raise UsageError(f"top must be 1 or more, not {top}")
-        parsed = parse(query, self.catalog.words)
+        parsed, postings_of = parse(query, self.catalog.words), functools.cache(self._postings)
         try:
-            scores = self._scores(parsed, functools.cache(self._postings))
+            names = _matching(parsed, postings_of)
+            scores = self._scores(names, map(postings_of, parsed.wanted_words()))
         except OSError as error:
             raise UsageError(f"cannot read {error.filename or self._folder}: {error.strerror}") from None
-        except ValueError:
+        except (ValueError, LookupError):
             raise UsageError(f"{self._folder} is damaged: build the index again") from None
-        ranked = sorted(scores.items())
-        ranked.sort(key=itemgetter(1), reverse=True)
-        return [Hit(unescape(name), score) for name, score in ranked[:top]]
+        order = sorted(range(len(names)), key=scores.__getitem__, reverse=True)[:top]
+        paths = [unescape(name) if "%" in name else name for name in map(names.__getitem__, order)]
+        return paths, list(map(scores.__getitem__, order))
 
     def _postings(self, word: Word) -> Postings:
         """All the words that start with a prefix count as one."""
         postings: Postings = {}
         for path in self._parts:
             for line in _lines_for(path, word):
-                for posting in line.split():
-                    name, _, count = posting.rpartition(b"-")
-                    postings[name] = postings.get(name, 0) + int(count)
+                fields = _COUNT.split(line.decode())
+                names, counts = fields[:-1:2], map(int, fields[1::2])
+                if postings:
+                    counts = map(add, counts, map(postings.get, names, repeat(0)))
+                postings.update(zip(names, counts))
         return postings
 
-    def _scores(self, query: Query, postings_of: Callable[[Word], Postings]) -> dict[bytes, float]:
-        def having(terms: list[Term]) -> set[bytes]:
-            each = (set.intersection(*(set(postings_of(word)) for word in term)) for term in terms)
-            return set[bytes]().union(*each)
-
-        files = set.intersection(*map(having, query.required)) - having(query.excluded)
-        catalog = self.catalog
-        damping = {
-            name: _K1 * (1 - _B + _B * catalog.length_of(name) / catalog.mean_length) for name in files
-        }
-        scores = dict.fromkeys(damping, 0.0)
-        for postings in map(postings_of, query.wanted_words()):
+    def _scores(self, names: list[str], words: Iterable[Postings]) -> list[float]:
+        catalog, scores = self.catalog, [0.0] * len(names)
+        base, slope = _K1 * (1 - _B), _K1 * _B / (catalog.mean_length or 1)
+        damping = [base + slope * length for length in catalog.lengths_of(names)]
+        for postings in words:
             rarity = math.log(1 + (catalog.files - len(postings) + 0.5) / (len(postings) + 0.5))
-            for name, count in postings.items():
-                if name in scores:
-                    scores[name] += rarity * count / (count + damping[name])
+            counts = map(postings.get, names, repeat(0))
+            scores = [score + rarity * n / (n + damped) for score, n, damped in zip(scores, counts, damping)]
         return scores
+
+
+def _matching(query: Query, postings_of: Callable[[Word], Postings]) -> list[str]:
+    """Sorted. Postings are in order already, so dicts that keep it leave the sort little to do."""
+
+    def in_all(groups: Iterable[Collection[str]]) -> Collection[str]:
+        return functools.reduce(
+            lambda a, b: dict.fromkeys(filter(b.__contains__, a)), sorted(groups, key=len)
+        )
+
+    def having(terms: list[Term]) -> Collection[str]:
+        each = [in_all(map(postings_of, term)) for term in terms]
+        return each[0] if len(each) == 1 else dict.fromkeys(chain(*each))
+
+    return sorted(filterfalse(having(query.excluded).__contains__, in_all(map(having, query.required))))
 
 
 def _lines_for(path: str, word: Word) -> Iterator[bytes]:
@@ -105,7 +121,7 @@ def _lines_for(path: str, word: Word) -> Iterator[bytes]:
             tab, end = _tab_and_end(part, start)
             if not (part[start:tab].startswith(wanted) if word.is_prefix else part[start:tab] == wanted):
                 return
-            yield part[tab + 1 : end]
+            yield part[tab + 1 : end + 1]
             start = end + 1
 
 

@@ -1,4 +1,7 @@
-"""Kernels over each user's list of people, given as places among a batch's names."""
+"""Kernels over the people that each user meets in their friends' follower lists.
+
+Each user gets a hash table of their own, which stays in the processor's nearest cache.
+"""
 
 from __future__ import annotations
 
@@ -6,43 +9,134 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Lists, Numbers
-from mapmill.columns.kernel import I64, U8, kernel
+from mapmill.columns import Lists, Numbers, Text, concat, distinct
+from mapmill.columns.intrinsics import load_bytes, mix
+from mapmill.columns.kernel import I64, U8, helper, kernel
+
+_FREE = -1  # No UTF-8 has these bytes.
+_RULED_OUT = -(2**62)
 
 
 @kernel
-def _find_members(offsets: I64, places: I64, set_offsets: I64, members: I64, owners: I64, found: U8) -> int:
+def _load_forms(data: U8, starts: I64, ends: I64, numbers: I64) -> int:
+    """Each row's bytes as a number. It gives up, with 0, at a row that has more than 8."""
+    for row in range(len(starts)):
+        if ends[row] - starts[row] > 8:
+            return 0
+        numbers[row] = load_bytes(data, starts[row], ends[row] - starts[row])
+    return 1
+
+
+def numbered(*columns: Text) -> list[I64]:
+    """A number for each row, equal across the columns where forms are equal. Forms hold no NUL."""
+    numbers = [np.empty(len(forms), np.int64) for forms in columns]
+    if all(_load_forms(forms.data, forms.starts, forms.ends, out) for forms, out in zip(columns, numbers)):
+        return numbers
+    return np.split(distinct(concat(columns))[1], np.cumsum(list(map(len, columns[:-1]))))
+
+
+def _table_for(people: I64) -> I64:
+    return np.empty(4 * int(people.max(initial=0)) + 8, np.int64)
+
+
+@helper
+def _clear(slots: I64, people: int) -> int:
+    """Make room for so many people, and return the mask that keeps a slot within it."""
+    size = 8
+    while size < 2 * people:
+        size *= 2
+    for slot in range(size):
+        slots[slot] = _FREE
+    return size - 1
+
+
+@helper
+def _slot_of(slots: I64, mask: int, person: int) -> int:
+    slot = mix(person, 0x2D358DCCAA6C78A5) >> 20 & mask
+    while (slots[slot] != person) & (slots[slot] != _FREE):
+        slot = (slot + 1) & mask
+    return slot
+
+
+@kernel
+def _find_members(offsets: I64, people: I64, set_offsets: I64, members: I64, slots: I64, found: U8) -> int:
     for user in range(len(offsets) - 1):
+        mask = _clear(slots, set_offsets[user + 1] - set_offsets[user])
         for i in range(set_offsets[user], set_offsets[user + 1]):
-            owners[members[i]] = user
+            slots[_slot_of(slots, mask, members[i])] = members[i]
         for i in range(offsets[user], offsets[user + 1]):
-            found[i] = owners[places[i]] == user
+            found[i] = slots[_slot_of(slots, mask, people[i])] != _FREE
     return 0
 
 
-@kernel
-def _tally(offsets: I64, places: I64, totals: I64, bounds: I64, kept: I64, counts: I64) -> int:
-    found = bounds[0] = 0
-    for user in range(len(offsets) - 1):
-        for i in range(offsets[user], offsets[user + 1]):
-            place = kept[found] = places[i]
-            found += totals[place] == 0
-            totals[place] += 1
-        for i in range(bounds[user], found):
-            counts[i], totals[kept[i]] = totals[kept[i]], 0
-        bounds[user + 1] = found
-    return found
-
-
-def are_among(lists: Lists[Numbers], sets: Lists[Numbers], names: int) -> Any:
+def are_among(lists: Lists[Numbers], sets: Lists[Numbers]) -> Any:
     """For each item of `lists`, whether the same row of `sets` has it."""
-    found = np.empty(len(lists.items), np.uint8)
-    _find_members(lists.offsets, lists.items.array, sets.offsets, sets.items.array, np.full(names, -1), found)
+    found, slots = np.empty(len(lists.items), np.uint8), _table_for(sets.lengths())
+    _find_members(lists.offsets, lists.items.array, sets.offsets, sets.items.array, slots, found)
     return found.view(np.bool_)
 
 
-def tally(lists: Lists[Numbers], names: int) -> tuple[Lists[Numbers], I64]:
-    """Each row's distinct items, and how often each is there."""
-    bounds, (kept, counts) = np.empty(len(lists) + 1, np.int64), np.empty((2, len(lists.items)), np.int64)
-    found = _tally(lists.offsets, lists.items.array, np.zeros(names, np.int64), bounds, kept, counts)
-    return Lists(bounds, Numbers(kept[:found])), counts[:found]
+@kernel
+def _find_most_met(
+    users: I64,
+    offsets: I64,
+    people: I64,
+    known_offsets: I64,
+    known: I64,
+    wanted: int,
+    slots: I64,
+    totals: I64,
+    histogram: I64,
+    bounds: I64,
+    rows: I64,
+    counts: I64,
+) -> int:
+    """`totals` and `histogram` arrive as zeros and are left so."""
+    kept = bounds[0] = 0
+    for user in range(len(users)):
+        first, last = known_offsets[user], known_offsets[user + 1]
+        mask = _clear(slots, offsets[user + 1] - offsets[user] + last - first + 1)
+        for i in range(first, last + 1):
+            person = known[i] if i < last else users[user]
+            slot = _slot_of(slots, mask, person)
+            slots[slot], totals[slot] = person, _RULED_OUT
+        found = kept
+        for i in range(offsets[user], offsets[user + 1]):
+            slot = _slot_of(slots, mask, people[i])
+            slots[slot], rows[found], counts[found] = people[i], i, slot
+            found += totals[slot] == 0
+            totals[slot] += 1
+        least = 1
+        for i in range(kept, found):
+            count = counts[i] = totals[counts[i]]
+            histogram[count] += 1
+            least = max(least, count)
+        ahead, highest = histogram[least], least
+        while least > 1 and ahead < wanted:
+            least -= 1
+            ahead += histogram[least]
+        for i in range(bounds[user], found):
+            count = counts[kept] = counts[i]
+            rows[kept] = rows[i]
+            kept += count >= least
+        bounds[user + 1] = kept
+        for slot in range(mask + 1):
+            totals[slot] = 0
+        for count in range(highest + 1):
+            histogram[count] = 0
+    return kept
+
+
+def most_met(
+    users: I64, met: Lists[Numbers], known: Lists[Numbers], wanted: int
+) -> tuple[Lists[Numbers], I64]:
+    """For each user, the `wanted` strangers met most often and all who tie with the last, in no order.
+
+    It gives each as a row of `met.items`, and how often they were met.
+    """
+    slots = _table_for(met.lengths() + known.lengths() + 1)
+    totals, histogram = np.zeros((2, len(slots)), np.int64)
+    bounds, (rows, counts) = np.empty(len(users) + 1, np.int64), np.empty((2, len(met.items)), np.int64)
+    lists = met.offsets, met.items.array, known.offsets, known.items.array
+    kept = _find_most_met(users, *lists, wanted, slots, totals, histogram, bounds, rows, counts)
+    return Lists(bounds, Numbers(rows[:kept])), counts[:kept]

@@ -1,0 +1,81 @@
+"""The matches of a regular expression in columns of lines, with as little as possible left to `re`.
+
+Two short cuts are taken, where the pattern's text shows that they give what `re.finditer` gives.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+from itertools import chain
+
+import numpy as np
+
+from mapmill.columns import Lists, Text, distinct
+from mapmill.columns.characters import CharacterRuns
+
+_CLASS = r"\\[dDsSwW]|\[\^?+(?:[^][\\]|\\[^N])+\]"
+# Such as [a-z']+, [A-Z]\w* and \b\w+\b: they say no more than what starts a word and what continues it.
+_RUN = re.compile(rf"({_CLASS})(?:\+|({_CLASS})\*)|\\b(\\w)\+\\b")
+_CHARACTER = rf"{_CLASS}|\\u[0-9a-fA-F]{{4}}|\\[^\w]|[^][\\(){{}}|?*+^$]"
+_STRUCTURE = r"\(\?(?::|<?[=!])|\((?!\?)|[)|?*+]|\{[0-9,]+\}"
+_PIECE = re.compile(rf"({_CHARACTER})|(\\[bB])|{_STRUCTURE}")
+_FLAGS = re.compile(r"^(\(\?[aiu]+\))?")
+
+
+@functools.cache
+def _as_runs(pattern: str) -> CharacterRuns | None:
+    if not (classes := _RUN.fullmatch(pattern)):
+        return None
+    first = classes[1] or classes[3]
+    return CharacterRuns(re.compile(first).match, re.compile(classes[2] or first).match)
+
+
+@functools.cache
+def _stretches(pattern: str) -> CharacterRuns | None:
+    """Finds stretches of the characters that the pattern looks at. To it, any other is like a line's end.
+
+    None if the pattern has anchors or rarer syntax, or looks at spaces, so that few stretches would repeat.
+    """
+    _, flags, body = _FLAGS.split(pattern, 1)
+    pieces = list(_PIECE.finditer(body))
+    if "".join(piece[0] for piece in pieces) != body:
+        return None
+    # Braces that are no valid repeat stand for themselves, so those that are count as characters too.
+    characters = [
+        piece[1] or (r"\w" if piece[2] else f"[{piece[0]}]")
+        for piece in pieces
+        if piece.lastindex or piece[0].startswith("{")
+    ]
+    looks_at = re.compile((flags or "") + "|".join(characters)).match
+    return None if looks_at(" ") else CharacterRuns(looks_at, looks_at)
+
+
+def has_short_cut(pattern: str) -> bool:
+    return bool(_as_runs(pattern) or _stretches(pattern))
+
+
+def split_each(lines: Text, split: Callable[[str], list[str]]) -> Lists[Text]:
+    lists = list(map(split, lines))
+    return Lists(np.cumsum([0, *map(len, lists)]), Text.from_list(list(chain.from_iterable(lists))))
+
+
+def _by_re(lines: Text, pattern: re.Pattern[str]) -> Lists[Text]:
+    def whole_matches(line: str) -> list[str]:
+        return [match[0] for match in pattern.finditer(line)]
+
+    found = split_each(lines, whole_matches if pattern.groups else pattern.findall)
+    return found if (lengths := found.items.lengths()).all() else found.filter_items(lengths)
+
+
+def find_matches(lines: Text, pattern: str) -> Lists[Text]:
+    """Each line's matches that are not empty."""
+    if runs := _as_runs(pattern):
+        return runs.find(lines)
+    if not (runs := _stretches(pattern)):
+        return _by_re(lines, re.compile(pattern))
+    stretches = runs.find(lines)
+    unique, codes = distinct(stretches.items)
+    matches = _by_re(unique, re.compile(pattern)).take(codes)
+    return Lists(matches.offsets.take(stretches.offsets), matches.items)
