@@ -7,7 +7,19 @@ import sys
 import numpy as np
 import pytest
 
-from mapmill.columns import Bytes, Lists, Numbers, Text, column, distinct, group, join, join_lists, sort_order
+from mapmill.columns import (
+    Bytes,
+    Lists,
+    Numbers,
+    Text,
+    column,
+    distinct,
+    group,
+    join,
+    join_lists,
+    kernel,
+    sort_order,
+)
 from mapmill.columns.grouping import ADD, GREATEST, LEAST
 from mapmill.columns.interning import StringTable
 from mapmill.shuffle.partition import hash_keys
@@ -62,6 +74,16 @@ def test_a_growing_table_numbers_strings_by_first_appearance():
         codes, _ = table.add(column(rows))
         assert codes.tolist() == [numbers.setdefault(row, len(numbers)) for row in rows]
     assert table.strings(Text).to_list() == list(numbers)
+
+
+def test_equal_strings_are_one_wherever_they_lie_and_however_the_table_was_filled(monkeypatch):
+    rng = random.Random(0)
+    for length in range(70):
+        row, table = bytes(rng.choices(range(0x80, 0x100), k=length)), StringTable()
+        assert table.add(column([row, b"x" * 64, row]))[0].tolist() == [0, 1, 0]
+        with monkeypatch.context() as patch:
+            patch.setattr(kernel, "mode", "python")
+            assert table.add(column([row, b"x" * 64, row]))[0].tolist() == [0, 1, 0]
 
 
 def test_distinct_and_group():

@@ -117,7 +117,7 @@ def _emit_padded_word(ir: Any, b: Any, data: Any, at: Any, count: Any, index: An
 
 @_compiled_as(_emit_padded_word)
 def _padded_word(data: U8, at: int, count: int, index: int) -> int:
-    return int.from_bytes(data[at : at + count][8 * index : 8 * index + 8], "little", signed=True)
+    return _signed(int.from_bytes(data[at : at + count][8 * index : 8 * index + 8], "little"))
 
 
 def _spread(ir: Any, b: Any, value: Any, block: Any) -> Any:
@@ -142,8 +142,7 @@ def load_bytes(data: U8, at: int, count: int) -> int:
     """Up to 8 bytes as a little-endian number, with zeros for the rest."""
     count = max(0, min(count, 8))
     if at + 8 <= len(data):
-        unwanted = (-1 << (4 * count)) << (4 * count)  # Two shifts, as one of 64 bits is undefined.
-        return _load_word(data, at) & ~unwanted
+        return _load_word(data, at) & ((1 << 8 * count) - 1 if count < 8 else -1)
     word = 0
     for i in range(count):
         word |= (data[at + i] + 0) << (8 * i)

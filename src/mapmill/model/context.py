@@ -18,7 +18,8 @@ class Context:
     conf: dict[str, str] = field(default_factory=dict)
     #: The file being read. None in a reducer, after a chain's first step, and with independent_records.
     input_file: PurePath | None = None
-    #: With `input_file`: its absolute path or URL, and the bytes of it at which this piece's records start.
+    #: With `input_file`: its entry in `input_names`, its absolute path or URL, and this piece's bytes of it.
+    input_name: str | None = None
     input_path: str | None = None
     input_span: tuple[int, int] = (0, 0)
     #: A reducer's partition, or the number of a mapper's piece of input.

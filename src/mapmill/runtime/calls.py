@@ -180,7 +180,9 @@ class Calls:
             raise self._error(f"at the key {brief(key)}", error) from None
         key_is_a_place = self._scope.step.number == 0 and isinstance(records.keys, Numbers | Nulls)
         place, record = records.place(row), value if key_is_a_place else (key, value)
-        failure = self._error(f"at {place}", error, f"record: {brief(record)}")
+        is_blank = isinstance(record, str) and not record.strip()
+        hint = " (a mapper gets blank lines too; skip them with `if not line.strip(): return`)" * is_blank
+        failure = self._error(f"at {place}", error, f"record: {brief(record)}{hint}")
         if not self._skips or failure is error:
             raise failure from None
         self._scope.reject(place, record, failures.summary(error), str(failure))
