@@ -43,6 +43,11 @@ class Records:
         return Records(keys, values, lambda row: self.place(start + row))
 
 
+def even_cuts(file: InputFile, split_size: int) -> range:
+    """As in Hadoop, the last piece may be a tenth larger, rather than be followed by a sliver."""
+    return range(split_size, file.size - split_size // 10, split_size)
+
+
 def refuse(place: str, record: Any, problem: str) -> None:
     raise InputError(f"{place}: {problem}\n  record: {brief(record)}")
 

@@ -9,19 +9,20 @@ import codecs
 import contextlib
 import functools
 import io
+import itertools
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 from mapmill.columns import Bytes
 from mapmill.formats.base import Piece, ReadSettings
-from mapmill.formats.compression import codec_of, decompressing
+from mapmill.formats.compression import codec_of, decompressing, in_threads
 from mapmill.formats.listing import InputFile
 from mapmill.formats.storage import open_file
 from mapmill.model.errors import InputError, MapmillError
 from mapmill.model.options import show_size
 
 BLOCK_BYTES = 1 << 20
-LONGEST_LINE = 256 << 20
+LONGEST_LINE = 64 << 20
 
 # A bad byte in another encoding becomes bad UTF-8, which one check then reports with its line.
 codecs.register_error("mapmill.mark", lambda error: ("\udcff", getattr(error, "end", 0)))
@@ -37,7 +38,7 @@ def opened(file: InputFile, decompress: bool = True) -> Iterator[BinaryIO]:
     except (MapmillError, MemoryError):
         raise
     except EOFError:
-        raise InputError(f"{file.label} is truncated: it ends in the middle of its compressed data") from None
+        raise InputError(f"{file.label} is truncated: it ends in the middle of its data") from None
     except Exception as error:  # Each codec has an error class of its own.
         raise InputError(f"cannot read {file.label}: {getattr(error, 'strerror', None) or error}") from None
 
@@ -53,7 +54,12 @@ def read_blocks(piece: Piece, settings: ReadSettings) -> Iterator[tuple[int, byt
             yield from _blocks_of_range(stream, piece)
         else:
             read = stream.read if settings.is_utf8 else _transcoder(stream, settings)
-            yield from _whole_lines(lambda: read(BLOCK_BYTES), piece.file, 0, settings)
+            sizes = itertools.repeat(BLOCK_BYTES)
+            if piece.file.size < BLOCK_BYTES // 4:
+                yield from _whole_lines(map(read, sizes), piece.file, 0, settings)
+            else:  # The file is one piece, so a second core can at least decompress while this one maps.
+                with contextlib.closing(in_threads(read, sizes, 1)) as chunks:
+                    yield from _whole_lines(chunks, piece.file, 0, settings)
 
 
 def _transcoder(stream: BinaryIO, settings: ReadSettings) -> Callable[[int], bytes]:
@@ -63,43 +69,40 @@ def _transcoder(stream: BinaryIO, settings: ReadSettings) -> Callable[[int], byt
 
 
 def _blocks_of_range(stream: BinaryIO, piece: Piece) -> Iterator[tuple[int, bytes]]:
-    start, stop = (_next_line_start(stream, piece.file, at, piece.stop) for at in (piece.start, piece.stop))
-    if start >= piece.stop:
-        return
-    stream.seek(start)
-
-    def read() -> bytes:
-        return stream.read(min(BLOCK_BYTES, stop - stream.tell()))
-
-    yield from _whole_lines(read, piece.file, start, ReadSettings())
+    file = piece.file
+    start = _next_line_start(stream, file, piece.start, piece.stop)
+    if start < piece.stop:
+        stop = _next_line_start(stream, file, piece.stop, min(piece.stop + LONGEST_LINE + 2, file.size))
+        stream.seek(start)
+        chunks = (stream.read(min(BLOCK_BYTES, stop - at)) for at in range(start, stop, BLOCK_BYTES))
+        yield from _whole_lines(chunks, file, start, ReadSettings())
 
 
-def _next_line_start(stream: BinaryIO, file: InputFile, offset: int, stop: int) -> int:
-    """The first offset from `offset` on at which a line starts, or one so far on that none can."""
+def _next_line_start(stream: BinaryIO, file: InputFile, offset: int, give_up: int) -> int:
+    """The first offset from `offset` on at which a line starts, or one at or past `give_up`."""
     if offset in (0, file.size):
         return offset
     at = stream.seek(offset - 1)
-    give_up = min(stop + LONGEST_LINE + 2 * BLOCK_BYTES if offset == stop else stop, file.size)
     while at < give_up and (chunk := stream.read(1 << 14)):
-        if ends := [end for end in (chunk.find(b"\n"), chunk.find(b"\r")) if end >= 0]:
-            end = min(ends)
+        if (end := _first_line_end(chunk)) < len(chunk):
             return at + end + (2 if (chunk[end : end + 2] + stream.read(1))[:2] == b"\r\n" else 1)
         at += len(chunk)
     return give_up
 
 
 def _whole_lines(
-    read: Callable[[], bytes], file: InputFile, offset: int, settings: ReadSettings
+    chunks: Iterator[bytes], file: InputFile, offset: int, settings: ReadSettings
 ) -> Iterator[tuple[int, bytes]]:
     pending: list[bytes | memoryview] = []
-    chunk = read()
+    chunk = next(chunks, b"")
     while chunk:
-        following = read()
-        cut = len(chunk) if not following else _last_line_end(chunk, following)
-        if not cut and sum(map(len, pending)) + len(chunk) > LONGEST_LINE:
+        following = next(chunks, b"")
+        # The CR of a CRLF that two chunks share is pending too, and is no part of its line.
+        held = sum(map(len, pending)) - (bool(pending) and pending[-1][-1] == ord("\r"))
+        if held + len(chunk) > LONGEST_LINE and held + _first_line_end(chunk) > LONGEST_LINE:
             place = f"{file.label}:{lines_before(file, offset, settings) + 1}"
             raise InputError(f"{place}: the line is longer than the limit of {show_size(LONGEST_LINE)}")
-        if cut:
+        if cut := _last_line_end(chunk, following) if following else len(chunk):
             block = b"".join([*pending, memoryview(chunk)[:cut]]) if pending or following else chunk
             pending = []
             yield offset, block
@@ -109,6 +112,10 @@ def _whole_lines(
         chunk = following
 
 
+def _first_line_end(chunk: bytes) -> int:
+    return min((end for end in (chunk.find(b"\n"), chunk.find(b"\r")) if end >= 0), default=len(chunk))
+
+
 def _last_line_end(chunk: bytes, following: bytes) -> int:
     after_lf = chunk.rfind(b"\n") + 1
     return max(after_lf, chunk.rfind(b"\r", after_lf, len(chunk) - following.startswith(b"\n")) + 1)
@@ -116,9 +123,13 @@ def _last_line_end(chunk: bytes, following: bytes) -> int:
 
 def lines_before(file: InputFile, offset: int, settings: ReadSettings) -> int:
     """How many lines start before `offset`. It reads the file again, so it is for errors only."""
+    if not offset:
+        return 0
     # Counting on from the last answer keeps many bad records in one file from costing n squared.
     known = _counted(file)
-    start, lines = known[0] if known[0][0] <= offset and can_split(file, settings) else (0, 0)
+    start, lines = known[0]
+    if start > offset or not can_split(file, settings):
+        start = lines = 0
     if start < offset:
         stop = offset if can_split(file, settings) else file.size
         for at, block in read_blocks(Piece(file, 0, start, stop), settings):

@@ -1,62 +1,166 @@
-"""Compressed files, known by their suffix."""
+"""Compressed files, known by their suffix.
+
+Invariant: every byte of a compressed file is either decoded or refused. The standard bz2 and lzma
+readers stop without a word at a damaged later member, so members are walked here.
+"""
 
 from __future__ import annotations
 
+import functools
 import importlib
 import io
 import sys
-from typing import Any, BinaryIO, cast
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, BinaryIO, NamedTuple, TypeVar, cast
 
 from mapmill.model.errors import UsageError
 
-_MODULES = {
-    "gz": "gzip",
-    "bz2": "bz2",
-    "xz": "lzma",
-    "zst": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+Item = TypeVar("Item")
+Made = TypeVar("Made")
+
+
+class _Codec(NamedTuple):
+    module: str
+    decompressor: Callable[[Any], Any]
+    compress: Callable[[Any, Any], bytes]
+
+
+# The levels are the fast ones, within about a tenth of the usual size. zlib-ng is twice as fast as zlib.
+_ZLIB, _ZLIB_LEVEL, _GZIP_BITS = "zlib_ng.zlib_ng", 3, 31
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_CODECS = {
+    "gz": _Codec(_ZLIB, lambda zlib: zlib.decompressobj(_GZIP_BITS), lambda zlib, data: _gzip(zlib, data)),
+    "bz2": _Codec("bz2", lambda bz2: bz2.BZ2Decompressor(), lambda bz2, data: bz2.compress(data)),
+    "xz": _Codec("lzma", lambda xz: xz.LZMADecompressor(), lambda xz, data: xz.compress(data, preset=1)),
+    "zst": _Codec(_ZSTD, lambda zstd: zstd.ZstdDecompressor(), lambda zstd, data: _zstd(zstd, data)),
+    "deflate": _Codec(
+        _ZLIB, lambda zlib: zlib.decompressobj(), lambda zlib, data: zlib.compress(data, _ZLIB_LEVEL)
+    ),
 }
-CODECS = tuple(_MODULES)
-_MEMBER_BYTES = 4 << 20
+CODECS = tuple(_CODECS)
+MEMBER_BYTES = 2 << 20
+_READ_BYTES = 128 << 10
+
+
+def _gzip(zlib: Any, data: Any) -> bytes:
+    member: bytes = zlib.compress(data, _ZLIB_LEVEL, _GZIP_BITS)
+    return member[:9] + b"\xff" + member[10:]  # That byte would name the operating system.
+
+
+def _zstd(zstd: Any, data: Any) -> bytes:
+    frame: bytes = zstd.compress(data, options={zstd.CompressionParameter.checksum_flag: 1})
+    return frame
 
 
 def codec_of(name: str) -> str | None:
     suffix = name.rpartition(".")[2].lower()
-    return suffix if suffix in _MODULES and "." in name else None
+    return suffix if suffix in _CODECS and "." in name else None
 
 
 def check_codec(codec: str | None) -> None:
-    if codec is not None and codec not in _MODULES:
+    if codec is not None and codec not in _CODECS:
         raise UsageError(f"cannot compress with {codec!r}: choose from {', '.join(CODECS)}")
 
 
+@functools.cache
 def _library(codec: str) -> Any:
-    return importlib.import_module(_MODULES[codec])
+    return importlib.import_module(_CODECS[codec].module)
+
+
+def compress(codec: str, data: Any) -> bytes:
+    return _CODECS[codec].compress(_library(codec), data)
+
+
+def decompress(codec: str, data: bytes) -> bytes:
+    member = _CODECS[codec].decompressor(_library(codec))
+    first: bytes = member.decompress(data)
+    if not member.eof:
+        raise EOFError
+    return first + decompress(codec, member.unused_data) if member.unused_data else first
+
+
+class _Decompressing(io.RawIOBase):
+    def __init__(self, file: BinaryIO, codec: str) -> None:
+        self._read = functools.partial(file.read, _READ_BYTES)
+        self._new_member = functools.partial(_CODECS[codec].decompressor, _library(codec))
+        self._member, self._input = self._new_member(), b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._member.eof or self._start_next_member():
+            data = self._member.decompress(self._input, len(buffer))
+            self._input = getattr(self._member, "unconsumed_tail", b"")  # The others keep it themselves.
+            if data:
+                buffer[: len(data)] = data
+                return len(data)
+            if not self._member.eof and not self._input:
+                self._input = self._read()
+                if not self._input:
+                    raise EOFError
+        return 0
+
+    def _start_next_member(self) -> bool:
+        self._input = self._member.unused_data.lstrip(b"\0")  # Tapes and xz pad members with zeros.
+        while not self._input and (more := self._read()):
+            self._input = more.lstrip(b"\0")
+        if self._input:
+            self._member = self._new_member()
+        return bool(self._input)
 
 
 def decompressing(file: BinaryIO, codec: str) -> BinaryIO:
-    return cast(BinaryIO, _library(codec).open(file, "rb"))
+    return cast(BinaryIO, io.BufferedReader(_Decompressing(file, codec)))
+
+
+def in_threads(function: Callable[[Item], Made], items: Iterable[Item], threads: int) -> Generator[Made]:
+    """`map`, a few items ahead, for functions that release the GIL."""
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Made]] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
 
 class Compressing(io.RawIOBase):
-    """Writes members of a fixed size, so the file's bytes do not depend on how the data arrived."""
+    """Writes members of a fixed size, so the file's bytes depend neither on the writes nor on the threads."""
 
-    def __init__(self, file: BinaryIO, codec: str) -> None:
-        self._file, self._codec = file, codec
-        self._pending = bytearray()
+    def __init__(self, file: BinaryIO, codec: str, threads: int = 2) -> None:
+        self._file, self._pending = file, bytearray()
+        self._compress: Callable[[Any], bytes] = functools.partial(compress, codec)
+        self._ending: Callable[[], bytes] = bytes
+        if codec == "deflate":  # Most of its readers would stop after one member, so it gets one stream.
+            stream, threads = _library(codec).compressobj(_ZLIB_LEVEL), 1
+            self._compress, self._ending = stream.compress, stream.flush
+        self._pool, self._threads = ThreadPoolExecutor(threads), threads
+        self._running: deque[Future[bytes]] = deque()
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
-        self._pending += memoryview(data)
-        while len(self._pending) > _MEMBER_BYTES:
-            self._write_member()
+        rest = memoryview(data)
+        while (room := MEMBER_BYTES - len(self._pending)) < len(rest):
+            self._pending += rest[:room]
+            rest = rest[room:]
+            self._running.append(self._pool.submit(self._compress, self._pending))
+            self._pending = bytearray()
+            self._write_all_but(self._threads)
+        self._pending += rest
         return len(data)
 
     def finish(self) -> None:
-        self._write_member()
+        self._running.append(self._pool.submit(self._compress, self._pending))
+        self._write_all_but(0)
+        self._file.write(self._ending())
+        self._pool.shutdown()
 
-    def _write_member(self) -> None:
-        options = {"mtime": 0, "compresslevel": 6} if self._codec == "gz" else {}
-        self._file.write(_library(self._codec).compress(self._pending[:_MEMBER_BYTES], **options))
-        del self._pending[:_MEMBER_BYTES]
+    def _write_all_but(self, count: int) -> None:
+        while len(self._running) > count:
+            self._file.write(self._running.popleft().result())

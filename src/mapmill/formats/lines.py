@@ -12,7 +12,7 @@ import numpy as np
 
 from mapmill.columns import Bytes, Strings, Text
 from mapmill.columns.kernel import I64
-from mapmill.formats.base import InputFormat, Piece, ReadSettings
+from mapmill.formats.base import InputFormat, Piece, ReadSettings, even_cuts
 from mapmill.formats.blocks import BLOCK_BYTES, can_split, lines_before, read_blocks
 from mapmill.formats.listing import InputFile
 
@@ -82,10 +82,7 @@ class Lines:
 
 class LineFormat(InputFormat):
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
-        # As in Hadoop, the last piece may be a tenth larger, rather than be followed by a sliver.
-        return (
-            range(split_size, file.size - split_size // 10, split_size) if can_split(file, settings) else ()
-        )
+        return even_cuts(file, split_size) if can_split(file, settings) else ()
 
 
 def read_lines(pieces: Sequence[Piece], settings: ReadSettings, decode: bool = True) -> Iterator[Lines]:

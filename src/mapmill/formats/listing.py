@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import glob
+import errno
+import fnmatch
 import os
 import re
 import stat
@@ -11,7 +12,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path, PurePath, PurePosixPath
 
-from mapmill.formats.storage import is_url
+from mapmill.formats.storage import is_url, size_of
 from mapmill.model.errors import InputError, InputMissingError
 
 
@@ -62,7 +63,7 @@ def list_inputs(arguments: Sequence[str], save_stream: Callable[[str], str]) -> 
 
 def saved_file(path: str, label: str) -> InputFile:
     """A scratch copy that stands in for `label`."""
-    return InputFile(path, label, label, label, os.path.getsize(path), os.stat(path).st_mtime_ns)
+    return InputFile(path, label, label, label, size_of(path), 0)
 
 
 def _expand(argument: str, save_stream: Callable[[str], str]) -> Iterator[InputFile]:
@@ -84,24 +85,36 @@ def _expand(argument: str, save_stream: Callable[[str], str]) -> Iterator[InputF
 
 def _glob(argument: str) -> Iterator[InputFile]:
     # The folders that exist as written are taken as written, brackets and all.
-    root = next((parent for parent in Path(argument).parents if parent.is_dir()), Path())
-    pattern = Path(argument).relative_to(root)
-    named = [part for part in pattern.parts if is_hidden(part)]
+    root = next((parent for parent in Path(argument).parents if os.path.isdir(parent)), Path())
     found: dict[str, InputFile] = {}
-    for match in glob.glob(str(pattern), root_dir=root, recursive=True):
-        hidden = [PurePath(part) for part in PurePath(match).parts if is_hidden(part)]
-        if all(any(map(part.match, named)) for part in hidden) and not _loops(root, match):
-            files = _files_at(str(root / match), PurePath(match).as_posix(), argument)
-            found.update((file.name, file) for file in files)
+    for match in _matches(root, Path(argument).relative_to(root).parts, frozenset()):
+        name = match.relative_to(root).as_posix() if match != root else ""
+        found.update((file.name, file) for file in _files_at(str(match), name, argument))
     if not found:
         raise FileNotFoundError(2, "", argument)
     return (found[name] for name in sorted(found))
 
 
-def _loops(root: Path, match: str) -> bool:
-    """Whether `**` reached a path by passing through one folder twice."""
-    steps = [os.path.realpath(root / step) for step in (PurePath(match), *PurePath(match).parents)]
-    return len(set(steps)) < len(steps) and ".." not in PurePath(match).parts
+def _matches(path: Path, pattern: tuple[str, ...], ancestors: frozenset[str]) -> Iterator[Path]:
+    """The glob module would follow a symlink loop some forty levels deep, along every branch."""
+    if not pattern or pattern == ("**",):  # A folder that matches is read whole.
+        yield path
+    elif not os.path.isdir(path):
+        return
+    elif pattern[0] == "**":
+        if (real := os.path.realpath(path)) not in ancestors:
+            yield from _matches(path, pattern[1:], ancestors)
+            for child in _children(path, "*"):
+                yield from _matches(child, pattern, ancestors | {real})
+    else:
+        named = path / pattern[0]
+        for child in [named] if os.path.exists(named) else _children(path, pattern[0]):
+            yield from _matches(child, pattern[1:], ancestors)
+
+
+def _children(folder: Path, pattern: str) -> list[Path]:
+    names = fnmatch.filter(os.listdir(folder), pattern)
+    return [folder / name for name in names if is_hidden(pattern) or not is_hidden(name)]
 
 
 def _files_at(label: str, name: str, argument: str) -> list[InputFile]:
@@ -110,7 +123,12 @@ def _files_at(label: str, name: str, argument: str) -> list[InputFile]:
     pending: list[tuple[str, str, str, frozenset[str]]] = [(os.path.abspath(label), label, name, frozenset())]
     while pending:
         path, label, name, ancestors = pending.pop()
-        status = os.stat(label)
+        try:
+            status = os.stat(label)
+        except OSError as error:
+            if error.errno == errno.ELOOP:  # A link that leads only to itself holds nothing.
+                continue
+            raise
         if stat.S_ISREG(status.st_mode):
             files.append(InputFile(path, label, name, argument, status.st_size, status.st_mtime_ns))
         elif stat.S_ISDIR(status.st_mode) and (real := os.path.realpath(label)) not in ancestors:

@@ -1,0 +1,130 @@
+"""Write Hadoop SequenceFiles: plain, or with a codec on each value or on blocks of records."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import BinaryIO, Literal
+
+import numpy as np
+
+from mapmill.columns import Bytes, Column, Tuples, concat
+from mapmill.columns.kernel import I64
+from mapmill.formats.base import InputFormat, OutputFormat
+from mapmill.formats.compression import compress, in_threads
+from mapmill.formats.sequencefile_header import Header
+from mapmill.formats.sequencefile_input import SequenceFileInput
+from mapmill.formats.tables import regroup, weave
+from mapmill.formats.writables import WRITABLES, fixed, natural_writables, serialize, vints
+from mapmill.model.errors import JobError, UsageError, brief
+
+# Hadoop's own figures.
+SYNC_BYTES = 102_400
+BLOCK_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class _Serialized:
+    classes: tuple[str, str]
+    pairs: Tuples
+
+    @property
+    def nbytes(self) -> int:
+        return self.pairs.nbytes
+
+
+@dataclass(frozen=True)
+class SequenceFileOutput(OutputFormat):
+    #: Writables by name, such as "IntWritable". If not given, they follow from the Python types.
+    key_class: str | None = None
+    value_class: str | None = None
+    #: What a codec is applied to, if there is one.
+    compression: Literal["record", "block"] = "block"
+
+    compresses_itself = True
+    codecs = ("deflate", "gz", "bz2", "zst")
+
+    def __post_init__(self) -> None:
+        for name in self.key_class, self.value_class:
+            if name is not None and name not in WRITABLES:
+                raise UsageError(f"unknown writable {brief(name)}: choose from {', '.join(WRITABLES)}")
+        if self.compression not in ("record", "block"):
+            raise UsageError(f"compression must be record or block, not {brief(self.compression)}")
+
+    def encode(self, keys: Column, values: Column) -> _Serialized:
+        key_class = self.key_class or _only(natural_writables(keys), "key")
+        value_class = self.value_class or _only(natural_writables(values), "value")
+        return _Serialized(
+            (key_class, value_class), Tuples(serialize(keys, key_class), serialize(values, value_class))
+        )
+
+    def write(self, chunks: Iterable[_Serialized], file: BinaryIO, codec: str | None) -> None:
+        self.check_codec(codec)
+        in_blocks = bool(codec) and self.compression == "block"
+        chunks = iter(chunks)
+        first = next(chunks, None)
+        classes = first.classes if first else (self.key_class or "Text", self.value_class or "Text")
+        sized = _sized(chain([first], chunks) if first else (), classes, 0 if in_blocks else 8)
+        groups = map(concat, regroup(sized, BLOCK_BYTES if in_blocks else SYNC_BYTES))
+        opening = next(groups, None)
+        header = Header(*classes, codec, in_blocks, _marker(opening))
+        file.write(bytes(header))
+        if opening is None:
+            return
+        every_group = chain([opening], groups)
+        bodies: Iterable[bytes] = (
+            in_threads(functools.partial(_block, codec), every_group, 2)
+            if codec and in_blocks
+            else map(functools.partial(_records, codec), every_group)
+        )
+        for number, body in enumerate(bodies):
+            file.write(header.sync * (in_blocks or number > 0))
+            file.write(body)
+
+    def reader(self) -> InputFormat:
+        return SequenceFileInput()
+
+
+def _only(writables: set[str], side: str) -> str:
+    if len(writables) > 1:
+        raise JobError(
+            f"a SequenceFile has one class of {side}, but these need {' and '.join(sorted(writables))}. "
+            f"Give them one type, or name the class: --output-format sequencefile:{side}_class=Text"
+        )
+    return next(iter(writables), "Text")
+
+
+def _sized(
+    chunks: Iterable[_Serialized], classes: tuple[str, str], framing: int
+) -> Iterator[tuple[Tuples, I64]]:
+    for chunk in chunks:
+        for side, *both in zip(("key", "value"), classes, chunk.classes):
+            _only(set(both), side)
+        keys, values = chunk.pairs.fields
+        yield chunk.pairs, np.maximum(keys.lengths() + values.lengths() + framing, 1)
+
+
+def _marker(opening: Tuples | None) -> bytes:
+    """Not random, so that runs agree; not fixed, so that one such file can be a value in another."""
+    digest = hashlib.blake2b(digest_size=16)
+    for side in opening.fields if opening else ():
+        digest.update(side.contiguous()[0])
+    return digest.digest()
+
+
+def _records(codec: str | None, pairs: Tuples) -> bytes:
+    keys, values = pairs.fields
+    if codec:
+        values = Bytes.from_encoded([compress(codec, value) for value in values])
+    lengths = fixed(keys.lengths() + values.lengths(), ">i4"), fixed(keys.lengths(), ">i4")
+    return weave([*lengths, keys, values], len(keys)).data.tobytes()
+
+
+def _block(codec: str, pairs: Tuples) -> bytes:
+    columns = [column for side in pairs.fields for column in (vints(side.lengths()), side)]
+    buffers = [compress(codec, column.contiguous()[0]) for column in columns]
+    count, *sizes = vints(np.array([len(pairs), *map(len, buffers)]))
+    return b"".join([count, *chain.from_iterable(zip(sizes, buffers))])

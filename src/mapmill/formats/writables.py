@@ -1,0 +1,112 @@
+"""Hadoop's writables, a column at a time. Numbers are big-endian."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mapmill.columns import Bytes, Column, Nulls, Numbers, Strings, as_text
+from mapmill.columns.kernel import I64
+from mapmill.model.errors import JobError, brief
+
+PACKAGE = "org.apache.hadoop.io."
+_NUMBERS = {
+    "IntWritable": ">i4",
+    "LongWritable": ">i8",
+    "FloatWritable": ">f4",
+    "DoubleWritable": ">f8",
+    "BooleanWritable": "?",
+}
+WRITABLES = ("Text", "BytesWritable", "NullWritable", *_NUMBERS)
+_BY_TYPE: list[tuple[Any, str]] = [
+    (type(None), "NullWritable"),
+    (bool | np.bool_, "BooleanWritable"),
+    (int | np.integer, "LongWritable"),
+    (float | np.floating, "DoubleWritable"),
+    (bytes | bytearray, "BytesWritable"),
+    (object, "Text"),
+]
+_ALSO_HOLDS = {
+    "IntWritable": {"LongWritable"},
+    "FloatWritable": {"LongWritable", "DoubleWritable"},
+    "DoubleWritable": {"LongWritable"},
+    "BytesWritable": {"Text"},
+    "Text": set(WRITABLES),
+}
+
+
+def fixed(numbers: Any, dtype: str) -> Bytes:
+    array = np.asarray(numbers).astype(dtype)
+    return Bytes.from_offsets(array.view(np.uint8), np.arange(len(array) + 1) * array.itemsize)
+
+
+def vints(lengths: I64) -> Bytes:
+    """Up to 127 is one byte. A larger number is a byte that tells its width, and then the number."""
+    widths = np.searchsorted([128, 1 << 8, 1 << 16, 1 << 24], lengths, "right")
+    data, ends = fixed(lengths, ">i8").data, np.arange(1, len(lengths) + 1) * 8
+    starts, wide = ends - 1 - widths, np.flatnonzero(widths)
+    data[starts[wide]] = 0x90 - widths[wide]
+    return Bytes(data, starts, ends)
+
+
+def read_vint(read: Callable[[int], bytes]) -> int:
+    first = read(1)[0]
+    if first >= 0x80 and not 0x8C <= first < 0x90:
+        raise ValueError("a length is out of range")
+    return first if first < 0x80 else int.from_bytes(read(0x90 - first))
+
+
+def natural_writables(values: Column) -> set[str]:
+    """The writables that the values' Python types stand for."""
+    sample = values[:1] if isinstance(values, Nulls | Numbers | Strings) else values
+    return {
+        next(name for base, name in _BY_TYPE if issubclass(kind, base)) for kind in set(map(type, sample))
+    }
+
+
+def serialize(values: Column, writable: str) -> Bytes:
+    if misfits := natural_writables(values) - {writable, *_ALSO_HOLDS.get(writable, ())}:
+        misfit = next(
+            values[row] for row in range(len(values)) if natural_writables(values[row : row + 1]) & misfits
+        )
+        raise JobError(f"cannot write {brief(misfit)} as {writable}")
+    if writable == "NullWritable":
+        return Bytes.repeat(b"", len(values))
+    if writable in _NUMBERS:
+        return _serialize_numbers(values, writable)
+    try:
+        text = as_text(values)
+    except UnicodeEncodeError as error:
+        raise JobError(f"cannot write {brief(error.object)}: it is not valid Unicode") from None
+    return (vints(text.lengths()) if writable == "Text" else fixed(text.lengths(), ">i4")).joined_with(text)
+
+
+def _serialize_numbers(values: Column, writable: str) -> Bytes:
+    dtype = _NUMBERS[writable]
+    numbers = values.array if isinstance(values, Numbers) else np.array(values.to_list(), object)
+    if np.dtype(dtype).kind == "i":
+        limits = np.iinfo(dtype)
+        for extreme in numbers.min(initial=0), numbers.max(initial=0):
+            if not limits.min <= extreme <= limits.max:
+                raise JobError(f"cannot write {extreme} as {writable}, which has {limits.bits} bits")
+    # Through a double, as a Python int would go, so that the kind of column changes nothing.
+    return fixed(numbers.astype(float) if np.dtype(dtype).kind == "f" else numbers, dtype)
+
+
+def deserialize(raw: Bytes, writable: str) -> Column:
+    """Text comes as bytes, not checked yet. Raises ValueError for a row of the wrong size."""
+    lengths = raw.lengths()
+    if writable in ("Text", "BytesWritable"):
+        prefixes: Any = 4
+        if writable == "Text" and lengths.all():
+            first = raw.data.take(raw.starts).astype(np.int64)
+            prefixes = np.where(first < 0x80, 1, 0x91 - first)
+        if np.all((prefixes > 0) & (lengths >= prefixes)):
+            return Bytes(raw.data, raw.starts + prefixes, raw.ends)
+    elif writable in _NUMBERS and (lengths == np.dtype(_NUMBERS[writable]).itemsize).all():
+        return Numbers(raw.pack().data.view(_NUMBERS[writable]))
+    elif writable == "NullWritable" and not lengths.any():
+        return Nulls(len(raw))
+    raise ValueError(f"a record has the wrong size for {writable}")
