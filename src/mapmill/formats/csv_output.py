@@ -21,13 +21,20 @@ from mapmill.columns.text import field_bytes
 from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
 from mapmill.formats.csv_input import CsvInput, check_delimiter
 from mapmill.formats.json_text import dumps, json_pieces
-from mapmill.formats.tables import Sections, as_pairs, as_rows, holding_any, weave
+from mapmill.formats.tables import as_pairs, as_rows, holding_any, weave
 from mapmill.model.errors import JobError, brief
 
 # What a spreadsheet would evaluate, and, so that the guard can be undone, what looks guarded already.
 _FORMULA = r"(?![+-](?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|inf)\Z)'*(?:[-=+@\t\r\n]|＝|＋|－|＠)"
 _needs_guard, _is_guarded = re.compile(_FORMULA.encode()).match, re.compile(f"'{_FORMULA}").match
 _MAY_START_FORMULA = np.isin(np.arange(256), [*b"'-=+@\t\r\n", "＝".encode()[0]])
+
+
+@dataclass(frozen=True)
+class _Sections:
+    #: (names, lines) for each run of rows that have the same columns.
+    sections: list[tuple[tuple[str, ...], U8]]
+    nbytes: int
 
 
 @dataclass(frozen=True)
@@ -42,9 +49,9 @@ class CsvOutput(OutputFormat):
     def __post_init__(self) -> None:
         check_delimiter(self.delimiter)
 
-    def encode(self, keys: Column, values: Column) -> Sections:
-        sections = [(names, self._lines(fields)) for names, fields in _alike(as_rows(keys, values))]
-        return Sections(sections, sum(lines.nbytes for _, lines in sections))
+    def encode(self, keys: Column, values: Column) -> _Sections:
+        sections = [(names, self._lines(fields)) for names, fields in _alike(as_rows(keys, values)[0])]
+        return _Sections(sections, sum(lines.nbytes for _, lines in sections))
 
     def _lines(self, fields: Sequence[Column | list[Any]]) -> U8:
         if not fields:
@@ -74,7 +81,7 @@ class CsvOutput(OutputFormat):
             text = text.replace_rows(rows, weave(['"', doubled, '"'], len(rows)))
         return text
 
-    def write(self, chunks: Iterable[Sections], file: BinaryIO, codec: str | None) -> None:
+    def write(self, chunks: Iterable[_Sections], file: BinaryIO, codec: str | None) -> None:
         header = None
         for names, lines in (section for chunk in chunks for section in chunk.sections):
             if header is None:
@@ -99,7 +106,6 @@ class CsvOutput(OutputFormat):
 
 
 def _alike(rows: Dicts | list[dict[str, Any]]) -> Iterator[tuple[tuple[str, ...], Sequence[Any]]]:
-    """(names, fields) for each run of rows that have the same columns."""
     if isinstance(rows, Dicts):
         yield rows.names, rows.rows.fields
     else:
@@ -139,7 +145,9 @@ class _WrittenPairs(InputFormat):
                 names = self._unguarded(rows.names).to_list()
                 yield as_pairs(Dicts(names, Tuples(*map(self._unguarded, rows.rows.fields))), records)
             elif isinstance(rows, Tuples):
-                yield Records(Nulls(len(rows)), Tuples(*map(self._unguarded, rows.fields)), records.place)
+                fields = list(map(self._unguarded, rows.fields))
+                keys, values = fields if len(fields) == 2 else (Nulls(len(rows)), Tuples(*fields))
+                yield Records(keys, values, records.place)
 
     def _unguarded(self, cells: Iterable[str]) -> Column:
         return from_list(

@@ -99,7 +99,7 @@ class JsonLinesOutput(OutputFormat):
     suffix = ".jsonl"
 
     def encode(self, keys: Column, values: Column) -> U8:
-        return weave([*json_pieces(as_rows(keys, values)), "\n"], len(keys)).data
+        return weave([*json_pieces(as_rows(keys, values)[0]), "\n"], len(keys)).data
 
     def reader(self) -> InputFormat:
         return _WrittenPairs()

@@ -51,7 +51,7 @@ class ParquetInput(InputFormat):
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         cuts = [0]
         if file.size > split_size:
-            with _parquet(file) as parquet:
+            with open_parquet(file) as parquet:
                 for group in _row_groups(parquet.metadata):
                     if group.start + group.size // 2 - cuts[-1] > split_size:
                         cuts.append(group.start)
@@ -61,7 +61,7 @@ class ParquetInput(InputFormat):
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for piece in (piece for piece in pieces if piece.file.size):
-            with _parquet(piece.file) as parquet:
+            with open_parquet(piece.file) as parquet:
                 names = self._names(parquet.schema_arrow.names, piece.file)
                 for group in _row_groups(parquet.metadata):
                     stop = group.rows if piece.stop == piece.file.size else group.row_at(piece.stop)
@@ -79,7 +79,7 @@ class ParquetInput(InputFormat):
 
 
 @contextlib.contextmanager
-def _parquet(file: InputFile) -> Iterator[Any]:
+def open_parquet(file: InputFile) -> Iterator[Any]:
     # A name such as data.parquet.gz tells the codec inside the file.
     with opened(file, decompress=False) as stream:
         yield pq.ParquetFile(stream, buffer_size=BLOCK_BYTES // 4, pre_buffer=False)

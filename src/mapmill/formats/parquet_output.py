@@ -12,15 +12,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mapmill.columns import Column, Dicts
+from mapmill.columns import Column, Dicts, Nulls
 from mapmill.columns.kernel import I64
 from mapmill.formats.arrow_types import common_type, to_array, unwritable
 from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
-from mapmill.formats.parquet_input import ParquetInput
+from mapmill.formats.parquet_input import ParquetInput, open_parquet
 from mapmill.formats.tables import PAIR_NAMES, as_pairs, as_rows, regroup
 
 ROW_GROUP_BYTES = 16 << 20
 _CODECS = {None: "snappy", "gz": "gzip", "zst": "zstd"}
+#: Marks a file of dicts that happen to have the keys "key" and "value".
+_NOT_PAIRS = {b"mapmill.rows": b"dicts"}
+
+
+@dataclass(frozen=True)
+class _Rows:
+    array: Any
+    named: set[bool]
+    nbytes: int
 
 
 @dataclass(frozen=True)
@@ -32,26 +41,26 @@ class ParquetOutput(OutputFormat):
     compresses_itself = True
     codecs = ("gz", "zst")
 
-    def encode(self, keys: Column, values: Column) -> Any:
-        return to_array(as_rows(keys, values))
+    def encode(self, keys: Column, values: Column) -> _Rows:
+        rows, named = as_rows(keys, values)
+        _check_alike(named)
+        array = to_array(rows)
+        return _Rows(array, named, array.nbytes)
 
-    def write(self, chunks: Iterable[Any], file: BinaryIO, codec: str | None) -> None:
+    def write(self, chunks: Iterable[_Rows], file: BinaryIO, codec: str | None) -> None:
         self.check_codec(codec)
         with tempfile.SpooledTemporaryFile(ROW_GROUP_BYTES) as spool:
-            kind, count = pa.null(), 0
-            for rows in chunks:
-                kind, count = common_type(kind, rows.type), count + 1
-                pickle.dump(rows, spool, pickle.HIGHEST_PROTOCOL)
+            kind, named, count = pa.null(), set[bool](), 0
+            for chunk in chunks:
+                _check_alike(named := named | chunk.named)
+                kind, count = common_type(kind, chunk.array.type), count + 1
+                pickle.dump(chunk.array, spool, pickle.HIGHEST_PROTOCOL)
             schema = self._schema(kind if count else None)
+            if True in named and tuple(schema.names) == PAIR_NAMES:
+                schema = schema.with_metadata(_NOT_PAIRS)
             spool.seek(0)
             try:
-                with pq.ParquetWriter(
-                    file, schema, compression=_CODECS[codec], dictionary_pagesize_limit=1 << 18
-                ) as writer:
-                    for group in regroup(_sized(spool, count, pa.struct(schema)), ROW_GROUP_BYTES):
-                        # In one piece, or pages would end where the chunks did.
-                        rows = pa.concat_arrays(group)
-                        writer.write_batch(pa.RecordBatch.from_struct_array(rows), len(rows))
+                _write_groups(_sized(spool, count, pa.struct(schema)), schema, file, _CODECS[codec])
             except pa.ArrowException as error:
                 raise unwritable("", error) from None
 
@@ -66,6 +75,19 @@ class ParquetOutput(OutputFormat):
 
     def reader(self) -> InputFormat:
         return _WrittenPairs()
+
+
+def _check_alike(named: set[bool]) -> None:
+    if len(named) > 1:
+        raise unwritable("", "some pairs are (None, dict), which name their columns, and some are not")
+
+
+def _write_groups(batches: Iterable[tuple[Any, I64]], schema: Any, file: BinaryIO, codec: str) -> None:
+    # A small dictionary is given up sooner where values are all different.
+    with pq.ParquetWriter(file, schema, compression=codec, dictionary_pagesize_limit=1 << 18) as writer:
+        for group in regroup(batches, ROW_GROUP_BYTES):
+            rows = pa.concat_arrays(group)  # In one piece, or pages would end where the chunks did.
+            writer.write_batch(pa.RecordBatch.from_struct_array(rows), len(rows))
 
 
 def _sized(spool: IO[bytes], count: int, kind: Any) -> Iterator[tuple[Any, I64]]:
@@ -92,6 +114,10 @@ def _sizes(array: Any) -> I64:
 
 class _WrittenPairs(ParquetInput):
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
-        for records in super().read(pieces, settings):
-            assert isinstance(records.values, Dicts)
-            yield as_pairs(records.values, records)
+        for piece in pieces:
+            with open_parquet(piece.file) as parquet:
+                are_dicts = parquet.schema_arrow.metadata == _NOT_PAIRS
+            for records in super().read([piece], settings):
+                rows = records.values
+                assert isinstance(rows, Dicts)
+                yield Records(Nulls(len(rows)), rows, records.place) if are_dicts else as_pairs(rows, records)

@@ -6,7 +6,7 @@ A pair (None, dict) is a row of the dict's own columns. Any other pair is a row 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -19,25 +19,20 @@ PAIR_NAMES = ("key", "value")
 _NEVER_NONE_OR_DICT = (Numbers, Strings, Tuples, Lists)
 
 
-@dataclass(frozen=True)
-class Sections:
-    """An encoded chunk in several sections, as rows of one chunk may have different columns."""
-
-    sections: list[Any]
-    nbytes: int
-
-
 def is_row(key: Any, value: Any) -> bool:
     return key is None and isinstance(value, dict) and all(isinstance(name, str) for name in value)
 
 
-def as_rows(keys: Column, values: Column) -> Dicts | list[dict[str, Any]]:
-    """As columns where the pairs' layout shows that all rows are alike."""
+def as_rows(keys: Column, values: Column) -> tuple[Dicts | list[dict[str, Any]], set[bool]]:
+    """The rows, as columns where they are known to be alike, and what `is_row` said of the pairs."""
     if isinstance(keys, Nulls) and isinstance(values, Dicts):
-        return values
+        return values, {True}
     if isinstance(keys, _NEVER_NONE_OR_DICT) or isinstance(values, _NEVER_NONE_OR_DICT):
-        return Dicts(PAIR_NAMES, Tuples(keys, values))
-    return [value if is_row(key, value) else {"key": key, "value": value} for key, value in zip(keys, values)]
+        return Dicts(PAIR_NAMES, Tuples(keys, values)), {False}
+    pairs = list(zip(keys, values))
+    named = list(starmap(is_row, pairs))
+    rows = [pair[1] if is_named else dict(zip(PAIR_NAMES, pair)) for pair, is_named in zip(pairs, named)]
+    return rows, set(named)
 
 
 def as_pairs(rows: Dicts, records: Records) -> Records:

@@ -98,13 +98,13 @@ def _serialize_numbers(values: Column, writable: str) -> Bytes:
 def deserialize(raw: Bytes, writable: str) -> Column:
     """Text comes as bytes, not checked yet. Raises ValueError for a row of the wrong size."""
     lengths = raw.lengths()
-    if writable in ("Text", "BytesWritable"):
-        prefixes: Any = 4
-        if writable == "Text" and lengths.all():
-            first = raw.data.take(raw.starts).astype(np.int64)
-            prefixes = np.where(first < 0x80, 1, 0x91 - first)
-        if np.all((prefixes > 0) & (lengths >= prefixes)):
-            return Bytes(raw.data, raw.starts + prefixes, raw.ends)
+    if writable in ("Text", "BytesWritable") and lengths.all():
+        first = raw.data.take(raw.starts).astype(np.int64)
+        widths = np.where(first < 0x80, 1, 0x91 - first) if writable == "Text" else 4
+        # The prefix's last byte is enough to show a record that is out of step.
+        last = raw.data.take(raw.starts + widths - 1, mode="clip")
+        if np.all((widths > 0) & (lengths >= widths) & (last == (lengths - widths) & 0xFF)):
+            return Bytes(raw.data, raw.starts + widths, raw.ends)
     elif writable in _NUMBERS and (lengths == np.dtype(_NUMBERS[writable]).itemsize).all():
         return Numbers(raw.pack().data.view(_NUMBERS[writable]))
     elif writable == "NullWritable" and not lengths.any():
