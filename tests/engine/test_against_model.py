@@ -8,6 +8,7 @@ from model import KINDS, key_maker, order, sequential
 from support import FRAMEWORK, output_text, parts, total, words, write
 
 from mapmill import Count, Job, Join, Max, Mean, Min, Reducer, Sum, Top
+from mapmill.columns import kernel
 from mapmill.model.events import PhaseStarted, TaskFinished
 
 pytestmark = pytest.mark.usefixtures("tiny_limits")
@@ -164,3 +165,14 @@ def test_a_chain_equals_its_steps_run_in_turn(seed):
     job = Job(mapper=lambda _, line: table[int(line)]).then(Job(mapper=swap, reducer=listed))
     pairs = job.collect(map(str, range(len(table))), split_size=rng.choice([50, 700]), workers=1)
     assert repr(pairs) == repr(sequential(modelled(table, identity), swap, listed))
+
+
+@pytest.mark.parametrize("mode", ["python", "compiled"])
+@pytest.mark.parametrize("seed", range(3))
+def test_word_counts_with_kernels_run_either_way(monkeypatch, mode, seed):
+    monkeypatch.setattr(kernel, "mode", mode)
+    rng = random.Random(seed)
+    vocabulary = ["".join(rng.choices("aé中😀", k=rng.randrange(1, 14))) for _ in range(30)]
+    lines = [" ".join(rng.choices(vocabulary, k=5)) for _ in range(40)]
+    pairs = Job(mapper=words, reducer=Sum, reducers=3).collect(lines, workers=1, split_size=900)
+    assert sorted(pairs) == sorted(Counter(" ".join(lines).split()).items())
