@@ -2,31 +2,80 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import importlib.machinery
 import importlib.util
+import os
 import re
 import sys
 import traceback
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import click
 
-from mapmill.cli.job_options import check_paths, job_options, run_job
+from mapmill.cli.job_options import job_options, run_job, take_settings
 from mapmill.model.errors import InputMissingError, JobError, MapmillError, UsageError
 
+_NOT_THE_USERS = str(Path(__file__).parents[1]) + os.sep, contextlib.__file__
 
-@click.command(epilog="Example: mapmill run my_job.py logs/ out/ -D threshold=5")
+
+class _FileFirst(click.Command):
+    """What follows FILE is read only once the file is loaded, since an MRJob has arguments of its own."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta.setdefault("words", list(args))
+        ctx.allow_interspersed_args = ctx.resilient_parsing or "loaded" in ctx.meta
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=_FileFirst, epilog="Example: mapmill run my_job.py logs/ out/ -D threshold=5")
 @click.argument("file", metavar="FILE.py[:NAME]", type=click.Path(readable=False))
 @job_options
-def run(file: str, **flags: Any) -> None:
-    """Run the Job called NAME (job) in a Python file."""
-    check_paths(flags["paths"])
+@click.pass_context
+def run(ctx: click.Context, /, file: str, paths: Sequence[str], **_: Any) -> None:
+    """Run the Job called NAME (job) in a Python file, or its MRJob class."""
+    from mapmill.compat.mrjob.job import MRJob  # From here on, the file can import mrjob.
+
     named = re.fullmatch(r"(.{2,}):([^\W\d]\w*)", file)  # One letter before a colon is a Windows drive.
-    path, name = (named[1], named[2]) if named and not Path(file).exists() else (file, "job")
-    run_job(_find_job(load_module(Path(path)), path, name), **flags)
+    path, name = (named[1], named[2]) if named and not Path(file).exists() else (file, None)
+    found = _find_job(load_module(Path(path)), path, name)
+    if not isinstance(found, type):
+        run_job(found, **_flags(ctx, paths))
+        return
+    from mapmill.compat.mrjob.adapter import as_job
+
+    with _users_code(f"{found.__name__} could not be set up"):
+        mrjob: MRJob = found(args=list(paths))
+        if {"-h", "--help"} & set(mrjob.options.args):
+            click.echo(mrjob.arg_parser.format_help().partition("\n\n")[2])
+        flags = _flags(ctx, [*mrjob.options.args, *filter(None, [mrjob.options.output_dir])])
+        mrjob.options.args = list(flags["paths"][:-1])
+        job, options = as_job(mrjob, take_settings(flags))
+    run_job(job, **options | {name: value for name, value in flags.items() if value is not None})
+
+
+def _flags(ctx: click.Context, after_file: Sequence[str]) -> dict[str, Any]:
+    ctx.meta["loaded"] = True
+    up_to_file = ctx.meta["words"][: len(ctx.meta["words"]) - len(ctx.params["paths"])]
+    flags = ctx.command.make_context(ctx.info_name, [*up_to_file, *after_file], ctx.parent).params
+    del flags["file"]
+    return flags
+
+
+@contextlib.contextmanager
+def _users_code(headline: str) -> Iterator[None]:
+    try:
+        yield
+    except (MapmillError, click.ClickException, click.exceptions.Exit):
+        raise
+    except Exception as error:
+        report = traceback.TracebackException.from_exception(error)
+        report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_NOT_THE_USERS)]
+        raise JobError(f"{headline}\n{''.join(report.format()).rstrip()}") from None
 
 
 def load_module(path: Path) -> ModuleType:
@@ -41,23 +90,33 @@ def load_module(path: Path) -> ModuleType:
     assert spec
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     sys.path.insert(0, str(Path(source).parent))
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            exec(compile(Path(source).read_bytes(), source, "exec", dont_inherit=True), vars(module))
-    except MapmillError:
-        raise
-    except Exception as error:
-        frames = error.__traceback__ and error.__traceback__.tb_next
-        report = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-        raise JobError(f"{path} could not be loaded\n{report}") from None
+    with _users_code(f"{path} could not be loaded"), contextlib.redirect_stdout(sys.stderr):
+        exec(compile(Path(source).read_bytes(), source, "exec", dont_inherit=True), vars(module))
     return module
 
 
-def _find_job(module: ModuleType, path: str, name: str) -> Any:
+def _find_job(module: ModuleType, path: str, name: str | None) -> Any:
+    """A Job, or a subclass of MRJob."""
     from mapmill import Job
+    from mapmill.compat.mrjob.job import MRJob
 
-    if isinstance(job := getattr(module, name, None), Job):
-        return job
-    jobs = [f"{path}:{other}" for other, value in vars(module).items() if isinstance(value, Job)]
-    advice = f"try {' or '.join(jobs)}" if jobs else f"write `{name} = Job(mapper=..., reducer=...)` in it"
+    members = vars(module).items()
+    classes = {key: value for key, value in members if isinstance(value, type) and MRJob in value.__mro__[1:]}
+    jobs = {key: value for key, value in members if isinstance(value, Job)} | classes
+    if (name or "job") in jobs:
+        return jobs[name or "job"]
+    if not name and classes and (script := _class_to_run(module, classes)):
+        return script
+    others = [f"{path}:{other}" for other in jobs]
+    name = name or "job"
+    advice = f"try {' or '.join(others)}" if jobs else f"write `{name} = Job(mapper=..., reducer=...)` in it"
     raise UsageError(f"{path} has no Job called {name}: {advice}")
+
+
+def _class_to_run(module: ModuleType, classes: dict[str, type]) -> type | None:
+    """The one whose run() the file calls, or else the only one that it defines."""
+    calls = ast.walk(ast.parse(Path(module.__file__ or "").read_bytes()))
+    runs = {ast.unparse(call.func) for call in calls if isinstance(call, ast.Call)}
+    called = {kind for name, kind in classes.items() if f"{name}.run" in runs}
+    chosen = called or {kind for kind in classes.values() if kind.__module__ == module.__name__}
+    return chosen.pop() if len(chosen) == 1 else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -72,6 +73,11 @@ _UNSUPPORTED = ("textinputformat.record.delimiter", _LONGEST_LINE)
 
 def current_name(key: str) -> str:
     return _NEW_NAMES.get(key, key)
+
+
+def variable_name(key: str) -> str:
+    """The environment variable in which a task finds a setting."""
+    return re.sub("[^A-Za-z0-9]", "_", key)
 
 
 def with_both_names(conf: Mapping[str, str]) -> dict[str, str]:

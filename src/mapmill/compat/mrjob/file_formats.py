@@ -1,0 +1,65 @@
+"""What an MRJob reads and writes."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from mapmill.columns import Bytes, Column, Text, column
+from mapmill.columns.kernel import U8
+from mapmill.compat.lines import PartOutput, RawLines
+from mapmill.compat.mrjob.protocol import TextValueProtocol
+from mapmill.formats.base import InputFormat, Piece, ReadSettings, Records
+from mapmill.formats.blocks import opened
+from mapmill.formats.compression import codec_of
+from mapmill.formats.storage import is_url
+
+
+@dataclass(frozen=True)
+class DecodedLines(RawLines):
+    """What TextValueProtocol would read, with no call for each line."""
+
+    def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        for records in super().read(pieces, settings):
+            lines = records.values
+            assert isinstance(lines, Bytes)
+            try:
+                str(lines.data.data, "utf-8")
+                text = Text(lines.data, lines.starts, lines.ends, lines.offsets)
+            except UnicodeDecodeError:
+                text = Text.from_list(list(map(TextValueProtocol.decode, lines)))
+            yield replace(records, values=text)
+
+
+class Paths(InputFormat):
+    """For mapper_raw, a record for each file: a local path to its decompressed bytes, and its URI."""
+
+    def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        for file in (piece.file for piece in pieces):
+            with tempfile.TemporaryDirectory(prefix="mapmill-") as folder:
+                path = Path(file.path)
+                if is_url(file.path) or codec_of(file.name):
+                    path = Path(folder, path.stem if codec_of(file.name) else path.name)
+                    with opened(file) as source, path.open("wb") as copy:
+                        shutil.copyfileobj(source, copy)
+                yield Records(column([str(path)]), column([as_uri(file.path)]), partial(_label, file.label))
+
+
+def _label(label: str, row: int) -> str:
+    return label
+
+
+def as_uri(path: str) -> str:
+    return path if is_url(path) else f"file://{path}"
+
+
+class LinesOutput(PartOutput):
+    """The values are finished lines."""
+
+    def encode(self, keys: Column, values: Column) -> U8:
+        assert isinstance(values, Bytes)
+        return values.suffixed(b"\n").data

@@ -1,0 +1,137 @@
+"""mrjob.protocol: between pairs and lines of bytes.
+
+Each is one encoding of single values, in one of two layouts: key<TAB>value, or the value alone.
+"""
+
+from __future__ import annotations
+
+import ast
+import json
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+
+class _Encoding:
+    encode: Callable[[Any], bytes]
+    decode: Callable[[bytes], Any]
+
+
+class _Json(_Encoding):
+    @staticmethod
+    def encode(value: Any) -> bytes:
+        return json.dumps(value).encode()
+
+    @staticmethod
+    def decode(data: bytes) -> Any:
+        return json.loads(data.decode())
+
+
+class _Repr(_Encoding):
+    @staticmethod
+    def encode(value: Any) -> bytes:
+        return repr(value).encode()
+
+    @staticmethod
+    def decode(data: bytes) -> Any:
+        return ast.literal_eval(data.decode())
+
+
+class _Pickle(_Encoding):
+    @staticmethod
+    def encode(value: Any) -> bytes:
+        try:
+            pickled = pickle.dumps(value)
+        except (
+            pickle.PicklingError
+        ):  # A worker has the job's classes as copies, which have no importable name.
+            import cloudpickle
+
+            pickled = cloudpickle.dumps(value)
+        return pickled.decode("latin-1").encode("unicode_escape")
+
+    @staticmethod
+    def decode(data: bytes) -> Any:
+        return pickle.loads(data.decode("unicode_escape").encode("latin-1"))
+
+
+class _Bytes(_Encoding):
+    encode = decode = staticmethod(lambda data: data)
+
+
+class _Text(_Encoding):
+    encode = staticmethod(str.encode)
+
+    @staticmethod
+    def decode(data: bytes) -> str:
+        try:
+            return data.decode()
+        except UnicodeDecodeError:
+            return data.decode("latin-1")
+
+
+class _Keyed(_Encoding):
+    def read(self, line: bytes) -> tuple[Any, Any]:
+        key, tab, value = line.partition(b"\t")
+        if not tab:
+            raise ValueError(f"{type(self).__name__} needs a tab between key and value")
+        return self.decode(key), self.decode(value)
+
+    def write(self, key: Any, value: Any) -> bytes:
+        return self.encode(key) + b"\t" + self.encode(value)
+
+
+class _Plain(_Encoding):
+    """Like _Keyed, but a side may be missing."""
+
+    def read(self, line: bytes) -> tuple[Any, Any]:
+        text = self.decode(line)
+        key, tab, value = text.partition("\t" if isinstance(text, str) else b"\t")
+        return key, value if tab else None
+
+    def write(self, key: Any, value: Any) -> bytes:
+        if key is None or value is None:
+            return b"" if key is value else self.encode(value if key is None else key)
+        return self.encode(key) + b"\t" + self.encode(value)
+
+
+class _ValueOnly(_Encoding):
+    def read(self, line: bytes) -> tuple[None, Any]:
+        return None, self.decode(line)
+
+    def write(self, key: Any, value: Any) -> bytes:
+        return self.encode(value)
+
+
+class JSONProtocol(_Json, _Keyed): ...
+
+
+class JSONValueProtocol(_Json, _ValueOnly): ...
+
+
+class ReprProtocol(_Repr, _Keyed): ...
+
+
+class ReprValueProtocol(_Repr, _ValueOnly): ...
+
+
+class PickleProtocol(_Pickle, _Keyed): ...
+
+
+class PickleValueProtocol(_Pickle, _ValueOnly): ...
+
+
+class BytesProtocol(_Bytes, _Plain): ...
+
+
+class BytesValueProtocol(_Bytes, _ValueOnly): ...
+
+
+class TextProtocol(_Text, _Plain): ...
+
+
+class TextValueProtocol(_Text, _ValueOnly): ...
+
+
+RawProtocol, RawValueProtocol = TextProtocol, TextValueProtocol
+StandardJSONProtocol, StandardJSONValueProtocol = JSONProtocol, JSONValueProtocol

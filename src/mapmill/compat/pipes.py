@@ -1,0 +1,199 @@
+"""Run a command between two pipes: blocks of lines go in, and blocks of lines come out.
+
+Invariant: each of its three streams has a thread of its own, so that whatever it reads, writes or
+leaves unread, neither side waits for the other for ever. Only a few blocks are held at a time.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import IO, Any
+
+import psutil
+
+from mapmill import JobError
+from mapmill.columns import Bytes
+from mapmill.compat.programs import runnable
+from mapmill.compat.workplace import Workplace
+from mapmill.model import hadoop_keys
+
+_PIPE_BYTES = 64 << 10
+_BLOCK_BYTES = 512 << 10
+_BLOCKS_HELD = 4
+_POLL_SECONDS = 0.1
+_TAIL_LINES, _TAIL_WIDTH = 20, 500
+_WRITTEN, _ENDED = "a block was written", "a stream ended"
+_COUNTER = re.compile(rb"reporter:counter:([^,]*),([^,]*),([-+]?\d+)\s*")
+
+
+@dataclass(frozen=True)
+class Command:
+    #: Such as `the mapper "python3 map.py"`.
+    title: str
+    words: tuple[str, ...]
+    #: The exit codes that are no failure. None stands for all.
+    good_exits: tuple[int, ...] | None = (0,)
+
+
+def patience(conf: Mapping[str, str]) -> float:
+    """For how many seconds a command may show no sign of life."""
+    return hadoop_keys.whole_number(conf, hadoop_keys.TIMEOUT, 600_000) / 1000 or float("inf")
+
+
+class Pipe:
+    def __init__(self, command: Command, place: Workplace) -> None:
+        self._command, self._context = command, place.context
+        self._patience = patience(place.context.conf)
+        self._inputs: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[bytes | str] = queue.SimpleQueue()
+        self._room = threading.Semaphore(_BLOCKS_HELD)
+        self._unwritten, self._open_streams, self._closed = 0, 2, False
+        self._last_progress = time.monotonic()
+        self._counts: Counter[tuple[bytes, bytes]] = Counter()
+        self._tail: deque[bytes] = deque(maxlen=_TAIL_LINES)
+        try:
+            self._process = subprocess.Popen(
+                runnable(command.words, place.folder, place.environment),
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=place.folder,
+                env=place.environment,
+            )
+        except (OSError, ValueError) as error:
+            raise JobError(
+                f"{command.title} could not be started: {getattr(error, 'strerror', None) or error}"
+            ) from None
+        _in_thread(self._write, self._process.stdin)
+        _in_thread(self._read_output, self._process.stdout)
+        _in_thread(self._read_errors, self._process.stderr)
+
+    def feed(self, data: Any) -> Iterator[Bytes]:
+        """Send bytes, and yield the lines that come back meanwhile."""
+        self._inputs.put(data)
+        self._unwritten += 1
+        return self._lines_while(lambda: self._unwritten > 1)
+
+    def finish(self) -> Iterator[Bytes]:
+        """End the input, yield the remaining lines, and check how the command ended."""
+        self._inputs.put(None)
+        yield from self._lines_while(lambda: self._open_streams > 0)
+        self._wait(self._process.wait)
+        self._check_exit()
+        for (group, name), amount in self._counts.items():
+            self._context.count(group.decode(errors="replace"), name.decode(errors="replace"), amount)
+
+    def close(self) -> None:
+        self._closed = True
+        self._inputs.put(None)
+        self._room.release()
+        if self._process.poll() is None:
+            descendants = []
+            with contextlib.suppress(psutil.Error):
+                descendants = psutil.Process(self._process.pid).children(recursive=True)
+            self._process.kill()
+            for descendant in descendants:
+                with contextlib.suppress(psutil.Error):
+                    descendant.kill()
+            self._process.wait()
+
+    def _lines_while(self, waiting: Callable[[], bool]) -> Iterator[Bytes]:
+        while waiting():
+            event = self._wait(lambda seconds: self._events.get(timeout=seconds))
+            if isinstance(event, bytes):
+                self._room.release()
+                yield Bytes.lines(event)
+            self._unwritten -= event is _WRITTEN
+            self._open_streams -= event is _ENDED
+            if not self._open_streams:  # If it has failed, the rest of the input need not be read.
+                self._check_exit()
+
+    def _wait(self, attempt: Callable[[float], Any]) -> Any:
+        self._last_progress = time.monotonic()
+        while time.monotonic() - self._last_progress < self._patience:
+            with contextlib.suppress(queue.Empty, subprocess.TimeoutExpired):
+                return attempt(_POLL_SECONDS)
+            self._context.check_cancelled()
+            self._check_exit()  # Something that it started may keep its streams open.
+        raise self._failure(f"neither read nor wrote for {self._patience:g} s ({hadoop_keys.TIMEOUT})")
+
+    def _check_exit(self) -> None:
+        code, good = self._process.poll(), self._command.good_exits
+        if code is not None and good is not None and code not in good:
+            killed = f"was ended by signal {-code} ({signal.strsignal(-code)})" if code < 0 else None
+            raise self._failure(killed or f"failed with exit code {code}")
+
+    def _failure(self, what: str) -> JobError:
+        where = f" on {self._context.input_file}" if self._context.input_file else ""
+        lines = [f"{self._command.title} {what}{where}"]
+        if tail := list(self._tail):
+            lines[0] += ". Its stderr ended with:"
+            lines += [f"  {line.decode(errors='replace')}" for line in tail]
+        if {"|", "<", ">", "&&"} & set(self._command.words):
+            lines.append("Commands run without a shell. For one, write: sh -c '...'")
+        return JobError("\n".join(lines))
+
+    def _write(self, stream: IO[bytes]) -> None:
+        while (data := self._inputs.get()) is not None:
+            rest = memoryview(data)
+            with contextlib.suppress(OSError):  # It has stopped reading; its exit code says if it meant to.
+                while rest:
+                    rest = rest[stream.write(rest[:_PIPE_BYTES]) :]
+                    self._last_progress = time.monotonic()
+            self._events.put(_WRITTEN)
+
+    def _blocks(self, stream: IO[bytes], least: int, most: float) -> Iterator[bytes]:
+        """Whole lines, `least` bytes or more at a time. Only a line longer than `most` is cut."""
+        held = bytearray()
+        while not self._closed and (chunk := stream.read(_PIPE_BYTES)):
+            self._last_progress = time.monotonic()
+            searched = max(len(held), least) - 1
+            held += chunk
+            # A CR at the very end may be half of a CRLF.
+            if cut := max(held.rfind(b"\n", searched), held.rfind(b"\r", searched, -1)) + 1:
+                yield bytes(held[:cut])
+                del held[:cut]
+            elif len(held) > most:
+                yield bytes(held)
+                held.clear()
+        if held and not self._closed:
+            yield bytes(held)
+
+    def _read_output(self, stream: IO[bytes]) -> None:
+        for block in self._blocks(stream, _BLOCK_BYTES, float("inf")):
+            self._room.acquire()
+            self._events.put(block)
+        self._events.put(_ENDED)
+
+    def _read_errors(self, stream: IO[bytes]) -> None:
+        for block in self._blocks(stream, 1, _BLOCK_BYTES):
+            shown = []
+            for line in block.splitlines():
+                if counter := _COUNTER.fullmatch(line):
+                    self._counts[counter[1], counter[2]] += int(counter[3])
+                else:
+                    shown.append(line.removeprefix(b"reporter:") + b"\n")
+            self._tail.extend(line[:-1][-_TAIL_WIDTH:] for line in shown[-_TAIL_LINES:])
+            with contextlib.suppress(OSError, ValueError):  # Our own stderr may be closed.
+                sys.stderr.write(b"".join(shown).decode(errors="replace"))
+        self._events.put(_ENDED)
+
+
+def _in_thread(work: Callable[[IO[bytes]], None], stream: IO[bytes] | None) -> None:
+    def run() -> None:
+        assert stream
+        with stream:
+            work(stream)
+
+    threading.Thread(target=run, daemon=True).start()

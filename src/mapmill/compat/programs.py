@@ -1,0 +1,65 @@
+"""From a command as it is written to the arguments that start it, on any system."""
+
+from __future__ import annotations
+
+import codecs
+import errno
+import os
+import re
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from mapmill import UsageError
+
+_BY_SUFFIX = {".py": "python", ".sh": "sh"}
+
+
+def split_words(command: str) -> tuple[str, ...]:
+    """As Hadoop splits it: at spaces and around quotes, with no escapes."""
+    words = []
+    for double, single, bare, stray in re.findall(r"""("[^"]*")|('[^']*')|([^ "']+)|(["'])""", command):
+        if stray:
+            raise UsageError(f"a {stray} is never closed in: {command}")
+        words.append(bare or (double or single)[1:-1])
+    if not words:
+        raise UsageError("a command is empty")
+    return tuple(words)
+
+
+def runnable(words: Sequence[str], folder: Path, environment: Mapping[str, str]) -> list[str]:
+    """The program is sought in the task's folder, and then on the PATH."""
+    program, *arguments = words
+    search_path = environment.get("PATH")
+    own = folder / program
+    if not own.is_file():
+        return [_installed(program, search_path), *arguments]
+    if interpreter := _interpreter(own):
+        name, *options = interpreter
+        if not (folder / name).is_file():
+            name = _installed(PurePosixPath(name).name, search_path)
+        return [str(folder / name), *options, str(own), *arguments]
+    if not os.access(own, os.X_OK):
+        own.chmod(own.stat().st_mode | 0o111)
+    return [str(own), *arguments]
+
+
+def _interpreter(script: Path) -> list[str]:
+    """We read the #! line ourselves: Windows does not, and Linux trips over a CR or a byte-order mark."""
+    with script.open("rb") as file:
+        line = file.readline(1024).removeprefix(codecs.BOM_UTF8)
+    words = os.fsdecode(line[2:]).split() if line.startswith(b"#!") else []
+    if words and words[0].endswith("/env") and not any("=" in word for word in words):
+        words = [word for word in words[1:] if word != "-S"]
+    return words or _BY_SUFFIX.get(script.suffix, "").split()
+
+
+def _installed(program: str, search_path: str | None) -> str:
+    found = shutil.which(program, path=search_path)
+    # What Windows has under these names often only opens its app store.
+    if program in ("python", "python3") and (not found or sys.platform == "win32"):
+        return sys.executable
+    if not found:
+        raise FileNotFoundError(errno.ENOENT, f"{program} is neither a file of the job nor on the PATH")
+    return os.path.abspath(found)

@@ -1,0 +1,54 @@
+"""What -inputformat and -outputformat name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from mapmill import UsageError
+from mapmill.columns import Bytes
+from mapmill.compat.lines import PartOutput, RawLines, must_decode
+from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
+from mapmill.formats.blocks import can_split, read_blocks
+from mapmill.formats.listing import InputFile
+from mapmill.formats.text import KeyValueInput
+from mapmill.model import hadoop_keys
+
+
+@dataclass(frozen=True)
+class RawKeyValues(KeyValueInput):
+    def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        return KeyValueInput(self.separator, must_decode(settings)).read(pieces, settings)
+
+
+@dataclass(frozen=True)
+class NLines(RawLines):
+    lines: int = 1
+
+    def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
+        if not can_split(file, settings):
+            raise UsageError(f"NLineInputFormat cannot cut {file.label}: it needs uncompressed UTF-8")
+        cuts, seen = [], 0
+        for offset, block in read_blocks(Piece(file, 0, 0, file.size), settings):
+            starts = Bytes.lines(block).starts
+            cuts += (starts[-seen % self.lines :: self.lines] + offset).tolist()
+            seen += len(starts)
+        return cuts[1:]
+
+
+def input_format(name: str, conf: Mapping[str, str]) -> tuple[InputFormat, bool]:
+    """The format, and whether a mapper is sent its keys unless told otherwise."""
+    makers = {
+        "TextInputFormat": RawLines,
+        "CombineTextInputFormat": RawLines,
+        "KeyValueTextInputFormat": RawKeyValues,
+        "NLineInputFormat": lambda: NLines(
+            lines=hadoop_keys.whole_number(conf, hadoop_keys.LINES_PER_MAP, 1, least=1)
+        ),
+    }
+    return hadoop_keys.java_class(name, makers, "-inputformat")(), name.split(".")[-1] != "TextInputFormat"
+
+
+def output_format(name: str) -> OutputFormat:
+    found: OutputFormat = hadoop_keys.java_class(name, {"TextOutputFormat": PartOutput}, "-outputformat")()
+    return found

@@ -1,0 +1,146 @@
+"""From Streaming's arguments to a Job."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from mapmill import Job, UsageError
+from mapmill.compat.pipes import Command, patience
+from mapmill.compat.programs import split_words
+from mapmill.compat.streaming import file_formats, stages
+from mapmill.compat.streaming.aggregate import Aggregator
+from mapmill.compat.streaming.keyfields import Comparator, KeyFields, Partitioner, parse_specs
+from mapmill.compat.workplace import Supplies
+from mapmill.model import hadoop_keys
+from mapmill.model.hadoop_keys import boolean, java_class, whole_number
+
+_SETTINGS = {
+    "stream.map.input.ignoreKey",
+    "stream.non.zero.exit.is.failure",
+    *(f"stream.num.{side}.output.key.fields" for side in ("map", "reduce")),
+    *(f"stream.{side}.{end}.field.separator" for side in ("map", "reduce") for end in ("input", "output")),
+}
+_UNSUPPORTED_SETTINGS = {
+    hadoop_keys.GROUP_COMPARATOR,
+    "aggregate.max.num.unique.values",
+    "mapred.combiner.class",
+    "mapred.input.format.class",
+    "mapred.mapper.class",
+    "mapred.output.format.class",
+    "mapred.partitioner.class",
+    "mapred.reducer.class",
+    "mapreduce.job.cache.archives",
+    "mapreduce.job.cache.files",
+}
+
+
+@dataclass(frozen=True)
+class Streaming:
+    """A job as the arguments of hadoop-streaming.jar describe it. None is the identity."""
+
+    mapper: str | None = None
+    combiner: str | None = None
+    reducer: str | None = None
+    reducers: int = 1
+    partitioner: str | None = None
+    input_format: str = "TextInputFormat"
+    output_format: str = "TextOutputFormat"
+    #: PATH or PATH#LINK.
+    files: Sequence[str] = ()
+    archives: Sequence[str] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    #: With both the names of each key, as `read_settings` gives them.
+    conf: Mapping[str, str] = field(default_factory=dict)
+    #: Whether tasks run on other machines, which do not have this one's folders.
+    remote: bool = False
+
+    def job(self) -> Job:
+        self._check_settings()
+        reducers = 0 if self.reducer == "NONE" else self.reducers
+        supplies, comparator = self._supplies(), self._comparator() if reducers else None
+        reader, sends_keys = file_formats.input_format(self.input_format, self.conf)
+        sends_keys = not boolean(self.conf, "stream.map.input.ignoreKey", not sends_keys)
+
+        def piped(kind: Any, role: str, text: str) -> Any:
+            protocol = self._protocol("map" if role == "mapper" else "reduce", sends_keys or role != "mapper")
+            command = self._command(role, text, supplies)
+            return kind(command, protocol, supplies, None if role == "reducer" else comparator)
+
+        mapper: Any = stages.IdentityMapper(comparator)
+        if self.mapper and not self.mapper.endswith(".lib.IdentityMapper"):
+            mapper = piped(stages.CommandMapper, "mapper", self.mapper)
+        combiner = None
+        reducer: Any = None
+        if reducers and self.combiner:
+            combiner = piped(stages.CommandCombiner, "combiner", self.combiner)
+        if reducers and self.reducer == "aggregate":
+            reducer = Aggregator
+        elif reducers and self.reducer and not self.reducer.endswith(".lib.IdentityReducer"):
+            reducer = piped(stages.CommandReducer, "reducer", self.reducer)
+        elif reducers:
+            reducer = stages.IdentityReducer
+        return Job(
+            mapper,
+            combiner=combiner,
+            reducer=reducer,
+            reducers=reducers,
+            partitioner=self._partitioner(),
+            descending=comparator.descending if comparator else False,
+            name=self.conf.get(hadoop_keys.JOB_NAME),
+            input_format=reader,
+            output_format=file_formats.output_format(self.output_format),
+            files=supplies.files,
+            conf={**self.conf, **hadoop_keys.with_both_names({hadoop_keys.REDUCES: str(reducers)})},
+        )
+
+    def _check_settings(self) -> None:
+        patience(self.conf)
+        for key in self.conf:
+            if key in _UNSUPPORTED_SETTINGS or (key.startswith("stream.") and key not in _SETTINGS):
+                raise UsageError(f"the setting {key} is not supported")
+
+    def _supplies(self) -> Supplies:
+        needs_folder = self.files or self.archives or self.remote
+        supplies = Supplies(dict(self.variables), None if needs_folder else os.getcwd())
+        for entry in self.files:
+            supplies.ship(entry)
+        for entry in self.archives:
+            supplies.ship(entry, is_archive=True)
+        return supplies
+
+    def _command(self, role: str, text: str, supplies: Supplies) -> Command:
+        words = split_words(text)
+        if words[0].startswith("org.apache.hadoop."):
+            raise UsageError(f"-{role} {text} is not supported: a Java class cannot run here")
+        any_exit = not boolean(self.conf, "stream.non.zero.exit.is.failure", True)
+        words = words if supplies.home else tuple(map(supplies.reach, words))
+        return Command(f"the {role} `{text}`", words, None if any_exit else (0,))
+
+    def _separator(self, key: str) -> bytes:
+        return os.fsencode(self.conf.get(key) or "\t")
+
+    def _protocol(self, side: str, sends_keys: bool) -> stages.Protocol:
+        return stages.Protocol(
+            self._separator(f"stream.{side}.input.field.separator") if sends_keys else None,
+            self._separator(f"stream.{side}.output.field.separator"),
+            whole_number(self.conf, f"stream.num.{side}.output.key.fields", 1, least=1),
+        )
+
+    def _comparator(self) -> Comparator | None:
+        name = self.conf.get(hadoop_keys.COMPARATOR, "Text$Comparator")
+        by_fields = java_class(
+            name, {"KeyFieldBasedComparator": True, "Text$Comparator": False}, "comparator"
+        )
+        specs = parse_specs(self.conf.get(hadoop_keys.COMPARATOR_OPTIONS, "")) if by_fields else ()
+        return Comparator(specs, self._separator(hadoop_keys.KEY_FIELD_SEPARATOR)) if specs else None
+
+    def _partitioner(self) -> Partitioner:
+        known = {"KeyFieldBasedPartitioner": True, "HashPartitioner": False}
+        if not java_class(self.partitioner or "HashPartitioner", known, "-partitioner"):
+            return Partitioner(None)
+        count = whole_number(self.conf, "num.key.fields.for.partition", 0)
+        specs = parse_specs(f"-k1,{count}" if count else self.conf.get(hadoop_keys.PARTITIONER_OPTIONS, ""))
+        return Partitioner(KeyFields(specs, self._separator(hadoop_keys.KEY_FIELD_SEPARATOR)))

@@ -1,0 +1,157 @@
+"""Mappers, combiners and reducers that speak Streaming's line protocol, a column at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice, repeat
+from typing import Any
+
+import numpy as np
+
+from mapmill import Context, Mapper, Reducer
+from mapmill.columns import Bytes, Column, Lists, Nulls, Numbers, Text, as_text, cut_by_size, join
+from mapmill.compat.lines import as_bytes
+from mapmill.compat.pipes import Command, Pipe
+from mapmill.compat.streaming.java import double_text
+from mapmill.compat.streaming.keyfields import Comparator, original_key, original_keys
+from mapmill.compat.workplace import Supplies, Workplace
+
+Batches = Iterator[tuple[Column, Column]]
+_VALUES_AT_A_TIME = 4096
+_KEY_BYTES_AT_A_TIME = 2 << 20
+
+
+@dataclass(frozen=True)
+class Protocol:
+    #: Between the key and the value that a command reads. None leaves the key out.
+    input_separator: bytes | None
+    output_separator: bytes
+    key_fields: int
+
+    def lines(self, keys: Bytes, values: Bytes) -> Any:
+        if self.input_separator is None:
+            return values.suffixed(b"\n").data
+        return join(keys, values, separator=self.input_separator, suffix=b"\n").data
+
+    def pairs(self, lines: Bytes) -> tuple[Bytes, Bytes]:
+        """A line with too few separators is all key."""
+        fields = lines.split(self.output_separator, self.key_fields)
+        has_value = fields.lengths() > self.key_fields
+        starts = np.where(has_value, fields.items.starts.take(fields.offsets[1:] - 1), lines.ends)
+        key_ends = starts - len(self.output_separator) * has_value
+        return Bytes(lines.data, lines.starts, key_ends), Bytes(lines.data, starts, lines.ends)
+
+
+def java_text(values: Column) -> Bytes:
+    """What an input format gave, as Java would print it."""
+    if isinstance(values, Nulls):
+        return Bytes.repeat(b"(null)", len(values))
+    if isinstance(values, Numbers) and values.kind is float:
+        values = Text.from_list(list(map(double_text, values)))
+    if isinstance(values, Numbers) and values.kind is bool:
+        values = Text.from_list([str(value).lower() for value in values])
+    return as_bytes(as_text(values))
+
+
+class _Piped:
+    context: Context
+
+    def __init__(
+        self, command: Command, protocol: Protocol, supplies: Supplies, comparator: Comparator | None
+    ) -> None:
+        """With a `comparator`, the pairs are on their way to be sorted by it."""
+        self.__name__ = " ".join(command.words)
+        self._command, self._protocol, self._supplies = command, protocol, supplies
+        self._comparator = comparator
+        self._place: Workplace | None = None
+        self._pipe: Pipe | None = None
+
+    def _start(self, is_map: bool) -> Pipe:
+        self._place = Workplace(self._supplies, self.context, is_map)
+        self._pipe = Pipe(self._command, self._place)
+        return self._pipe
+
+    def _batches(self, blocks: Iterable[Bytes]) -> Batches:
+        for keys, values in map(self._protocol.pairs, blocks):
+            yield self._comparator.sort_keys(keys) if self._comparator else keys, values
+
+    def cleanup(self) -> Batches:
+        return self._batches(self._pipe.finish() if self._pipe else ())
+
+    def close(self) -> None:
+        if self._pipe:
+            self._pipe.close()
+        if self._place:
+            self._place.close()
+
+
+class CommandMapper(_Piped, Mapper):
+    """Sends each line to the command, and cuts the lines that it prints into key and value."""
+
+    pairs_lag = True
+
+    def setup(self) -> None:
+        self._start(is_map=True)
+
+    def map_batch(self, keys: Column, values: Column) -> Batches:
+        assert self._pipe
+        text = java_text(values)
+        lines = self._protocol.lines(
+            text if self._protocol.input_separator is None else java_text(keys), text
+        )
+        return self._batches(self._pipe.feed(lines))
+
+
+class CommandReducer(_Piped, Reducer):
+    """Sends the command a line for each value, with its key in front, in the order of the keys."""
+
+    is_map = False
+
+    def _feed(self, keys: Bytes, values: Bytes) -> Batches:
+        # Hadoop drops what a reducer with no input prints, so such a one need not run.
+        pipe = self._pipe or self._start(self.is_map)
+        return self._batches(pipe.feed(self._protocol.lines(keys, values)))
+
+    def reduce_batch(self, keys: Column, groups: Lists[Bytes]) -> Batches:
+        # Each value repeats its key, so a batch is many times larger as lines.
+        each_key = original_keys(keys).take(groups.parents())
+        for start, stop in cut_by_size(each_key.sizes(), _KEY_BYTES_AT_A_TIME):
+            yield from self._feed(each_key.slice(start, stop), groups.items.slice(start, stop))
+
+    def reduce(self, key: Any, values: Iterator[bytes]) -> Iterator[tuple[Any, Any]]:
+        while some := list(islice(values, _VALUES_AT_A_TIME)):
+            keys = Bytes.repeat(original_key(key), len(some))
+            for batch in self._feed(keys, Bytes.from_encoded(some)):
+                yield from zip(*batch)
+
+
+class CommandCombiner(CommandReducer):
+    """Sends the command a mapper's sorted pairs, and takes those that it prints in their place."""
+
+    is_map = True
+
+
+class IdentityMapper(Mapper):
+    """Passes on each key and value, as text."""
+
+    independent_records = True
+
+    def __init__(self, comparator: Comparator | None) -> None:
+        self._comparator = comparator
+
+    def map_batch(self, keys: Column, values: Column) -> Batches:
+        text = java_text(keys)
+        yield self._comparator.sort_keys(text) if self._comparator else text, java_text(values)
+
+
+class IdentityReducer(Reducer):
+    """Writes each value with its key."""
+
+    independent_keys = True
+
+    def reduce_batch(self, keys: Column, groups: Lists[Bytes]) -> Batches:
+        yield original_keys(keys).take(groups.parents()), groups.items
+
+    def reduce(self, key: Any, values: Iterator[bytes]) -> Iterator[tuple[bytes, bytes]]:
+        return zip(repeat(original_key(key)), values)
