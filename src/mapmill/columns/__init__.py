@@ -8,6 +8,7 @@
 
 from mapmill.columns.base import Column, Nulls, Numbers
 from mapmill.columns.building import column, concat, cut_by_size
+from mapmill.columns.characters import CharacterRuns, lowered
 from mapmill.columns.grouping import distinct, group, order_by_code, ranks, runs, sort_order
 from mapmill.columns.hashing import hash_strings
 from mapmill.columns.nested import Dicts, Lists, Tuples
@@ -17,6 +18,7 @@ from mapmill.columns.text import as_text, join, join_lists
 
 __all__ = [
     "Bytes",
+    "CharacterRuns",
     "Column",
     "Dicts",
     "Lists",
@@ -35,6 +37,7 @@ __all__ = [
     "hash_strings",
     "join",
     "join_lists",
+    "lowered",
     "order_by_code",
     "ranks",
     "runs",

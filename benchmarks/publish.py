@@ -1,0 +1,82 @@
+"""Write the saved figures into docs/benchmarks.md and draw its chart. Run it with the peers' Python."""
+
+import json
+import re
+from collections import defaultdict
+
+import matplotlib.pyplot as plt
+from harness import HERE, ROOT
+
+PAGE = ROOT / "docs/benchmarks.md"
+CHARTED = ("headline/wordcount", "headline/index", "headline/friends")
+NAMES = {"duckdb": "DuckDB", "polars": "Polars", "hadoop": "Hadoop", "pyspark": "PySpark", "dask": "Dask"}
+
+
+def show_size(size):
+    return next(
+        f"{size / unit:,.0f} {name}" for name, unit in (("MB", 1e6), ("kB", 1e3), ("B", 1)) if size >= unit
+    )
+
+
+def table(header, rows):
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows))
+
+
+def speed_row(name, result):
+    (_, ours), *peers = result["engines"].items()
+    peers.sort(key=lambda peer: peer[1]["seconds"])
+    shown = [
+        f"{NAMES.get(peer, peer)} {timing['seconds']:.2f} s (**{timing['seconds'] / ours['seconds']:.2f}x**)"
+        for peer, timing in peers
+    ]
+    peaks = " / ".join(
+        str(timing["peak_mib"] or "-") for timing in (ours, *(timing for _, timing in peers[:1]))
+    )
+    source = f"{result['input']}, {show_size(result['bytes'])}"
+    return [name, source, f"{ours['seconds']:.2f} s", ", ".join(shown), peaks]
+
+
+def speed_tables(results):
+    groups = defaultdict(list)
+    for name, result in results.items():
+        group, _, job = name.partition("/")
+        groups[group].append(speed_row(job, result))
+    header = ["Row", "Input", "mapmill", "Others, fastest first", "Peak MiB"]
+    return {group: table(header, rows) for group, rows in groups.items()}
+
+
+def memory_table(results):
+    def cells(run):
+        return [f"{run['seconds']:.1f} s", str(run["peak_mib"])]
+
+    rows = [[name, *cells(runs["1"]), *cells(runs["10"])] for name, runs in results.items()]
+    return table(["Case", "Time at 1x", "Peak MiB", "Time at 10x", "Peak MiB"], rows)
+
+
+def draw(results):
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "mapmill", "font.family": "sans-serif"})
+    figure, panels = plt.subplots(1, len(CHARTED), figsize=(10, 2.2), layout="constrained")
+    for panel, name in zip(panels, CHARTED):
+        seconds = {NAMES.get(engine, engine): t["seconds"] for engine, t in results[name]["engines"].items()}
+        bars = panel.barh(list(seconds), list(seconds.values()), color=["#1f6feb"] + ["#b6bec8"] * 3)
+        panel.bar_label(bars, fmt="%.1f s", padding=3)
+        panel.set_title(f"{name.partition('/')[2]}, {show_size(results[name]['bytes'])}", loc="left")
+        panel.set(xticks=[], xlim=(0, max(seconds.values()) * 1.25))
+        panel.invert_yaxis()
+        panel.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.savefig(ROOT / "docs/benchmarks.svg", metadata={"Date": None, "Creator": None})
+
+
+def main():
+    results, memory = (json.loads((HERE / name).read_text()) for name in ("results.json", "memory.json"))
+    tables, page = speed_tables(results) | {"memory": memory_table(memory)}, PAGE.read_text("utf-8")
+    for group, text in tables.items():
+        page, found = re.subn(rf"(?s)(<!-- {group} -->\n).*?(<!-- end -->)", rf"\g<1>{text}\n\g<2>", page)
+        if not found:
+            raise SystemExit(f"{PAGE.name} has no <!-- {group} --> section")
+    PAGE.write_text(page, "utf-8")
+    draw(results)
+
+
+if __name__ == "__main__":
+    main()
