@@ -10,7 +10,7 @@ from support import mapmill, output_text, shared, write
 from mapmill import InputError, JobError, UsageError
 from mapmill.columns import Lists, Numbers, Text
 from mapmill.jobs.friends import friends
-from mapmill.jobs.tallies import are_among, most_met, numbered
+from mapmill.jobs.tallies import are_among, most_met, numbered, ranked
 
 NAMES = [
     *map(str, [0, 1, 2, 9, 10, 11, 100, 10**70]),
@@ -103,8 +103,10 @@ def test_tally_kernels(every_kernel_mode):
         if count >= tally.most_common(3)[-1][1]
     ]
     for long in "12345678", "123456789":
-        left, right = numbered(Text.from_list(["", "é", long]), Text.from_list([long, long[:-1], "é"]))
+        left, right = numbered(Text.from_list(["", "~é", long]), Text.from_list([long, long[:-1], "~é"]))
         assert np.argwhere(left[:, None] == right).tolist() == [[1, 2], [2, 0]]
+        forms, places = ranked(Text.from_list(["~é", long, "~z", "2", long, "~é"]))
+        assert (forms.to_list(), places.tolist()) == ([long, "2", "~z", "~é"], [3, 0, 2, 1, 0, 3])
 
 
 def test_the_classic_case(tmp_path):

@@ -17,9 +17,9 @@ import numpy as np
 from mapmill import BadRecordError, InputError, Job, Mapper, Reducer, UsageError, formats
 from mapmill.columns import Column, Lists, Numbers, Text, Tuples, concat, distinct, join, join_lists, runs
 from mapmill.jobs.friend_lists import read_friends
-from mapmill.jobs.names import ranked, to_form, to_names
+from mapmill.jobs.names import to_form, to_names
 from mapmill.jobs.records import Batches, has_columns, table
-from mapmill.jobs.tallies import are_among, most_met, numbered
+from mapmill.jobs.tallies import are_among, most_met, numbered, ranked
 
 
 @dataclass(frozen=True)
@@ -153,10 +153,13 @@ def _among_mutual_friends(others: Lists[Text], groups: Lists[Tuples]) -> Lists[T
     """Of each value's others, those whom the user lists and who list the user."""
     friends = groups.items.fields[0]
     own, people = map(Numbers, numbered(friends, others.items))
-    met = Lists(others.offsets.take(groups.offsets), people)
-    is_follower = (friends.lengths() == 0).take(others.parents())
-    mutual = are_among(met, Lists(groups.offsets, own)) & are_among(met, met.filter_items(is_follower))
-    return others.filter_items(mutual & ~is_follower & (others.items.lengths() > 0))
+    is_news = friends.lengths() == 0  # The one value at most in which a user hears who lists them.
+    rows = np.flatnonzero(is_news)
+    news = Lists(others.offsets, people).take(rows)
+    followers = Lists(news.offsets.take(np.searchsorted(rows, groups.offsets)), news.items)
+    mutual = followers.filter_items(are_among(followers, Lists(groups.offsets, own)))
+    kept = are_among(Lists(others.offsets.take(groups.offsets), people), mutual)
+    return others.filter_items(kept & np.repeat(~is_news, others.lengths()))
 
 
 class Suggestions(Reducer):

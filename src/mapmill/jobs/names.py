@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mapmill import BadRecordError
-from mapmill.columns import Text, distinct, ranks, sort_order
+from mapmill.columns import Text, distinct
 from mapmill.columns.characters import CharacterRuns
 
 _LONGEST_SHORT_NUMBER = 60
@@ -65,10 +65,3 @@ def to_names(forms: Text) -> Text:
     if len(long := forms.rows_with_bytes(9, 9)):
         starts[long] = forms.take(long).split("\t").items.starts[1::2]
     return Text(forms.data, np.minimum(starts, forms.ends), forms.ends)
-
-
-def ranked(forms: Text) -> tuple[Text, np.ndarray]:
-    """The distinct forms in order, and each row's place among them."""
-    unique, codes = distinct(forms)
-    order = sort_order(unique)
-    return unique.take(order).pack(), ranks(order).take(codes)

@@ -1,6 +1,6 @@
-"""Kernels over the people that each user meets in their friends' follower lists.
+"""Number people, and count whom each user meets, in hash tables small enough for the processor's caches.
 
-Each user gets a hash table of their own, which stays in the processor's nearest cache.
+Most forms fit 8 bytes. Such a form is its own number, which saves hashing and comparing text.
 """
 
 from __future__ import annotations
@@ -9,21 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Lists, Numbers, Text, concat, distinct
-from mapmill.columns.intrinsics import load_bytes, mix
+from mapmill.columns import Lists, Numbers, Text, concat, distinct, ranks, sort_order
+from mapmill.columns.intrinsics import load_bytes, mix, swap_bytes
 from mapmill.columns.kernel import I64, U8, helper, kernel
 
-_FREE = -1  # No UTF-8 has these bytes.
+_FREE = -1  # A form starts with an ASCII character, so no number is negative.
 _RULED_OUT = -(2**62)
 
 
 @kernel
 def _load_forms(data: U8, starts: I64, ends: I64, numbers: I64) -> int:
-    """Each row's bytes as a number. It gives up, with 0, at a row that has more than 8."""
+    """Each row's bytes as a number, in their order. It gives up, with 0, at a row that has more than 8."""
     for row in range(len(starts)):
         if ends[row] - starts[row] > 8:
             return 0
-        numbers[row] = load_bytes(data, starts[row], ends[row] - starts[row])
+        numbers[row] = swap_bytes(load_bytes(data, starts[row], ends[row] - starts[row]))
     return 1
 
 
@@ -35,8 +35,8 @@ def numbered(*columns: Text) -> list[I64]:
     return np.split(distinct(concat(columns))[1], np.cumsum(list(map(len, columns[:-1]))))
 
 
-def _table_for(people: I64) -> I64:
-    return np.empty(4 * int(people.max(initial=0)) + 8, np.int64)
+def _table_for(people: int) -> I64:
+    return np.empty(4 * people + 8, np.int64)
 
 
 @helper
@@ -59,6 +59,31 @@ def _slot_of(slots: I64, mask: int, person: int) -> int:
 
 
 @kernel
+def _find_distinct(people: I64, slots: I64, slot_codes: I64, codes: I64, first_rows: I64) -> int:
+    mask, found = _clear(slots, len(people)), 0
+    for row in range(len(people)):
+        slot = _slot_of(slots, mask, people[row])
+        if slots[slot] == _FREE:
+            slots[slot], slot_codes[slot], first_rows[found] = people[row], found, row
+            found += 1
+        codes[row] = slot_codes[slot]
+    return found
+
+
+def ranked(forms: Text) -> tuple[Text, I64]:
+    """The distinct forms in order, and each row's place among them."""
+    people, codes, rows = np.empty((3, len(forms)), np.int64)
+    if _load_forms(forms.data, forms.starts, forms.ends, people):
+        slots = _table_for(len(people))
+        rows = rows[: _find_distinct(people, slots, np.empty_like(slots), codes, rows)]
+        unique, order = forms.take(rows), people.take(rows).argsort()
+    else:
+        unique, codes = distinct(forms)
+        order = sort_order(unique)
+    return unique.take(order).pack(), ranks(order).take(codes)
+
+
+@kernel
 def _find_members(offsets: I64, people: I64, set_offsets: I64, members: I64, slots: I64, found: U8) -> int:
     for user in range(len(offsets) - 1):
         mask = _clear(slots, set_offsets[user + 1] - set_offsets[user])
@@ -71,7 +96,7 @@ def _find_members(offsets: I64, people: I64, set_offsets: I64, members: I64, slo
 
 def are_among(lists: Lists[Numbers], sets: Lists[Numbers]) -> Any:
     """For each item of `lists`, whether the same row of `sets` has it."""
-    found, slots = np.empty(len(lists.items), np.uint8), _table_for(sets.lengths())
+    found, slots = np.empty(len(lists.items), np.uint8), _table_for(sets.lengths().max())
     _find_members(lists.offsets, lists.items.array, sets.offsets, sets.items.array, slots, found)
     return found.view(np.bool_)
 
@@ -134,7 +159,7 @@ def most_met(
 
     It gives each as a row of `met.items`, and how often they were met.
     """
-    slots = _table_for(met.lengths() + known.lengths() + 1)
+    slots = _table_for((met.lengths() + known.lengths()).max() + 1)
     totals, histogram = np.zeros((2, len(slots)), np.int64)
     bounds, (rows, counts) = np.empty(len(users) + 1, np.int64), np.empty((2, len(met.items)), np.int64)
     lists = met.offsets, met.items.array, known.offsets, known.items.array
