@@ -84,7 +84,10 @@ def test_the_scanner_agrees_with_the_csv_module_on_any_text(tmp_path, every_kern
         ("name,age\nAnn,07\n李,", "csv"),
         ('\ufeff"name","age"\r\n"Ann","07"\r\n"李",""\r\n', "csv"),
         ("\n,\nname,age\r\rAnn,07\n  \n,\n李,\n\n", "csv"),
-        (" name , age,,\nAnn,07,,\n李,,,\n", "csv"),
+        (" name ,age,,\nAnn,07,,\n李,,,\n", "csv"),
+        ('name, "age"\nAnn, "07"\n 李,  \n', "csv"),
+        (';\n"name";"age"\nAnn;07\n李;\n', "csv"),
+        ("name\tage\nAnn\t07\n李\t\n", "csv"),
         ("sep=;\nname;age\nAnn;07\n李;\n", "csv"),
         ("name\tage\nAnn\t07\n李\t\n", "csv:delimiter=\\t"),
         ("name:age\nAnn:07\n李:\n", "csv:delimiter=::header=true"),
@@ -98,6 +101,16 @@ def test_files_as_people_save_them(text, given, tmp_path):
         assert values(write(tmp_path / "a", text), given, size) == PEOPLE
     packed = write(tmp_path / "a.gz", gzip.compress(text.encode("utf-16-le")))
     assert values(packed, given, 1, encoding="utf-16-le") == PEOPLE
+
+
+def test_spaces_are_kept_unless_the_header_has_them_too(tmp_path):
+    assert values(write(tmp_path / "a", 'a,"b; c"\n 1, 2 \n'), "csv") == [{"a": " 1", "b; c": " 2 "}]
+    spaced = write(tmp_path / "a", 'a, b, c\n5" disk, "x, ""y"",\n z", \n,, 3\n')
+    assert values(spaced, "csv", 1) == [
+        {"a": '5" disk', "b": 'x, "y",\n z', "c": ""},
+        {"a": "", "b": "", "c": "3"},
+    ]
+    assert values(write(tmp_path / "a", "a, b\n1, 2"), "csv:skip_spaces=false") == [{"a": "1", " b": " 2"}]
 
 
 def test_without_names_the_fields_are_a_tuple(tmp_path):
@@ -115,7 +128,8 @@ def test_each_file_has_its_own_header(tmp_path):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"a;b\n1;2\n", "a:1: the header has no comma, but it has ';'.*csv:delimiter=;"),
+        (b"a;b|c\n1;2\n", "a:1: the header has no comma, but it has .*csv:delimiter=;"),
+        ("甲，乙\n".encode(), "a:1: the header has no comma, but it has .'，'"),
         (b"a,b,a\n", "a:1: the header has 2 columns called 'a'"),
         (b"Title\na,b\n", "a:2: this row has 2 fields, not 1.*skip_rows"),
         (b"Title,,\na,b,c\n", "a:2: this row has a field in a column that has no name.*skip_rows"),

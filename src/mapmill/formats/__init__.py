@@ -53,7 +53,11 @@ def _resolve(given: Any, base: type, names: dict[str, str], role: str) -> Any:
 
 def _setting(kind: Any, name: str, text: str) -> tuple[str, Any]:
     """One `:name=text` of a format that is given as text, such as `csv:delimiter=;`."""
-    types = {field.name: str(field.type) for field in dataclasses.fields(kind) if field.type != "Any"}
+    types = {
+        field.name: str(field.type).removesuffix(" | None")
+        for field in dataclasses.fields(kind)
+        if field.type != "Any"
+    }
     if name not in types:
         raise UsageError(f"{kind.__name__} has no setting {name}; it has {', '.join(types) or 'none'}")
     if types[name] == "bool" and text.lower() in ("true", "false"):

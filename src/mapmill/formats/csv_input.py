@@ -5,15 +5,22 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mapmill.columns import Column, Dicts, Numbers, Text, Tuples, column
 from mapmill.formats.base import Piece, ReadSettings, Records
-from mapmill.formats.blocks import read_blocks
-from mapmill.formats.csv_records import BLANK, TEXT_AFTER_QUOTE, WHOLE, RecordBlock, place, read_records
+from mapmill.formats.csv_records import (
+    BLANK,
+    TEXT_AFTER_QUOTE,
+    WHOLE,
+    Dialect,
+    RecordBlock,
+    place,
+    read_records,
+)
 from mapmill.formats.lines import LineFormat, decoded, not_text
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import InputError, UsageError, brief
@@ -31,7 +38,7 @@ def check_delimiter(delimiter: str) -> None:
 
 @dataclass(frozen=True)
 class _Layout:
-    delimiter: str
+    dialect: Dialect
     #: None where the columns have no names. Unnamed columns after the last name must be empty.
     names: Sequence[str] | None
     width: int
@@ -43,13 +50,15 @@ class _Layout:
 class CsvInput(LineFormat):
     """(offset, {name: field}), every field a str. Without names, the fields come as a tuple."""
 
-    #: If not given: a comma, or what a first line such as `sep=;` declares.
+    #: If not given: a comma, unless the header has none but has a semicolon, a tab or a bar.
     delimiter: str | None = None
     header: bool = True
     #: The columns' names, in place of the header's.
     names: Sequence[str] | None = None
     #: How many rows that are not blank stand above the header.
     skip_rows: int = 0
+    #: Whether to drop spaces before a field. If not given: where the header has one after every delimiter.
+    skip_spaces: bool | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:
@@ -62,7 +71,7 @@ class CsvInput(LineFormat):
         wanted = np.array(super().cuts(file, split_size, settings), np.int64)
         cuts: set[int] = set()
         if len(wanted) and (layout := self._layout(file, settings)):
-            for block in read_records(Piece(file, 0, 0, file.size), settings, layout.delimiter):
+            for block in read_records(Piece(file, 0, 0, file.size), settings, layout.dialect):
                 reached = np.searchsorted(wanted, block.offsets[-1], "right")
                 cuts.update(block.offsets[np.searchsorted(block.offsets, wanted[:reached])].tolist())
                 if not len(wanted := wanted[reached:]):
@@ -75,56 +84,79 @@ class CsvInput(LineFormat):
             if piece.file != file:
                 file, layout = piece.file, self._layout(piece.file, settings)
             if layout:
-                for block in read_records(piece, settings, layout.delimiter):
+                for block in read_records(piece, settings, layout.dialect):
                     yield from _records(block, layout, piece, settings)
 
     def _layout(self, file: InputFile, settings: ReadSettings) -> _Layout | None:
         """From the file's first rows. None if it has none."""
-        whole = Piece(file, 0, 0, file.size)
-        declared = re.match(
-            rb'(?:\xef\xbb\xbf)?"?sep=([,;|\t])"?[\r\n]', next(read_blocks(whole, settings), (0, b""))[1]
-        )
-        delimiter = self.delimiter or (declared[1].decode() if declared else ",")
-        skip = self.skip_rows + bool(declared)
-        for block in read_records(whole, settings, delimiter):
-            rows = np.flatnonzero(block.states != BLANK)
-            if skip < len(rows):
-                return self._layout_from(block, int(rows[skip]), delimiter, whole, settings)
-            skip -= len(rows)
-        return None
-
-    def _layout_from(
-        self, block: RecordBlock, row: int, delimiter: str, whole: Piece, settings: ReadSettings
-    ) -> _Layout:
+        whole, skip = Piece(file, 0, 0, file.size), self.skip_rows
+        dialect = Dialect(self.delimiter or ",", bool(self.skip_spaces))
+        top = _nth_row(whole, 0, dialect, settings)
+        if top and (declared := re.fullmatch('"?sep=([,;|\t])"?', top.text[0])):  # As Excel reads it.
+            dialect, skip = replace(dialect, delimiter=self.delimiter or declared[1]), skip + 1
+        first = _nth_row(whole, skip, dialect, settings) if skip else top
         has_header = self.header or settings.skip_header
-        body = int(block.offsets[row]) + has_header
+        if first and has_header and (shown := self._dialect_of(first, dialect)) != dialect:
+            dialect, first = shown, _nth_row(whole, skip, shown, settings)
+        if not first:
+            return None
+        body, widths = first.offset + has_header, [1]
         if self.names:
-            return _Layout(delimiter, self.names, len(self.names), body)
-        where = place(whole, block.lines[row], settings)
-        text, bad = decoded(block.text[row : row + 1].pack())
-        widths = [1]
-        _parse(text, delimiter, 1, lambda _, width: widths.append(width))
+            return _Layout(dialect, self.names, len(self.names), body)
+        fields = _parse(first.text, dialect, 1, lambda _, width: widths.append(width))
         if not self.header:
-            return _Layout(delimiter, None, widths[-1], body)
-        if (bad and settings.errors == "strict") or block.states[row] == TEXT_AFTER_QUOTE:
-            raise InputError(f"{where}: {not_text(settings) if bad else _STRAY_QUOTE}")
-        if not self.delimiter and widths == [1] and (other := re.search("[;\t|，]", text[0])):
-            fix = (
-                "Replace it"
-                if other[0] == "，"
-                else f"Use --input-format 'csv:delimiter={repr(other[0])[1:-1]}'"
-            )
-            raise InputError(f"{where}: the header has no comma, but it has {other[0]!r}. {fix}")
-        names = [field[0].strip() for field in _parse(text, delimiter, widths[-1], lambda *_: None)]
+            return _Layout(dialect, None, widths[-1], body)
+        if first.problem:
+            raise InputError(f"{first.place}: {first.problem}")
+        fields = _parse(first.text, dialect, widths[-1], lambda *_: None) if widths[1:] else fields
+        return _Layout(dialect, self._names([field[0] for field in fields], first.place), widths[-1], body)
+
+    def _dialect_of(self, header: _Row, dialect: Dialect) -> Dialect:
+        delimiter, bare = dialect.delimiter, re.sub('"[^"]*"', "q", header.text[0])
+        if not self.delimiter and delimiter not in bare and (others := set(bare) & set(";\t|，")):
+            if len(others) > 1 or "，" in others:
+                raise InputError(
+                    f"{header.place}: the header has no comma, but it has {brief(sorted(others))}. "
+                    "Name one ASCII delimiter, as in --input-format 'csv:delimiter=;'"
+                )
+            [delimiter] = others
+        is_spaced = 0 < bare.count(f"{delimiter} ") == bare.rstrip(delimiter).count(delimiter)
+        skips_spaces = is_spaced if self.skip_spaces is None else self.skip_spaces
+        return Dialect(delimiter, skips_spaces and delimiter != " ")
+
+    def _names(self, names: list[str], where: str) -> list[str]:
+        if self.skip_spaces is not False:
+            names = [name.strip() for name in names]
         while len(names) > 1 and not names[-1]:  # Spreadsheets save empty columns that were once used.
             names.pop()
         name, uses = Counter(names).most_common(1)[0]
         if uses > 1:
             raise InputError(
                 f"{where}: the header has {uses} columns called {name!r}. "
-                "Rename them, or pass CsvInput(names=[...])"
+                f"Rename them, or use --input-format csv:names=A,B,C. {_TITLE_HINT}"
             )
-        return _Layout(delimiter, names, widths[-1], body)
+        return names
+
+
+class _Row(NamedTuple):
+    text: Text
+    offset: int
+    place: str
+    problem: str | None
+
+
+def _nth_row(whole: Piece, skip: int, dialect: Dialect, settings: ReadSettings) -> _Row | None:
+    """Blank rows do not count."""
+    for block in read_records(whole, settings, dialect):
+        rows = np.flatnonzero(block.states != BLANK)
+        if skip < len(rows):
+            row = int(rows[skip])
+            text, undecodable = decoded(block.text[row : row + 1].pack())
+            problem = _STRAY_QUOTE if block.states[row] == TEXT_AFTER_QUOTE else None
+            problem = not_text(settings) if undecodable and settings.errors == "strict" else problem
+            return _Row(text, int(block.offsets[row]), place(whole, block.lines[row], settings), problem)
+        skip -= len(rows)
+    return None
 
 
 def _records(block: RecordBlock, layout: _Layout, piece: Piece, settings: ReadSettings) -> Iterator[Records]:
@@ -142,7 +174,7 @@ def _records(block: RecordBlock, layout: _Layout, piece: Piece, settings: ReadSe
         uneven.append(row)
         problems.setdefault(int(rows[row]), f"this row has {width} fields, not {layout.width}{hint}")
 
-    fields = _parse(text.take(rows), layout.delimiter, layout.width, note_width) if len(rows) else []
+    fields = _parse(text.take(rows), layout.dialect, layout.width, note_width) if len(rows) else []
     rows = np.delete(rows, uneven)
     named = len(layout.names) if layout.names else layout.width
     for field in fields[named:] if len(rows) else ():
@@ -162,7 +194,7 @@ def _records(block: RecordBlock, layout: _Layout, piece: Piece, settings: ReadSe
         )
 
 
-def _parse(records: Text, delimiter: str, width: int, uneven: Callable[[int, int], None]) -> list[Text]:
+def _parse(records: Text, dialect: Dialect, width: int, uneven: Callable[[int, int], None]) -> list[Text]:
     """The fields of the records that have `width` of them. `uneven` gets the row and width of each other."""
     import pyarrow as pa
     from pyarrow import csv
@@ -171,13 +203,17 @@ def _parse(records: Text, delimiter: str, width: int, uneven: Callable[[int, int
         uneven(row.number - 1, row.actual_columns)
         return "skip"
 
+    if dialect.skips_spaces:  # Arrow has no setting for it.
+        delimiter = re.escape(dialect.delimiter)
+        field = re.compile(f'(?:^|(?<={delimiter})) *((?:"[^"]*")+|[^{delimiter}]*)')
+        records = Text.from_list([dialect.delimiter.join(field.findall(record)) for record in records])
     # Arrow drops a byte-order mark at the start of its input, so it is given one that is ours.
     data = pa.py_buffer(b"\xef\xbb\xbf" + records.suffixed("\n").data.data)
     names = list(map(str, range(width)))
     table = csv.read_csv(
         pa.BufferReader(data),
         csv.ReadOptions(column_names=names, use_threads=False, block_size=data.size + 1),
-        csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=skip),
+        csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=True, invalid_row_handler=skip),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
     )
     fields: list[Any] = list(map(column, table.columns))

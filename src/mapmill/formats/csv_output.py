@@ -139,7 +139,9 @@ class _WrittenPairs(InputFormat):
     output: CsvOutput
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
-        for records in CsvInput(self.output.delimiter, header=self.output.header).read(pieces, settings):
+        for records in CsvInput(self.output.delimiter, self.output.header, skip_spaces=False).read(
+            pieces, settings
+        ):
             rows = records.values
             if isinstance(rows, Dicts):
                 names = self._unguarded(rows.names).to_list()

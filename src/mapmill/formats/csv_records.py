@@ -36,8 +36,17 @@ def _ends_field(data: U8, at: int, delimiter: int) -> bool:
     return at == len(data) or data[at] == delimiter or data[at] == 10 or data[at] == 13
 
 
+@helper
+def _starts_field(data: U8, start: int, at: int, delimiter: int, skips_spaces: int) -> bool:
+    while skips_spaces and at > start and data[at - 1] == 32:
+        at -= 1
+    return at == start or data[at - 1] == delimiter
+
+
 @kernel
-def find_records(data: U8, delimiter: int, starts: I64, ends: I64, lines: I64, states: I64) -> int:
+def find_records(
+    data: U8, delimiter: int, skips_spaces: int, starts: I64, ends: I64, lines: I64, states: I64
+) -> int:
     """Each record's bounds, first line and state. `lines` gets one more entry, for what follows."""
     found = start = at = line = handled = quoted = lines[0] = 0
     state = WHOLE
@@ -61,7 +70,7 @@ def find_records(data: U8, delimiter: int, starts: I64, ends: I64, lines: I64, s
                     found += 1
                     start, state = handled, WHOLE
             elif not quoted:
-                quoted = 1 if mark == start or data[mark - 1] == delimiter else 0
+                quoted = 1 if _starts_field(data, start, mark, delimiter, skips_spaces) else 0
             elif handled < len(data) and data[handled] == 34:
                 handled += 1
             else:
@@ -79,6 +88,13 @@ def find_records(data: U8, delimiter: int, starts: I64, ends: I64, lines: I64, s
 
 
 @dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    #: Whether spaces before a field are no part of it.
+    skips_spaces: bool
+
+
+@dataclass(frozen=True)
 class RecordBlock:
     text: Bytes
     states: I64
@@ -87,14 +103,14 @@ class RecordBlock:
     lines: I64
 
 
-def read_records(piece: Piece, settings: ReadSettings, delimiter: str) -> Iterator[RecordBlock]:
+def read_records(piece: Piece, settings: ReadSettings, dialect: Dialect) -> Iterator[RecordBlock]:
     """The piece must start where a record does."""
     pending, line = b"", 0
     for offset, block in blocks.read_blocks(piece, settings):
         skipped = len(codecs.BOM_UTF8) if offset == 0 and block.startswith(codecs.BOM_UTF8) else 0
         data = np.frombuffer(pending + block if pending else block, np.uint8)[skipped:]
         starts, ends, lines, states = np.empty((4, count_bytes(data, 10, 13) + 2), np.int64)
-        count = find_records(data, ord(delimiter), starts, ends, lines, states)
+        count = find_records(data, ord(dialect.delimiter), dialect.skips_spaces, starts, ends, lines, states)
         if len(long := np.flatnonzero(ends[:count] - starts[:count] > blocks.LONGEST_LINE)):
             limit = show_size(blocks.LONGEST_LINE)
             where = place(piece, line + lines[long[0]], settings)
