@@ -1,24 +1,90 @@
-"""The files that a URL stands for."""
+"""The files that a URL stands for, by the same rules as for a local path."""
 
 from __future__ import annotations
 
+import glob
 import re
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from mapmill.formats.listing import InputFile, is_hidden
-from mapmill.formats.storage import filesystem
+from mapmill.formats.remote import Remote, as_os_errors, entry_of
+from mapmill.formats.storage import Entry, without_secrets
+from mapmill.model.errors import InputError, InputMissingError
 
 
 def expand_url(url: str) -> Iterator[InputFile]:
-    store, path = filesystem(url)
-    if store.exists(path) or not re.search(r"[*?[]", path):
-        roots = [path]
-        base = path if store.info(path)["type"] == "directory" else path.rpartition("/")[0]
+    label = without_secrets(url)
+    try:
+        root, found = _find(url)
+    except FileNotFoundError:
+        raise InputMissingError(f"input not found: {label}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {label}: {error.strerror}") from None
+    if "" in found:
+        yield InputFile(url, label, label.partition("::")[0].rpartition("/")[2], label, *found[""])
+        return
+    for name, entry in sorted(found.items()):
+        address = _below(root, name)
+        yield InputFile(address, without_secrets(address), name, label, *entry)
+
+
+def _below(folder: str, name: str) -> str:
+    """In a chain such as zip://notes::s3://bucket/a.zip, the path is in the first link."""
+    first, link, rest = folder.partition("::")
+    return f"{first}{'' if first.endswith('/') else '/'}{name}{link}{rest}"
+
+
+def _find(url: str) -> tuple[str, dict[str, Entry]]:
+    """A folder's URL, and files by their paths below it. The path "" is the URL itself."""
+    place, (first, link, rest) = Remote(url), url.partition("::")
+    try:
+        info = place.info()
+    except FileNotFoundError:
+        if not glob.has_magic(first) or first.startswith("http"):
+            raise
     else:
-        roots, base = store.glob(path), re.split(r"[*?[]", path)[0].rpartition("/")[0]
-    found = {name: info for root in roots for name, info in store.find(root, detail=True).items()}
-    for inner, info in sorted(found.items()):
-        name = inner.removeprefix(base).lstrip("/")
-        if inner == path or not any(map(is_hidden, name.split("/"))):
-            address = store.unstrip_protocol(inner)
-            yield InputFile(address, address, name, url, info["size"], 0)
+        if info["type"] == "file":
+            return url, {"": entry_of(info)}
+        return url, {name: entry for name, entry in place.files().items() if _is_wanted(name, [])}
+    # The folders that exist as written are taken as written, brackets and all.
+    cuts = [slash.end() for slash in re.finditer(r"(?<!:)/", first.rstrip("/"))]
+    cut = next(
+        (cut for cut in reversed(cuts) if _is_folder(first[:cut], link + rest)),
+        None,
+    )
+    if cut is None:
+        raise FileNotFoundError
+    root, pattern = first[:cut] + link + rest, first[cut:].rstrip("/")
+    return root, _matching(Remote(root), pattern)
+
+
+def _is_folder(first: str, chain: str) -> bool:
+    try:
+        return bool(Remote(first + chain).info()["type"] == "directory")
+    except FileNotFoundError:
+        return False
+
+
+@as_os_errors()
+def _matching(root: Remote, pattern: str) -> dict[str, Entry]:
+    """The files that match, and those in the folders that do."""
+    from fsspec.utils import glob_translate
+
+    matches = re.compile(glob_translate(pattern)).match
+    named = [part for part in pattern.split("/") if is_hidden(part)]
+    found = {
+        name: entry
+        for name, entry in root.files().items()
+        if _is_wanted(name, named)
+        and any(matches(str(path)) for path in (name, *PurePosixPath(name).parents[:-1]))
+    }
+    if not found:
+        raise FileNotFoundError
+    return found
+
+
+def _is_wanted(name: str, named: list[str]) -> bool:
+    """A hidden name counts only where a part of the pattern asks for it."""
+    hidden = [PurePosixPath(part) for part in name.split("/") if is_hidden(part)]
+    return all(any(map(part.match, named)) for part in hidden)

@@ -1,21 +1,17 @@
-"""An output folder on a local disk: staged beside its place, and published by one rename.
-
---overwrite needs two renames. A run that is killed between them leaves the old output under a
-hidden name, and the next run puts it back.
-"""
+"""An output folder: staged beside its place under hidden names, and published once it is complete."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
-import shutil
 import zlib
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
+from mapmill.formats import storage
 from mapmill.formats.listing import InputFile
-from mapmill.model.errors import MapmillError, OutputError, OutputExistsError
+from mapmill.model.errors import MapmillError, OutputError, OutputExistsError, UsageError
 from mapmill.runtime.destinations import Destination, PartWriter
 from mapmill.runtime.owners import OWNER_PATTERN, is_dead, new_owner
 from mapmill.runtime.scope import Chunk, Part
@@ -27,85 +23,117 @@ _JOB_FILE = rf"{_PART}|{SUCCESS}|_mapmill-[\w.-]+|_rejected/records\.jsonl"
 _LITTER = r"\..+\.crc|\.DS_Store|Thumbs\.db"
 
 
-def check_replaceable(label: str, files: Iterable[str]) -> None:
-    """`files` are the paths, with `/`, of everything in an output that is to be overwritten."""
-    for name in files:
-        if not re.fullmatch(f"{_JOB_FILE}|{_LITTER}", name):
-            raise OutputExistsError(f"will not overwrite {label}: it holds {name}, which no job wrote")
+@contextlib.contextmanager
+def writing(label: str) -> Iterator[None]:
+    try:
+        yield
+    except MapmillError:
+        raise
+    except OSError as error:
+        raise OutputError(f"cannot write {label}: {error.strerror or error}") from None
 
 
-def exists_error(label: str) -> OutputExistsError:
-    return OutputExistsError(f"output {label} already exists: remove it, or use --overwrite")
+class Folder(Destination):
+    label: str
+    path: str
 
-
-class LocalFolder(Destination):
     def __init__(self, label: str, overwrite: bool) -> None:
         self.label, self._overwrite = label, overwrite
-        self._folder = Path(os.path.realpath(label))
-        self.path = str(self._folder)
-        self._stem = f".{self._folder.name[:40]}.{_short_digest(self._folder.name)}"
-        owner = new_owner()
-        self._new, self._old, self._discarded = (
-            self._folder.parent / f"{self._stem}.{owner}.{state}" for state in ("new", "old", "discarded")
-        )
+        self.path = label.rstrip("/") if storage.is_url(label) else os.path.realpath(label)
+        self._parent, name = storage.split(self.path)
+        if storage.is_url(label) and (not self._parent or self._parent.endswith("://")):
+            if not storage.is_url(self.path) or not storage.remote(self.path).store.root_marker:
+                raise UsageError(f"the output must be a folder in {label}, such as {storage.join(label, 'out')}")
+        self._stem = f".{name[:40]}.{zlib.crc32(os.fsencode(name)):08x}"
+        self._owner = new_owner()
+        self._new = self._beside("new")
+        #: Where a cluster's tasks write, each attempt under a name of its own.
+        self.attempts = self._beside("attempts")
 
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except MapmillError:
-            raise
-        except OSError as error:
-            raise OutputError(f"cannot write {self.label}: {error.strerror or error}") from None
+    def _beside(self, state: str) -> str:
+        return storage.join(self._parent, f"{self._stem}.{self._owner}.{state}")
+
+    def _leftovers(self) -> Iterator[tuple[str, str, str]]:
+        """(path, owner, state) of what other runs have beside this output."""
+        for name in storage.names_in(self._parent):
+            if left := re.fullmatch(rf"{re.escape(self._stem)}\.({OWNER_PATTERN})\.([a-z]+)", name):
+                yield storage.join(self._parent, name), left[1], left[2]
 
     def check(self) -> None:
-        with self._writing():
+        with writing(self.label):
             self._repair()
             self._check_existing()
 
     def _repair(self) -> None:
-        for path in self._folder.parent.iterdir() if self._folder.parent.is_dir() else ():
-            left = re.fullmatch(
-                rf"{re.escape(self._stem)}\.({OWNER_PATTERN})\.(new|old|discarded)", path.name
-            )
-            if left and left[2] == "old" and not self._folder.exists():
-                with contextlib.suppress(OSError):  # Its owner may be alive, and about to finish the swap.
-                    path.rename(self._folder)
-            elif left and is_dead(left[1]):
-                shutil.rmtree(path, ignore_errors=True)
+        for path, owner, _ in self._leftovers():
+            if is_dead(owner):
+                storage.remove_folder(path)
 
-    def _check_existing(self) -> None:
-        if not self._folder.exists():
-            return
-        assert self.label is not None
+    def _check_existing(self) -> list[str]:
+        """The files that publishing will replace."""
+        if not storage.exists(self.path):
+            return []
         if not self._overwrite:
-            raise exists_error(self.label)
-        if not self._folder.is_dir():
+            raise OutputExistsError(f"output {self.label} already exists: remove it, or use --overwrite")
+        if storage.is_file(self.path):
             raise OutputExistsError(
                 f"will not overwrite {self.label}: it is a file, and a job's output is a folder"
             )
-        names = (path.relative_to(self._folder).as_posix() for path in self._folder.rglob("*"))
-        check_replaceable(self.label, (name for name in names if name != "_rejected"))
+        names = list(storage.files_below(self.path))
+        for name in names:
+            if not re.fullmatch(f"{_JOB_FILE}|{_LITTER}", name):
+                raise OutputExistsError(f"will not overwrite {self.label}: it holds {name}, which no job wrote")
+        return names
 
     def begin(self, inputs: Sequence[InputFile], side_files: Iterable[str]) -> None:
-        if self._folder.exists():
-            for path in (*(file.path for file in inputs), *side_files):
-                if Path(os.path.realpath(path)).is_relative_to(self._folder):
-                    raise OutputExistsError(f"will not overwrite {self.label}: it holds the input {path}")
-        with self._writing():
-            self._new.mkdir(parents=True)
+        with writing(self.label):
+            if self._overwrite and storage.exists(self.path):
+                for path in (*(file.path for file in inputs), *side_files):
+                    if storage.holds(self.path, path):
+                        raise OutputExistsError(f"will not overwrite {self.label}: it holds the input {path}")
+            storage.make_folder(self._new)
+
+    def _staged(self, name: str) -> str:
+        """Where a file waits for the commit. Its folder exists."""
+        if "/" in name:
+            storage.make_folder(storage.join(self._new, name.rpartition("/")[0]))
+        return storage.join(self._new, name)
 
     def add(self, part: Part, chunks: Iterable[Chunk], writer: PartWriter) -> None:
-        path = self._new / writer.name(part)
-        with self._writing():
-            if path.parent != self._new:
-                path.parent.mkdir(exist_ok=True)
-            with path.open("wb") as file:
-                writer.write(part, writer.values(chunks), file)
+        with writing(self.label), storage.open_file(self._staged(writer.name(part)), "wb") as file:
+            writer.write(part, writer.values(chunks), file)
+
+    @abstractmethod
+    def accept(self, name: str, attempt: str) -> None:
+        """Take the file `attempt`, which a task has written in `attempts`, as the output's file `name`."""
+
+    def abort(self) -> None:
+        storage.remove_folder(self._new)
+        storage.remove_folder(self.attempts)
+
+
+class RenamedFolder(Folder):
+    """On a disk or in HDFS, where one rename publishes it.
+
+    --overwrite needs two renames. A run that is killed between them leaves the old output under a
+    hidden name, and the next run puts it back.
+    """
+
+    def _repair(self) -> None:
+        for path, _, state in self._leftovers():
+            if state == "old" and not storage.exists(self.path):
+                with contextlib.suppress(OSError):  # Its owner may be alive, and about to finish the swap.
+                    storage.rename(path, self.path)
+        if storage.exists(self.path) or all(state != "old" for *_, state in self._leftovers()):
+            super()._repair()
+
+    def accept(self, name: str, attempt: str) -> None:
+        with writing(self.label):
+            storage.rename(attempt, self._staged(name))
 
     def commit(self) -> None:
-        with self._writing():
-            (self._new / SUCCESS).touch()
+        with writing(self.label):
+            storage.open_file(self._staged(SUCCESS), "wb").close()
             while not self._try_to_publish():
                 pass
 
@@ -113,11 +141,11 @@ class LocalFolder(Destination):
         self._check_existing()
         if self._overwrite:
             with contextlib.suppress(FileNotFoundError):
-                self._folder.rename(self._old)
+                storage.rename(self.path, self._beside("old"))
         try:
-            self._new.rename(self._folder)
+            storage.rename(self._new, self.path)
         except OSError:
-            if not self._folder.exists():
+            if not storage.exists(self.path):
                 raise
             self._discard_old()  # Another run has just published.
             return False
@@ -127,16 +155,12 @@ class LocalFolder(Destination):
     def _discard_old(self) -> None:
         # Renamed first, so that a half-deleted output is never taken for one to put back.
         with contextlib.suppress(FileNotFoundError):
-            self._old.rename(self._discarded)
-        shutil.rmtree(self._discarded, ignore_errors=True)
+            storage.rename(self._beside("old"), self._beside("discarded"))
+        storage.remove_folder(self._beside("discarded"))
 
     def abort(self) -> None:
         with contextlib.suppress(OSError):
-            if self._old.exists() and not self._folder.exists():
-                self._old.rename(self._folder)
+            if storage.exists(self._beside("old")) and not storage.exists(self.path):
+                storage.rename(self._beside("old"), self.path)
             self._discard_old()
-        shutil.rmtree(self._new, ignore_errors=True)
-
-
-def _short_digest(name: str) -> str:
-    return f"{zlib.crc32(os.fsencode(name)):08x}"
+        super().abort()

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import pickle
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 
 import cloudpickle
@@ -13,27 +16,64 @@ from mapmill.runtime.scratch import FINGERPRINT, ScratchFolder
 
 
 class Journal:
-    def __init__(self, scratch: ScratchFolder, fingerprint: Callable[[], bytes], resumed: bool) -> None:
-        self._scratch, self._fingerprint, self._resumed = scratch, fingerprint, resumed
-        self._started = resumed
+    """On remote scratch it writes in the background, so tasks that end together share a file."""
 
-    def save(self, subject: object, result: Any) -> None:
-        """A subject is known by its repr. A task's names the very files that it read."""
+    def __init__(self, scratch: ScratchFolder, fingerprint: Callable[[], bytes], resumed: bool) -> None:
+        self._scratch, self._fingerprint, self._started = scratch, fingerprint, resumed
+        self._unwritten = deque[tuple[bytes, bytes]]()
+        self._writing: Future[None] | None = None
+        self._writer: Any = None
+        self._earlier: dict[bytes, bytes] = {}
+        for name in scratch.names("task") if resumed else ():
+            self._earlier.update(pickle.loads(scratch.get(name) or b""))
+
+    def _start(self) -> None:
         if not self._started:
             self._scratch.put(FINGERPRINT, self._fingerprint())
             self._started = True
-        self._scratch.put(_name(subject), cloudpickle.dumps(result))
 
-    def find(self, subject: object) -> Any:
-        saved = self._scratch.get(_name(subject)) if self._resumed else None
+    def save_task(self, task: object, outcome: Any) -> None:
+        self._start()
+        self._unwritten.append((_digest(task), cloudpickle.dumps(outcome)))
+        if not self._scratch.is_remote:
+            self._write_tasks()
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        self._writer = self._writer or ThreadPoolExecutor(1)
+        if self._writing is None or self._writing.running() or self._writing.done():
+            self._writing = self._writer.submit(self._write_tasks)
+
+    def _write_tasks(self) -> None:
+        if entries := [self._unwritten.popleft() for _ in range(len(self._unwritten))]:
+            self._scratch.put(f"task-{os.urandom(8).hex()}", pickle.dumps(entries))
+
+    def find_task(self, task: object) -> Any:
+        saved = self._earlier.pop(_digest(task), None) if self._earlier else None
         return saved and pickle.loads(saved)
 
     def forget_tasks(self) -> None:
+        self.close()
         if self._started:
+            self._earlier.clear()
             self._scratch.remove("task")
 
+    def save(self, name: str, value: Any) -> None:
+        """Each name is saved once."""
+        self._start()
+        self._scratch.put(name, cloudpickle.dumps(value))
 
-def _name(subject: object) -> str:
-    if isinstance(subject, str):
-        return subject
-    return f"task-{hashlib.sha256(ascii(subject).encode()).hexdigest()[:32]}"
+    def find(self, name: str) -> Any:
+        saved = self._scratch.get(name) if self._started else None
+        return saved and pickle.loads(saved)
+
+    def close(self) -> None:
+        """Wait for the writing. An entry that could not be written only means that its task runs again."""
+        if self._writer:
+            self._writer.shutdown()
+            self._writer = None
+
+
+def _digest(task: object) -> bytes:
+    """A task is known by its repr, which names the very files that it reads."""
+    return hashlib.sha256(ascii(task).encode()).digest()

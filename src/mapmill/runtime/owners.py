@@ -31,3 +31,12 @@ def is_dead(owner: str) -> bool:
         return bool(psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
     except psutil.Error:
         return not psutil.pid_exists(pid)
+
+
+def is_elsewhere(owner: str) -> bool:
+    return re.fullmatch(OWNER_PATTERN, owner) is not None and not owner.startswith(_HOST)
+
+
+def release(owner: str) -> None:
+    """From now on, this process counts it as dead."""
+    _made_here.discard(owner)

@@ -6,17 +6,15 @@ import contextlib
 import getpass
 import hashlib
 import os
-import shutil
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from mapmill.formats import storage
 from mapmill.model.errors import OutputError
-from mapmill.runtime.owners import is_dead, new_owner
+from mapmill.runtime import owners
 
 FINGERPRINT = "fingerprint"
 _RESUMABLE_SECONDS = 24 * 3600
@@ -24,30 +22,59 @@ _RESUMABLE_SECONDS = 24 * 3600
 
 @dataclass(frozen=True)
 class ScratchFolder:
-    """Its name is a digest of the run's output, then the run's owner."""
+    """Its name is a digest of the run's output, then the owner that made it."""
 
     path: str
+    #: Where `path` is shared by machines, or is a URL: a folder on this machine's own disk.
+    nearby: ScratchFolder | None = None
+    #: Whether it is known to exist. Tasks do not bring back a shared folder that their driver removed.
+    is_made: bool = False
 
     @classmethod
-    def choose(cls, base: str | None, output: str) -> ScratchFolder:
+    def choose(cls, base: str | None, output: str, hidden: bool = False) -> ScratchFolder:
+        base = storage.checked(base or tempfile.gettempdir())
+        is_url = storage.is_url(base)
         user = getpass.getuser() if sys.platform == "win32" else os.getuid()
+        home = storage.join(base if is_url else os.path.abspath(base), f"{'.' * hidden}mapmill-{user}")
         digest = hashlib.sha256(os.fsencode(output)).hexdigest()[:16]
-        return cls(
-            os.path.abspath(Path(base or tempfile.gettempdir(), f"mapmill-{user}", f"{digest}.{new_owner()}"))
-        )
+        path = storage.join(home, f"{digest}.{owners.new_owner()}")
+        return cls(path, cls.choose(None, output) if is_url else None)
+
+    @property
+    def is_remote(self) -> bool:
+        return storage.is_url(self.path)
+
+    @property
+    def _home(self) -> str:
+        return storage.split(self.path)[0]
 
     def _check_private(self) -> None:
-        """Runs are pickles, so nobody else may read or plant them."""
-        home = Path(self.path).parent
-        status = home.lstat()
-        if sys.platform != "win32" and (status.st_uid != os.getuid() or status.st_mode & 0o077):
-            raise OutputError(f"the scratch folder {home} is not private to you: remove it, or use --scratch")
+        """Runs are pickles, so nobody else may read or plant them. A bucket's policy is its owner's affair."""
+        if self.is_remote:
+            is_open = storage.has_renames(self.path) and storage.remote(self._home).info()["permission"] & 0o077
+        else:
+            status = os.lstat(self._home)
+            is_open = sys.platform != "win32" and (status.st_uid != os.getuid() or status.st_mode & 0o077)
+        if is_open:
+            raise OutputError(
+                f"the scratch folder {self._home} is not private to you: remove it, or use --scratch"
+            )
+
+    def make(self) -> ScratchFolder:
+        if not self.is_made and (self.is_remote or not os.path.isdir(self.path)):
+            storage.make_folder(self._home, 0o700)
+            self._check_private()
+            storage.make_folder(self.path, 0o700)
+        return replace(self, is_made=True)
+
+    def local_folder(self) -> str:
+        """A folder on this machine for the run's tasks to work in. It goes when the run ends."""
+        folder = (self.nearby or self).make().file("work")
+        os.makedirs(folder, exist_ok=True)
+        return folder
 
     def create(self, prefix: str) -> tuple[str, BinaryIO]:
-        if not os.path.isdir(self.path):
-            Path(self.path).parent.mkdir(0o700, parents=True, exist_ok=True)
-            self._check_private()
-            Path(self.path).mkdir(0o700, exist_ok=True)
+        self.make()
         name = f"{prefix}-{os.urandom(8).hex()}"
         return name, storage.open_file(self.file(name), "xb")
 
@@ -59,47 +86,71 @@ class ScratchFolder:
 
     def put(self, name: str, data: bytes) -> None:
         """Write a small file, whole or not at all."""
+        if not storage.has_renames(self.path):
+            self.make()
+            with storage.open_file(self.file(name), "wb") as file:
+                file.write(data)
+            return
         partial, file = self.create("partial")
         with file:
             file.write(data)
-        os.replace(self.file(partial), self.file(name))
+        storage.rename(self.file(partial), self.file(name))
 
     def get(self, name: str) -> bytes | None:
-        try:
-            return Path(self.file(name)).read_bytes()
-        except FileNotFoundError:
-            return None
+        return storage.read_whole(self.file(name))
+
+    def names(self, prefix: str) -> list[str]:
+        return [name for name in storage.names_in(self.path) if name.startswith(f"{prefix}-")]
 
     def remove(self, prefix: str) -> None:
-        for path in Path(self.path).glob(f"{prefix}-*"):
-            path.unlink()
+        storage.remove_files(self.path, self.names(prefix))
 
     def remove_all(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
+        storage.remove_folder(self.path)
+        if storage.split(self._home)[1].startswith("."):  # It is among the user's own folders.
+            storage.remove_if_empty(self._home)
+        if self.nearby:
+            self.nearby.remove_all()
 
-    def clear_dead_runs(self, resume: bytes | None) -> bool:
-        """Take over a dead run with the fingerprint `resume`, and say whether there was one.
+    def _owner(self) -> str:
+        """Whoever made it or, after that, took it over. An object store cannot rename a folder."""
+        owner = self.path.rpartition(".")[2]
+        while (heir := self.get(f"heir-{owner}")) is not None:
+            owner = heir.decode()
+        return owner
+
+    def release(self) -> None:
+        """Leave it for --resume, also from this process."""
+        with contextlib.suppress(OSError):
+            owners.release(self._owner())
+
+    def clear_dead_runs(self, resume: bytes | None) -> ScratchFolder | None:
+        """Take over an ended run with the fingerprint `resume`, if there is one.
 
         Other outputs' dead runs get a day in which to be resumed; the rest are removed.
         """
-        own = Path(self.path)
-        if not own.parent.is_dir():
-            return False
-        self._check_private()
-        adopted = False
-        for folder in own.parent.iterdir():
-            if not is_dead(folder.suffix[1:]):
-                continue
-            dead = ScratchFolder(str(folder))
+        if self.nearby:
+            self.nearby.clear_dead_runs(None)
+        own, names = storage.split(self.path)[1], storage.names_in(self._home)
+        if names:
+            self._check_private()
+        adopted = None
+        for name in names:
+            other = replace(self, path=storage.join(self._home, name), nearby=None)
+            is_for_same_output = name.partition(".")[0] == own.partition(".")[0]
             with contextlib.suppress(OSError):  # Another run may get there first.
-                fingerprint = dead.get(FINGERPRINT)
-                if folder.stem == own.stem and resume and fingerprint == resume and not own.exists():
-                    folder.rename(own)
-                    adopted = True
-                elif folder.stem == own.stem or not fingerprint or _age(folder) > _RESUMABLE_SECONDS:
-                    dead.remove_all()
+                owner = other._owner()
+                is_dead = owners.is_dead(owner)
+                # Whether a run on another machine has ended cannot be seen; --resume says that it has.
+                may_adopt = resume and is_for_same_output and (is_dead or owners.is_elsewhere(owner))
+                fingerprint = other.get(FINGERPRINT) if is_dead or may_adopt else None
+                if may_adopt and fingerprint == resume and not adopted:
+                    storage.write_once(other.file(f"heir-{owner}"), owners.new_owner().encode())
+                    adopted = replace(other, nearby=self.nearby)
+                elif is_dead and (is_for_same_output or not fingerprint or other._age() > _RESUMABLE_SECONDS):
+                    storage.remove_folder(other.path)
         return adopted
 
-
-def _age(folder: Path) -> float:
-    return time.time() - folder.stat().st_mtime
+    def _age(self) -> float:
+        times = (entry.modified for entry in storage.files_below(self.path).values())
+        return time.time() - max(times, default=0) / 1e9

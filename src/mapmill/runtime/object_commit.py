@@ -1,0 +1,94 @@
+"""An output folder on a store that cannot rename folders, such as S3.
+
+Invariant: only the driver writes in the output, and only while it holds the lock. It removes
+_SUCCESS, then the old files, has the store copy the new ones in, and writes _SUCCESS last. So the
+folder never holds two runs' files, and an attempt that ends late cannot reach it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Iterable, Iterator, Sequence
+
+from mapmill.formats import storage
+from mapmill.formats.listing import InputFile
+from mapmill.formats.remote import in_parallel
+from mapmill.model.errors import OutputError
+from mapmill.runtime.commit import SUCCESS, Folder, writing
+from mapmill.runtime.destinations import PartWriter
+from mapmill.runtime.owners import is_dead
+from mapmill.runtime.scope import Chunk, Part
+
+_LOCK_PATIENCE_SECONDS = 30
+
+
+class CopiedFolder(Folder):
+    def __init__(self, label: str, overwrite: bool) -> None:
+        super().__init__(label, overwrite)
+        self._lock_name = f"{self._stem}.lock"
+        self._lock = storage.join(self._parent, self._lock_name)
+        self._sources: dict[str, str] = {}
+
+    def _repair(self) -> None:
+        self._wait_for_lock()
+        super()._repair()
+
+    def _wait_for_lock(self) -> None:
+        """Until it is free. If its holder died, what that run had half published goes with it."""
+        deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
+        while (holder := storage.read_whole(self._lock)) is not None:
+            if is_dead(holder.decode()):
+                self._remove_unfinished()
+                storage.remove_files(self._parent, [self._lock_name])
+            elif time.monotonic() > deadline:
+                raise OutputError(f"another run is publishing {self.label}. If none is, remove {self._lock}")
+            else:
+                time.sleep(0.2)
+
+    def _remove_unfinished(self) -> None:
+        """The marker says that the folder had been checked, so all that is in it is a job's."""
+        for path, _, state in list(self._leftovers()):
+            if state == "publishing":
+                if SUCCESS not in (names := list(storage.files_below(self.path))):
+                    storage.remove_files(self.path, names)
+                    storage.remove_if_empty(self.path)
+                storage.remove_files(self._parent, [storage.split(path)[1]])
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        while True:
+            try:
+                storage.write_once(self._lock, self._owner.encode())
+                break
+            except FileExistsError:
+                self._wait_for_lock()
+        try:
+            yield
+        finally:
+            self._remove_unfinished()
+            storage.remove_files(self._parent, [self._lock_name])
+
+    def begin(self, inputs: Sequence[InputFile], side_files: Iterable[str]) -> None:
+        super().begin(inputs, side_files)
+        with writing(self.label):  # Shows now, not after the work, whether the store takes files.
+            storage.open_file(self._staged(SUCCESS), "wb").close()
+
+    def add(self, part: Part, chunks: Iterable[Chunk], writer: PartWriter) -> None:
+        super().add(part, chunks, writer)
+        self.accept(writer.name(part), storage.join(self._new, writer.name(part)))
+
+    def accept(self, name: str, attempt: str) -> None:
+        self._sources[name] = attempt
+
+    def commit(self) -> None:
+        with writing(self.label), self._locked():
+            old = self._check_existing()
+            storage.write_once(self._beside("publishing"), b"")
+            storage.remove_files(self.path, [name for name in old if name == SUCCESS])
+            storage.remove_files(self.path, [name for name in old if name != SUCCESS])
+            in_parallel(lambda entry: self._publish(*entry), self._sources.items())
+            self._publish(SUCCESS, self._staged(SUCCESS))
+
+    def _publish(self, name: str, source: str) -> None:
+        storage.remote(source).copy_or_move(storage.remote(storage.join(self.path, name)))
