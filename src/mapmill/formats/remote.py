@@ -12,6 +12,7 @@ import glob
 import io
 import os
 import time
+import urllib.parse
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -74,14 +75,15 @@ def _locate(url: str) -> tuple[Any, str]:
 def _hdfs(scheme: str, authority: str) -> Any:
     from hdfs_native.fsspec import BaseFileSystem
 
-    class Hdfs(BaseFileSystem):  # type: ignore[misc]
+    class Hdfs(BaseFileSystem):
         protocol = scheme
 
         @classmethod
         def _strip_protocol(cls, path: str) -> str:
             return path  # The library's own cuts a name short at `#` or `?`.
 
-    return Hdfs(**Hdfs._get_kwargs_from_urls(f"{scheme}://{authority}"))
+    address = urllib.parse.urlsplit(f"//{authority}")
+    return Hdfs(address.hostname, address.port)
 
 
 def entry_of(info: dict[str, Any]) -> Entry:
@@ -167,7 +169,7 @@ class Remote:
             found = self.store.find(self.path, detail=True, **strictness)
         except FileNotFoundError:
             return {}
-        start = f"{self.path.rstrip('/')}/"
+        start = f"{self.path.rstrip('/')}/" if self.path else ""
         return {
             path.removeprefix(start): entry_of(info)
             for path, info in found.items()

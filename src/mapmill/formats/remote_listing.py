@@ -49,14 +49,11 @@ def _find(url: str) -> tuple[str, dict[str, Entry]]:
         return url, {name: entry for name, entry in place.files().items() if _is_wanted(name, [])}
     # The folders that exist as written are taken as written, brackets and all.
     cuts = [slash.end() for slash in re.finditer(r"(?<!:)/", first.rstrip("/"))]
-    cut = next(
-        (cut for cut in reversed(cuts) if _is_folder(first[:cut], link + rest)),
-        None,
-    )
+    cut = next((cut for cut in reversed(cuts) if _is_folder(first[:cut], link + rest)), None)
     if cut is None:
         raise FileNotFoundError
     root, pattern = first[:cut] + link + rest, first[cut:].rstrip("/")
-    return root, _matching(Remote(root), pattern)
+    return root, _matching(root, pattern)
 
 
 def _is_folder(first: str, chain: str) -> bool:
@@ -67,18 +64,20 @@ def _is_folder(first: str, chain: str) -> bool:
 
 
 @as_os_errors()
-def _matching(root: Remote, pattern: str) -> dict[str, Entry]:
+def _matching(root: str, pattern: str) -> dict[str, Entry]:
     """The files that match, and those in the folders that do."""
-    from fsspec.utils import glob_translate
-
-    matches = re.compile(glob_translate(pattern)).match
-    named = [part for part in pattern.split("/") if is_hidden(part)]
-    found = {
-        name: entry
-        for name, entry in root.files().items()
-        if _is_wanted(name, named)
-        and any(matches(str(path)) for path in (name, *PurePosixPath(name).parents[:-1]))
-    }
+    place, named = Remote(root), [part for part in pattern.split("/") if is_hidden(part)]
+    start = f"{place.path.rstrip('/')}/" if place.path else ""
+    found: dict[str, Entry] = {}
+    for path, info in place.store.glob(glob.escape(start) + pattern, detail=True).items():
+        name = path.removeprefix(start).rstrip("/")
+        if not path.startswith(start) or not name or not _is_wanted(name, named):
+            continue
+        if info["type"] == "file":
+            found[name] = entry_of(info)
+        elif not pattern.endswith("**"):
+            inside = Remote(_below(root, name)).files().items()
+            found.update((f"{name}/{below}", entry) for below, entry in inside if _is_wanted(below, []))
     if not found:
         raise FileNotFoundError
     return found

@@ -8,11 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from mapmill.runtime.scope import Host, Outcome
-from mapmill.runtime.tasks import Task, run_task
-
-
-class WorkerLostError(Exception):
-    """A task's worker died, through no fault that the task reported."""
+from mapmill.runtime.tasks import AttemptLostError, Task, run_task
 
 
 class Backend(ABC):
@@ -25,7 +21,7 @@ class Backend(ABC):
     def submit(self, task: Task) -> Future[Outcome]: ...
 
     def result(self, future: Future[Outcome]) -> Outcome:
-        """A finished task's outcome. Raises its error, or WorkerLostError."""
+        """A finished task's outcome. Raises its error, or AttemptLostError."""
         return future.result()
 
     def abandon(self, future: Future[Outcome]) -> None:
@@ -74,7 +70,10 @@ class InlineAtFirst(Backend):
         if self._workers:
             return self._workers.submit(task)
         started, future = time.monotonic(), Future[Outcome]()
-        future.set_result(run_task(self._host, task))
+        try:
+            future.set_result(run_task(self._host, task))
+        except AttemptLostError as error:
+            future.set_exception(error)
         self._patience -= time.monotonic() - started
         return future
 

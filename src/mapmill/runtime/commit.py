@@ -23,6 +23,10 @@ _JOB_FILE = rf"{_PART}|{SUCCESS}|_mapmill-[\w.-]+|_rejected/records\.jsonl"
 _LITTER = r"\..+\.crc|\.DS_Store|Thumbs\.db"
 
 
+def is_from_a_job(name: str) -> bool:
+    return re.fullmatch(f"{_JOB_FILE}|{_LITTER}", name) is not None
+
+
 @contextlib.contextmanager
 def writing(label: str) -> Iterator[None]:
     try:
@@ -41,9 +45,8 @@ class Folder(Destination):
         self.label, self._overwrite = label, overwrite
         self.path = label.rstrip("/") if storage.is_url(label) else os.path.realpath(label)
         self._parent, name = storage.split(self.path)
-        if storage.is_url(label) and (not self._parent or self._parent.endswith("://")):
-            if not storage.is_url(self.path) or not storage.remote(self.path).store.root_marker:
-                raise UsageError(f"the output must be a folder in {label}, such as {storage.join(label, 'out')}")
+        if storage.is_url(label) and not re.search(r"://[^/]*/+[^/]", label):  # There is no place beside it.
+            raise UsageError(f"the output must be a folder in {label}, such as {storage.join(label, 'out')}")
         self._stem = f".{name[:40]}.{zlib.crc32(os.fsencode(name)):08x}"
         self._owner = new_owner()
         self._new = self._beside("new")
@@ -81,8 +84,10 @@ class Folder(Destination):
             )
         names = list(storage.files_below(self.path))
         for name in names:
-            if not re.fullmatch(f"{_JOB_FILE}|{_LITTER}", name):
-                raise OutputExistsError(f"will not overwrite {self.label}: it holds {name}, which no job wrote")
+            if not is_from_a_job(name):
+                raise OutputExistsError(
+                    f"will not overwrite {self.label}: it holds {name}, which no job wrote"
+                )
         return names
 
     def begin(self, inputs: Sequence[InputFile], side_files: Iterable[str]) -> None:

@@ -12,9 +12,12 @@ from mapmill.formats.base import OutputFormat
 from mapmill.formats.compression import Compressing
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import OutputError
+from mapmill.runtime.paging import unfold_chunks
 from mapmill.runtime.scope import MAIN_OUTPUT, Chunk, Part
 from mapmill.runtime.scratch import ScratchFolder
-from mapmill.shuffle.spool import load
+from mapmill.shuffle.spool import Ref, load
+
+_REMOTE_READ_BYTES = 8 << 20
 
 
 class PartWriter:
@@ -30,7 +33,15 @@ class PartWriter:
         return self._format.part_name(*part) + (f".{self._outer_codec}" if self._outer_codec else "")
 
     def values(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
-        return (value for chunk in chunks for value in load(self._scratch, [chunk.ref]))
+        refs: list[Ref] = []
+        size = 0
+        for chunk in unfold_chunks(chunks, self._scratch):
+            refs.append(chunk.ref)
+            size += chunk.size
+            if size >= _REMOTE_READ_BYTES or not self._scratch.is_remote:
+                yield from load(self._scratch, refs)
+                refs, size = [], 0
+        yield from load(self._scratch, refs)
 
     def write(self, part: Part, values: Iterable[Any], file: BinaryIO) -> None:
         if part.is_plain_file:
@@ -41,6 +52,13 @@ class PartWriter:
             compressing.finish()
         else:
             self._format.write(values, file, self._codec)
+
+
+class EncodingWriter(PartWriter):
+    """For a step whose chunks are pairs on their way to the next step."""
+
+    def values(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
+        return (self._format.encode(*pairs) for pairs in super().values(chunks))
 
 
 class Destination(ABC):

@@ -4,47 +4,39 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import math
-import os
 import shutil
 import sys
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from mapmill.columns import kernel
 from mapmill.formats import storage
 from mapmill.formats.base import OutputFormat, ReadSettings
 from mapmill.formats.compression import check_codec, codec_of
 from mapmill.formats.listing import InputFile, list_inputs
-from mapmill.model import counters, events
-from mapmill.model.counters import FRAMEWORK, Counters
+from mapmill.model import events
+from mapmill.model.counters import Counters
 from mapmill.model.description import Step
 from mapmill.model.errors import MapmillError, UsageError
-from mapmill.model.options import Options, show_size
+from mapmill.model.options import Options
 from mapmill.runtime import memory, observing, surroundings
-from mapmill.runtime.backends import Backend, InlineAtFirst, Threads
-from mapmill.runtime.commit import LocalFolder
-from mapmill.runtime.console import Console, counted
-from mapmill.runtime.destinations import Destination, PartWriter, Printed
+from mapmill.runtime.closing import closing_events
+from mapmill.runtime.commit import RenamedFolder
+from mapmill.runtime.console import Console
+from mapmill.runtime.destinations import Destination, EncodingWriter, PartWriter, Printed
 from mapmill.runtime.journal import Journal
 from mapmill.runtime.plan import Plan, StepPlan, apply_options, plan_step
-from mapmill.runtime.scheduler import Scheduler
-from mapmill.runtime.scope import Chunk, Host, Part
+from mapmill.runtime.scope import Chunk, Part
 from mapmill.runtime.scratch import ScratchFolder
 from mapmill.runtime.shipping import Shipper, interactive_sources
+from mapmill.runtime.sites import Site, ThisMachine, Work
 from mapmill.runtime.stepping import Stepper
-from mapmill.runtime.tasks import scratch_error
+from mapmill.runtime.tasks import is_outage, scratch_error
 from mapmill.runtime.vectorized import vectorize_steps
-from mapmill.shuffle.spool import Allowance
 
 #: Finds a job's input files. Any that it has to make go in the scratch folder.
 Source = Callable[[ScratchFolder], list[InputFile]]
 
-_SMALL_INPUT = 1 << 20  # Below this, starting workers would take longer than the job.
-_INLINE_SECONDS = 0.3
-_RESUMABLE_AFTER_SECONDS = 10  # From then on, finished tasks go to disk even if memory would hold them.
+_SMALL_INPUT = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -55,9 +47,15 @@ class Summary:
 
 
 def destination_for(output: str, overwrite: bool) -> Destination:
-    if not output:
+    if not (output := storage.checked(output)):
         raise UsageError("the output's name is empty")
-    return Printed() if output == "-" else LocalFolder(output, overwrite)
+    if output == "-":
+        return Printed()
+    if storage.has_renames(output):
+        return RenamedFolder(output, overwrite)
+    from mapmill.runtime.object_commit import CopiedFolder
+
+    return CopiedFolder(output, overwrite)
 
 
 def arguments_as_source(arguments: Sequence[str]) -> Source:
@@ -70,7 +68,8 @@ def arguments_as_source(arguments: Sequence[str]) -> Source:
             shutil.copyfileobj(stream, copy)
         return scratch.file(name)
 
-    return lambda scratch: list_inputs(arguments, functools.partial(save_stream, scratch))
+    checked = list(map(storage.checked, arguments))
+    return lambda scratch: list_inputs(checked, functools.partial(save_stream, scratch))
 
 
 class Driver:
@@ -78,7 +77,11 @@ class Driver:
         self._destination, self._options = destination, options
         self._listeners: list[Callable[[events.Event], None]] = [Console(options.quiet), *options.listeners]
         self._steps = apply_options(steps, options, self._emit)
-        self._scratch = ScratchFolder.choose(options.scratch, destination.path or "-")
+        if options.cluster is not None and options.scratch is None and destination.path:
+            # The output's place is the one that every worker is sure to reach.
+            self._scratch = ScratchFolder.choose(storage.split(destination.path)[0], destination.path, True)
+        else:
+            self._scratch = ScratchFolder.choose(options.scratch, destination.path or "-")
 
     def _emit(self, event: events.Event) -> None:
         for listener in self._listeners:
@@ -89,34 +92,52 @@ class Driver:
             with contextlib.ExitStack() as self._cleanup:
                 self._cleanup.enter_context(surroundings.sigterm_as_exception())
                 self._cleanup.enter_context(surroundings.print_to_stderr())
-                self._cleanup.callback(self._scratch.remove_all)
+                self._cleanup.push(lambda _, error, __: self._leave_scratch(error))
                 summary = self._run(source)
         except BaseException as error:
             self._emit(events.JobFailed(str(error) if isinstance(error, Exception) else "interrupted"))
             raise
-        self._say_how_it_went(summary)
+        for event in closing_events(
+            self._plan.steps, summary.steps, summary.counters, self._destination.label
+        ):
+            self._emit(event)
         return summary
 
+    def _leave_scratch(self, error: BaseException | None) -> None:
+        if is_outage(error) and self._journal and self._journal.is_started:
+            self._scratch.release()
+            self._emit(events.Notice("finished tasks are kept: run the job again with --resume"))
+        else:
+            self._scratch.remove_all()
+
     def _run(self, source: Source) -> Summary:
-        options, destination = self._options, self._destination
-        check_codec(options.compress)
-        memory.check_budget(options)
+        self._journal: Journal | None = None
+        check_codec(self._options.compress)
+        memory.check_budget(self._options)
         self._kept = self._kept_step_folders()
-        for output in destination, *self._kept:
+        try:
+            return self._execute(self._prepare(source))
+        except (MapmillError, BrokenPipeError):
+            raise
+        except OSError as error:
+            raise scratch_error(self._scratch.path, error) from None
+
+    def _prepare(self, source: Source) -> Work:
+        options, outputs = self._options, [self._destination, *self._kept]
+        for output in outputs:
             output.check()
         files = source(self._scratch)
         is_small = sum(file.size * (4 if codec_of(file.name) else 1) for file in files) < _SMALL_INPUT
         shipper = Shipper()
         self._cleanup.callback(shipper.restore_classes)
-        runnable = vectorize_steps(self._steps, options, is_small, self._emit)
+        runnable = vectorize_steps(self._steps, options, is_small, self._emit, files)
         steps = [plan_step(number, step, shipper) for number, step in enumerate(runnable)]
         needs_processes = options.task_timeout is not None or any(step.in_python for step in steps)
-        limits = memory.plan_limits(options, needs_processes)
-        if options.workers and limits.workers < options.workers:
-            self._emit(
-                events.Notice(f"{show_size(limits.budget)} has room for {counted(limits.workers, 'worker')}")
-            )
-        for output in destination, *self._kept:
+        work = Work(self._steps, files, outputs, needs_processes, is_small)
+        self._site = self._open_site()
+        self._cleanup.callback(self._site.close)
+        limits = self._site.limits(work)
+        for output in outputs:
             self._cleanup.callback(output.abort)
             output.begin(files, [path for step in steps for path in step.files.values()])
         self._plan = Plan(
@@ -125,39 +146,40 @@ class Driver:
             self._scratch,
             ReadSettings(options.encoding, options.errors, options.skip_header),
             tuple(file.name for file in files),
-            tuple(file.path for file in files),
+            tuple(
+                storage.without_secrets(file.path) if storage.is_url(file.path) else file.path
+                for file in files
+            ),
             options.max_bad_records,
-            destination.takes_files,
+            self._destination.takes_files,
             observing.detail_wanted(options.listeners),
             interactive_sources(),
         )
-        try:
-            return self._execute(files, needs_processes, is_small)
-        except (MapmillError, BrokenPipeError):
-            raise
-        except OSError as error:
-            raise scratch_error(self._scratch.path, error) from None
+        return work
 
-    def _execute(self, files: list[InputFile], needs_processes: bool, is_small: bool) -> Summary:
-        plan, options = self._plan, self._options
-        titles, size = [step.title for step in plan.steps], sum(file.size for file in files)
-        journal = self._open_journal(files, is_small)
-        if not is_small:
-            self._compile_kernels()
+    def _open_site(self) -> Site:
+        if self._options.cluster is None:
+            return ThisMachine(self._options, self._emit)
+        from mapmill.runtime.cluster import Cluster
+
+        return Cluster(self._options, self._emit)
+
+    def _execute(self, work: Work) -> Summary:
+        self._journal = journal = self._open_journal(work)
+        self._cleanup.callback(journal.close)
+        plan, scheduler = self._site.start(work, replace(self._plan, scratch=self._scratch), journal)
+        self._cleanup.callback(scheduler.backend.close)
+        self._plan, last = plan, plan.steps[-1]
+        titles, size = [step.title for step in plan.steps], sum(file.size for file in work.files)
         limits, outlines = plan.limits, list(map(observing.outline, self._steps, plan.steps))
-        self._emit(events.JobStarted(titles, len(files), size, limits.workers, limits.budget, outlines))
-        backend = self._backend(needs_processes, is_small)
-        self._cleanup.callback(backend.close)
-        stepper = Stepper(
-            plan, Scheduler(backend, journal, self._emit, options.task_timeout), files, options.split_size
-        )
-        writer = PartWriter(self._scratch, plan.steps[-1].output_format, options.compress)
-        for part, chunks in stepper.run(self._keep_step):
-            self._destination.add(part, chunks, writer)
+        self._emit(events.JobStarted(titles, len(work.files), size, limits.workers, limits.budget, outlines))
+        stepper = Stepper(plan, scheduler, work.files, self._options.split_size)
+        writer = PartWriter(plan.scratch, last.output_format, self._options.compress)
+        self._site.write(last, stepper.run(self._keep_step), writer, self._destination)
         self._destination.commit()
-        return Summary(stepper.total, stepper.progress.counters, plan.steps[-1].output_format)
+        return Summary(stepper.total, stepper.progress.counters, last.output_format)
 
-    def _open_journal(self, files: list[InputFile], is_small: bool) -> Journal:
+    def _open_journal(self, work: Work) -> Journal:
         options, plan = self._options, self._plan
 
         @functools.cache
@@ -167,52 +189,27 @@ class Driver:
             settings = replace(
                 options, resume=False, overwrite=False, quiet=False, listeners=(), cluster=None
             )
+            limits = plan.limits if options.cluster is None else None  # A cluster's workers come and go.
             side_files = [path for step in plan.steps for path in step.files.values()]
-            return fingerprint((self._steps, settings, plan.limits, repr(files)), side_files)
+            return fingerprint((self._steps, settings, limits, repr(work.files)), side_files)
 
-        if not is_small and any(step.in_python for step in plan.steps):
+        if not work.is_small and any(step.in_python for step in plan.steps):
             digest()  # Now, in case the user edits their code while it runs.
-        resumed = self._scratch.clear_dead_runs(digest() if options.resume else None)
-        if options.resume and not resumed:
+        adopted = self._scratch.clear_dead_runs(digest() if options.resume else None)
+        if adopted:
+            self._cleanup.callback(storage.remove_folder, self._scratch.path)
+            self._scratch = adopted
+        elif options.resume:
             self._emit(
                 events.Notice("no unfinished run has the same job, inputs and settings; starting afresh")
             )
-        return Journal(self._scratch, digest, resumed)
-
-    def _compile_kernels(self) -> None:
-        if kernel.mode == "auto":
-            from mapmill.columns import linker
-
-            if linker.uncompiled():
-                self._emit(
-                    events.Notice("compiling for this machine; later runs will not wait", important=False)
-                )
-                linker.compile_missing()
-
-    def _backend(self, needs_processes: bool, is_small: bool) -> Backend:
-        plan, options = self._plan, self._options
-        host = Host(plan, Allowance(plan.limits.keep_bytes, time.monotonic() + _RESUMABLE_AFTER_SECONDS))
-
-        def workers() -> Backend:
-            if not needs_processes:
-                return Threads(host)
-            from mapmill.runtime.processes import Processes
-
-            return Processes(plan, wait_for_start=options.task_timeout is not None)
-
-        if options.task_timeout is None and plan.limits.workers == 1:
-            return InlineAtFirst(host, workers, math.inf)
-        if options.task_timeout is None and is_small and options.workers is None:
-            return InlineAtFirst(host, workers, _INLINE_SECONDS)
-        return workers()
+        return Journal(self._scratch, digest, adopted is not None)
 
     def _kept_step_folders(self) -> list[Destination]:
         folder, replaces = self._options.keep_steps, self._options.overwrite or self._options.resume
         if folder is None:
             return []
-        if self._destination.path and (os.path.realpath(folder) + os.sep).startswith(
-            self._destination.path + os.sep
-        ):
+        if self._destination.path and storage.holds(self._destination.path, storage.checked(folder)):
             raise UsageError("--keep-steps needs a folder outside the output")
         return [
             destination_for(storage.join(folder, f"step-{n}"), replaces) for n in range(1, len(self._steps))
@@ -220,33 +217,6 @@ class Driver:
 
     def _keep_step(self, step: StepPlan, parts: dict[Part, list[Chunk]]) -> None:
         if self._kept:
-            writer = _EncodingWriter(self._scratch, step.output_format, self._options.compress)
-            for part, chunks in parts.items():
-                self._kept[step.number].add(part, chunks, writer)
+            writer = EncodingWriter(self._plan.scratch, step.output_format, self._options.compress)
+            self._site.write(step, parts.items(), writer, self._kept[step.number])
             self._kept[step.number].commit()
-
-    def _say_how_it_went(self, summary: Summary) -> None:
-        read = summary.steps[0][FRAMEWORK][counters.MAP_INPUT_RECORDS]
-        written = 0
-        for number, (step, counts) in enumerate(zip(self._plan.steps, summary.steps), 1):
-            counts_of = counts[FRAMEWORK]
-            taken, mapped = counts_of[counters.MAP_INPUT_RECORDS], counts_of[counters.MAP_OUTPUT_RECORDS]
-            written = counts_of[counters.REDUCE_OUTPUT_RECORDS] if step.parts else mapped
-            if taken and not written:
-                who = f"step {number}" if len(summary.steps) > 1 else "the job"
-                silent = "reducer" if mapped else "mapper"
-                self._emit(
-                    events.Notice(f"{who} read {counted(taken, 'record')}, but its {silent} emitted no pairs")
-                )
-        if skipped := summary.counters[FRAMEWORK][counters.MAP_SKIPPED_RECORDS]:
-            label = self._destination.label
-            where = f"see {storage.join(label, '_rejected')}" if label else "an output folder would keep them"
-            self._emit(events.Notice(f"skipped {counted(skipped, 'bad record')}; {where}"))
-        self._emit(events.JobFinished(self._destination.label, read, written, summary.counters))
-
-
-class _EncodingWriter(PartWriter):
-    """For a step whose chunks are pairs on their way to the next step."""
-
-    def values(self, chunks: Any) -> Any:
-        return (self._format.encode(*pairs) for pairs in super().values(chunks))

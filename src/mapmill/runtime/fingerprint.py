@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import dis
 import hashlib
 import importlib.util
 import io
@@ -30,16 +31,26 @@ def fingerprint(description: Any, side_files: Iterable[str]) -> bytes:
     except Exception:  # What cannot be described cannot be shown to be unchanged.
         return os.urandom(32)
     side = (file for path in side_files for file in (Path(path), *sorted(Path(path).rglob("*"))))
-    for path in (*sorted(_with_imports(describer.sources)), *side):
+    for path in (*sorted({*describer.sources, *_with_imports(describer).values()}), *side):
         if path.is_file():
             with path.open("rb") as file:
                 digest.update(os.fsencode(path) + hashlib.file_digest(file, "sha256").digest())
     return digest.digest()
 
 
+def user_modules(description: Any) -> dict[str, Path]:
+    """The source files of the user's that the code in `description` may import."""
+    describer = _Describer()
+    with contextlib.suppress(Exception):  # What was found until then still helps.
+        describer.describe(description)
+    return _with_imports(describer)
+
+
 class _Describer:
     def __init__(self) -> None:
         self.sources: set[Path] = set()
+        #: The top-level names of the modules that the code is in, or imports.
+        self.modules: set[str] = set()
         self._seen: set[int] = set()
 
     def describe(self, value: Any) -> bytes:
@@ -56,11 +67,13 @@ class _Describer:
         if isinstance(value, set | frozenset):
             return sorted(map(self.describe, value))
         if isinstance(value, CodeType):
+            imports = (step.argval for step in dis.get_instructions(value) if step.opname == "IMPORT_NAME")
+            self.modules.update(name.partition(".")[0] for name in imports)
             return self.describe((value.co_code, value.co_consts, value.co_names))
         if isinstance(value, MappingProxyType | property | classmethod | staticmethod):
             return type(value).__name__
         if isinstance(value, ModuleType):
-            self._note(getattr(value, "__file__", None))
+            self._note(value.__name__, getattr(value, "__file__", None))
             return value.__name__
         if hasattr(value, "cache_parameters"):
             return self.describe(value.__wrapped__)
@@ -77,7 +90,7 @@ class _Describer:
         is_installed = value.__module__.partition(".")[0] in sys.stdlib_module_names or (
             path is not None and not is_user_file(path) and value.__module__ != "__main__"
         )
-        self._note(path)
+        self._note(value.__module__, path)
         if isinstance(value, type):
             members = {name: member for name, member in vars(value).items() if not name.startswith("_")}
             return None if is_installed else (value.__bases__, members)
@@ -90,25 +103,35 @@ class _Describer:
         settings = [[vars(module).get(name) for name in names] for module in modules]
         return value.__code__, value.__defaults__, value.__kwdefaults__, closure_of(value), used, settings
 
-    def _note(self, path: str | None) -> None:
+    def _note(self, module: str, path: str | None) -> None:
         if path and is_user_file(path):
             self.sources.add(Path(path))
+            self.modules.add(module.partition(".")[0])
 
 
-def _with_imports(sources: set[Path]) -> set[Path]:
-    """The files, and the user's modules that they import anywhere, also inside functions."""
-    found, pending = set(sources), list(sources)
+def _with_imports(describer: _Describer) -> dict[str, Path]:
+    """The user's modules that the code imports anywhere, also inside functions, by path below sys.path."""
+    found: dict[str, Path] = {}
+    pending = [*describer.modules, *(name for path in describer.sources for name in _imported_by(path))]
+    seen = {"", "__main__", *sys.stdlib_module_names}
     while pending:
-        for name in _imported_by(pending.pop()):
-            with contextlib.suppress(ImportError, ValueError):
-                spec = importlib.util.find_spec(name)
-                folders = spec.submodule_search_locations or [] if spec else []
-                if spec and is_user_file(spec.origin or os.path.join(*list(folders)[:1], "_.py")):
-                    files = [file for folder in folders for file in Path(folder).rglob("*.py")]
-                    new = set(files or [Path(str(spec.origin))]) - found
-                    found |= new
-                    pending += new
+        if (name := pending.pop()) not in seen:
+            seen.add(name)
+            files = _files_of(name)
+            found |= files
+            pending += (imported for path in files.values() for imported in _imported_by(path))
     return found
+
+
+def _files_of(module: str) -> dict[str, Path]:
+    with contextlib.suppress(ImportError, ValueError):
+        spec = importlib.util.find_spec(module)
+        folders = list(spec.submodule_search_locations or []) if spec else []
+        if spec and is_user_file(spec.origin or os.path.join(*folders[:1], "_.py")):
+            files = ((folder, file) for folder in reversed(folders) for file in Path(folder).rglob("*.py"))
+            package = {f"{module}/{file.relative_to(folder).as_posix()}": file for folder, file in files}
+            return package if folders else {f"{module}.py": Path(str(spec.origin))}
+    return {}
 
 
 def _imported_by(path: Path) -> Iterator[str]:

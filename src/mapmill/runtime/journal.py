@@ -19,7 +19,7 @@ class Journal:
     """On remote scratch it writes in the background, so tasks that end together share a file."""
 
     def __init__(self, scratch: ScratchFolder, fingerprint: Callable[[], bytes], resumed: bool) -> None:
-        self._scratch, self._fingerprint, self._started = scratch, fingerprint, resumed
+        self._scratch, self._fingerprint, self.is_started = scratch, fingerprint, resumed
         self._unwritten = deque[tuple[bytes, bytes]]()
         self._writing: Future[None] | None = None
         self._writer: Any = None
@@ -28,9 +28,9 @@ class Journal:
             self._earlier.update(pickle.loads(scratch.get(name) or b""))
 
     def _start(self) -> None:
-        if not self._started:
+        if not self.is_started:
             self._scratch.put(FINGERPRINT, self._fingerprint())
-            self._started = True
+            self.is_started = True
 
     def save_task(self, task: object, outcome: Any) -> None:
         self._start()
@@ -54,7 +54,7 @@ class Journal:
 
     def forget_tasks(self) -> None:
         self.close()
-        if self._started:
+        if self.is_started:
             self._earlier.clear()
             self._scratch.remove("task")
 
@@ -64,7 +64,7 @@ class Journal:
         self._scratch.put(name, cloudpickle.dumps(value))
 
     def find(self, name: str) -> Any:
-        saved = self._scratch.get(name) if self._started else None
+        saved = self._scratch.get(name) if self.is_started else None
         return saved and pickle.loads(saved)
 
     def close(self) -> None:

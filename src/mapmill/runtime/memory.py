@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -15,10 +15,14 @@ MIB = 1 << 20
 SMALLEST_BUDGET = 256 * MIB
 _DRIVER = 110 * MIB  # Python, NumPy, LLVM and the plan.
 _WORKER_PROCESS = 85 * MIB
-_BATCHES = 45 * MIB  # What a task's current batches and their temporaries take.
-_SMALLEST_TASK = _BATCHES + 35 * MIB
+_STORE_CLIENT = 110 * MIB  # In each process: the library behind a URL, and what it buffers.
+_BATCHES = 55 * MIB  # What a task's current batches and their temporaries take.
+_SMALLEST_TASK = _BATCHES + 25 * MIB
 #: Sorting a full buffer takes this many times its size, and merging as many times its blocks.
 _PEAK_FACTOR = 5
+LARGEST_TASK = 128 * MIB  # Of input, so that a retry is cheap and progress shows.
+_INDEX_ENTRIES = 20_000
+_WIDER_FAN_IN = 4  # Up to 512, with which one merge pass serves 262,144 runs.
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,12 @@ class Limits:
     merge_bytes: int = 2 * MIB
     batch_bytes: int = 1 * MIB
     long_group_bytes: int = 4 * MIB
+    #: The most that one task reduces, where a partition's keys may be shared out.
+    range_bytes: int = 16 * MIB
+    #: Whether each read of scratch is a request to another machine.
+    counts_requests: bool = False
+    #: How many pages a task's long indexes are cut into: see `paging`. 0 leaves them whole.
+    index_cuts: int = 0
 
 
 def check_budget(options: Options) -> None:
@@ -41,10 +51,10 @@ def check_budget(options: Options) -> None:
         raise UsageError(f"{show_size(options.memory)} of memory is too little: give at least 256M")
 
 
-def plan_limits(options: Options, in_processes: bool) -> Limits:
+def plan_limits(options: Options, in_processes: bool, uses_urls: bool) -> Limits:
     budget = options.memory or max(_available() // 2, SMALLEST_BUDGET)
-    overhead = _WORKER_PROCESS if in_processes else 0
-    free = budget - _DRIVER
+    overhead = _WORKER_PROCESS + uses_urls * _STORE_CLIENT if in_processes else 0
+    free = budget * 7 // 8 - _DRIVER - uses_urls * _STORE_CLIENT  # malloc holds on to some freed memory.
     workers = max(1, min(options.workers or cores(), free // (overhead + _SMALLEST_TASK)))
     spare = max(free - workers * (overhead + _SMALLEST_TASK), 0)
     keep_bytes = min(spare // 2, 16 * MIB) if in_processes else spare // 2
@@ -52,6 +62,23 @@ def plan_limits(options: Options, in_processes: bool) -> Limits:
     # A larger buffer would only fall out of the processor's caches.
     buffer_bytes = min(working // _PEAK_FACTOR, 256 * MIB)
     return Limits(budget, workers, buffer_bytes, keep_bytes, min(buffer_bytes // Limits.block_bytes, 128))
+
+
+def for_few_requests(limits: Limits) -> Limits:
+    """Merge many runs at once, and read much of each at a time."""
+    fan_in = min(limits.fan_in * _WIDER_FAN_IN, max(limits.buffer_bytes // limits.block_bytes, limits.fan_in))
+    return replace(
+        limits, fan_in=fan_in, merge_bytes=min(limits.buffer_bytes, 64 * MIB), counts_requests=True
+    )
+
+
+def for_cluster(limits: Limits, slots: int, input_bytes: int) -> Limits:
+    """From one worker's limits. Whatever the input's size, the driver holds a bounded index."""
+    tasks = max(4 * slots, input_bytes // LARGEST_TASK)
+    cuts = max(_INDEX_ENTRIES // tasks, 1)
+    return replace(
+        for_few_requests(limits), workers=slots, keep_bytes=0, range_bytes=1024 * MIB, index_cuts=cuts
+    )
 
 
 def cores() -> int:

@@ -15,7 +15,7 @@ from mapmill.formats import storage
 from mapmill.formats.listing import InputFile
 from mapmill.formats.remote import in_parallel
 from mapmill.model.errors import OutputError
-from mapmill.runtime.commit import SUCCESS, Folder, writing
+from mapmill.runtime.commit import SUCCESS, Folder, is_from_a_job, writing
 from mapmill.runtime.destinations import PartWriter
 from mapmill.runtime.owners import is_dead
 from mapmill.runtime.scope import Chunk, Part
@@ -47,11 +47,11 @@ class CopiedFolder(Folder):
                 time.sleep(0.2)
 
     def _remove_unfinished(self) -> None:
-        """The marker says that the folder had been checked, so all that is in it is a job's."""
+        """A marker is there from when a run starts to change the folder."""
         for path, _, state in list(self._leftovers()):
             if state == "publishing":
                 if SUCCESS not in (names := list(storage.files_below(self.path))):
-                    storage.remove_files(self.path, names)
+                    storage.remove_files(self.path, list(filter(is_from_a_job, names)))
                     storage.remove_if_empty(self.path)
                 storage.remove_files(self._parent, [storage.split(path)[1]])
 
@@ -87,6 +87,10 @@ class CopiedFolder(Folder):
             storage.write_once(self._beside("publishing"), b"")
             storage.remove_files(self.path, [name for name in old if name == SUCCESS])
             storage.remove_files(self.path, [name for name in old if name != SUCCESS])
+            if left := old and list(
+                storage.files_below(self.path)
+            ):  # S3 can refuse some of a batch silently.
+                raise OutputError(f"cannot write {self.label}: the store did not remove the old {left[0]}")
             in_parallel(lambda entry: self._publish(*entry), self._sources.items())
             self._publish(SUCCESS, self._staged(SUCCESS))
 

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mapmill import formats
+from mapmill.formats import storage
 from mapmill.formats.base import InputFormat, OutputFormat, ReadSettings
 from mapmill.model.description import Step, is_stage, name_of
 from mapmill.model.errors import InputMissingError, UsageError
-from mapmill.model.events import Event, Notice
+from mapmill.model.events import Detail, Event, Notice
 from mapmill.model.options import Options
 from mapmill.model.purity import is_stateless
 from mapmill.model.steps import Mapper, Reducer, Stage, overrides
@@ -60,6 +61,7 @@ class StepPlan:
     combiner: Program | None
     reducer: Program
     partitioner: bytes | None
+    partitions_in_python: bool
     parts: int
     ordering: Ordering
     sort_values: bool
@@ -76,7 +78,7 @@ class StepPlan:
             any(program.in_python for program in programs)
             or any(reader.reads_in_python for reader in self.input_formats.values())
             or self.output_format.encodes_in_python
-            or (self.partitioner is not None and self.parts > 1)
+            or (self.partitions_in_python and self.parts > 1)
         )
 
 
@@ -91,7 +93,7 @@ class Plan:
     max_bad_records: int
     #: False where the last step's pairs keep their types, for `collect`.
     writes_files: bool
-    observed: bool
+    observed: Detail
     sources: Mapping[str, Any]
 
     def encodes(self, step: StepPlan) -> bool:
@@ -127,6 +129,7 @@ def plan_step(number: int, step: Step, shipper: Shipper) -> StepPlan:
         program(step.combiner, "combiner") if step.combiner is not None and step.parts else None,
         program(step.reducer, "reducer"),
         shipper.pack(step.partitioner, "partitioner") if step.partitioner else None,
+        step.partitioner is not None and not hasattr(step.partitioner, "partition_batch"),
         step.parts,
         Ordering(step.descending, step.group_by),
         step.sort_values,
@@ -154,14 +157,16 @@ def _program(code: Any, role: str, shipper: Shipper) -> Program:
     return Program(role, name_of(code), shipper.pack(code, role), independent, in_python, is_ready(code))
 
 
-def _side_files(paths: Sequence[str]) -> dict[str, str]:
+def _side_files(given: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
     files: dict[str, str] = {}
-    for path in paths:
+    for alias, path in given.items() if isinstance(given, Mapping) else (("", path) for path in given):
+        if storage.is_url(path):
+            raise UsageError("a side file must be on this machine, not at a URL: download it first")
         if not os.path.exists(path):
             raise InputMissingError(f"side file not found: {path}")
         whole = os.path.abspath(path)
-        if files.setdefault(os.path.basename(whole), whole) != whole:
-            raise UsageError(f"two side files are called {os.path.basename(whole)}")
+        if files.setdefault(name := alias or os.path.basename(whole), whole) != whole:
+            raise UsageError(f"two side files are called {name}")
     return files
 
 

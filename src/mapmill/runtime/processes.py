@@ -7,6 +7,8 @@ as `spawn` does, but without running the user's script again.
 from __future__ import annotations
 
 import contextlib
+import functools
+import gc
 import linecache
 import os
 import pickle
@@ -15,6 +17,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
@@ -22,24 +25,30 @@ import cloudpickle
 import loky
 import psutil
 
-from mapmill.runtime.backends import Backend, WorkerLostError
+from mapmill.model.errors import JobError
+from mapmill.runtime import failures
+from mapmill.runtime.backends import Backend
 from mapmill.runtime.plan import Plan
 from mapmill.runtime.scope import Host, Outcome
-from mapmill.runtime.tasks import Task, run_task
+from mapmill.runtime.tasks import AttemptLostError, Task, run_task
 
-_host: Host  # In a worker, the job that it serves.
+_host: Host | JobError  # In a worker, the job that it serves, or why it cannot.
+
+
+def sent_by_pickle(plan: Plan) -> Callable[[], Plan]:
+    return functools.partial(pickle.loads, cloudpickle.dumps(plan))
 
 
 class Processes(Backend):
-    def __init__(self, plan: Plan, wait_for_start: bool) -> None:
+    def __init__(self, load_plan: Callable[[], Plan], workers: int, wait_for_start: bool) -> None:
         """With `wait_for_start`, a worker's start-up does not count towards its first task's time."""
-        self._plan, self._pickled_plan, self._wait_for_start = plan, cloudpickle.dumps(plan), wait_for_start
+        self._load_plan, self._workers, self._wait_for_start = load_plan, workers, wait_for_start
         self._idle: list[Any] = []
         self._busy: dict[Future[Outcome], Any] = {}
 
     @property
     def slots(self) -> int:
-        return self._plan.limits.workers
+        return self._workers
 
     def _start(self) -> Any:
         # Unless the user chose otherwise, NumPy's BLAS does not start a thread per core in each worker.
@@ -57,7 +66,7 @@ class Processes(Backend):
         try:
             if is_new:
                 # Sent as a task: start-up arguments too large for a pipe would hold up the driver.
-                ready = worker.submit(_take_plan, self._pickled_plan)
+                ready = worker.submit(_take_plan, self._load_plan)
                 if self._wait_for_start:
                     ready.result()
             started: Future[Outcome] = worker.submit(_run, task)
@@ -72,7 +81,7 @@ class Processes(Backend):
         if isinstance(error, loky.BrokenProcessPool):
             self.abandon(future)
             code = re.search(r"exit codes of the workers are \{(.+?)\}", str(error))
-            raise WorkerLostError(f"its worker died ({code[1]})" if code else "its worker died")
+            raise AttemptLostError(f"its worker died ({code[1]})" if code else "its worker died")
         if future in self._busy:
             self._idle.append(self._busy.pop(future))
         return future.result()
@@ -91,6 +100,7 @@ def _prepare(driver: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The driver answers Ctrl-C, and ends the workers.
     os.dup2(2, 1)
     sys.stdout = sys.stderr
+    gc.set_threshold(20_000)  # Steps make many short-lived tuples, and few cycles.
     threading.Thread(target=_exit_with, args=(driver,), daemon=True).start()
 
 
@@ -105,13 +115,18 @@ def _exit_with(driver: int) -> None:
     os._exit(1)
 
 
-def _take_plan(pickled: bytes) -> None:
+def _take_plan(load_plan: Callable[[], Plan]) -> None:
     global _host
-    _host = Host(pickle.loads(pickled))
-    linecache.cache.update(_host.plan.sources)
+    try:
+        _host = Host(load_plan())
+        linecache.cache.update(_host.plan.sources)
+    except Exception as error:
+        _host = JobError(failures.describe("a worker could not load the job", error))
 
 
 def _run(task: Task) -> Outcome:
+    if isinstance(_host, JobError):
+        raise _host
     try:
         return run_task(_host, task)
     finally:

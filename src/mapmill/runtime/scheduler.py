@@ -12,11 +12,12 @@ from mapmill.formats.base import Piece
 from mapmill.model.counters import JOB, LAUNCHED_TASKS, RESUMED_TASKS, RETRIED_TASKS
 from mapmill.model.errors import JobError
 from mapmill.model.events import Event, PhaseStarted, TaskFinished, TaskRetried
-from mapmill.runtime.backends import Backend, WorkerLostError
+from mapmill.runtime.backends import Backend
 from mapmill.runtime.journal import Journal
 from mapmill.runtime.map_task import MapTask
 from mapmill.runtime.scope import Outcome
-from mapmill.runtime.tasks import Task
+from mapmill.runtime.tasks import AttemptLostError, Task
+from mapmill.runtime.write_task import WriteTask
 
 ATTEMPTS = 4
 _POLL_SECONDS = 0.1  # On Windows, Ctrl-C does not interrupt a wait.
@@ -44,15 +45,18 @@ class Scheduler:
 
 class _Phase:
     def __init__(self, scheduler: Scheduler, tasks: Sequence[Task]) -> None:
-        self._scheduler, self._backend, self._waiting = scheduler, scheduler.backend, deque(tasks)
+        self._scheduler, self._backend = scheduler, scheduler.backend
+        self._unstarted, self._retries = iter(tasks), deque[Task]()
         self._running: dict[Future[Outcome], tuple[Task, float]] = {}
         self._failures = Counter[int]()
         self.finished: dict[int, Outcome] = {}
 
+    def _next_task(self) -> Task | None:
+        return self._retries.popleft() if self._retries else next(self._unstarted, None)
+
     def start_tasks(self) -> None:
-        while self._waiting and len(self._running) < self._backend.slots:
-            task = self._waiting.popleft()
-            if outcome := self._scheduler.journal.find(task):
+        while len(self._running) < self._backend.slots and (task := self._next_task()):
+            if outcome := self._scheduler.journal.find_task(task):
                 outcome.counters.add(JOB, RESUMED_TASKS)
                 outcome.started = outcome.finished = time.time()
                 self._finish(task, outcome)
@@ -74,11 +78,11 @@ class _Phase:
     def _collect(self, task: Task, future: Future[Outcome]) -> None:
         try:
             outcome = self._backend.result(future)
-        except WorkerLostError as error:
+        except AttemptLostError as error:
             self._retry(task, str(error))
             return
-        if outcome.durable and self._worth_saving(outcome):
-            self._scheduler.journal.save(task, outcome)
+        if outcome.durable and not isinstance(task, WriteTask) and self._worth_saving(outcome):
+            self._scheduler.journal.save_task(task, outcome)
         outcome.counters.add(JOB, LAUNCHED_TASKS, 1 + self._failures[task.number])
         outcome.counters.add(JOB, RETRIED_TASKS, self._failures[task.number])
         self._finish(task, outcome)
@@ -103,7 +107,7 @@ class _Phase:
         self._scheduler.emit(
             TaskRetried(task.step, task.phase, task.number, self._failures[task.number], reason)
         )
-        self._waiting.appendleft(task)
+        self._retries.append(task)
 
 
 def _name(task: Task) -> str:

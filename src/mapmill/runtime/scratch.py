@@ -49,9 +49,11 @@ class ScratchFolder:
         return storage.split(self.path)[0]
 
     def _check_private(self) -> None:
-        """Runs are pickles, so nobody else may read or plant them. A bucket's policy is its owner's affair."""
+        """Runs are pickles, so nobody else may read or plant them. A bucket has its own policy."""
         if self.is_remote:
-            is_open = storage.has_renames(self.path) and storage.remote(self._home).info()["permission"] & 0o077
+            is_open = (
+                storage.has_renames(self.path) and storage.remote(self._home).info()["permission"] & 0o077
+            )
         else:
             status = os.lstat(self._home)
             is_open = sys.platform != "win32" and (status.st_uid != os.getuid() or status.st_mode & 0o077)
@@ -132,7 +134,7 @@ class ScratchFolder:
         if self.nearby:
             self.nearby.clear_dead_runs(None)
         own, names = storage.split(self.path)[1], storage.names_in(self._home)
-        if names:
+        if names or (not self.is_remote and os.path.isdir(self._home)):
             self._check_private()
         adopted = None
         for name in names:

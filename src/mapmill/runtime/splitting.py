@@ -7,23 +7,26 @@ independent of its neighbours is cut to suit the number of workers.
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from mapmill.formats.base import Piece
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import UsageError
 from mapmill.runtime.map_task import MapTask, PairsPiece
-from mapmill.runtime.memory import MIB
+from mapmill.runtime.memory import LARGEST_TASK, MIB
 from mapmill.runtime.plan import Plan, StepPlan
-from mapmill.runtime.reduce_task import ReduceTask
-from mapmill.runtime.scope import Chunk
+from mapmill.runtime.reduce_task import MergeTask, ReduceTask
+from mapmill.runtime.scope import Chunk, Part
+from mapmill.shuffle.merge import Span
 from mapmill.shuffle.ranges import KeySample, RangeCutter, partition_spans
 from mapmill.shuffle.runs import Run, blocks_between
 
 Route = tuple[str, str]
-_LARGEST_TASK = 128 * MIB  # So that a retry is cheap and progress shows.
+T = TypeVar("T")
+_LARGEST_MERGE = 1024 * MIB
+_FEW_RUNS = 8
 _SMALLEST_CUT = 256 << 10
 _OPENING_COST = 4 << 10  # Opening a file takes as long as reading this much.
 _BYTES_PER_PAIR = 64  # After a chain's first step, a piece has split_size / 64 pairs.
@@ -33,7 +36,7 @@ def _task_size(plan: Plan, step: StepPlan, total: int) -> int:
     """A few tasks for each worker, so that they finish together."""
     # A combiner that adds floats would show where tasks end, so there they ignore the workers.
     shares = 16 if step.combiner and not step.combiner.is_ready else 4 * plan.limits.workers
-    shares *= max(1, -(-total // (shares * _LARGEST_TASK)))
+    shares *= max(1, -(-total // (shares * LARGEST_TASK)))
     return max(-(-total // shares), 1 if step.in_python else _SMALLEST_CUT)
 
 
@@ -78,15 +81,15 @@ def tasks_for_pairs(
         for chunks in parts:
             bounds = [0, *accumulate(chunk.rows for chunk in chunks)]
             for start in range(0, max(bounds[-1], 1), piece_rows):
-                stop, first = min(start + piece_rows, bounds[-1]), bisect_right(bounds, start) - 1
-                yield (
-                    ("*", "*"),
-                    PairsPiece(
-                        chunks[first : bisect_left(bounds, stop)], start - bounds[first], stop - start
-                    ),
-                )
+                yield ("*", "*"), pairs_piece(chunks, bounds, start, min(piece_rows, bounds[-1] - start))
 
     return _pack(step, pieces(), task_size, 1)
+
+
+def pairs_piece(chunks: Sequence[Chunk], bounds: Sequence[int], start: int, rows: int) -> PairsPiece:
+    """`bounds` are the rows at which the chunks start and end."""
+    first = bisect_right(bounds, start) - 1
+    return PairsPiece(chunks[first : bisect_left(bounds, start + rows)], start - bounds[first], rows)
 
 
 def _pack(
@@ -105,14 +108,71 @@ def _pack(
     return tasks
 
 
-def reduce_tasks(plan: Plan, step: StepPlan, runs: Sequence[Run], sample: KeySample) -> list[ReduceTask]:
-    limits, total = plan.limits, sum(block.size for run in runs for block in run)
+class SpanTasks(Sequence[T], Generic[T]):
+    """Tasks that are made as they are asked for, since each has a slice of the index of every run."""
+
+    def __init__(self, items: Sequence[tuple[int, Span]], make: Callable[[int, int, Span], T]) -> None:
+        self.items, self._make = items, make
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, number: Any) -> Any:
+        return self._make(number, *self.items[number])
+
+
+def _size_of(runs: Sequence[Run]) -> int:
+    return sum(block.size for run in runs for block in run)
+
+
+def _cutter(plan: Plan, runs: Sequence[Run], size: int) -> RangeCutter:
     # A range reads part of a block of every run in vain, so it should span many blocks.
-    size = max(min(total // (12 * limits.workers), 16 * MIB), 2 * len(runs) * limits.block_bytes)
-    cutter = RangeCutter(runs if step.reducer.independent else [], size)
-    tasks: list[ReduceTask] = []
-    for partition, whole in enumerate(partition_spans(step.parts, sample if step.total_order else None)):
-        for span in cutter.cut(whole):
-            wanted = [blocks for run in runs if (blocks := blocks_between(run, *span))]
-            tasks.append(ReduceTask(step.number, len(tasks), partition, span, wanted))
-    return tasks
+    return RangeCutter(runs, max(size, 2 * len(runs) * plan.limits.block_bytes))
+
+
+def _within(runs: Sequence[Run], span: Span) -> list[Run]:
+    return [blocks for run in runs if (blocks := blocks_between(run, *span))]
+
+
+def merge_tasks(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> SpanTasks[MergeTask]:
+    """One pass that makes the runs fewer, if they must be. Each item is a group of runs and a span of it.
+
+    A group's spans, merged and put end to end, are one run.
+    """
+    limits, total = plan.limits, _size_of(runs)
+    most = limits.fan_in
+    if limits.counts_requests and step.parts > _FEW_RUNS:
+        # Every reducer reads every run. Merge until each such read is worth a block.
+        most = min(most, max(total // (step.parts * limits.block_bytes), _FEW_RUNS))
+    width = min(limits.fan_in, -(-len(runs) // most))
+    groups = [runs[start : start + width] for start in range(0, len(runs), width)] if width > 1 else []
+    size, whole = min(total // (2 * limits.workers), _LARGEST_MERGE), ((0, b""), (step.parts, b""))
+    spans = [(n, span) for n, group in enumerate(groups) for span in _cutter(plan, group, size).cut(whole)]
+    return SpanTasks(
+        spans, lambda n, group, span: MergeTask(step.number, n, _within(groups[group], span), span)
+    )
+
+
+def reduce_tasks(plan: Plan, step: StepPlan, runs: Sequence[Run], sample: KeySample) -> SpanTasks[ReduceTask]:
+    size = min(_size_of(runs) // (12 * plan.limits.workers), plan.limits.range_bytes)
+    cutter = _cutter(plan, runs if step.reducer.independent else [], size)
+    wholes = partition_spans(step.parts, sample if step.total_order else None)
+    spans = [(partition, span) for partition, whole in enumerate(wholes) for span in cutter.cut(whole)]
+    return SpanTasks(spans, lambda n, part, span: ReduceTask(step.number, n, part, span, _within(runs, span)))
+
+
+def batches_of_parts(
+    plan: Plan, parts: Sequence[tuple[Part, list[Chunk]]]
+) -> list[list[tuple[Part, list[Chunk]]]]:
+    """What each write task takes. Small parts share one."""
+    sizes = [sum(chunk.size for chunk in chunks) + MIB for _, chunks in parts]  # A file costs a request.
+    limit = min(sum(sizes) // (2 * plan.limits.workers), LARGEST_TASK)
+    batches: list[list[tuple[Part, list[Chunk]]]] = []
+    filled = limit
+    for part, size in zip(parts, sizes):
+        if filled + size > limit:
+            batches.append([])
+            filled = 0
+        batches[-1].append(part)
+        filled += size
+    return batches

@@ -8,18 +8,16 @@ from itertools import groupby
 from operator import itemgetter
 
 from mapmill.formats import storage
-from mapmill.formats.listing import InputFile
+from mapmill.formats.listing import InputFile, list_inputs
 from mapmill.model.counters import Counters
 from mapmill.model.errors import InputError
 from mapmill.model.events import StepFinished
 from mapmill.runtime import splitting
 from mapmill.runtime.map_task import MapTask
 from mapmill.runtime.plan import Plan, StepPlan
-from mapmill.runtime.reduce_task import MergeTask
 from mapmill.runtime.scheduler import Scheduler
 from mapmill.runtime.scope import MAIN_OUTPUT, Chunk, Outcome, Part, check_rejections
 from mapmill.runtime.tasks import Task
-from mapmill.shuffle.merge import fan_in_groups
 from mapmill.shuffle.ranges import KeySample, merge_samples, sample_size
 from mapmill.shuffle.runs import Run
 from mapmill.shuffle.spool import Stored
@@ -44,7 +42,8 @@ class Progress:
 class Stepper:
     def __init__(self, plan: Plan, scheduler: Scheduler, files: Sequence[InputFile], split_size: int) -> None:
         self._plan, self._scheduler, self._files, self._split_size = plan, scheduler, files, split_size
-        self.progress: Progress = scheduler.journal.find("steps") or Progress()
+        saved = (scheduler.journal.find(f"steps{step.number}") for step in reversed(plan.steps[:-1]))
+        self.progress: Progress = next(filter(None, saved), Progress())
         self.total = Counters()
         for number, counters in enumerate(self.progress.counters):
             self.total.merge(counters)
@@ -57,7 +56,7 @@ class Stepper:
             progress.pairs = {part: list(chunks) for part, chunks in self._run_step(step)}
             keep_step(step, progress.pairs)
             if saved := progress.durable and any(progress.pairs.values()):
-                journal.save("steps", progress)
+                journal.save(f"steps{step.number}", progress)
             journal.forget_tasks()
             scratch.remove(f"runs{step.number}")
             if saved:
@@ -86,10 +85,11 @@ class Stepper:
         if step.number == 0:
             _check_unchanged(self._files)
         if step.parts:
-            while len(runs) > self._plan.limits.fan_in:
-                groups = enumerate(fan_in_groups(runs, self._plan.limits.fan_in))
-                merges = self._run_phase([MergeTask(step.number, number, group) for number, group in groups])
-                runs = [outcome.runs[0] for outcome in merges]
+            while merges := splitting.merge_tasks(self._plan, step, runs):
+                merged: dict[int, Run] = {}
+                for outcome, (group, _) in zip(self._run_phase(merges), merges.items):
+                    merged.setdefault(group, []).extend(outcome.runs[0])
+                runs = list(merged.values())
             yield from self._run_phase(splitting.reduce_tasks(self._plan, step, runs, sample))
 
     def _map_tasks(self, step: StepPlan) -> list[MapTask]:
@@ -110,9 +110,16 @@ class Stepper:
 
 
 def _check_unchanged(files: Sequence[InputFile]) -> None:
+    # A listing has a thousand sizes to a request.
+    urls = {
+        file.argument
+        for file in files
+        if file.path == file.label != file.argument and storage.is_url(file.path)
+    }
+    listed = {file.path: file.size for url in urls for file in list_inputs([url], str)}
     for file in files:
         try:
-            size = storage.size_of(file.path)
+            size = listed[file.path] if file.path in listed else storage.size_of(file.path)
         except FileNotFoundError:
             raise InputError(f"{file.label} was removed while the job was reading it") from None
         if size != file.size:

@@ -1,22 +1,51 @@
-"""A task is plain data, and running it changes nothing but scratch files of its own, so it can be retried."""
+"""A task is plain data, and running it changes nothing but files of its own, so it can be retried."""
 
 from __future__ import annotations
 
 import contextlib
+from dataclasses import replace
+from itertools import accumulate
 
 from mapmill.columns.keys import UnusableKeyError
+from mapmill.formats.storage import StoreError
 from mapmill.model.errors import JobError, MapmillError, OutputError
-from mapmill.runtime import failures
-from mapmill.runtime.map_task import MapTask
+from mapmill.runtime import failures, paging
+from mapmill.runtime.map_task import MapTask, PairsPiece
 from mapmill.runtime.reduce_task import MergeTask, ReduceTask
 from mapmill.runtime.scope import Host, Outcome, Scope
+from mapmill.runtime.splitting import pairs_piece
+from mapmill.runtime.write_task import WriteTask
+from mapmill.shuffle.spool import Disk, Spool
 
-Task = MapTask | MergeTask | ReduceTask
+Task = MapTask | MergeTask | ReduceTask | WriteTask
+
+
+class AttemptLostError(Exception):
+    """An attempt ended through no fault that the task reported, so another may succeed."""
+
+
+class OutageError(AttemptLostError):
+    """A store or the cluster could not be reached."""
+
+
+def is_outage(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, StoreError | OutageError) or is_outage(error.__context__))
 
 
 def run_task(host: Host, task: Task) -> Outcome:
+    try:
+        return _attempt(host, task)
+    except MapmillError as error:
+        if is_outage(error):
+            raise OutageError(str(error)) from None
+        raise
+
+
+def _attempt(host: Host, task: Task) -> Outcome:
     scope = Scope(host, host.plan.steps[task.step])
     try:
+        if cuts := host.plan.limits.index_cuts:
+            return _run_with_pages(task, scope, cuts)
         task.run(scope)
         return scope.finish()
     except MapmillError:
@@ -28,6 +57,27 @@ def run_task(host: Host, task: Task) -> Outcome:
     finally:
         with contextlib.suppress(OSError):
             scope.close()
+
+
+def _run_with_pages(task: Task, scope: Scope, cuts: int) -> Outcome:
+    disk, outcome = scope.plan.scratch, scope.outcome
+    if isinstance(task, MergeTask | ReduceTask):
+        task = replace(task, runs=[paging.unfold_run(run, task.span, disk) for run in task.runs])
+    elif isinstance(task, MapTask) and isinstance(task.pieces[0], PairsPiece):
+        task = replace(task, pieces=[_unfold_piece(piece, disk) for piece in task.pieces])
+    task.run(scope)
+    outcome.runs = [paging.fold_run(run, cuts, task.number, scope.run_spool) for run in outcome.runs]
+    scope.finish()
+    with contextlib.closing(Spool(disk, "pages", None)) as spool:
+        outcome.parts = {
+            part: paging.fold_chunks(chunks, cuts, spool) for part, chunks in outcome.parts.items()
+        }
+    return outcome
+
+
+def _unfold_piece(piece: PairsPiece, disk: Disk) -> PairsPiece:
+    chunks = list(paging.unfold_chunks(piece.chunks, disk))
+    return pairs_piece(chunks, [0, *accumulate(chunk.rows for chunk in chunks)], piece.skip, piece.rows)
 
 
 def scratch_error(folder: str, error: OSError) -> OutputError:

@@ -1,0 +1,66 @@
+"""Keep a large job's indexes out of the driver.
+
+A task lists every block and chunk that it wrote, which for terabytes is more than a driver can hold.
+So a long list goes to scratch in a few pages, and the driver gets a list of the same kind whose
+entries are the pages. Whichever task is given such a list reads the pages that it needs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from mapmill.runtime.scope import Chunk
+from mapmill.shuffle.merge import Span
+from mapmill.shuffle.runs import BlockRef, Run, blocks_between
+from mapmill.shuffle.spool import Disk, Spool, Stored, load
+
+_GOLDEN_RATIO = 0.6180339887
+
+
+class Page(Stored):
+    """Holds a stretch of the list that it stands in."""
+
+    __slots__ = ()
+
+
+def _keep(spool: Spool, entries: Sequence[Any]) -> Page:
+    [stored] = spool.keep([entries], 0)
+    assert isinstance(stored, Stored)
+    return Page(stored.file, stored.offset, stored.size)
+
+
+def fold_run(run: Run, cuts: int, task: int, spool: Spool) -> Run:
+    """Each task cuts at other places, so that the pages' first keys are an even sample of all the data.
+
+    A page's `size` is its weight in that sample. Together they make the run's size.
+    """
+    if len(run) <= 4 * (cuts + 1):
+        return run
+    shift, weight = task * _GOLDEN_RATIO % 1, sum(block.size for block in run) // cuts
+    bounds = [0, *(1 + int((cut + shift) * (len(run) - 1) / cuts) for cut in range(cuts)), len(run)]
+    return [
+        BlockRef(run[start].first, weight if start else 0, _keep(spool, run[start:stop]))
+        for start, stop in pairwise(bounds)
+    ]
+
+
+def unfold_run(run: Run, span: Span | None, disk: Disk) -> Run:
+    blocks: Run = []
+    for entry in run:
+        blocks += load(disk, [entry.ref])[0] if isinstance(entry.ref, Page) else [entry]
+    return blocks_between(blocks, *span) if span else blocks
+
+
+def fold_chunks(chunks: list[Chunk], cuts: int, spool: Spool) -> list[Chunk]:
+    if len(chunks) <= 4 * (cuts + 1):
+        return chunks
+    size = -(-len(chunks) // cuts)
+    pages = (chunks[start : start + size] for start in range(0, len(chunks), size))
+    return [Chunk(_keep(spool, page), sum(c.rows for c in page), sum(c.size for c in page)) for page in pages]
+
+
+def unfold_chunks(chunks: Iterable[Chunk], disk: Disk) -> Iterator[Chunk]:
+    for chunk in chunks:
+        yield from load(disk, [chunk.ref])[0] if isinstance(chunk.ref, Page) else [chunk]

@@ -1,0 +1,103 @@
+"""Where a job runs. A site sets the limits, provides the scheduler, and gets parts to their destination."""
+
+from __future__ import annotations
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from mapmill.columns import kernel
+from mapmill.formats import storage
+from mapmill.formats.listing import InputFile
+from mapmill.model.description import Step
+from mapmill.model.events import Event, Notice
+from mapmill.model.options import Options, show_size
+from mapmill.runtime import memory
+from mapmill.runtime.backends import Backend, InlineAtFirst, Threads
+from mapmill.runtime.console import counted
+from mapmill.runtime.destinations import Destination, PartWriter
+from mapmill.runtime.journal import Journal
+from mapmill.runtime.plan import Plan, StepPlan
+from mapmill.runtime.scheduler import Scheduler
+from mapmill.runtime.scope import Chunk, Host, Part
+from mapmill.shuffle.spool import Allowance
+
+Parts = Iterable[tuple[Part, Iterable[Chunk]]]
+_INLINE_SECONDS = 0.3
+_RESUMABLE_AFTER_SECONDS = 10  # From then on, finished tasks go to disk even if memory would hold them.
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a site is asked to take on."""
+
+    steps: Sequence[Step]
+    files: Sequence[InputFile]
+    outputs: Sequence[Destination]
+    needs_processes: bool
+    #: Whether starting workers would take longer than the job.
+    is_small: bool
+
+
+class Site(ABC):
+    def __init__(self, options: Options, emit: Callable[[Event], None]) -> None:
+        self._options, self._emit = options, emit
+
+    @abstractmethod
+    def limits(self, work: Work) -> memory.Limits: ...
+
+    @abstractmethod
+    def start(self, work: Work, plan: Plan, journal: Journal) -> tuple[Plan, Scheduler]:
+        """The plan to cut tasks by, and their scheduler. The caller closes its backend."""
+
+    def write(self, step: StepPlan, parts: Parts, writer: PartWriter, destination: Destination) -> None:
+        for part, chunks in parts:
+            destination.add(part, chunks, writer)
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+
+class ThisMachine(Site):
+    def limits(self, work: Work) -> memory.Limits:
+        options = self._options
+        paths = (options.scratch or "", *(output.path or "" for output in work.outputs))
+        arguments = {file.argument for file in work.files}
+        limits = memory.plan_limits(
+            options, work.needs_processes, any(map(storage.is_url, (*paths, *arguments)))
+        )
+        if options.workers and limits.workers < options.workers:
+            self._emit(Notice(f"{show_size(limits.budget)} has room for {counted(limits.workers, 'worker')}"))
+        return memory.for_few_requests(limits) if storage.is_url(options.scratch or "") else limits
+
+    def start(self, work: Work, plan: Plan, journal: Journal) -> tuple[Plan, Scheduler]:
+        if not work.is_small:
+            self._compile_kernels()
+        return plan, Scheduler(self._backend(work, plan), journal, self._emit, self._options.task_timeout)
+
+    def _compile_kernels(self) -> None:
+        if kernel.mode == "auto":
+            from mapmill.columns import linker
+
+            if linker.uncompiled():
+                self._emit(Notice("compiling for this machine; later runs will not wait", important=False))
+                linker.compile_missing()
+
+    def _backend(self, work: Work, plan: Plan) -> Backend:
+        options = self._options
+        host = Host(plan, Allowance(plan.limits.keep_bytes, time.monotonic() + _RESUMABLE_AFTER_SECONDS))
+
+        def workers() -> Backend:
+            if not work.needs_processes:
+                return Threads(host)
+            from mapmill.runtime.processes import Processes, sent_by_pickle
+
+            return Processes(sent_by_pickle(plan), plan.limits.workers, options.task_timeout is not None)
+
+        if options.task_timeout is None and plan.limits.workers == 1:
+            return InlineAtFirst(host, workers, math.inf)
+        if options.task_timeout is None and work.is_small and options.workers is None:
+            return InlineAtFirst(host, workers, _INLINE_SECONDS)
+        return workers()

@@ -1,0 +1,45 @@
+"""On a cluster, join chunks into part files there, so that no record passes through the driver."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from mapmill.formats import storage
+from mapmill.runtime.commit import writing
+from mapmill.runtime.destinations import PartWriter
+from mapmill.runtime.scope import Chunk, Part, Scope
+from mapmill.shuffle.spool import Stored
+
+
+@dataclass(frozen=True)
+class WriteTask:
+    """Its outcome has one chunk for each part: the whole file, under a name of this attempt's own."""
+
+    phase: ClassVar[str] = "write"
+    partition: ClassVar[None] = None
+
+    step: int
+    number: int
+    parts: Sequence[tuple[Part, Sequence[Chunk]]]
+    writer: type[PartWriter]
+    codec: str | None
+    folder: str
+    label: str
+
+    def run(self, scope: Scope) -> None:
+        writer = self.writer(scope.plan.scratch, scope.step.output_format, self.codec)
+
+        def values(chunks: Sequence[Chunk]) -> Iterator[Any]:
+            for value in writer.values(chunks):
+                scope.check_cancelled()
+                yield value
+
+        for part, chunks in self.parts:
+            path = storage.join(self.folder, os.urandom(8).hex())
+            with writing(self.label), storage.open_file(path, "xb") as file:
+                writer.write(part, values(chunks), file)
+                size = file.tell()
+            scope.outcome.parts[part] = [Chunk(Stored(path, 0, size), 0, size)]
