@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from mapmill.formats import storage
 from mapmill.model import counters, events
 from mapmill.model.counters import FRAMEWORK, Counters
-from mapmill.runtime.console import counted
+from mapmill.model.wording import counted
 from mapmill.runtime.plan import StepPlan
 
 

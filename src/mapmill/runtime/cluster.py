@@ -20,11 +20,11 @@ from mapmill.formats.listing import InputFile
 from mapmill.model.errors import JobError, MapmillError, UsageError, brief
 from mapmill.model.events import Event, Notice
 from mapmill.model.options import Options, show_size
+from mapmill.model.wording import counted
 from mapmill.runtime import bundle, cluster_worker, memory, splitting
 from mapmill.runtime.backends import Backend
 from mapmill.runtime.cluster_worker import Ticket
 from mapmill.runtime.commit import Folder, writing
-from mapmill.runtime.console import counted
 from mapmill.runtime.destinations import Destination, PartWriter
 from mapmill.runtime.fingerprint import user_modules
 from mapmill.runtime.journal import Journal

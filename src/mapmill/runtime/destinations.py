@@ -13,8 +13,8 @@ from mapmill.formats.compression import Compressing
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import OutputError
 from mapmill.runtime.paging import unfold_chunks
+from mapmill.runtime.plan import Plan
 from mapmill.runtime.scope import MAIN_OUTPUT, Chunk, Part
-from mapmill.runtime.scratch import ScratchFolder
 from mapmill.shuffle.spool import Ref, load
 
 _REMOTE_READ_BYTES = 8 << 20
@@ -23,8 +23,9 @@ _REMOTE_READ_BYTES = 8 << 20
 class PartWriter:
     """Turns a part's chunks into a file."""
 
-    def __init__(self, scratch: ScratchFolder, output_format: OutputFormat, codec: str | None) -> None:
-        self._scratch, self._format, self._codec = scratch, output_format, codec
+    def __init__(self, plan: Plan, output_format: OutputFormat, codec: str | None) -> None:
+        self._scratch, self._format, self._codec = plan.scratch, output_format, codec
+        self._threads = plan.limits.compressing_threads
         self._outer_codec = None if output_format.compresses_itself else codec
 
     def name(self, part: Part) -> str:
@@ -47,7 +48,7 @@ class PartWriter:
         if part.is_plain_file:
             file.writelines(values)
         elif self._outer_codec:
-            compressing = Compressing(file, self._outer_codec)
+            compressing = Compressing(file, self._outer_codec, self._threads)
             self._format.write(values, cast(BinaryIO, compressing), None)
             compressing.finish()
         else:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from mapmill.formats import storage
 from mapmill.formats.base import OutputFormat, ReadSettings
-from mapmill.formats.compression import check_codec, codec_of
+from mapmill.formats.compression import codec_of
 from mapmill.formats.listing import InputFile, list_inputs
 from mapmill.model import events
 from mapmill.model.counters import Counters
@@ -112,7 +112,6 @@ class Driver:
 
     def _run(self, source: Source) -> Summary:
         self._journal: Journal | None = None
-        check_codec(self._options.compress)
         memory.check_budget(self._options)
         self._kept = self._kept_step_folders()
         try:
@@ -132,6 +131,8 @@ class Driver:
         self._cleanup.callback(shipper.restore_classes)
         runnable = vectorize_steps(self._steps, options, is_small, self._emit, files)
         steps = [plan_step(number, step, shipper) for number, step in enumerate(runnable)]
+        for step in steps if self._kept else steps[-1:]:
+            step.output_format.check_codec(options.compress)
         needs_processes = options.task_timeout is not None or any(step.in_python for step in steps)
         work = Work(self._steps, files, outputs, needs_processes, is_small)
         self._site = self._open_site()
@@ -174,7 +175,7 @@ class Driver:
         limits, outlines = plan.limits, list(map(observing.outline, self._steps, plan.steps))
         self._emit(events.JobStarted(titles, len(work.files), size, limits.workers, limits.budget, outlines))
         stepper = Stepper(plan, scheduler, work.files, self._options.split_size)
-        writer = PartWriter(plan.scratch, last.output_format, self._options.compress)
+        writer = PartWriter(plan, last.output_format, self._options.compress)
         self._site.write(last, stepper.run(self._keep_step), writer, self._destination)
         self._destination.commit()
         return Summary(stepper.total, stepper.progress.counters, last.output_format)
@@ -217,6 +218,6 @@ class Driver:
 
     def _keep_step(self, step: StepPlan, parts: dict[Part, list[Chunk]]) -> None:
         if self._kept:
-            writer = EncodingWriter(self._plan.scratch, step.output_format, self._options.compress)
+            writer = EncodingWriter(self._plan, step.output_format, self._options.compress)
             self._site.write(step, parts.items(), writer, self._kept[step.number])
             self._kept[step.number].commit()

@@ -34,8 +34,9 @@ class Limits:
     #: What finished tasks may keep in memory, all together.
     keep_bytes: int
     fan_in: int
+    merge_bytes: int
+    compressing_threads: int = 1
     block_bytes: int = 256 << 10
-    merge_bytes: int = 2 * MIB
     batch_bytes: int = 1 * MIB
     long_group_bytes: int = 4 * MIB
     #: The most that one task reduces, where a partition's keys may be shared out.
@@ -61,7 +62,11 @@ def plan_limits(options: Options, in_processes: bool, uses_urls: bool) -> Limits
     working = _SMALLEST_TASK - _BATCHES + (spare - keep_bytes) // workers
     # A larger buffer would only fall out of the processor's caches.
     buffer_bytes = min(working // _PEAK_FACTOR, 256 * MIB)
-    return Limits(budget, workers, buffer_bytes, keep_bytes, min(buffer_bytes // Limits.block_bytes, 128))
+    fan_in, merge_bytes = (
+        min(buffer_bytes // Limits.block_bytes, 128),
+        min(max(buffer_bytes // 4, 2 * MIB), 8 * MIB),
+    )
+    return Limits(budget, workers, buffer_bytes, keep_bytes, fan_in, merge_bytes, compressing_threads=workers)
 
 
 def for_few_requests(limits: Limits) -> Limits:
@@ -77,7 +82,12 @@ def for_cluster(limits: Limits, slots: int, input_bytes: int) -> Limits:
     tasks = max(4 * slots, input_bytes // LARGEST_TASK)
     cuts = max(_INDEX_ENTRIES // tasks, 1)
     return replace(
-        for_few_requests(limits), workers=slots, keep_bytes=0, range_bytes=1024 * MIB, index_cuts=cuts
+        for_few_requests(limits),
+        workers=slots,
+        compressing_threads=1,
+        keep_bytes=0,
+        range_bytes=1024 * MIB,
+        index_cuts=cuts,
     )
 
 

@@ -14,6 +14,7 @@ from mapmill.formats.base import InputFormat, OutputFormat, ReadSettings
 from mapmill.model.description import Step, is_stage, name_of
 from mapmill.model.errors import InputMissingError, UsageError
 from mapmill.model.events import Detail, Event, Notice
+from mapmill.model.hadoop_keys import configured
 from mapmill.model.options import Options
 from mapmill.model.purity import is_stateless
 from mapmill.model.steps import Mapper, Reducer, Stage, overrides
@@ -125,7 +126,10 @@ def plan_step(number: int, step: Step, shipper: Shipper) -> StepPlan:
         number,
         step.title,
         {pattern: program(mapper, "mapper") for pattern, mapper in _by_pattern(step.mapper)},
-        {pattern: formats.input_format(given) for pattern, given in _by_pattern(step.input_format)},
+        {
+            pattern: configured(formats.input_format(given), step.conf)
+            for pattern, given in _by_pattern(step.input_format)
+        },
         program(step.combiner, "combiner") if step.combiner is not None and step.parts else None,
         program(step.reducer, "reducer"),
         shipper.pack(step.partitioner, "partitioner") if step.partitioner else None,
@@ -136,7 +140,7 @@ def plan_step(number: int, step: Step, shipper: Shipper) -> StepPlan:
         step.total_order,
         step.conf,
         _side_files(step.files),
-        formats.output_format(step.output_format),
+        configured(formats.output_format(step.output_format), step.conf),
     )
 
 

@@ -14,9 +14,9 @@ from mapmill.formats.listing import InputFile
 from mapmill.model.description import Step
 from mapmill.model.events import Event, Notice
 from mapmill.model.options import Options, show_size
+from mapmill.model.wording import counted
 from mapmill.runtime import memory
 from mapmill.runtime.backends import Backend, InlineAtFirst, Threads
-from mapmill.runtime.console import counted
 from mapmill.runtime.destinations import Destination, PartWriter
 from mapmill.runtime.journal import Journal
 from mapmill.runtime.plan import Plan, StepPlan

@@ -30,7 +30,7 @@ class WriteTask:
     label: str
 
     def run(self, scope: Scope) -> None:
-        writer = self.writer(scope.plan.scratch, scope.step.output_format, self.codec)
+        writer = self.writer(scope.plan, scope.step.output_format, self.codec)
 
         def values(chunks: Sequence[Chunk]) -> Iterator[Any]:
             for value in writer.values(chunks):
