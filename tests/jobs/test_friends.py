@@ -175,6 +175,7 @@ def test_edge_lists_as_typed(typed):
         (False, "1:2 3 4", "commas between"),
         (True, "1 2 0.5", "two names"),
         (True, "1", "two names"),
+        (True, "Mary Ann,", "two names"),
         (True, "A:B,C", "two names"),
     ],
 )

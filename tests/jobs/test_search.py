@@ -151,6 +151,21 @@ def test_a_folder_that_is_no_whole_index(name, change, message, tmp_path):
         search(path.parent, "wheel")
 
 
+@pytest.mark.parametrize(
+    "options", [{"output_format": "sequencefile"}, {"output_format": "csv"}, {"compress": "gz"}]
+)
+def test_only_plain_text_parts_are_searched(options, tmp_path):
+    with pytest.raises(UsageError, match=r"text format|uncompressed"):
+        search(indexed(tmp_path, PAGES, **options), "wheel")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such names")
+def test_a_name_cannot_break_its_line(tmp_path):
+    folder = indexed(tmp_path, {"a\tb\n页": "word"})
+    assert mapmill("search", folder, "word", env={"LC_ALL": "C"}).stdout.split("\t")[0] == "a%09b%0A页"
+    assert json.loads(mapmill("search", "--json", folder, "word").stdout)["path"] == "a\tb\n页"
+
+
 def test_the_command(pages):
     assert mapmill("search", pages, "wheel").stdout == "river.txt\t0.4771\nmill.txt\t0.2491\n"
     assert mapmill("search", pages, "wheel", "-river", "-hill").stdout == "mill.txt\t0.2491\n"
@@ -169,7 +184,8 @@ def test_a_search_imports_nothing_heavy(pages):
 
 
 def on_a_terminal(*arguments):
-    screen, terminal = pytest.importorskip("pty").openpty()
+    pytest.importorskip("termios")
+    screen, terminal = os.openpty()
     environment = os.environ | {"NO_COLOR": ""}
     subprocess.run([*MAPMILL, "search", *arguments], stdout=terminal, env=environment, check=True)
     os.write(terminal, b"\0")

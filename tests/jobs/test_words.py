@@ -148,7 +148,7 @@ def test_a_page_is_parsed_whole_at_any_split_size(tmp_path):
     [
         "the\nof\ndon't\n",
         "\ufeffThe\r\n\r\n  of \r\nDON'T",
-        "# my own list\nthe, of,don't  # not mill\n",
+        "# my own\n#list\nthe, of,don't  # not mill\n",
         '"the";"of";"don\'t"\n',
     ],
 )

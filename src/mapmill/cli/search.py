@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mapmill import OutputError
+
 if TYPE_CHECKING:
     from mapmill.jobs.search import Index
 
@@ -63,8 +65,13 @@ def _shown(paths: list[str]) -> list[str]:
 
 def _write(text: str) -> None:
     """UTF-8 under any locale. A byte of a name that is not Unicode becomes an escape, which JSON reads."""
-    with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
-        stdout.write(text.encode(errors="backslashreplace"))
+    try:
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+            stdout.write(text.encode(errors="backslashreplace"))
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OutputError(f"cannot write to standard output: {error.strerror}") from None
 
 
 def _show(index: Index, query: str, paths: list[str], scores: list[float]) -> None:

@@ -63,7 +63,7 @@ def _edge(line: str) -> tuple[str, str] | None:
         return None
     # A comma or tab between the names leaves room for spaces inside them.
     cells = [cell for cell in re.split("[,\t]", line) if cell.strip()]
-    names = cells if len(cells) > 1 else cells[0].split()
+    names = cells if len(cells) > 1 or "," in line else cells[0].split()
     if len(names) != 2 or ":" in line:
         raise BadRecordError("--edges needs two names on a line and nothing more, as `a b` or `a,b`")
     return names[0], names[1]

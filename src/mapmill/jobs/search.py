@@ -61,7 +61,9 @@ class Index:
         except OSError as error:
             raise UsageError(f"cannot read {error.filename or self._folder}: {error.strerror}") from None
         except (ValueError, LookupError):
-            raise UsageError(f"{self._folder} is damaged: build the index again") from None
+            raise UsageError(
+                f"{self._folder} is damaged, or not in the text format: build it again"
+            ) from None
         order = sorted(range(len(names)), key=scores.__getitem__, reverse=True)[:top]
         paths = [unescape(name) if "%" in name else name for name in map(names.__getitem__, order)]
         return paths, list(map(scores.__getitem__, order))
@@ -112,6 +114,8 @@ def _lines_for(path: str, word: Word) -> Iterator[bytes]:
         if not os.fstat(file.fileno()).st_size:
             return
         part = stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        if part[-1:] != b"\n":
+            raise ValueError("not whole lines")
         start, high = 0, len(part)
         while start < high:  # Both are always where a line starts.
             middle = part.rfind(b"\n", 0, (start + high) // 2) + 1
@@ -128,7 +132,7 @@ def _lines_for(path: str, word: Word) -> Iterator[bytes]:
 def _tab_and_end(part: mmap.mmap, start: int) -> tuple[int, int]:
     """A pattern's words may hold tabs, and postings never do, so it is the line's last tab."""
     end = part.find(b"\n", start)
-    if end < 0 or (tab := part.rfind(b"\t", start, end)) < 0:
+    if (tab := part.rfind(b"\t", start, end)) < 0:
         raise ValueError("not a line of an index")
     return tab, end
 

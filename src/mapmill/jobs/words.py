@@ -17,7 +17,7 @@ from mapmill import InputError, UsageError
 
 TOKENS = ("whitespace", "ascii", "letters", "words", "chinese")
 _PATTERNS = {"whitespace": r"\S+", "ascii": r"[^ \t-\r]+"}
-_COMMENT = re.compile(r"^\s*#+[^\S\n]+\S.*|(?<=\S)[^\S\n]+#[^\S\n].*", re.MULTILINE)
+_COMMENT = re.compile(r"^[^\S\n]*#.*\S|(?<=\S)[^\S\n]+#[^\S\n].*", re.MULTILINE)
 
 #: Whether a character may start a word, and whether it may continue one.
 Roles = tuple[Callable[[str], object], Callable[[str], object]]
@@ -110,7 +110,7 @@ def _segments(line: str) -> Iterator[tuple[int, int]]:
 
 
 def read_stop_words(path: str | os.PathLike[str]) -> list[str]:
-    """The words of a UTF-8 file, between spaces, commas or line ends. `# ` starts a comment."""
+    """The words of a UTF-8 file, between spaces, commas or line ends. `#` starts a comment, unless alone."""
     try:
         with open(path, encoding="utf-8-sig") as file:
             entries = _COMMENT.sub("", file.read()).split()
