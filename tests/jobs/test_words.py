@@ -10,8 +10,7 @@ import pytest
 from support import mapmill, output_text, shared, write
 
 from mapmill import InputError, UsageError
-from mapmill.columns import Text
-from mapmill.columns.characters import CharacterRuns, lowered
+from mapmill.columns import CharacterRuns, Text, lowered
 from mapmill.jobs.wordcount import wordcount
 from mapmill.jobs.words import Words, read_stop_words
 

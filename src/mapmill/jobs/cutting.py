@@ -6,8 +6,7 @@ import functools
 from typing import Any
 
 from mapmill import Mapper
-from mapmill.columns import Bytes, Column, Lists, Text, concat, distinct
-from mapmill.columns.characters import CharacterRuns, lowered
+from mapmill.columns import Bytes, CharacterRuns, Column, Lists, Text, concat, distinct, lowered
 from mapmill.jobs.patterns import find_matches, has_short_cut, split_each
 from mapmill.jobs.records import as_lines
 from mapmill.jobs.words import RUNS, Words

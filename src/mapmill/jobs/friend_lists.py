@@ -11,8 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mapmill import BadRecordError
-from mapmill.columns import Column, Numbers, Text, concat
-from mapmill.columns.characters import CharacterRuns
+from mapmill.columns import CharacterRuns, Column, Numbers, Text, concat
 from mapmill.jobs.names import to_forms
 from mapmill.jobs.records import as_lines
 

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from mapmill import BadRecordError
-from mapmill.columns import Text, distinct
-from mapmill.columns.characters import CharacterRuns
+from mapmill.columns import CharacterRuns, Text, distinct
 
 _LONGEST_SHORT_NUMBER = 60
 _NUMBER_TAG, _OTHER_TAG = 64, ord("~")

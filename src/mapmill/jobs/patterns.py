@@ -12,8 +12,7 @@ from itertools import chain
 
 import numpy as np
 
-from mapmill.columns import Lists, Text, distinct
-from mapmill.columns.characters import CharacterRuns
+from mapmill.columns import CharacterRuns, Lists, Text, distinct
 
 _CLASS = r"\\[dDsSwW]|\[\^?+(?:[^][\\]|\\[^N])+\]"
 # Such as [a-z']+, [A-Z]\w* and \b\w+\b: they say no more than what starts a word and what continues it.
