@@ -56,8 +56,8 @@ def _combining(step: StepHistory) -> Iterator[Advice]:
             step,
             "No combiner",
             f"All {pairs:,} pairs were shuffled. One pair for each key of each map task would be {keys:,}. "
-            f"If the reducer {outline.reducer.name} can work from partial results, as a sum or a maximum can, "
-            "give the job a combiner, or use a ready reducer such as Sum.",
+            f"If the reducer {outline.reducer.name} can work from partial results, as a sum or a maximum "
+            "can, give the job a combiner, or use a ready reducer such as Sum.",
         )
 
 
@@ -71,8 +71,8 @@ def _hot_key(step: StepHistory) -> Iterator[Advice]:
                 f"One key holds {min(round(100 * held / values), 99 + (held == values))}% of the values",
                 f"{key} brought its reducer {held:,} of {values:,} values. A key is never shared among "
                 "workers, so more reducers would not spread it. If it stands for missing data, drop it in "
-                "the mapper. If partial results can be merged, use a combiner, or cut the key into several and "
-                "merge their results in a second step.",
+                "the mapper. If partial results can be merged, use a combiner, or cut the key into "
+                "several and merge their results in a second step.",
             )
 
 
