@@ -8,6 +8,7 @@ from typing import Any
 from mapmill.model import events
 from mapmill.model.counters import FRAMEWORK, JOB
 from mapmill.model.options import show_size
+from mapmill.model.wording import printable
 
 _BAR_FROM_BYTES, _BAR_AFTER_SECONDS = 8 << 20, 0.3
 
@@ -49,10 +50,9 @@ class Console:
                 )
                 for group, counts in sorted(event.counters.items()):
                     if group not in (FRAMEWORK, JOB):
-                        self._say(
-                            "\n".join(f"  {group}: {name} = {n:,}" for name, n in sorted(counts.items()))
-                        )
-            case events.JobFailed():
+                        for name, amount in sorted(counts.items()):
+                            self._say(printable(f"  {group}: {name} = {amount:,}"))
+            case events.StepFinished() | events.JobFailed():  # A trace may follow.
                 self._stop_bar()
 
     def _say(self, text: str) -> None:
