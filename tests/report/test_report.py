@@ -20,7 +20,9 @@ WORDS = ROOT / "examples" / "data" / "words.txt"
 @pytest.fixture
 def page_of(tmp_path):
     def page_of(job, lines, **options):
-        job.collect(lines, listeners=[Report(tmp_path / "r.html")], **{"workers": 1, **options})
+        job.collect(
+            lines, listeners=[Report(tmp_path / "r.html")], vectorize=False, **{"workers": 1, **options}
+        )
         return (tmp_path / "r.html").read_text(encoding="utf-8")
 
     return page_of
@@ -153,6 +155,12 @@ def test_advice_is_given_only_where_it_is_true(job, lines, expected, page_of):
     assert headlines(page_of(Job(mapper=words, **job), lines)) == expected
 
 
+def test_a_built_in_job_gets_no_advice_to_change_its_code(tmp_path):
+    source = write(tmp_path / "in.txt", "".join(f"{a}:{','.join(map(str, range(50)))}\n" for a in range(50)))
+    mapmill("friends", source, "-", "--recommend", 1, "--report", tmp_path / "r.html")
+    assert headlines((tmp_path / "r.html").read_text("utf-8")) == []
+
+
 def test_the_promised_saving_is_what_a_combiner_then_saves(page_of):
     lines = {"a.txt": skewed(0), "b.txt": skewed(0.1, keys=70)}
     promised = re.search(r"would be (\d+)\.", page_of(Job(mapper=words, reducer=total), lines))[1]
@@ -174,7 +182,7 @@ def test_a_group_is_named_by_the_fields_that_it_shares(page_of):
 
 @pytest.mark.usefixtures("tiny_limits")
 def test_spills_that_force_a_merge_pass_get_advice(page_of):
-    page = page_of(Job(mapper=words), skewed(0, pairs=900))
+    page = page_of(Job(mapper=words), skewed(0, pairs=900), memory="512M")
     assert headlines(page) == ["The pairs did not fit in memory"]
     assert re.search(r"Spills of a full buffer: [1-9]", page)
 

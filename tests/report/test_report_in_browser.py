@@ -85,7 +85,8 @@ CONTRAST = """selector => {
     const colour = getComputedStyle(node).backgroundColor;
     return colour.startsWith("rgba") ? behind(node.parentElement) : colour;
   };
-  return [...document.querySelectorAll(selector)].map(node => light(getComputedStyle(node).color) / light(behind(node)));
+  const nodes = [...document.querySelectorAll(selector)];
+  return nodes.map(node => light(getComputedStyle(node).color) / light(behind(node)));
 }"""
 
 

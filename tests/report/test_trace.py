@@ -203,6 +203,11 @@ def test_odd_values_stay_short_and_harmless():
     assert r"\x1b[2J\n+-- fake" in trace
 
 
+def test_bytes_are_shown_as_text_where_they_are_text():
+    trace = traced(Job(mapper=lambda offset, line: [(line.encode(), b"\xff")]), ["你好"])
+    assert box(trace, "REDUCE")[-1] == r"(b'你好', b'\xff')"
+
+
 def test_arrows_line_up_after_wide_characters():
     trace = traced(Job(mapper=words, reducer=total), ["你好 hello 世界上的人"])
     shuffle = trace[trace.index("SHUFFLE") :].splitlines()

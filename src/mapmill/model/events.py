@@ -27,10 +27,12 @@ class StepOutline:
     """A step as its author wrote it. A stage that was not given is left out, or None."""
 
     mappers: Sequence[StageOutline]
-    #: The job's own, or the ready reducer that combines by itself.
+    #: The job's own, or the reducer if it combines by itself.
     combiner: StageOutline | None
     reducer: StageOutline | None
     reducer_is_ready: bool
+    #: Whether it belongs to a built-in job, whose code the user cannot change.
+    is_built_in: bool
     #: Whether several workers may share the keys of one partition.
     shares_partitions: bool
     parts: int

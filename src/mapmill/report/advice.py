@@ -12,6 +12,7 @@ from mapmill.report.history import History, Phase, StepHistory, count, seen
 #: Below this many pairs, nothing is worth changing.
 _MANY_PAIRS = 1000
 _LONG_SECONDS = 2.0
+_AMPLE_MEMORY = 1 << 30  # For one worker. Beyond that, its buffer soon stops growing.
 _UNCUTTABLE = (".gz", ".bz2", ".xz", ".zst")
 
 
@@ -26,9 +27,11 @@ def advise(history: History) -> Iterator[Advice]:
         tasks = [task for phase in step.phases for task in phase.tasks]
         # Figures with some tasks missing could mislead.
         if history.start and step.finished and tasks and all(task.observations for task in tasks):
-            yield from _combining(step)
-            yield from list(_hot_key(step)) or _uneven_partitions(step)
-            yield from _spilling(step)
+            if not step.outline.is_built_in:
+                yield from _combining(step)
+                yield from list(_hot_key(step)) or _uneven_partitions(step)
+            if history.start.memory < history.start.workers * _AMPLE_MEMORY:
+                yield from _spilling(step)
             for phase in step.phases if history.start.workers > 1 else ():
                 yield from _lone_task(step, phase)
 
@@ -122,6 +125,7 @@ def _lone_task(step: StepHistory, phase: Phase) -> Iterator[Advice]:
     if alone < _LONG_SECONDS or alone < 0.6 * phase.seconds:
         return
     outline, source = step.outline, seen(last).source
+    is_undivided = outline.parts == 1 and not outline.shares_partitions
     text = f"It ran alone for {show_seconds(alone)} of the phase's {show_seconds(phase.seconds)}."
     if phase.name == "map" and source.endswith(_UNCUTTABLE):
         text += (
@@ -129,7 +133,7 @@ def _lone_task(step: StepHistory, phase: Phase) -> Iterator[Advice]:
         )
     elif source:
         text += f" It read {source}."
-    elif phase.name == "reduce" and outline.reducer and not outline.shares_partitions and outline.parts == 1:
+    elif phase.name == "reduce" and outline.reducer and is_undivided and not outline.is_built_in:
         text += (
             f" The reducer {outline.reducer.name} may keep state, so one worker gets all of its keys. "
             "Use more reducers, or a Reducer with independent_keys = True if no key depends on another."

@@ -43,10 +43,12 @@ class Drawing:
                 yield from self._wrap("  ", row.words)
                 continue
             subject = printable(row.subject)
-            if cell_len(subject) > column:
+            lead = f"  {subject}{' ' * (column - cell_len(subject))}{_ARROW}"
+            longest = max(map(cell_len, row.words))
+            if cell_len(subject) > column or cell_len(f"| {lead}") + longest > self.width:
                 yield f"  {subject}"
-                subject = ""
-            yield from self._wrap(f"  {subject}{' ' * (column - cell_len(subject))}{_ARROW}", row.words)
+                lead = f"   {_ARROW}"
+            yield from self._wrap(lead, row.words)
 
     def column(self, rows: Iterable[Row]) -> int:
         """Where the arrows go. A subject that is longer gets a line to itself."""

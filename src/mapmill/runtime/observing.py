@@ -48,13 +48,20 @@ def detail_wanted(listeners: Iterable[object]) -> Detail:
 
 
 def outline(step: Step, planned: StepPlan) -> StepOutline:
-    combines_by_itself = is_ready(step.reducer) and not isinstance(step.reducer, Join)
-    combiner = step.reducer if step.combiner is None and combines_by_itself else step.combiner
+    reducer = None if step.reducer is None else _outline_stage(step.reducer)
+    stages, combiner = (*step.mappers, step.reducer), None
+    if step.combiner is not None:
+        combiner = _outline_stage(step.combiner) if step.parts else None
+    elif is_ready(step.reducer):
+        combiner = None if isinstance(step.reducer, Join) else reducer
+    elif reducer and (planned.reducer.is_ready or planned.combiner):  # The vectorizer's doing.
+        combiner = StageOutline(reducer.name, "This reducer's sums, counts and extremes are begun here.")
     return StepOutline(
         [_outline_stage(mapper) for mapper in step.mappers if mapper is not None],
-        None if combiner is None or not step.parts else _outline_stage(combiner),
-        None if step.reducer is None else _outline_stage(step.reducer),
-        is_ready(step.reducer),
+        combiner,
+        reducer,
+        planned.reducer.is_ready,
+        any(str(getattr(stage, "__module__", "")).startswith("mapmill.jobs.") for stage in stages),
         planned.reducer.independent,
         step.parts,
         step.sort_values,
@@ -74,6 +81,12 @@ class _ShortRepr(reprlib.Repr):
         self.maxstring = self.maxother = 72
         self.maxtuple = self.maxlist = self.maxdict = 8
         self.maxlevel = 4
+
+    def repr_bytes(self, x: bytes, level: int) -> str:
+        try:  # Streaming's lines are bytes, and Chinese ones would be all escapes.
+            return f"b{self.repr_str(x.decode(), level)}"
+        except UnicodeDecodeError:
+            return self.repr_instance(x, level)
 
     def repr_int(self, x: int, level: int) -> str:
         # Python refuses to write a very long integer.
