@@ -136,6 +136,6 @@ def _ticks(span: float) -> Iterator[tuple[float, str]]:
     )
     rough = span / unit / 5
     power = 10.0 ** math.floor(math.log10(rough))
-    gap = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    gap = next(power * factor for factor in (1, 2, 2.5, 5, 10) if power * factor >= rough)
     for number in range(math.ceil(0.88 * span / unit / gap)):
         yield number * gap * unit, f"{number * gap:g} {name}" if number else "0"

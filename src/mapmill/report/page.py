@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Iterator
 from datetime import datetime
 from importlib import resources
@@ -176,10 +175,10 @@ def _partitions(step: StepHistory) -> Html:
     sizes = {part: count(tasks, counters.REDUCE_INPUT_RECORDS) for part, tasks in partitions.items()}
     if step.outline.parts > _LISTED_PARTITIONS:
         every = [sizes.get(part, 0) for part in range(step.outline.parts)]
-        largest, known = max(sizes, key=sizes.__getitem__), list(sizes.values())
+        largest, known = max(sizes, key=sizes.__getitem__), sorted(sizes.values())
         spread = (
-            f"Values in {counted(len(known), 'partition')}: least {min(known):,}, median "
-            f"{statistics.median_low(known):,}, most {sizes[largest]:,}, in number {largest}."
+            f"Values in {counted(len(known), 'partition')}: least {known[0]:,}, median "
+            f"{known[len(known) // 2]:,}, most {sizes[largest]:,}, in number {largest}."
         )
         return tag("div.partitions", tag("h3", "Partitions"), charts.columns(every), tag("p.faint", spread))
     rows = (

@@ -34,8 +34,9 @@ SHOWN = 60
 #: How many of one record's pairs, or of one key's values.
 _SHOWN_OF_EACH = 16
 _HOTTEST = 10
-#: Keys looked at in each batch of a mapper's pairs, and how many of the commonest are kept.
-_KEY_SAMPLE, _COMMON = 512, 100
+#: Where in a batch its keys are sampled. Golden-ratio steps fall in with no pattern that keys might have.
+_SAMPLED = np.arange(256) * 0.6180339887498949 % 1
+_COMMON = 100
 
 Readable = Callable[[Any], Any]
 
@@ -203,14 +204,14 @@ class MapWatch:
 
 def _note_common(seen: Observations, keys: Column) -> None:
     sample = keys
-    if len(keys) > _KEY_SAMPLE:  # Golden-ratio steps fall in with no pattern that the keys might have.
-        sample = keys.take((np.arange(_KEY_SAMPLE) * 0.6180339887498949 % 1 * len(keys)).astype(np.int64))
+    if len(keys) > len(_SAMPLED):
+        sample = keys.take((_SAMPLED * len(keys)).astype(np.int64)).pack()
     try:
         counts = Counter(sample)
     except TypeError:  # They cannot be keys, as the sorter is about to say.
         return
-    for key, times in counts.most_common(_COMMON):
-        if times * 4 * _COMMON >= len(sample):
+    for key, times in counts.items():
+        if times * 2 * _COMMON >= len(sample):
             text = _text(key)
             seen.common[text] = seen.common.get(text, 0) + times * len(keys) / len(sample)
     if len(seen.common) > 2 * _COMMON:
