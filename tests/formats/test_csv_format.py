@@ -197,6 +197,11 @@ def test_other_values_in_a_cell(tmp_path):
     assert read_back("csv:header=false:delimiter=;", [("a", 1)], tmp_path) == [("a", "1")]
 
 
+def test_a_row_of_spaces_is_not_lost(tmp_path):
+    rows = [(" ", "\t"), ("", " "), ("", "")]
+    assert read_back("csv", rows, tmp_path) == rows
+
+
 def test_rows_with_other_columns_are_refused():
     for size in 1, 2:
         with pytest.raises(JobError, match=r"one header, \['a'\], but a later row has the columns \['b'\]"):

@@ -50,7 +50,9 @@ def can_split(file: InputFile, settings: ReadSettings) -> bool:
 def read_blocks(piece: Piece, settings: ReadSettings) -> Iterator[tuple[int, bytes]]:
     """(offset, block). The UTF-8 is not checked yet, and a byte-order mark is still there."""
     with opened(piece.file) as stream:
-        if can_split(piece.file, settings):
+        if can_split(piece.file, settings) and piece.size == piece.file.size <= BLOCK_BYTES:
+            yield 0, stream.read(piece.size)  # Among many small files, every system call shows.
+        elif can_split(piece.file, settings):
             yield from _blocks_of_range(stream, piece)
         else:
             read = stream.read if settings.is_utf8 else _transcoder(stream, settings)

@@ -21,12 +21,13 @@ from mapmill.columns.text import field_bytes
 from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
 from mapmill.formats.csv_input import CsvInput, check_delimiter
 from mapmill.formats.json_text import dumps, json_pieces
-from mapmill.formats.tables import as_pairs, as_rows, holding_any, weave
+from mapmill.formats.tables import as_pairs, as_rows, rows_to_escape, weave
 from mapmill.model.errors import JobError, brief
 
 # What a spreadsheet would evaluate, and, so that the guard can be undone, what looks guarded already.
 _FORMULA = r"(?![+-](?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|inf)\Z)'*(?:[-=+@\t\r\n]|＝|＋|－|＠)"
 _needs_guard, _is_guarded = re.compile(_FORMULA.encode()).match, re.compile(f"'{_FORMULA}").match
+_LINE_ENDS = range(ord("\n"), ord("\r") + 1)
 _MAY_START_FORMULA = np.isin(np.arange(256), [*b"'-=+@\t\r\n", "＝".encode()[0]])
 
 
@@ -57,9 +58,12 @@ class CsvOutput(OutputFormat):
         if not fields:
             raise JobError("cannot write an empty dict as a row of CSV")
         cells = list(map(self._cells, fields))
-        blank = np.flatnonzero(sum(cell.lengths() for cell in cells) == 0)
-        if len(blank):  # Readers would skip such a row.
-            cells[0] = cells[0].replace_rows(blank, Bytes.repeat('""', len(blank)))
+        # Readers skip a row of nothing but spaces, so there the first field gets quotes.
+        blank = np.arange(len(cells[0]))
+        for cell in cells:
+            blank = np.delete(blank, cell.take(blank).rows_with_bytes(ord("!"), 0xFF))
+        if len(blank):
+            cells[0] = cells[0].replace_rows(blank, weave(['"', cells[0].take(blank), '"'], len(blank)))
         pieces = [piece for cell in cells for piece in (self.delimiter, cell)]
         return weave([*pieces[1:], "\n"], len(cells[0])).data
 
@@ -72,7 +76,7 @@ class CsvOutput(OutputFormat):
             rows = rows[np.fromiter(map(_needs_guard, text.take(rows).encoded_rows()), bool, len(rows))]
             if len(rows):
                 text = text.replace_rows(rows, weave(["'", text.take(rows)], len(rows)))
-        if len(rows := holding_any(text, *((byte, byte) for byte in b'\n\r"' + self.delimiter.encode()))):
+        if len(rows := rows_to_escape(text, _LINE_ENDS, self.delimiter)):
             data, offsets = text.take(rows).contiguous()
             offsets = offsets + np.searchsorted(np.flatnonzero(data == ord('"')), offsets)
             doubled = Bytes.from_offsets(

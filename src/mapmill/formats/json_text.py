@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns import Column, Dicts, Lists, Nulls, Numbers, Strings, Text, Tuples, as_text, join_lists
-from mapmill.formats.tables import holding_any, weave
+from mapmill.formats.tables import rows_to_escape, weave
 from mapmill.model.errors import JobError, brief
 
 
@@ -50,7 +50,7 @@ def json_pieces(values: Column | list[Any]) -> list[str | Strings]:
         case Numbers() if len(values):
             return [Text.from_encoded([dumps(values.to_list())[1:-1]]).split(",").items]
         case Text():
-            if len(rows := holding_any(values, (0, 31), (34, 34), (92, 92))):
+            if len(rows := rows_to_escape(values, range(32), "\\")):
                 escaped = [text[1:-1] for text in map(json.encoder.encode_basestring, values.take(rows))]
                 values = values.replace_rows(rows, Text.from_list(escaped))
             return ['"', values, '"']

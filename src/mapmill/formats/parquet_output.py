@@ -16,6 +16,7 @@ from mapmill.columns import Column, Dicts, Nulls
 from mapmill.columns.kernel import I64
 from mapmill.formats.arrow_types import common_type, to_array, unwritable
 from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
+from mapmill.formats.compression import in_threads
 from mapmill.formats.parquet_input import ParquetInput, open_parquet
 from mapmill.formats.tables import PAIR_NAMES, as_pairs, as_rows, regroup
 
@@ -85,9 +86,12 @@ def _check_alike(named: set[bool]) -> None:
 def _write_groups(batches: Iterable[tuple[Any, I64]], schema: Any, file: BinaryIO, codec: str) -> None:
     # A small dictionary is given up sooner where values are all different.
     with pq.ParquetWriter(file, schema, compression=codec, dictionary_pagesize_limit=1 << 18) as writer:
-        for group in regroup(batches, ROW_GROUP_BYTES):
-            rows = pa.concat_arrays(group)  # In one piece, or pages would end where the chunks did.
+
+        def write(rows: Any) -> None:
             writer.write_batch(pa.RecordBatch.from_struct_array(rows), len(rows))
+
+        # Each in one piece, or pages would end where the chunks did. One is gathered while another is written.
+        list(in_threads(write, map(pa.concat_arrays, regroup(batches, ROW_GROUP_BYTES)), 1))
 
 
 def _sized(spool: IO[bytes], count: int, kind: Any) -> Iterator[tuple[Any, I64]]:

@@ -11,8 +11,7 @@ from typing import BinaryIO, Literal
 
 import numpy as np
 
-from mapmill.columns import Bytes, Column, Tuples, concat
-from mapmill.columns.kernel import I64
+from mapmill.columns import Bytes, Column, Strings, Tuples, concat
 from mapmill.formats.base import InputFormat, OutputFormat
 from mapmill.formats.compression import compress, in_threads
 from mapmill.formats.sequencefile_header import Header
@@ -67,22 +66,14 @@ class SequenceFileOutput(OutputFormat):
         chunks = iter(chunks)
         first = next(chunks, None)
         classes = first.classes if first else (self.key_class or "Text", self.value_class or "Text")
-        sized = _sized(chain([first], chunks) if first else (), classes, 0 if in_blocks else 8)
-        groups = map(concat, regroup(sized, BLOCK_BYTES if in_blocks else SYNC_BYTES))
-        opening = next(groups, None)
-        header = Header(*classes, codec, in_blocks, _marker(opening))
-        file.write(bytes(header))
-        if opening is None:
-            return
-        every_group = chain([opening], groups)
-        bodies: Iterable[bytes] = (
-            in_threads(functools.partial(_block, codec), every_group, 2)
-            if codec and in_blocks
-            else map(functools.partial(_records, codec), every_group)
-        )
-        for number, body in enumerate(bodies):
-            file.write(header.sync * (in_blocks or number > 0))
-            file.write(body)
+        pairs = _pairs(chain([first], chunks) if first else (), classes)
+        bodies = _blocks(pairs, codec) if codec and in_blocks else _runs_of_records(pairs, codec)
+        opening = next(bodies, b"")
+        # Not random, so that runs agree; not fixed, so that one such file can be a value in another.
+        header = Header(*classes, codec, in_blocks, hashlib.blake2b(opening, digest_size=16).digest())
+        file.write(bytes(header) + header.sync * (in_blocks and bool(opening)) + opening)
+        for body in bodies:
+            file.write(header.sync + body)
 
     def reader(self) -> InputFormat:
         return SequenceFileInput()
@@ -97,33 +88,35 @@ def _only(writables: set[str], side: str) -> str:
     return next(iter(writables), "Text")
 
 
-def _sized(
-    chunks: Iterable[_Serialized], classes: tuple[str, str], framing: int
-) -> Iterator[tuple[Tuples, I64]]:
+def _pairs(chunks: Iterable[_Serialized], classes: tuple[str, str]) -> Iterator[Tuples]:
     for chunk in chunks:
         for side, *both in zip(("key", "value"), classes, chunk.classes):
             _only(set(both), side)
-        keys, values = chunk.pairs.fields
-        yield chunk.pairs, np.maximum(keys.lengths() + values.lengths() + framing, 1)
+        yield chunk.pairs
 
 
-def _marker(opening: Tuples | None) -> bytes:
-    """Not random, so that runs agree; not fixed, so that one such file can be a value in another."""
-    digest = hashlib.blake2b(digest_size=16)
-    for side in opening.fields if opening else ():
-        digest.update(side.contiguous()[0])
-    return digest.digest()
+def _runs_of_records(batches: Iterable[Tuples], codec: str | None) -> Iterator[bytes]:
+    """What stands between one sync mark and the next."""
+    framed = in_threads(functools.partial(_records, codec), batches, 2)
+    for run in regroup(((records, records.lengths()) for records in framed), SYNC_BYTES):
+        yield b"".join(records.contiguous()[0] for records in run)
 
 
-def _records(codec: str | None, pairs: Tuples) -> bytes:
+def _records(codec: str | None, pairs: Tuples) -> Strings:
     keys, values = pairs.fields
     if codec:
         values = Bytes.from_encoded([compress(codec, value) for value in values])
-    lengths = fixed(keys.lengths() + values.lengths(), ">i4"), fixed(keys.lengths(), ">i4")
-    return weave([*lengths, keys, values], len(keys)).data.tobytes()
+    lengths = np.column_stack([keys.lengths() + values.lengths(), keys.lengths()]).astype(">i4")
+    return weave([fixed(lengths.view("V8").ravel(), "V8"), keys, values], len(keys))
 
 
-def _block(codec: str, pairs: Tuples) -> bytes:
+def _blocks(batches: Iterable[Tuples], codec: str) -> Iterator[bytes]:
+    sized = ((pairs, np.maximum(sum(side.lengths() for side in pairs.fields), 1)) for pairs in batches)
+    return in_threads(functools.partial(_block, codec), regroup(sized, BLOCK_BYTES), 2)
+
+
+def _block(codec: str, parts: list[Tuples]) -> bytes:
+    pairs = concat(parts)
     columns = [column for side in pairs.fields for column in (vints(side.lengths()), side)]
     buffers = [compress(codec, column.contiguous()[0]) for column in columns]
     count, *sizes = vints(np.array([len(pairs), *map(len, buffers)]))

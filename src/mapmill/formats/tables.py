@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns import Bytes, Column, Dicts, Lists, Nulls, Numbers, Strings, Tuples
-from mapmill.columns.kernel import I64
+from mapmill.columns.intrinsics import WINDOW, bytes_between
+from mapmill.columns.kernel import I64, U8, kernel
 from mapmill.formats.base import Records
 
 PAIR_NAMES = ("key", "value")
@@ -59,12 +60,27 @@ def weave(pieces: Sequence[str | Strings], count: int) -> Strings:
     return left.joined_with(rest[0][0], middle, rest[0][1]) if rest else left.suffixed(middle)
 
 
-def holding_any(text: Strings, *ranges: tuple[int, int]) -> I64:
-    """The rows that hold a byte in one of the ranges."""
-    found = np.zeros(len(text), bool)
-    for low, high in ranges:
-        found[text.rows_with_bytes(low, high)] = True
-    return np.flatnonzero(found)
+@kernel
+def find_rows_to_escape(data: U8, starts: I64, ends: I64, low: int, high: int, other: int, rows: I64) -> int:
+    found = 0
+    for row in range(len(starts)):
+        at, marks = starts[row], 0
+        while at < ends[row] and not marks:
+            count = min(ends[row] - at, WINDOW)
+            marks = bytes_between(data, at, count, low, high) | bytes_between(data, at, count, 34, 34)
+            marks |= bytes_between(data, at, count, other, other)
+            at += WINDOW
+        rows[found] = row
+        found += marks != 0
+    return found
+
+
+def rows_to_escape(text: Strings, controls: range, other: str) -> I64:
+    """The rows that hold a quote, one of the control codes, or the other character."""
+    rows = np.empty(len(text), np.int64)
+    return rows[
+        : find_rows_to_escape(text.data, text.starts, text.ends, controls[0], controls[-1], ord(other), rows)
+    ]
 
 
 def regroup(batches: Iterable[tuple[Any, I64]], limit: int) -> Iterator[list[Any]]:

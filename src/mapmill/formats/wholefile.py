@@ -39,16 +39,9 @@ class WholeFileInput(InputFormat):
             yield _records(files, contents)
 
     def _content(self, file: InputFile, settings: ReadSettings) -> str | bytes | None:
-        data = bytearray()
-        with opened(file) as stream:
-            while max(file.size, len(data)) <= LARGEST_FILE and (block := stream.read(BLOCK_BYTES)):
-                data += block
-        if max(file.size, len(data)) > LARGEST_FILE:
-            raise InputError(
-                f"{file.label} is larger than the limit of {show_size(LARGEST_FILE)} for one record"
-            )
+        data = _read(file)
         if not self.decode:
-            return bytes(data)
+            return data
         try:
             return data.decode(settings.encoding, settings.errors).removeprefix("\ufeff")
         except UnicodeDecodeError as error:
@@ -57,6 +50,18 @@ class WholeFileInput(InputFormat):
             )
             settings.reject(f"{file.label}:{len(lines)}", lines[-1].decode(), not_text(settings))
             return None
+
+
+def _read(file: InputFile) -> bytes:
+    blocks: list[bytes] = []
+    size = 0
+    with opened(file) as stream:
+        while max(file.size, size) <= LARGEST_FILE:
+            if not (block := stream.read(max(file.size, 1 << 16))):
+                return b"".join(blocks)
+            blocks.append(block)
+            size += len(block)
+    raise InputError(f"{file.label} is larger than the limit of {show_size(LARGEST_FILE)} for one record")
 
 
 def _records(files: list[InputFile], contents: list[str | bytes]) -> Records:
