@@ -25,7 +25,7 @@ FLAGS = [
         "--input-format", metavar="NAME", help="text, keyvalue, wholefile, csv, jsonl, parquet, sequencefile."
     ),
     click.option("--output-format", metavar="NAME", help="text, csv, jsonl, parquet or sequencefile."),
-    click.option("--compress", metavar="CODEC", help="Compress the output: gz, bz2, xz or zst."),
+    click.option("--compress", metavar="CODEC", help="Compress the output: gz, bz2, xz, zst or deflate."),
     click.option("--overwrite", is_flag=True, help="Replace OUTPUT, once the new one is complete."),
     click.option("--keep-steps", type=_PATH, metavar="DIR", help="Save each earlier step of a chain there."),
     click.option("--max-bad-records", type=int, metavar="N", help="Skip up to N failing records (0)."),

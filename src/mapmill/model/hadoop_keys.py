@@ -133,7 +133,7 @@ def configured(file_format: Format, conf: Mapping[str, str]) -> Format:
         changes["separator"] = conf[_OUTPUT_SEPARATOR]
     if "KeyValueInput" in kinds and conf.get(_INPUT_SEPARATOR):
         changes["separator"] = conf[_INPUT_SEPARATOR][0]
-    if "SequenceFileOutput" in kinds and _COMPRESSION_TYPE in conf:
-        changes["compression"] = conf[_COMPRESSION_TYPE].strip().lower()
+    if "SequenceFileOutput" in kinds and boolean(conf, _COMPRESS, False):
+        changes["compression"] = conf.get(_COMPRESSION_TYPE, "record").strip().lower()
     copied: Any = file_format
     return dataclasses.replace(copied, **changes) if changes else file_format

@@ -36,7 +36,7 @@ class DecodedLines(RawLines):
 
 
 class Paths(InputFormat):
-    """For mapper_raw, a record for each file: a local path to its decompressed bytes, and its URI."""
+    """For mapper_raw, a record for each file: a local path to its decompressed bytes, and its own path."""
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for file in (piece.file for piece in pieces):
@@ -46,15 +46,11 @@ class Paths(InputFormat):
                     path = Path(folder, path.stem if codec_of(file.name) else path.name)
                     with opened(file) as source, path.open("wb") as copy:
                         shutil.copyfileobj(source, copy)
-                yield Records(column([str(path)]), column([as_uri(file.path)]), partial(_label, file.label))
+                yield Records(column([str(path)]), column([file.path]), partial(_label, file.label))
 
 
 def _label(label: str, row: int) -> str:
     return label
-
-
-def as_uri(path: str) -> str:
-    return path if is_url(path) else f"file://{path}"
 
 
 class LinesOutput(PartOutput):

@@ -18,11 +18,11 @@ from operator import itemgetter
 from typing import Any
 
 from mapmill import Context, Mapper, Reducer
-from mapmill.compat.mrjob.file_formats import as_uri
 from mapmill.compat.mrjob.job import MRJob
 from mapmill.compat.mrjob.step import MRStep
 from mapmill.compat.pipes import Command, Pipe
 from mapmill.compat.workplace import Supplies, Workplace
+from mapmill.formats.storage import is_url
 from mapmill.model.errors import brief
 
 Pairs = Iterable[tuple[Any, Any]]
@@ -75,8 +75,8 @@ def _command(step: MRStep, role: str) -> Command | None:
 def _moved_into(place: Workplace) -> Iterator[None]:
     """Hooks open shipped files by name, import them, and read their settings from the environment."""
     variables = dict(place.variables)
-    if path := place.context.input_path:
-        variables["mapreduce_map_input_file"] = variables["map_input_file"] = as_uri(path)
+    if (path := place.context.input_path) and not is_url(path):  # mrjob writes two more slashes than Hadoop.
+        variables["mapreduce_map_input_file"] = variables["map_input_file"] = f"file://{path}"
     before = {name: os.environ.get(name) for name in variables}
     os.environ.update(variables)
     sys.path.insert(0, str(place.folder))

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mapmill import UsageError
-from mapmill.columns import Bytes
-from mapmill.compat.lines import PartOutput, RawLines, must_decode
+from mapmill.columns import Bytes, column
+from mapmill.compat.lines import OldPartNames, PartOutput, RawLines, must_decode
 from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
 from mapmill.formats.blocks import can_split, read_blocks
 from mapmill.formats.listing import InputFile
+from mapmill.formats.sequencefile_input import SequenceFileInput
+from mapmill.formats.sequencefile_output import SequenceFileOutput
 from mapmill.formats.text import KeyValueInput
 from mapmill.model import hadoop_keys
 
@@ -36,19 +38,37 @@ class NLines(RawLines):
         return cuts[1:]
 
 
+class SequenceFileAsText(SequenceFileInput):
+    """Everything as Java's toString() gives it, so BytesWritable is `0a ff`."""
+
+    def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        for records in super().read(pieces, replace(settings, errors="replace")):
+            keys, values = (
+                column([row.hex(" ") for row in side]) if isinstance(side, Bytes) else side
+                for side in (records.keys, records.values)
+            )
+            yield replace(records, keys=keys, values=values)
+
+
+class SequenceFileParts(OldPartNames, SequenceFileOutput):
+    pass
+
+
 def input_format(name: str, conf: Mapping[str, str]) -> tuple[InputFormat, bool]:
     """The format, and whether a mapper is sent its keys unless told otherwise."""
-    makers = {
-        "TextInputFormat": RawLines,
-        "CombineTextInputFormat": RawLines,
-        "KeyValueTextInputFormat": RawKeyValues,
-        "NLineInputFormat": lambda: NLines(
-            lines=hadoop_keys.whole_number(conf, hadoop_keys.LINES_PER_MAP, 1, least=1)
-        ),
+    lines = hadoop_keys.whole_number(conf, hadoop_keys.LINES_PER_MAP, 1, least=1)
+    known = {
+        "TextInputFormat": RawLines(),
+        "CombineTextInputFormat": RawLines(),
+        "KeyValueTextInputFormat": RawKeyValues(),
+        "NLineInputFormat": NLines(lines=lines),
+        "SequenceFileInputFormat": SequenceFileInput(decode=False),
+        "SequenceFileAsTextInputFormat": SequenceFileAsText(),
     }
-    return hadoop_keys.java_class(name, makers, "-inputformat")(), name.split(".")[-1] != "TextInputFormat"
+    return hadoop_keys.java_class(name, known, "-inputformat"), name.split(".")[-1] != "TextInputFormat"
 
 
 def output_format(name: str) -> OutputFormat:
-    found: OutputFormat = hadoop_keys.java_class(name, {"TextOutputFormat": PartOutput}, "-outputformat")()
+    known = {"TextOutputFormat": PartOutput(), "SequenceFileOutputFormat": SequenceFileParts("Text", "Text")}
+    found: OutputFormat = hadoop_keys.java_class(name, known, "-outputformat")
     return found

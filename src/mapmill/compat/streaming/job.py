@@ -87,7 +87,7 @@ class Streaming:
             combiner=combiner,
             reducer=reducer,
             reducers=reducers,
-            partitioner=self._partitioner(),
+            partitioner=self._partitioner(comparator),
             descending=comparator.descending if comparator else False,
             name=self.conf.get(hadoop_keys.JOB_NAME),
             input_format=reader,
@@ -137,10 +137,10 @@ class Streaming:
         specs = parse_specs(self.conf.get(hadoop_keys.COMPARATOR_OPTIONS, "")) if by_fields else ()
         return Comparator(specs, self._separator(hadoop_keys.KEY_FIELD_SEPARATOR)) if specs else None
 
-    def _partitioner(self) -> Partitioner:
+    def _partitioner(self, comparator: Comparator | None) -> Partitioner | None:
         known = {"KeyFieldBasedPartitioner": True, "HashPartitioner": False}
         if not java_class(self.partitioner or "HashPartitioner", known, "-partitioner"):
-            return Partitioner(None)
+            return Partitioner(None) if comparator else None
         count = whole_number(self.conf, "num.key.fields.for.partition", 0)
         specs = parse_specs(f"-k1,{count}" if count else self.conf.get(hadoop_keys.PARTITIONER_OPTIONS, ""))
         return Partitioner(KeyFields(specs, self._separator(hadoop_keys.KEY_FIELD_SEPARATOR)))

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mapmill import UsageError
-from mapmill.columns import Bytes, Column, Tuples, distinct, hash_strings, join
+from mapmill.columns import Bytes, Column, Tuples, as_text, distinct, hash_strings, join
 from mapmill.columns.kernel import I64
+from mapmill.compat.lines import as_bytes
 from mapmill.compat.streaming.java import utf16
 
 _POSITION = r"([1-9]\d*)(?:\.(\d+))?([nr]*)"
@@ -82,14 +83,12 @@ class Comparator(KeyFields):
 
 
 def original_keys(keys: Column) -> Bytes:
-    """The keys as a command wrote them, whether or not they went through a Comparator."""
-    original = keys.fields[-1] if isinstance(keys, Tuples) else keys
-    assert isinstance(original, Bytes)
-    return original
+    """The keys as text, whether or not they went through a Comparator."""
+    return as_bytes(as_text(keys.fields[-1] if isinstance(keys, Tuples) else keys))
 
 
-def original_key(key: bytes | tuple[bytes, ...]) -> bytes:
-    return key[-1] if isinstance(key, tuple) else key
+def original_key(key: bytes | int | tuple[bytes, ...]) -> bytes:
+    return key[-1] if isinstance(key, tuple) else b"%d" % key if isinstance(key, int) else key
 
 
 def _by_number(texts: Bytes) -> Bytes:
@@ -110,7 +109,7 @@ def _number_order(text: bytes) -> bytes:
 
 @dataclass(frozen=True)
 class Partitioner:
-    """Without `fields`, it is HashPartitioner."""
+    """Without `fields`, it is HashPartitioner, for keys that went through a Comparator."""
 
     fields: KeyFields | None
 

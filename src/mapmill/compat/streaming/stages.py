@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mapmill import Context, Mapper, Reducer
-from mapmill.columns import Bytes, Column, Lists, Nulls, Numbers, Text, as_text, cut_by_size, join
+from mapmill.columns import Bytes, Column, Lists, Nulls, Numbers, Text, Tuples, as_text, cut_by_size, join
 from mapmill.compat.lines import as_bytes
 from mapmill.compat.pipes import Command, Pipe
 from mapmill.compat.streaming.java import double_text
@@ -133,7 +133,7 @@ class CommandCombiner(CommandReducer):
 
 
 class IdentityMapper(Mapper):
-    """Passes on each key and value, as text."""
+    """Passes on each key and value as text, except that whole numbers as keys sort as numbers."""
 
     independent_records = True
 
@@ -141,8 +141,9 @@ class IdentityMapper(Mapper):
         self._comparator = comparator
 
     def map_batch(self, keys: Column, values: Column) -> Batches:
-        text = java_text(keys)
-        yield self._comparator.sort_keys(text) if self._comparator else text, java_text(values)
+        if self._comparator:
+            keys = self._comparator.sort_keys(java_text(keys))
+        yield keys if isinstance(keys, Tuples) or keys.kind is int else java_text(keys), java_text(values)
 
 
 class IdentityReducer(Reducer):

@@ -1,0 +1,106 @@
+"""What needs no real mrjob to compare with."""
+
+import pytest
+from support import ROOT, mapmill, output_text, parts, python, write
+
+HEAD = "from mrjob.job import MRJob\nfrom mrjob.step import MRStep\n"
+TOP_WORDS = ROOT / "examples/mrjob/top_words.py"
+COUNT = """
+class Count(MRJob):
+    def mapper(self, _, line):
+        for word in line.split():
+            yield word, int(word)
+    def reducer(self, word, counts):
+        yield word, sum(counts)
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(code, text, *flags, expect=0):
+        job, source = write(tmp_path / "job.py", HEAD + code), write(tmp_path / "in.txt", text)
+        return mapmill("run", job, source, tmp_path / "out", *flags, expect=expect)
+
+    return run
+
+
+def test_own_arguments_mix_with_flags_and_paths(tmp_path):
+    source = write(tmp_path / "in", "\ufeffThe mill\r\nthe 磨 磨 the\r\n")
+    done = mapmill("run", "-q", TOP_WORDS, "--top", "2", source, "--workers", "2", "-", "-r", "local")
+    assert (done.stdout, done.stderr) == ('"the"\t3\n"\\u78e8"\t2\n', "")
+    assert "--top" in mapmill("run", TOP_WORDS, "--help").stdout
+    assert "--top: invalid int" in mapmill("run", TOP_WORDS, source, "-", "--top", "x", expect=2).stderr
+    assert "--workers" in mapmill("run", TOP_WORDS, source, "-", "--worker", "1", expect=2).stderr
+
+
+def test_the_class_that_the_file_runs_is_chosen(run, tmp_path):
+    code = f"{COUNT}\nclass Other(Count):\n    JOBCONF = {{'mapred.reduce.tasks': 3}}\n"
+    assert "job.py:Count or" in run(code, "1", expect=2).stderr
+    run(f"{code}\nif __name__ == '__main__':\n    Other.run()", "1")
+    assert list(parts(tmp_path / "out")) == ["part-00000", "part-00001", "part-00002"]
+
+
+def test_a_failure_names_its_record_and_shows_only_the_users_code(run, tmp_path):
+    error = run(COUNT, "1\n2 x\n1\n", expect=1).stderr
+    assert "in.txt:2" in error
+    assert "yield word, int(word)" in error
+    assert "compat" not in error
+    run(COUNT, "1\n2 x\n1\n", "--max-bad-records", "1")
+    assert output_text(tmp_path / "out") == '"1"\t2\n'
+
+
+def test_workers_import_mrjob_and_shipped_modules(run, tmp_path):
+    write(tmp_path / "lib/helper.py", "from mrjob.compat import jobconf_from_env as setting")
+    code = """
+class Lazy(MRJob):
+    FILES = ["lib/helper.py"]
+    def mapper(self, _, line):
+        import helper
+        yield line, helper.setting("own.key")
+"""
+    run(code, "a", "--workers", "2", "-D", "own.key=v")
+    assert output_text(tmp_path / "out") == '"a"\t"v"\n'
+
+
+def test_a_reducer_with_state_sees_all_its_keys_in_order(run, tmp_path):
+    code = """
+class Numbered(MRJob):
+    seen = []
+    def mapper(self, _, line):
+        yield line, None
+    def reducer(self, line, values):
+        self.seen.append(line)
+        yield len(self.seen), line
+"""
+    lines = [f"{n:06}" * 8 for n in range(40_000)]
+    run(code, "\n".join(reversed(lines)), "--workers", "2")
+    assert output_text(tmp_path / "out") == "".join(f'{n}\t"{line}"\n' for n, line in enumerate(lines, 1))
+
+
+def test_a_combiner_needs_no_reducer(run, tmp_path):
+    run(COUNT.replace("reducer", "combiner"), "9 10 9")
+    assert output_text(tmp_path / "out") == '"10"\t10\n"9"\t18\n'
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("pass", "has no mapper"),
+        ("def spark(self, a, b): pass", "spark() is not supported"),
+        ("def steps(self): return [step.JarStep(jar='a.jar')]", "JarStep is not supported"),
+    ],
+)
+def test_what_cannot_run_is_named(run, body, message):
+    assert message in run(f"from mrjob import step\nclass A(MRJob):\n    {body}", "", expect=2).stderr
+
+
+def test_a_task_leaves_the_calling_process_as_it_was(tmp_path):
+    script = f"""
+import os, sys, mapmill.compat.mrjob
+{HEAD}{COUNT}
+before = os.getcwd(), dict(os.environ), list(sys.path)
+Count(["in", "--cmdenv", "PATH=other"]).execute()
+assert before == (os.getcwd(), dict(os.environ), sys.path)
+"""
+    write(tmp_path / "in", "2 2")
+    assert python("-c", script, cwd=tmp_path).stdout == '"2"\t4\n'
