@@ -10,6 +10,7 @@ import dis
 import enum
 import functools
 import sys
+from collections import ChainMap
 from collections.abc import Iterator
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -33,11 +34,14 @@ _WRITES = ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR")
 
 
 def is_stateless(function: Any) -> bool:
-    return is_constant(function, set())
+    return is_constant(function, {})
 
 
-def is_constant(value: Any, seen: set[int]) -> bool:
-    """Whether using a value can neither change it nor reach anything that changes."""
+def is_constant(value: Any, seen: dict[int, FunctionType]) -> bool:
+    """Whether using a value can neither change it nor reach anything that changes.
+
+    `seen` gathers the user's functions that it reaches.
+    """
     kind = type(value)
     if isinstance(value, enum.Enum) or (kind.__name__ in _IMMUTABLE_TYPES and _is_library(kind.__module__)):
         return True
@@ -55,9 +59,9 @@ def is_constant(value: Any, seen: set[int]) -> bool:
         return _is_library(value.__module__) or is_named_tuple
     if kind is not FunctionType:
         return False
-    if id(value) in seen or _is_library(value.__globals__.get("__name__", "")):
+    if id(value) in seen or not is_users_function(value):
         return True
-    seen.add(id(value))
+    seen[id(value)] = value
     defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values(), *vars(value).values())
     return is_constant(defaults, seen) and all(_keeps_no_state(value, c, seen) for c in codes(value.__code__))
 
@@ -80,11 +84,20 @@ def closure_of(function: FunctionType) -> dict[str, Any]:
     return cells
 
 
+def value_of(function: FunctionType, name: str) -> Any:
+    """What a name that is not local means in a function. Raises KeyError."""
+    return ChainMap(closure_of(function), function.__globals__, vars(builtins))[name]
+
+
+def is_users_function(value: Any) -> bool:
+    return type(value) is FunctionType and not _is_library(value.__globals__.get("__name__", ""))
+
+
 def _is_library(module: str) -> bool:
-    return module.partition(".")[0] in STATELESS_MODULES
+    return module.partition(".")[0] in STATELESS_MODULES and module != "urllib.request"
 
 
-def _keeps_no_state(function: FunctionType, code: CodeType, seen: set[int]) -> bool:
+def _keeps_no_state(function: FunctionType, code: CodeType, seen: dict[int, FunctionType]) -> bool:
     closure = closure_of(function)
     instructions = [i for i in dis.get_instructions(code) if i.opname != "EXTENDED_ARG"]
     for at, instruction in enumerate(instructions):
@@ -106,7 +119,7 @@ def _keeps_no_state(function: FunctionType, code: CodeType, seen: set[int]) -> b
     return True
 
 
-def _only_looked_up(table: Any, after: list[dis.Instruction], seen: set[int]) -> bool:
+def _only_looked_up(table: Any, after: list[dis.Instruction], seen: dict[int, FunctionType]) -> bool:
     """Whether this use of a table of constants is `x in table`, `table[x]` or `table.get`."""
     if type(table) not in (dict, set, list):
         return False

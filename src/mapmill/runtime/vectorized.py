@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from mapmill.formats.listing import InputFile
-from mapmill.model.description import Step
-from mapmill.model.events import Event
+from mapmill.model.description import Step, is_stage
+from mapmill.model.events import Event, Notice
 from mapmill.model.options import Options
+from mapmill.model.steps import overrides
 
 
 def vectorize_steps(
@@ -15,6 +17,32 @@ def vectorize_steps(
     options: Options,
     is_small: bool,
     emit: Callable[[Event], None],
-    files: Sequence[InputFile] = (),
+    files: Sequence[InputFile],
 ) -> Sequence[Step]:
+    if not options.vectorize:
+        if options.explain:
+            emit(Notice("plain functions are interpreted: --no-vectorize is given"))
+        return steps
+    if not options.explain and (is_small or not any(map(_has_plain_code, steps))):
+        return steps
+    from mapmill.runtime.vectorizing import Vectorizing  # Small jobs and column jobs never wait for this.
+
+    vectorizing = Vectorizing(options, files)
+    steps = [vectorizing.step(step) for step in steps]
+    for number, lines in enumerate(vectorizing.explanations if options.explain else (), 1):
+        for line in lines:
+            emit(Notice(f"step {number}: {line}" if len(steps) > 1 else line))
     return steps
+
+
+def is_plain_code(code: Any, method: str) -> bool:
+    return code is not None and not (
+        is_stage(code) and (overrides(code, f"{method}_batch") or not overrides(code, method))
+    )
+
+
+def _has_plain_code(step: Step) -> bool:
+    reducers = step.combiner, step.reducer
+    return any(is_plain_code(code, "map") for code in step.mappers) or any(
+        is_plain_code(code, "reduce") for code in reducers
+    )

@@ -1,0 +1,275 @@
+"""Run a program on a batch: each instruction once, for all the rows that reach it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mapmill.columns import Column, Numbers
+from mapmill.columns.kernel import I64
+from mapmill.vectorize.operations import Partly, on_columns
+from mapmill.vectorize.program import DEFER, Apply, Attempt, Block, Body, Branch, Copy, Emit, Exit, Loop
+from mapmill.vectorize.values import (
+    Coded,
+    Ranges,
+    Same,
+    UnsettledError,
+    check_items,
+    distinct_rows,
+    merged,
+    typed,
+    within_bounds,
+)
+
+#: Values, and the rows that they belong to, ascending.
+Placed = tuple[I64, Column]
+_FAILED = object()
+
+
+@dataclass
+class Cost:
+    """Rough nanoseconds. They come from counts, not clocks, so every run decides alike."""
+
+    #: Spent in Python, which threads cannot share.
+    in_python: int = 0
+    #: What the interpreter would have spent.
+    interpreted: int = 0
+
+    INSTRUCTION = 10_000
+    CALL = 250
+    ROW_INSTRUCTION = 60
+    RECORD_OR_PAIR = 300
+
+
+@dataclass
+class _Level:
+    """The rows of the batch, or the items of one loop."""
+
+    size: int
+    outer: _Frame | None = None
+    #: For each item, its position in `outer`.
+    parents: I64 = field(default_factory=lambda: np.empty(0, np.int64))
+    emitted: dict[str, list[Placed]] = field(default_factory=lambda: defaultdict(list))
+    exits: dict[str, list[_Frame]] = field(default_factory=lambda: defaultdict(list))
+
+
+class _Frame:
+    """Some rows of a level that took one path, and their variables."""
+
+    def __init__(self, level: _Level, rows: I64, variables: dict[str, Placed]) -> None:
+        self.level, self.rows, self.variables = level, rows, variables
+        self._taken: dict[str, tuple[Placed | None, Column]] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def read(self, name: str) -> Column:
+        """A variable is cut down to this frame's rows only when it is read."""
+        placed = self.variables.get(name)
+        if placed and placed[0] is self.rows:
+            return placed[1]
+        if name not in self._taken or self._taken[name][0] is not placed:
+            if placed:
+                values = placed[1].take(self._positions_in(placed[0]))
+            else:
+                assert self.level.outer is not None
+                values = self.level.outer.read(name).take(self.level.parents.take(self.rows))
+            self._taken[name] = placed, values
+        return self._taken[name][1]
+
+    def _positions_in(self, rows: I64) -> I64:
+        if len(rows) == self.level.size:
+            return self.rows
+        positions = np.empty(self.level.size, np.int64)
+        positions[rows] = np.arange(len(rows))
+        return positions.take(self.rows)
+
+    def write(self, name: str, values: Column) -> None:
+        self.variables[name] = self.rows, values
+
+    def where(self, keep: Any) -> _Frame:
+        rows = self.rows if keep.all() else self.rows.take(np.flatnonzero(keep))
+        return _Frame(self.level, rows, dict(self.variables))
+
+    def nowhere(self) -> _Frame:
+        return _Frame(self.level, self.rows[:0], {})
+
+
+def _joined(frames: list[_Frame]) -> _Frame:
+    first, *others = [frame for frame in frames if len(frame)] or frames[:1]
+    if not others:
+        return first
+    present = np.zeros(first.level.size, np.bool_)
+    for frame in first, *others:
+        present[frame.rows] = True
+    joined = _Frame(first.level, np.flatnonzero(present), {})
+    for name, placed in first.variables.items():
+        if all(frame.variables.get(name) is placed for frame in others):
+            joined.variables[name] = placed
+        elif all(name in frame.variables for frame in others):
+            joined.write(name, merged([(frame.rows, frame.read(name)) for frame in (first, *others)])[1])
+    return joined
+
+
+class Machine:
+    def __init__(self, constants: Mapping[str, Any], size: int, cost: Cost) -> None:
+        self._constants, self._cost, self._level = constants, cost, _Level(size)
+        #: The records that the original function has to settle. What they emitted here is void.
+        self.deferred = np.zeros(size, np.bool_)
+
+    def run(self, body: Body, inputs: Mapping[str, Column]) -> dict[str, list[Placed]]:
+        """What each channel was sent, by record."""
+        frame = _Frame(self._level, np.arange(self._level.size), {})
+        for name, values in inputs.items():
+            frame.write(name, values)
+        self._run(body, frame)
+        return self._level.emitted
+
+    def _run(self, body: Body, frame: _Frame) -> _Frame:
+        """The rows that come out at the end."""
+        for instruction in body:
+            if not len(frame):
+                break
+            match instruction:
+                case Apply():
+                    frame = self._apply(instruction, frame)
+                case Copy(target, source):
+                    frame.write(target, self._read(frame, source))
+                case Emit(channel, source):
+                    frame.level.emitted[channel].append((frame.rows, self._read(frame, source)))
+                    self._cost.interpreted += len(frame) * Cost.RECORD_OR_PAIR
+                case Exit(label):
+                    frame = self._exit(label, frame)
+                case Block(label, inner):
+                    frame = _joined([self._run(inner, frame), *frame.level.exits.pop(label, ())])
+                case Attempt(inner):
+                    frame = self._run(inner, frame)
+                case Branch(test, first, second):
+                    truth = np.asarray(typed(self._read(frame, test)))
+                    frame = _joined(
+                        [self._run(first, frame.where(truth)), self._run(second, frame.where(~truth))]
+                    )
+                case Loop():
+                    frame = self._loop(instruction, frame)
+        return frame
+
+    def _read(self, frame: _Frame, name: str) -> Column:
+        return Same(self._constants[name], len(frame)) if name in self._constants else frame.read(name)
+
+    def _exit(self, label: str, frame: _Frame) -> _Frame:
+        if label == DEFER:
+            rows, level = frame.rows, frame.level
+            while level.outer is not None:
+                rows, level = level.outer.rows.take(level.parents.take(rows)), level.outer.level
+            self.deferred[rows] = True
+        else:
+            frame.level.exits[label].append(frame)
+        return frame.nowhere()
+
+    def _apply(self, instruction: Apply, frame: _Frame) -> _Frame:
+        arguments = [self._read(frame, name) for name in instruction.arguments]
+        self._cost.interpreted += len(frame) * Cost.ROW_INSTRUCTION
+        self._cost.in_python += Cost.INSTRUCTION
+        result = on_columns(instruction.operation, arguments)
+        if result is None:
+            result, failed = self._in_python(instruction.function, arguments, len(frame))
+        elif isinstance(result, Partly):
+            result, failed = self._completed(result, instruction.function, arguments)
+        else:
+            failed = None
+        if failed is not None:
+            self._exit(DEFER, frame.where(failed))
+            frame = frame.where(~failed)
+        frame.write(instruction.target, result)
+        return frame
+
+    def _completed(
+        self, partly: Partly, function: Callable[..., Any], arguments: list[Column]
+    ) -> tuple[Column, Any]:
+        values, unsettled = partly
+        if not unsettled.any():
+            return values, None
+        settled, rest = np.flatnonzero(~unsettled), np.flatnonzero(unsettled)
+        patch, failed = self._in_python(function, [argument.take(rest) for argument in arguments], len(rest))
+        if failed is not None:
+            unsettled[rest], rest = failed, rest[~failed]
+        return merged([(settled, values.take(settled)), (rest, patch)])[
+            1
+        ], None if failed is None else unsettled
+
+    def _in_python(
+        self, function: Callable[..., Any], arguments: list[Column], size: int
+    ) -> tuple[Column, Any]:
+        """One call for each distinct row. The results of the rows that did not fail, and any that did."""
+        if not arguments:
+            return self._in_python(lambda _: function(), [Same(None, size)], size)
+        codes, rows = distinct_rows(arguments)
+        taken = [within_bounds(argument.take(rows)) for argument in arguments]
+        inputs = [part.to_list() for part in taken]
+        results = _call_each(function, inputs, len(rows))
+        self._cost.in_python += len(rows) * Cost.CALL + sum(
+            part.nbytes for part in taken if not isinstance(part, Same)
+        )
+        self._cost.interpreted += size * Cost.CALL // 2
+        kinds = set(map(type, results))
+        # Rows can share neither an iterator nor, since its identity shows in a set, a NaN.
+        if unusable := {kind for kind in kinds if kind in (object, float) or issubclass(kind, Iterator)}:
+            bad = [type(r) in unusable and not (type(r) is float and r == r) for r in results]
+            if any(bad):
+                failed = np.array(bad).take(codes)
+                return Coded(results, codes[~failed]), failed
+        if len(results) == 1:
+            return Same(results[0], size), None
+        return Numbers(np.array(results).take(codes)) if kinds == {bool} else Coded(results, codes), None
+
+    def _loop(self, loop: Loop, frame: _Frame) -> _Frame:
+        ranges = typed(self._read(frame, loop.source), nested=True)
+        if not isinstance(ranges, Ranges):
+            raise UnsettledError("a loop has no list")
+        check_items(ranges.lengths())
+        lists = ranges.flat()
+        level = _Level(len(lists.items), frame, lists.parents())
+        inner = _Frame(level, np.arange(level.size), {})
+        inner.write(loop.item, lists.items)
+        self._run(loop.body, inner)
+        # Items ran side by side, so those after a `break` or `return` have to be undone.
+        last = np.full(len(frame), level.size)
+        for left in (left for frames in level.exits.values() for left in frames):
+            np.minimum.at(last, level.parents.take(left.rows), left.rows)
+        collected: dict[str, Placed] = dict.fromkeys(loop.channels, (frame.rows[:0], Same(None, 0)))
+        for channel, parts in level.emitted.items():
+            rows, values = merged(parts)
+            parents = (
+                level.parents if len(parts) == 1 and len(rows) == level.size else level.parents.take(rows)
+            )
+            if level.exits:
+                kept = np.flatnonzero(rows <= last.take(parents))
+                parents, values = parents.take(kept), values.take(kept)
+            if channel in collected:
+                collected[channel] = parents, values
+            else:
+                is_whole = len(frame) == frame.level.size
+                frame.level.emitted[channel].append(
+                    (parents if is_whole else frame.rows.take(parents), values)
+                )
+        for channel, (parents, values) in collected.items():
+            frame.write(channel, Ranges.of(np.searchsorted(parents, np.arange(len(frame) + 1)), values))
+        for label, frames in level.exits.items():
+            self._exit(label, frame.where(np.isin(last, np.concatenate([left.rows for left in frames]))))
+        return frame.where(last == level.size) if level.exits else frame
+
+
+def _call_each(function: Callable[..., Any], inputs: Sequence[Any], count: int) -> list[Any]:
+    results: list[Any] = []
+    calls = map(function, *inputs)
+    while len(results) < count:
+        with contextlib.suppress(Exception):
+            results.extend(calls)
+        if len(results) < count:
+            results.append(_FAILED)
+    return results

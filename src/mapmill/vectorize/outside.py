@@ -1,0 +1,98 @@
+"""What a function reads from outside itself, and whether using that is free of side effects."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import PurePath, PurePosixPath, PureWindowsPath
+from types import FunctionType, ModuleType
+from typing import Any
+
+from mapmill.model.purity import codes, is_constant, value_of
+
+# fmt: off
+#: Names in the stateless modules whose result is not decided by their arguments, or that act outside.
+_IMPURE = frozenset({
+    "attrgetter", "defaultdict", "dir", "getattr", "getcontext", "hash", "id", "locals", "methodcaller",
+    "now", "object", "prcal", "print", "prmonth", "samples", "setcontext", "setfirstweekday", "super",
+    "today", "utcnow",
+})
+#: Names that change an argument or their owner, or whose results share an iterator.
+_MUTATING = frozenset({
+    "add", "append", "appendleft", "clear", "delitem", "difference_update", "discard", "extend",
+    "extendleft", "groupby", "heapify", "heappop", "heappush", "heappushpop", "heapreplace", "iadd", "iand",
+    "iconcat", "imul", "insert", "insort", "insort_left", "insort_right", "intersection_update", "ior",
+    "isub", "ixor", "move_to_end", "pack_into", "pop", "popitem", "popleft", "remove", "reverse", "rotate",
+    "setdefault", "setitem", "sort", "subtract", "symmetric_difference_update", "tee", "update",
+})
+# fmt: on
+_ATOMS = frozenset({str, bytes, int, bool, type(None), PurePosixPath, PureWindowsPath})
+
+
+class UnknownError(LookupError):
+    """A name cannot be looked up without running the user's code."""
+
+
+@dataclass(frozen=True)
+class Outside:
+    """A global or closure variable of `function` or, with none, `self`; then attributes of it."""
+
+    function: FunctionType | None
+    path: tuple[str, ...]
+    #: For a function or class, which the program was compiled for: what `identify` said of it.
+    expected: Any = None
+
+    def look_up(self, instance: Any) -> Any:
+        try:
+            value = value_of(self.function, self.path[0]) if self.function else instance
+            for name in self.path[1:]:
+                found = inspect.getattr_static(value, name)
+                is_trusted = isinstance(value, PurePath | ModuleType) or is_constant(value, {})
+                if not is_trusted and hasattr(found, "__get__"):
+                    if not isinstance(found, FunctionType | staticmethod):
+                        raise UnknownError(name)  # A property, say.
+                    value = getattr(found, "__func__", found)
+                else:
+                    value = getattr(value, name) if is_trusted else found
+        except (AttributeError, KeyError) as error:
+            raise UnknownError(error) from None
+        return value
+
+    def accepts(self, value: Any, may_mutate: bool) -> bool:
+        return identify(value) == self.expected if self.expected else is_plain(value, mutable=not may_mutate)
+
+
+def identify(function: Any) -> Any:
+    """Something that is equal for a function or class and its copy in another process."""
+    return getattr(function, "__code__", None) or getattr(function, "__name__", type(function).__name__)
+
+
+def has_effects(name: str) -> bool:
+    """Whether an attribute of this name might do more than give a value."""
+    return name in _IMPURE or name in _MUTATING or name.startswith("__")
+
+
+def is_pure(function: Any) -> bool:
+    """Whether a call depends on its arguments alone. A user's function may still change those."""
+    reached: dict[int, FunctionType] = {}
+    if not is_constant(function, reached):
+        return False
+    if not reached:
+        name = getattr(function, "__name__", None)
+        return name is not None and not has_effects(name)
+    names = {name for user in reached.values() for code in codes(user.__code__) for name in code.co_names}
+    return not names & {*_IMPURE, "stderr"} - {"defaultdict"}
+
+
+def is_plain(value: Any, mutable: bool = True) -> bool:
+    """Whether it is data that runs none of the user's code. NaN is not: its identity can show."""
+    kind = type(value)
+    if kind in (tuple, frozenset) or (mutable and kind in (list, set, dict, Counter)):
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        return _ATOMS.issuperset(map(type, items)) or all(is_plain(item, mutable) for item in items)
+    if kind is float:
+        return not math.isnan(value)
+    is_data = not callable(value) and kind is not ModuleType
+    return kind in _ATOMS or (is_data and is_constant(kind, {}) and is_constant(value, {}))

@@ -1,0 +1,227 @@
+"""Mappers and reducers that have both forms: the user's own, and its program for batches."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import pickle
+from collections.abc import Callable
+from types import FunctionType, GeneratorType
+from typing import Any
+
+import numpy as np
+
+from mapmill.columns import Column, Lists, Nulls, Numbers, Strings, Tuples
+from mapmill.columns.building import snapshot
+from mapmill.columns.keys import encode_keys
+from mapmill.model.counters import Counters
+from mapmill.model.description import is_stage, name_of
+from mapmill.model.purity import is_stateless
+from mapmill.model.steps import Mapper, Pairs, Reducer, Stage
+from mapmill.vectorize.machine import Cost, Machine, Placed
+from mapmill.vectorize.meanings import MOST_ITEMS
+from mapmill.vectorize.outside import UnknownError
+from mapmill.vectorize.program import KEY, PAIRS, VALUE, Program
+from mapmill.vectorize.source import UnsupportedError
+from mapmill.vectorize.statements import compile_function
+from mapmill.vectorize.values import (
+    Coded,
+    UnsettledError,
+    admitted,
+    distinct_rows,
+    merged,
+    released,
+    typed,
+)
+
+#: Below this many short records, the interpreter is done with a batch before a program is under way.
+SMALLEST_BATCH = 128
+#: What a step may lose to the interpreter, in nanoseconds, before it goes back to it.
+PATIENCE = 20_000_000
+Batch = tuple[Column, Column]
+
+
+def compile_stage(code: Any, method: str) -> Program:
+    """`code` is a function, or a Mapper or Reducer as a class or an instance."""
+    stage = code if is_stage(code) else None
+    function = code if stage is None else getattr(stage if isinstance(stage, type) else type(stage), method)
+    if type(function) is not FunctionType or (
+        stage is not None and vars(stage).get(method, function) is not function
+    ):
+        raise UnsupportedError("it is not a plain function or method")
+    program = compile_function(function, stage, reduces=method == "reduce")
+    for outside in program.outside.values():
+        with contextlib.suppress(UnknownError):  # It may be there after setup.
+            if not outside.accepts(outside.look_up(stage), program.may_mutate):
+                problem = f"it might change {'.'.join(outside.path)}"
+                raise UnsupportedError.at(function, function.__code__.co_firstlineno, problem)
+    return program
+
+
+class Vectorized(Stage):
+    """Stands in for the user's function or stage. Its `map` or `reduce` is theirs."""
+
+    method: str
+
+    def __init__(self, original: Any, program: Program) -> None:
+        self.__name__, self.original, self.program = name_of(original), original, program
+        self.needs_process = getattr(original, "needs_process", False)
+        self.cost = Cost()
+        self._instance: Any = None
+        self._constants: dict[str, Any] | None = None
+        self._given_up = False
+
+    def setup(self) -> Pairs:
+        function = self.original
+        if is_stage(self.original):
+            self._instance = self.original() if isinstance(self.original, type) else self.original
+            self._instance.context = self.context
+            function = getattr(self._instance, self.method)
+        setattr(self, self.method, self.plain_form(function))
+        return self._instance.setup() if self._instance is not None else None
+
+    def plain_form(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return function
+
+    def cleanup(self) -> Pairs:
+        return self._instance.cleanup() if self._instance is not None else None
+
+    def close(self) -> None:
+        if self._instance is not None:
+            self._instance.close()
+
+    def on_batch(self, keys: Column, values: Column) -> Any:
+        if self._given_up or not self.is_worth_a_program(keys, values):
+            return NotImplemented
+        try:
+            return [self.run(keys, values)]
+        except UnsettledError:
+            return NotImplemented
+        finally:
+            self._given_up |= self.cost.in_python > self.cost.interpreted + PATIENCE
+
+    def is_worth_a_program(self, keys: Column, values: Column) -> bool:
+        return len(keys) >= SMALLEST_BATCH or keys.nbytes + values.nbytes >= 64 * SMALLEST_BATCH
+
+    def inputs(self, values: Column) -> dict[str, Column]:
+        return {VALUE: admitted(values)}
+
+    def run(self, keys: Column, values: Column) -> Batch:
+        """A batch's pairs. Its counts are added only once nothing can go wrong."""
+        machine = Machine(self._bound_constants(), len(keys), self.cost)
+        self.cost.interpreted += len(keys) * Cost.RECORD_OR_PAIR
+        emitted = machine.run(self.program.body, {KEY: admitted(keys), **self.inputs(values)})
+        counters, deferred = Counters(), np.flatnonzero(machine.deferred)
+        if len(deferred):
+            for parts in emitted.values():
+                kept = [np.flatnonzero(~machine.deferred.take(rows)) for rows, _ in parts]
+                parts[:] = [(rows.take(at), sent.take(at)) for (rows, sent), at in zip(parts, kept)]
+            emitted[PAIRS].append(self._settle(deferred, keys, values, counters))
+        pairs = _as_batch([part for part in emitted.pop(PAIRS, ()) if len(part[0])])
+        for _, counts in (part for parts in emitted.values() for part in parts if len(part[0])):
+            _add_counts(counts, counters)
+        self.context.counters.merge(counters)
+        return pairs
+
+    def _bound_constants(self) -> dict[str, Any]:
+        """Looked up after setup, which may have loaded a table."""
+        if self._constants is None:
+            self._given_up, constants = True, dict(self.program.constants)
+            for name, outside in self.program.outside.items():
+                try:
+                    value = constants[name] = outside.look_up(self._instance)
+                except UnknownError:
+                    raise UnsettledError(f"{'.'.join(outside.path)} is not there") from None
+                if not outside.accepts(value, self.program.may_mutate):
+                    raise UnsettledError(f"{'.'.join(outside.path)} is not plain data")
+            self._given_up, self._constants = False, constants
+        return self._constants
+
+    def _settle(self, rows: Any, keys: Column, values: Column, counters: Counters) -> Placed:
+        """The original function's pairs for these records."""
+        function, places, pairs = getattr(self, self.method), [], list[tuple[Any, Any]]()
+        if self._instance is not None:
+            self._instance.context = dataclasses.replace(self.context, counters=counters)
+        try:
+            for row, key, value in zip(rows.tolist(), keys.take(rows), values.take(rows)):
+                result = function(key, iter(value) if self.method == "reduce" else value)
+                if not isinstance(result, GeneratorType | list | None):
+                    raise TypeError("the engine judges what else a step may return")
+                for pair in result or ():
+                    if type(pair) is not tuple or len(pair) != 2 or len(pairs) > MOST_ITEMS:
+                        raise TypeError("the engine judges what else is a pair")
+                    places.append(row)
+                    pairs.append((snapshot(pair[0]), snapshot(pair[1])))
+        except (Exception, SystemExit) as error:
+            raise UnsettledError(f"a record raises {type(error).__name__}") from None
+        finally:
+            if self._instance is not None:
+                self._instance.context = self.context
+        self.cost.in_python += (len(rows) + len(pairs)) * 4 * Cost.RECORD_OR_PAIR
+        return np.array(places, np.int64), Coded(pairs)
+
+
+class VectorizedMapper(Vectorized, Mapper):
+    method = "map"
+
+    def __init__(self, original: Any, program: Program) -> None:
+        super().__init__(original, program)
+        self.independent_records = (
+            original.independent_records if is_stage(original) else is_stateless(original)
+        )
+
+    def map_batch(self, keys: Column, values: Column) -> Any:
+        return self.on_batch(keys, values)
+
+
+class VectorizedReducer(Vectorized, Reducer):
+    method = "reduce"
+
+    def __init__(self, original: Any, program: Program) -> None:
+        super().__init__(original, program)
+        self.independent_keys = original.independent_keys if is_stage(original) else is_stateless(original)
+
+    def reduce_batch(self, keys: Column, groups: Lists[Any]) -> Any:
+        return self.on_batch(keys, groups)
+
+
+def _as_batch(parts: list[Placed]) -> Batch:
+    if not parts:
+        return Nulls(0), Nulls(0)
+    pairs = typed(merged(parts)[1], nested=True)
+    if not isinstance(pairs, Tuples) or len(pairs.fields) != 2:
+        raise UnsettledError("it yields something other than pairs")
+    try:
+        keys, values = map(released, pairs.fields)
+        _check_keys(keys)
+    except (TypeError, AttributeError, pickle.PicklingError):
+        raise UnsettledError("it yields a key or value that the engine may refuse") from None
+    return keys, values
+
+
+def _check_keys(keys: Column) -> None:
+    if isinstance(keys, Tuples):
+        for field in keys.fields:
+            _check_keys(field)
+    elif not isinstance(keys, Strings | Numbers | Nulls):
+        encode_keys(keys)
+
+
+def _add_counts(counts: Column, counters: Counters) -> None:
+    fields = typed(counts, nested=True)
+    assert isinstance(fields, Tuples)
+    group, name, amount = fields.fields
+    amounts = typed(amount)
+    if (
+        not isinstance(amounts, Numbers)
+        or amounts.kind is float
+        or amounts.magnitude() * len(amounts) >= 2**63
+    ):
+        raise UnsettledError("a count is not a small integer")
+    codes, rows = distinct_rows([group, name])
+    totals = np.zeros(len(rows), np.int64)
+    np.add.at(totals, codes, amounts.array)
+    for group_name, counter_name, total in zip(group.take(rows), name.take(rows), totals.tolist()):
+        if type(group_name) is not str or type(counter_name) is not str:
+            raise UnsettledError("a counter's name is not text")
+        counters.add(group_name, counter_name, total)
