@@ -15,15 +15,13 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO, NamedTuple, TypeVar, cast
 
-from mapmill.model.errors import UsageError
-
 Item = TypeVar("Item")
 Made = TypeVar("Made")
 
 
 class _Codec(NamedTuple):
     module: str
-    decompressor: Callable[[Any], Any]
+    new_member: Callable[[Any], Any]
     compress: Callable[[Any, Any], bytes]
 
 
@@ -59,32 +57,24 @@ def codec_of(name: str) -> str | None:
     return suffix if suffix in _CODECS and "." in name else None
 
 
-def check_codec(codec: str | None) -> None:
-    if codec is not None and codec not in _CODECS:
-        raise UsageError(f"cannot compress with {codec!r}: choose from {', '.join(CODECS)}")
-
-
-@functools.cache
 def _library(codec: str) -> Any:
     return importlib.import_module(_CODECS[codec].module)
 
 
-def compress(codec: str, data: Any) -> bytes:
-    return _CODECS[codec].compress(_library(codec), data)
+def compressor(codec: str) -> Callable[[Any], bytes]:
+    return functools.partial(_CODECS[codec].compress, _library(codec))
 
 
-def decompress(codec: str, data: bytes) -> bytes:
-    member = _CODECS[codec].decompressor(_library(codec))
-    first: bytes = member.decompress(data)
-    if not member.eof:
-        raise EOFError
-    return first + decompress(codec, member.unused_data) if member.unused_data else first
+def decompressor(codec: str) -> Callable[[bytes], bytes]:
+    """For a SequenceFile's buffers, which Hadoop writes as one member each. There may be millions."""
+    decompress: Callable[..., bytes] = _library(codec).decompress
+    return functools.partial(decompress, wbits=_GZIP_BITS) if codec == "gz" else decompress
 
 
 class _Decompressing(io.RawIOBase):
     def __init__(self, file: BinaryIO, codec: str) -> None:
         self._read = functools.partial(file.read, _READ_BYTES)
-        self._new_member = functools.partial(_CODECS[codec].decompressor, _library(codec))
+        self._new_member = functools.partial(_CODECS[codec].new_member, _library(codec))
         self._member, self._input = self._new_member(), b""
 
     def readable(self) -> bool:
@@ -133,7 +123,7 @@ class Compressing(io.RawIOBase):
 
     def __init__(self, file: BinaryIO, codec: str, threads: int = 2) -> None:
         self._file, self._pending = file, bytearray()
-        self._compress: Callable[[Any], bytes] = functools.partial(compress, codec)
+        self._compress = compressor(codec)
         self._ending: Callable[[], bytes] = bytes
         if codec == "deflate":  # Most of its readers would stop after one member, so it gets one stream.
             stream, threads = _library(codec).compressobj(_ZLIB_LEVEL), 1

@@ -97,7 +97,7 @@ class CsvOutput(OutputFormat):
                     f"a CSV file has one header, {brief(list(header))}, but a later row has the columns "
                     f"{brief(list(names))}. Give every row the same columns, or use --output-format jsonl"
                 )
-            file.write(lines if names == header else self._reordered(lines, names, header))
+            file.write(lines.data if names == header else self._reordered(lines, names, header))
 
     def _reordered(self, lines: U8, names: Sequence[str], header: Sequence[str]) -> bytes:
         delimiter = self.delimiter.encode()

@@ -90,7 +90,7 @@ def _write_groups(batches: Iterable[tuple[Any, I64]], schema: Any, file: BinaryI
         def write(rows: Any) -> None:
             writer.write_batch(pa.RecordBatch.from_struct_array(rows), len(rows))
 
-        # Each in one piece, or pages would end where the chunks did. One is gathered while another is written.
+        # Each in one piece, or pages would end where the chunks did. The next is gathered meanwhile.
         list(in_threads(write, map(pa.concat_arrays, regroup(batches, ROW_GROUP_BYTES)), 1))
 
 

@@ -7,7 +7,7 @@ also has those before any mark.
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -19,7 +19,7 @@ from mapmill.columns.kernel import I64, U8, helper, kernel
 from mapmill.columns.strings import as_array
 from mapmill.formats.base import InputFormat, Piece, ReadSettings, Records, even_cuts
 from mapmill.formats.blocks import BLOCK_BYTES, opened
-from mapmill.formats.compression import decompress
+from mapmill.formats.compression import decompressor
 from mapmill.formats.lines import decoded
 from mapmill.formats.listing import InputFile
 from mapmill.formats.sequencefile_header import Header, read_header
@@ -165,7 +165,7 @@ def _records(source: _Source, header: Header, stop: int) -> _Stored:
         starts, middles, ends = starts[:count], middles[:count], ends[:count]
         values = Bytes(data, middles, ends)
         if header.codec:
-            values = Bytes.from_encoded([_decompress(header.codec, value) for value in values])
+            values = Bytes.from_encoded(list(map(_decompressor(header.codec), values)))
         if count:
             yield Bytes(data, starts, middles), values, starts + (at - 8)
         why, done, needed = outcome.tolist()
@@ -178,7 +178,7 @@ def _records(source: _Source, header: Header, stop: int) -> _Stored:
 
 def _blocks(source: _Source, header: Header, stop: int) -> _Stored:
     def buffer() -> U8:
-        return as_array(_decompress(header.codec or "", source.read(read_vint(source.read))))
+        return as_array(_decompressor(header.codec or "")(source.read(read_vint(source.read))))
 
     def side(count: int) -> Bytes:
         lengths, data = buffer(), buffer()
@@ -202,8 +202,8 @@ def _blocks(source: _Source, header: Header, stop: int) -> _Stored:
             yield side(count), side(count), np.full(count, at)
 
 
-def _decompress(codec: str, data: bytes) -> bytes:
-    return _unsnap(data) if codec == "snappy" else decompress(codec, data)
+def _decompressor(codec: str) -> Callable[[bytes], bytes]:
+    return _unsnap if codec == "snappy" else decompressor(codec)
 
 
 def _unsnap(data: bytes) -> bytes:

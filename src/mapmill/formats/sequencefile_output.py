@@ -13,7 +13,7 @@ import numpy as np
 
 from mapmill.columns import Bytes, Column, Strings, Tuples, concat
 from mapmill.formats.base import InputFormat, OutputFormat
-from mapmill.formats.compression import compress, in_threads
+from mapmill.formats.compression import compressor, in_threads
 from mapmill.formats.sequencefile_header import Header
 from mapmill.formats.sequencefile_input import SequenceFileInput
 from mapmill.formats.tables import regroup, weave
@@ -97,7 +97,8 @@ def _pairs(chunks: Iterable[_Serialized], classes: tuple[str, str]) -> Iterator[
 
 def _runs_of_records(batches: Iterable[Tuples], codec: str | None) -> Iterator[bytes]:
     """What stands between one sync mark and the next."""
-    framed = in_threads(functools.partial(_records, codec), batches, 2)
+    # One thread: with a short call for each value, two would spend their time passing the GIL.
+    framed = map(functools.partial(_records, codec), batches)
     for run in regroup(((records, records.lengths()) for records in framed), SYNC_BYTES):
         yield b"".join(records.contiguous()[0] for records in run)
 
@@ -105,7 +106,7 @@ def _runs_of_records(batches: Iterable[Tuples], codec: str | None) -> Iterator[b
 def _records(codec: str | None, pairs: Tuples) -> Strings:
     keys, values = pairs.fields
     if codec:
-        values = Bytes.from_encoded([compress(codec, value) for value in values])
+        values = Bytes.from_encoded(list(map(compressor(codec), values)))
     lengths = np.column_stack([keys.lengths() + values.lengths(), keys.lengths()]).astype(">i4")
     return weave([fixed(lengths.view("V8").ravel(), "V8"), keys, values], len(keys))
 
@@ -118,6 +119,6 @@ def _blocks(batches: Iterable[Tuples], codec: str) -> Iterator[bytes]:
 def _block(codec: str, parts: list[Tuples]) -> bytes:
     pairs = concat(parts)
     columns = [column for side in pairs.fields for column in (vints(side.lengths()), side)]
-    buffers = [compress(codec, column.contiguous()[0]) for column in columns]
+    buffers = [compressor(codec)(column.contiguous()[0]) for column in columns]
     count, *sizes = vints(np.array([len(pairs), *map(len, buffers)]))
     return b"".join([count, *chain.from_iterable(zip(sizes, buffers))])
