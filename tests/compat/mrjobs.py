@@ -24,6 +24,18 @@ class Count(MRJob):
         yield word, sum(counts)
 
 
+class NearlySums(Count):
+    """What looks like a plain sum, or is one of numbers that 64 bits do not hold."""
+
+    def mapper(self, _, line):
+        for word in line.split():
+            yield word, 2**62 if word == "the" else len(word)
+
+    def reducer(self, word, counts):
+        """Not the sum."""
+        yield word, sum(counts, 1)
+
+
 class AllHooks(MRJob):
     """Nothing here depends on how the input is split, or on how many reducers there are."""
 

@@ -1,7 +1,11 @@
 """What needs no real mrjob to compare with."""
 
+from runpy import run_path
+
 import pytest
 from support import ROOT, mapmill, output_text, parts, python, write
+
+from mapmill.compat.mrjob.job import MRJob
 
 HEAD = "from mrjob.job import MRJob\nfrom mrjob.step import MRStep\n"
 TOP_WORDS = ROOT / "examples/mrjob/top_words.py"
@@ -104,3 +108,36 @@ assert before == (os.getcwd(), dict(os.environ), sys.path)
 """
     write(tmp_path / "in", "2 2")
     assert python("-c", script, cwd=tmp_path).stdout == '"2"\t4\n'
+
+
+def test_a_mapper_with_state_fails_once_at_the_right_record(run):
+    code = """
+class Unique(MRJob):
+    def mapper_init(self):
+        self.seen = set()
+    def mapper(self, _, line):
+        print("saw", line)
+        assert line not in self.seen
+        self.seen.add(line)
+        yield line, 1
+    def reducer(self, line, ones):
+        yield line, 1
+"""
+    error = run(code, "a\nb\nc\nd\ne\nb\nf\n", expect=1).stderr
+    assert "in.txt:6" in error
+    assert error.count("saw ") == 6
+
+
+def test_a_value_that_json_cannot_hold_is_named_with_its_key(run):
+    error = run(COUNT.replace("sum(counts)", "set(counts) if word == '2' else 0"), "1 2 3", expect=1).stderr
+    assert """the reducer reducer failed at the key '"2"'""" in error
+    assert "set is not JSON serializable" in error
+
+
+def test_a_key_with_too_many_values_to_hold(tmp_path, tiny_limits):
+    source = write(tmp_path / "in", " ".join(f"w{n % 400}" for n in range(999)))
+    script = run_path(str(TOP_WORDS))["TopWords"]([str(source), "--top", "2"])
+    assert isinstance(script, MRJob)
+    with script.make_runner() as runner:
+        runner.run()
+        assert list(script.parse_output(runner.cat_output())) == [("w99", 3), ("w98", 3)]

@@ -19,7 +19,7 @@ TEXT = (
 OWN_ARGUMENTS = ["-n", "2", "--memory", "--extra", "elsewhere/extra.txt"]
 OWN_ARGUMENTS += ["-D", "my.line=a b", "--cmdenv", "GIVEN=yes"]
 INLINE = ["Count", "AllHooks", "Kinds", "SortedValues", "SortedText", "Chain", "Pickled", "OwnProtocol"]
-INLINE += ["RawSides", "RawBytes", "ReducerOnly", "Settings"]
+INLINE += ["RawSides", "RawBytes", "ReducerOnly", "Settings", "NearlySums"]
 LOCAL = ["WholeFiles", "Filters", "Commands"]
 
 

@@ -54,7 +54,7 @@ def run(ctx: click.Context, /, file: str, paths: Sequence[str], **_: Any) -> Non
             click.echo(mrjob.arg_parser.format_help().partition("\n\n")[2])
         flags = _flags(ctx, [*mrjob.options.args, *filter(None, [mrjob.options.output_dir])])
         mrjob.options.args = list(flags["paths"][:-1])
-        job, options = as_job(mrjob, take_settings(flags))
+        job, options = as_job(mrjob, take_settings(flags), skips_records=bool(flags["max_bad_records"]))
     run_job(job, **options | {name: value for name, value in flags.items() if value is not None})
 
 

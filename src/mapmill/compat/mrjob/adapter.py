@@ -27,7 +27,7 @@ from mapmill.model.options import Options
 from mapmill.model.purity import is_stateless
 
 
-def as_job(job: MRJob, settings: Mapping[str, str]) -> tuple[Job, dict[str, Any]]:
+def as_job(job: MRJob, settings: Mapping[str, str], skips_records: bool) -> tuple[Job, dict[str, Any]]:
     """The Job, and the keywords of `run` that its settings stand for. `settings` are from -D and -conf."""
     steps = job.steps()
     if not steps:
@@ -37,7 +37,7 @@ def as_job(job: MRJob, settings: Mapping[str, str]) -> tuple[Job, dict[str, Any]
     conf = _as_conf(job.jobconf() | dict(assignments("--jobconf", job.options.jobconf))) | dict(settings)
     _mention_what_needs_hadoop(job, [conf, *(_as_conf(step.jobconf) for step in steps)])
     supplies = _supplies(job)
-    jobs = [_Step(job, steps, number).job(supplies, conf) for number in range(len(steps))]
+    jobs = [_Step(job, steps, number).job(supplies, conf, skips_records) for number in range(len(steps))]
     options = hadoop_keys.as_options(conf, Options.split_size)
     # Each step has these itself. The time limit is on a command's silence, as in Hadoop.
     return functools.reduce(Job.then, jobs), {
@@ -84,13 +84,13 @@ class _Step:
         self._job, self._steps, self._number, self._step = job, steps, number, steps[number]
         self._roles = self._step.roles(number)
 
-    def job(self, supplies: Supplies, job_conf: Mapping[str, str]) -> Job:
+    def job(self, supplies: Supplies, job_conf: Mapping[str, str], skips_records: bool) -> Job:
         conf = {**job_conf, **_as_conf(self._step.jobconf)}
         # With no reducer, a combiner still gets sorted lines, and what it emits is the step's output.
         last = self._roles[-1]
-        mapper_kind, reducer_kind = (
-            (JsonMapper, JsonReducer) if self._shuffles_json() else (LineMapper, LineReducer)
-        )
+        # To skip a record and go on, the engine has to make each call itself.
+        in_batches = self._shuffles_json() and not skips_records
+        mapper_kind, reducer_kind = (JsonMapper, JsonReducer) if in_batches else (LineMapper, LineReducer)
 
         def stage(kind: Any, role: str) -> Any:
             arguments = self._job.mapmill_arguments

@@ -1,52 +1,155 @@
-"""The same stages for the usual step, which is all Python and shuffles with JSONProtocol.
+"""Faster stages for the usual step, which is all Python and shuffles with JSONProtocol.
 
-No line is built. A key goes as its JSON text, so it sorts as in mrjob. So does a value, unless it is a
-number, which JSON would give back unchanged.
+No line is built for the shuffle. A key goes as its JSON text, so it sorts as in mrjob. So does a
+value, unless it is a number, which JSON would give back unchanged. Text is decoded a batch at a time.
 """
 
 from __future__ import annotations
 
+import dis
+import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice, repeat
 from json.encoder import encode_basestring_ascii as quote
+from operator import length_hint
+from types import CodeType, FunctionType
 from typing import Any
 
-from mapmill import Reducer
-from mapmill.compat.mrjob.stages import LineMapper, Pairs, Task
+import numpy as np
 
-_scan = json.JSONDecoder().raw_decode
+from mapmill import Mapper, Reducer, Sum
+from mapmill.columns import Bytes, Column, Lists, Nulls, Numbers, Text, column, join, join_lists
+from mapmill.compat.lines import as_bytes
+from mapmill.compat.mrjob.protocol import JSONProtocol, json_text
+from mapmill.compat.mrjob.stages import Pairs, Task
+
+Batches = Iterator[tuple[Column, Column]]
+_BATCH_BYTES, _MOST_PAIRS = 1 << 20, 1 << 15
 
 
 class _JsonTask(Task):
-    def _encode(self, pairs: Pairs) -> Pairs:
-        if not self._recipe.to_shuffle:
-            return super()._encode(pairs)
-        return _all_as_text(pairs) if self._sorts_values else _numbers_kept(pairs)
+    needs_process = True
+    _batch_pairs = 64
+    #: Once a call has failed: how many rows came before it, and its error.
+    _failure: tuple[int, Exception] | None = None
+
+    def _encode(self, pairs: Pairs) -> Batches:
+        pairs, gather = iter(pairs), self._for_shuffle if self._recipe.to_shuffle else self._as_lines
+        while True:
+            keys, values = gather(islice(pairs, self._batch_pairs))
+            if not len(keys):
+                return
+            fitting = len(keys) * _BATCH_BYTES // (keys.nbytes + values.nbytes)
+            self._batch_pairs = max(1, min(fitting, 8 * self._batch_pairs, _MOST_PAIRS))
+            yield keys, values
+
+    def _for_shuffle(self, pairs: Pairs) -> tuple[Column, Column]:
+        """Every pair of a mapper comes through this loop, so each line in it costs."""
+        keys, values, number = [], [], object()
+        kept = () if self._sorts_values else (int, float)
+        for key, value in pairs:
+            keys.append(quote(key) if type(key) is str else json_text(key))
+            if value is not number:  # A count yields the same 1 every time.
+                if type(value) in kept:
+                    number = value
+                else:
+                    value = json_text(value)
+            values.append(value)
+        return Text.from_list(keys), column(values)
+
+    def _as_lines(self, pairs: Pairs) -> tuple[Column, Column]:
+        write = self._write
+        lines = Bytes.from_encoded([write(key, value) for key, value in pairs]).split(b"\n").items
+        return Nulls(len(lines)), lines
+
+    def _call_each(self, call: Callable[..., Any], firsts: list[Any], seconds: Iterable[Any]) -> Batches:
+        # The engine finds a failing row by trying halves of its batch. No hook must run twice for that.
+        if self._failure:
+            before, error = self._failure
+            if before < len(firsts):
+                raise error
+            self._failure = before - len(firsts), error
+            return
+        remaining = iter(firsts)
+        try:
+            results = (call(first, second) or () for first, second in zip(remaining, seconds))
+            yield from self._encode(chain.from_iterable(results))
+        except Exception as error:
+            self._failure = len(firsts) - length_hint(remaining) - 1, error
+            raise
 
 
-def _numbers_kept(pairs: Pairs) -> Pairs:
-    for key, value in pairs:
-        if type(value) is not int and type(value) is not float:
-            value = json.dumps(value)
-        yield quote(key) if type(key) is str else repr(key) if type(key) is int else json.dumps(key), value
-
-
-def _all_as_text(pairs: Pairs) -> Pairs:
-    return ((json.dumps(key), json.dumps(value)) for key, value in pairs)
-
-
-class JsonMapper(_JsonTask, LineMapper):
+class JsonMapper(_JsonTask, Mapper):
     """Calls the job's mapper. Keys are shown as JSON, which is how they are sorted."""
 
-    def _pass_on(self, lines: Any) -> Pairs:
-        return (line.decode().split("\t", 1) for line in lines)
+    def map_batch(self, keys: Column, values: Column) -> Iterable[tuple[Column, Column]]:
+        if isinstance(values, Text):  # The input format has decoded it, or these are mapper_raw's paths.
+            firsts = keys.to_list() if isinstance(keys, Text) else [None] * len(keys)
+            return self._call_each(self._call, firsts, values)
+        if self._in_python:
+            return self._call_each(self._map_line, values.to_list(), repeat(None))
+        assert isinstance(values, Bytes)
+        sides = Text(values.data, values.starts, values.ends).split("\t", 1).items
+        return [(sides[0::2], sides[1::2])]
+
+    def _map_line(self, line: bytes, _: None) -> Pairs | None:
+        return self._call(*self._read(line.rstrip(b"\r")))
 
 
 class JsonReducer(_JsonTask, Reducer):
     """Calls the job's hook for each key. Keys are shown as JSON."""
 
-    def reduce(self, key: str, values: Iterator[Any]) -> Pairs:
+    def reduce_batch(self, keys: Text, groups: Lists[Any]) -> Iterable[tuple[Column, Column]]:
+        if groups.items.kind is int and _only_adds_up(self._call) and (batch := self._totals(keys, groups)):
+            return [batch]
+        items = groups.items
         if self._sorts_values and self._recipe.role == "combiner":
-            values = iter(sorted(values))
-        decoded = (_scan(value)[0] if type(value) is str else value for value in values)
-        return self._encode(self._call(_scan(key)[0], decoded) or ())
+            items = Text.from_list(list(chain.from_iterable(map(sorted, groups))))
+        values, offsets = _decoded(items), groups.offsets.tolist()
+        iterators = map(iter, map(values.__getitem__, map(slice, offsets, offsets[1:])))
+        return self._call_each(self._call, _decoded(keys), iterators)
+
+    def _totals(self, keys: Text, groups: Lists[Any]) -> tuple[Column, Column] | None:
+        summed = Sum().reduce_batch(keys, groups)
+        if summed is NotImplemented:
+            return None
+        [(_, totals)] = summed
+        if self._recipe.to_shuffle:
+            return keys, totals
+        if type(getattr(self._write, "__self__", None)) is not JSONProtocol:
+            return None
+        return Nulls(len(keys)), as_bytes(join(keys, totals, separator="\t"))
+
+    def reduce(self, key: str, values: Iterator[Any]) -> Pairs:
+        pairs = self._call(json.loads(key), map(_decoded_one, values)) or ()
+        return chain.from_iterable(zip(*batch) for batch in self._encode(pairs))
+
+
+def _decoded_one(value: Any) -> Any:
+    return json.loads(value) if type(value) is str else value
+
+
+def _decoded(values: Column) -> list[Any]:
+    if not isinstance(values, Text):
+        return values.to_list() if isinstance(values, Numbers) else list(map(_decoded_one, values))
+    decoded: list[Any] = json.loads(f"[{join_lists(Lists(np.array([0, len(values)]), values), ',')[0]}]")
+    return decoded
+
+
+def _adding_up(self: Any, key: Any, values: Any) -> Pairs:
+    yield key, sum(values)
+
+
+def _only_adds_up(hook: Any) -> bool:
+    """Whether a hook is a method that does just what `_adding_up` does, whatever its variables are called."""
+    function = getattr(hook, "__func__", None)
+    if not isinstance(function, FunctionType) or function.__globals__.get("sum", sum) is not sum:
+        return False
+    return _instructions(function.__code__) == _instructions(_adding_up.__code__)
+
+
+@functools.lru_cache(maxsize=16)
+def _instructions(code: CodeType) -> list[Any]:
+    steps = [(i.opname, i.arg if "FAST" in i.opname else i.argval) for i in dis.get_instructions(code)]
+    return [code.co_argcount, *steps]

@@ -9,7 +9,16 @@ import ast
 import json
 import pickle
 from collections.abc import Callable
+from json.encoder import encode_basestring_ascii
 from typing import Any
+
+
+def json_text(value: Any) -> str:
+    """json.dumps, without its overhead for the two commonest kinds."""
+    kind = type(value)
+    return (
+        encode_basestring_ascii(value) if kind is str else repr(value) if kind is int else json.dumps(value)
+    )
 
 
 class _Encoding:
@@ -20,7 +29,7 @@ class _Encoding:
 class _Json(_Encoding):
     @staticmethod
     def encode(value: Any) -> bytes:
-        return json.dumps(value).encode()
+        return json_text(value).encode()
 
     @staticmethod
     def decode(data: bytes) -> Any:

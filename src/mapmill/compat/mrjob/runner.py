@@ -37,7 +37,7 @@ class Runner:
         paths = [path for path in self._job.options.args if path not in ("-q", "--quiet")] or ["-"]
         for flag in (path for path in paths if path.startswith("-") and path != "-"):
             raise UsageError(f"{flag} is not supported here; `mapmill run` takes mapmill's flags")
-        job, options = as_job(self._job, {})
+        job, options = as_job(self._job, {}, skips_records=False)
         inputs = [self._saved_stdin() if path == "-" else path for path in paths]
         result = job.run(inputs, self._output, quiet=True, **options)
         self._counters = [
