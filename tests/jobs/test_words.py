@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 
 import pytest
-from support import mapmill, output_text, shared, write
+from support import mapmill, output_text, python, shared, write
 
 from mapmill import InputError, UsageError
 from mapmill.columns import CharacterRuns, Text, lowered
@@ -82,6 +82,16 @@ def test_lower_case_of_every_character_that_has_one():
 def test_composed_and_decomposed_accents_are_one_word():
     assert wordcount().collect(["café cafe\u0301", "한 \u1112\u1161\u11ab"]) == [("café", 2), ("한", 2)]
     assert wordcount(Words("letters", lower=True)).collect(["CAFE\u0301, café"]) == [("café", 2)]
+
+
+@pytest.mark.parametrize(
+    "job", ["wordcount --tokens letters --lower", "index --pattern [a-z]+", "friends --recommend 1"]
+)
+def test_a_tiny_job_compiles_and_links_nothing(job, tmp_path):
+    text = write(tmp_path / "a.txt", "Ann:Zoé,张三😀\nBo:Zoé\n")
+    imports = python("-X", "importtime", "-m", "mapmill", *job.split(), text, "-").stderr
+    assert "numpy" in imports
+    assert "llvmlite" not in imports
 
 
 def test_the_classic_case(tmp_path):

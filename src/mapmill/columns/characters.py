@@ -1,6 +1,6 @@
 """Operations that look at each character: runs of a class of characters, and lower case.
 
-What a character is comes from Python, which is asked once about each one that turns up.
+What a character is comes from Python, which is asked once about each page of 256 that turns up.
 """
 
 from __future__ import annotations
@@ -14,9 +14,9 @@ from mapmill.columns.kernel import I64, U8, helper, kernel
 from mapmill.columns.nested import Lists
 from mapmill.columns.strings import Text
 
-_CODE_POINTS = 0x110000
-# A table's entry is _UNSEEN, _ASKED, or _ANSWERED plus the answer.
-_UNSEEN, _ASKED, _ANSWERED = 0, 1, 2
+# A table starts with each page's place in it, or 0, or _ASKED. ASCII's page follows, and then the others.
+_ASKED = 1
+_PAGES = 0x110000 >> 8
 _STARTS, _CONTINUES = 1, 2
 
 
@@ -31,6 +31,17 @@ def _decode(data: U8, at: int) -> tuple[int, int]:
     return (lead & 7) << 18 | second << 12 | (data[at + 2] & 63) << 6 | (data[at + 3] & 63), 4
 
 
+@helper
+def _look_up(table: I64, code: int) -> int:
+    """The character's entry, or -1 after asking for its page."""
+    page = table[code >> 8]
+    if page <= _ASKED:
+        table[code >> 8] = _ASKED
+        return -1
+    entry: int = table[page + (code & 255)]
+    return entry
+
+
 @kernel
 def _find_runs(data: U8, starts: I64, ends: I64, table: I64, firsts: I64, lasts: I64, offsets: I64) -> int:
     """Count the runs, or return -1 if the table lacks a character."""
@@ -39,12 +50,12 @@ def _find_runs(data: U8, starts: I64, ends: I64, table: I64, firsts: I64, lasts:
     for row in range(len(starts)):
         at, stop, inside = starts[row], ends[row], 0
         while at < stop:
-            code, width = data[at] + 0, 1
-            if code > 127:
+            if data[at] < 128:
+                roles, width = table[_PAGES + data[at]], 1
+            else:
                 code, width = _decode(data, at)
-                if table[code] < _ANSWERED:
-                    table[code], is_complete = _ASKED, False
-            roles = table[code] - _ANSWERED
+                roles = _look_up(table, code)
+                is_complete &= roles >= 0
             # Both edges are always written, and kept only by moving on, so there is no branch to guess.
             firsts[opened] = lasts[opened - inside] = at
             continues = inside & roles >> 1
@@ -69,9 +80,9 @@ def _lower_wide(data: U8, starts: I64, ends: I64, table: I64, out: U8, irregular
                 at = window + lowest_bit(leads)
                 leads &= leads - 1
                 code, width = _decode(data, at)
-                encoded = table[code] - _ANSWERED
+                encoded = _look_up(table, code)
                 if encoded < 0:
-                    table[code], is_complete = _ASKED, False
+                    is_complete = False
                 elif encoded:
                     for i in range(width):
                         out[at + i] = encoded >> (8 * i) & 255
@@ -86,15 +97,19 @@ class _Table:
 
     def __init__(self, function: Callable[[str], int]) -> None:
         self._function = function
-        self._entries = np.zeros(_CODE_POINTS, np.int64)  # Pages that are never touched cost nothing.
-        self._answer(list(range(128)))
+        self._entries = self._with_pages(np.zeros(_PAGES, np.int64), [0])
 
-    def _answer(self, codes: list[int]) -> None:
-        self._entries[codes] = [self._function(chr(code)) + _ANSWERED for code in codes]
+    def _with_pages(self, entries: I64, pages: list[int]) -> I64:
+        answers = [self._function(chr(page << 8 | low)) for page in pages for low in range(256)]
+        grown = np.concatenate([entries, np.array(answers, np.int64)])
+        grown[pages] = range(len(entries), len(grown), 256)
+        return grown
 
     def run(self, attempt: Callable[[I64], int]) -> int:
-        while (result := attempt(self._entries)) < 0:
-            self._answer(np.flatnonzero(self._entries == _ASKED).tolist())
+        entries = self._entries
+        while (result := attempt(entries)) < 0:
+            asked = np.flatnonzero(entries[:_PAGES] == _ASKED).tolist()
+            entries = self._entries = self._with_pages(entries, asked)
         return result
 
 
