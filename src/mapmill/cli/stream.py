@@ -29,7 +29,6 @@ _REFUSED = {
     "-mapdebug": "a failure shows the end of the command's stderr",
     "-reducedebug": "a failure shows the end of the command's stderr",
     "-debug": "use --trace",
-    "-verbose": "use --trace",
     "--input-format": "use -inputformat",
     "--output-format": "use -outputformat",
     "--max-bad-records": "a command does not say which record it failed on",
@@ -82,8 +81,9 @@ class _HadoopArguments(click.Command):
 @click.option("-inputformat", default="TextInputFormat", metavar="CLASS", help="(TextInputFormat)")
 @click.option("-outputformat", default="TextOutputFormat", metavar="CLASS", help="(TextOutputFormat)")
 @click.option("-jobconf", multiple=True, metavar="KEY=VALUE", help="The same as -D.")
+@click.option("-verbose", is_flag=True, help="Print the settings first.")
 @with_all([*SETTINGS, *FLAGS])
-def stream(inputs: Sequence[str], output: str, tasks: int | None, **flags: Any) -> None:
+def stream(inputs: Sequence[str], output: str, tasks: int | None, verbose: bool, **flags: Any) -> None:
     """Run a Hadoop Streaming job, in any language."""
     from mapmill.compat.settings import assignments
     from mapmill.compat.streaming.job import Streaming
@@ -91,6 +91,8 @@ def stream(inputs: Sequence[str], output: str, tasks: int | None, **flags: Any) 
 
     flags["defines"] += flags.pop("jobconf")
     conf = take_settings(flags)
+    for key in sorted(conf) if verbose else ():
+        click.echo(f"{key}={conf[key]}", err=True)
     options = hadoop_keys.as_options(conf, Options.split_size)
     options.pop("task_timeout", None)  # For a command it is the longest silence, as in Hadoop.
     options |= {name: value for name, value in flags.items() if value is not None}
