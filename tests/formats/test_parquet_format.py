@@ -119,6 +119,12 @@ def test_every_split_size_gives_each_row_once(group_rows, tmp_path):
         values(path, "parquet:columns=missing")
 
 
+def test_a_long_value_that_repeats_does_not_make_huge_batches(tmp_path):
+    pq.write_table(pa.table({"text": ["x" * 10_000] * 1000}), tmp_path / "a")
+    sizes = [records.values.nbytes for records in batches(tmp_path / "a", "parquet")]
+    assert sum(sizes) > 10**7 and max(sizes) < 2 << 20
+
+
 def test_other_writers_types(tmp_path):
     table = pa.table(
         {

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import importlib
 import io
+import struct
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -28,16 +29,6 @@ class _Codec(NamedTuple):
 # The levels are the fast ones, within about a tenth of the usual size. zlib-ng is twice as fast as zlib.
 _ZLIB, _ZLIB_LEVEL, _GZIP_BITS = "zlib_ng.zlib_ng", 3, 31
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-_CODECS = {
-    "gz": _Codec(_ZLIB, lambda zlib: zlib.decompressobj(_GZIP_BITS), lambda zlib, data: _gzip(zlib, data)),
-    "bz2": _Codec("bz2", lambda bz2: bz2.BZ2Decompressor(), lambda bz2, data: bz2.compress(data)),
-    "xz": _Codec("lzma", lambda xz: xz.LZMADecompressor(), lambda xz, data: xz.compress(data, preset=1)),
-    "zst": _Codec(_ZSTD, lambda zstd: zstd.ZstdDecompressor(), lambda zstd, data: _zstd(zstd, data)),
-    "deflate": _Codec(
-        _ZLIB, lambda zlib: zlib.decompressobj(), lambda zlib, data: zlib.compress(data, _ZLIB_LEVEL)
-    ),
-}
-CODECS = tuple(_CODECS)
 MEMBER_BYTES = 2 << 20
 _READ_BYTES = 128 << 10
 
@@ -47,9 +38,30 @@ def _gzip(zlib: Any, data: Any) -> bytes:
     return member[:9] + b"\xff" + member[10:]  # That byte would name the operating system.
 
 
+def _deflate(zlib: Any, data: Any) -> bytes:
+    if len(data) < 48:  # One stored block. Setting up to compress takes ten times as long, for a few bytes.
+        return b"x\1\1%b%b%b" % (
+            struct.pack("<HH", len(data), len(data) ^ 0xFFFF),
+            data,
+            zlib.adler32(data).to_bytes(4),
+        )
+    stream: bytes = zlib.compress(data, _ZLIB_LEVEL)
+    return stream
+
+
 def _zstd(zstd: Any, data: Any) -> bytes:
     frame: bytes = zstd.compress(data, options={zstd.CompressionParameter.checksum_flag: 1})
     return frame
+
+
+_CODECS = {
+    "gz": _Codec(_ZLIB, lambda zlib: zlib.decompressobj(_GZIP_BITS), _gzip),
+    "bz2": _Codec("bz2", lambda bz2: bz2.BZ2Decompressor(), lambda bz2, data: bz2.compress(data)),
+    "xz": _Codec("lzma", lambda xz: xz.LZMADecompressor(), lambda xz, data: xz.compress(data, preset=1)),
+    "zst": _Codec(_ZSTD, lambda zstd: zstd.ZstdDecompressor(), _zstd),
+    "deflate": _Codec(_ZLIB, lambda zlib: zlib.decompressobj(), _deflate),
+}
+CODECS = tuple(_CODECS)
 
 
 def codec_of(name: str) -> str | None:

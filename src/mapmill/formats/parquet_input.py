@@ -21,7 +21,7 @@ from mapmill.formats.blocks import BLOCK_BYTES, opened
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import InputError, UsageError, brief
 
-_MOST_ROWS = 1 << 15
+_SAMPLE_ROWS, _MOST_ROWS = 16, 1 << 15
 _MOST_CUTS_IN_A_GROUP = 8  # A piece decodes the rows of its group that come before it, in vain.
 
 
@@ -33,8 +33,12 @@ class _RowGroup(NamedTuple):
     rows: int
     raw_size: int
 
-    def row_at(self, offset: int) -> int:
-        return self.rows * min(max(offset - self.start, 0), self.size) // self.size
+    def rows_of(self, piece: Piece) -> range:
+        start, stop = (
+            self.rows * min(max(at - self.start, 0), self.size) // self.size
+            for at in (piece.start, piece.stop)
+        )
+        return range(start, self.rows if piece.stop == piece.file.size else stop)
 
 
 @dataclass(frozen=True)
@@ -63,10 +67,8 @@ class ParquetInput(InputFormat):
         for piece in (piece for piece in pieces if piece.file.size):
             with open_parquet(piece.file) as parquet:
                 names = self._names(parquet.schema_arrow.names, piece.file)
-                for group in _row_groups(parquet.metadata):
-                    stop = group.rows if piece.stop == piece.file.size else group.row_at(piece.stop)
-                    for first, batch in _batches(parquet, group, names, group.row_at(piece.start), stop):
-                        yield _records(batch, names, first, piece.file)
+                for first, batch in _batches(parquet, piece, names):
+                    yield _records(batch, names, first, piece.file)
 
     def _names(self, present: list[str], file: InputFile) -> list[str]:
         names = list(dict.fromkeys(self.columns or present))
@@ -94,17 +96,24 @@ def _row_groups(metadata: Any) -> Iterator[_RowGroup]:
         start, first_row = start + size, first_row + group.num_rows
 
 
-def _batches(
-    parquet: Any, group: _RowGroup, names: list[str], start: int, stop: int
-) -> Iterator[tuple[int, Any]]:
-    """The group's rows from start to stop, each batch with its first row's number in the file."""
-    if start < stop:
-        batch_rows, at = min(group.rows * BLOCK_BYTES // max(group.raw_size, 1) + 1, _MOST_ROWS), 0
+def _batches(parquet: Any, piece: Piece, names: list[str]) -> Iterator[tuple[int, Any]]:
+    """Each batch of the piece's rows, with its first row's number in the file."""
+    groups = [group for group in _row_groups(parquet.metadata) if group.rows_of(piece)]
+    batch_rows = _batch_rows(parquet, groups, names) if groups else 0
+    for group in groups:
+        rows, at = group.rows_of(piece), 0
         for batch in parquet.iter_batches(batch_rows, [group.number], names, use_threads=False):
-            if len(wanted := batch[max(start - at, 0) : stop - at]):
-                yield group.first_row + max(start, at), wanted
-            if (at := at + len(batch)) >= stop:
+            if len(wanted := batch[max(rows.start - at, 0) : rows.stop - at]):
+                yield group.first_row + max(rows.start, at), wanted
+            if (at := at + len(batch)) >= rows.stop:
                 break
+
+
+def _batch_rows(parquet: Any, groups: list[_RowGroup], names: list[str]) -> int:
+    """A value that repeats is stored once, so only decoding some rows shows how large they are."""
+    sample = next(parquet.iter_batches(_SAMPLE_ROWS, [groups[0].number], names, use_threads=False))
+    row_bytes: int = max(1, sample.nbytes // len(sample), *(group.raw_size // group.rows for group in groups))
+    return min(BLOCK_BYTES // row_bytes + 1, _MOST_ROWS)
 
 
 def _records(batch: Any, names: list[str], first: int, file: InputFile) -> Records:
