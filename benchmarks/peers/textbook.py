@@ -30,8 +30,9 @@ def duckdb(job: str, src: str, out: str) -> None:
             count(distinct split_part(line, ' ', 1)) from {lines} group by 1 order by 1""",
         "store_sales": f"""select store, printf('%.2f', sum(try_cast(cost as double))) from read_csv('{src}',
             columns={dict.fromkeys(PURCHASE, "VARCHAR")}, delim='\t', {plain}) group by 1 order by 1""",
-        "common_words": f"""select c, count(*) from (select lower(trim(w, '{punctuation}')) c from {words})
-            where c <> '' and c not in {STOP_WORDS} group by 1 having count(*) >= 5 order by 1""",
+        "common_words": f"""with raw as materialized (select w, count(*) n from {words} group by 1)
+            select c, sum(n) from (select lower(trim(w, '{punctuation}')) c, n from raw)
+            where c <> '' and c not in {STOP_WORDS} group by 1 having sum(n) >= 5 order by 1""",
         "hourly_hits": f"select regexp_extract(line, '{TIME}', 1), count(*) from {lines} group by 1 order by 1",
     }[job]
     duckdb.sql(f"copy ({sql}) to '{out}' (header false, quote '', escape '', delimiter '\t')")

@@ -35,7 +35,7 @@ def on_columns(kind, program, records):
     stage.context = Context()
     stage.setup()
     try:
-        keys, values = stage.run(*(column(list(side)) for side in zip(*records)))
+        [(keys, values)] = stage.run(*(column(list(side)) for side in zip(*records)))
     except UnsettledError:
         assert not stage.context.counters
         return None

@@ -30,7 +30,7 @@ from mapmill.vectorize.program import Apply, walk
 from mapmill.vectorize.shapes import Shape, common_shape, value_shape
 from mapmill.vectorize.source import UnsupportedError, may_give_pairs
 from mapmill.vectorize.stages import Batch, Vectorized, VectorizedMapper, VectorizedReducer, compile_stage
-from mapmill.vectorize.values import TooLargeError, UnsettledError
+from mapmill.vectorize.values import UnsettledError
 
 _SAMPLED_FILES = 256
 #: A step that sees one file at a time gets batches too small for threads if files are smaller.
@@ -117,16 +117,19 @@ class Vectorizing:
         trial.context = Context(dict(step.conf), input_file)
         trial.setup()
         try:
-            pairs = _on_as_much_as_fits(trial, *sample)
+            pairs = trial.run(*sample)[0]
         except UnsettledError as error:
             self.explanations[-1].append(
                 f"{name_of(stage)} leaves its first batch to the interpreter: {error}"
             )
             stage.needs_process = True
             return None
-        stage.needs_process |= (
-            2 * (self._options.workers or memory.cores()) * cost.in_python > cost.interpreted
-        )
+        if 2 * trial.deferred > len(sample[0]):
+            self.explanations[-1].append(
+                f"{name_of(stage)} leaves most of its first batch to the interpreter"
+            )
+        workers = self._options.workers or memory.cores()
+        stage.needs_process |= 2 * workers * cost.in_python > cost.interpreted
         return pairs
 
     def _files_are_small(self) -> bool:
@@ -142,15 +145,6 @@ class Vectorizing:
             for records in filter(len, formats.input_format(step.input_format).read(pieces, settings)):
                 return records.keys, records.values
         return None
-
-
-def _on_as_much_as_fits(stage: Vectorized, keys: Any, values: Any) -> Batch:
-    try:
-        return stage.run(keys, values)
-    except TooLargeError:
-        if len(keys) == 1:
-            raise
-    return _on_as_much_as_fits(stage, keys[: len(keys) // 2], values[: len(keys) // 2])
 
 
 def _has_hooks(code: Any) -> bool:

@@ -30,7 +30,7 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod, ast.USub: operator.neg, ast.Not: operator.not_,
     ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
-    ast.Gt: operator.gt, ast.GtE: operator.ge, ast.In: meanings.is_in, ast.Is: operator.is_,
+    ast.Gt: operator.gt, ast.GtE: operator.ge, ast.In: operator.contains, ast.Is: operator.is_,
 }
 # fmt: on
 _NEGATIONS = {ast.NotIn: ast.In, ast.IsNot: ast.Is}
@@ -61,6 +61,8 @@ class Scope:
     self_name: str | None
     #: Where `return` goes, and the column that takes its value.
     end: str
+    #: The names that the function reads anywhere.
+    read: set[str]
     loops: list[OpenLoop] = field(default_factory=list)
 
 
@@ -108,8 +110,8 @@ class Expressions(ABC):
     def operate(self, function: Callable[..., Any], *arguments: str) -> str:
         return self.apply(function, *arguments, operation=function.__name__)
 
-    def branch(self, test: str, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
-        truth, before = self.operate(bool, test), set(self.unset)
+    def branch(self, truth: str, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
+        before = set(self.unset)
         with self.nested() as first:
             then()
         after_first, self.unset = self.unset, before
@@ -121,6 +123,12 @@ class Expressions(ABC):
     def value(self, node: ast.expr) -> str:
         lower = self._on_columns(node)
         return lower() if lower else self.in_python(node)
+
+    def truth(self, node: ast.expr) -> str:
+        """bool(node). In `word and n > 1`, no column then has to hold both text and truths."""
+        if isinstance(node, ast.BoolOp):
+            return self._choice(node, self.truth)
+        return self.value(node) if isinstance(node, ast.Compare) else self.operate(bool, self.value(node))
 
     def iterable(self, node: ast.expr) -> str:
         """The value, or its items if it is an iterator, for something that is about to read them all."""
@@ -159,7 +167,9 @@ class Expressions(ABC):
             case ast.BinOp(left, op, right) if type(op) in OPERATORS:
                 return self._operation(OPERATORS[type(op)], left, right)
             case ast.UnaryOp(ast.Not(), operand):
-                return lambda: self.operate(operator.not_, self.operate(bool, self.value(operand)))
+                return lambda: self.operate(operator.not_, self.truth(operand))
+            case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
+                return lambda: self.constant(-number)
             case ast.UnaryOp(ast.USub(), operand):
                 return self._operation(operator.neg, operand)
             case ast.Compare(left, ops, others):
@@ -170,7 +180,8 @@ class Expressions(ABC):
                     return self._on_columns(ast.BoolOp(ast.And(), [*tests]))
                 if opposite := _NEGATIONS.get(type(ops[0])):
                     return self._on_columns(ast.UnaryOp(ast.Not(), ast.Compare(left, [opposite()], others)))
-                return self._operation(OPERATORS[type(ops[0])], left, *others)
+                sides = (*others, left) if isinstance(ops[0], ast.In) else (left, *others)
+                return self._operation(OPERATORS[type(ops[0])], *sides)
             case ast.Subscript(owner, ast.Slice(start, stop, None)):
                 bounds = (bound or ast.Constant(None) for bound in (start, stop))
                 return self._operation(meanings.cut, owner, *bounds)
@@ -184,7 +195,7 @@ class Expressions(ABC):
             case ast.FormattedValue(value, -1, None):
                 return self._operation(format, value)
             case ast.BoolOp() | ast.IfExp():
-                return lambda: self._choice(node)
+                return lambda: self._choice(node, self.value)
             case ast.ListComp():
                 return lambda: self.comprehension(node)
             case ast.Call():
@@ -216,19 +227,19 @@ class Expressions(ABC):
                 )
         return None
 
-    def _choice(self, node: ast.BoolOp | ast.IfExp) -> str:
+    def _choice(self, node: ast.BoolOp | ast.IfExp, lower: Callable[[ast.expr], str]) -> str:
         result = self.new_name()
 
         def giving(part: ast.expr) -> Callable[[], None]:
-            return lambda: self.body.append(Copy(result, self.value(part)))
+            return lambda: self.body.append(Copy(result, lower(part)))
 
         if isinstance(node, ast.IfExp):
-            self.branch(self.value(node.test), giving(node.body), giving(node.orelse))
+            self.branch(self.truth(node.test), giving(node.body), giving(node.orelse))
             return result
         first, *rest = node.values
         giving(first)()
         ways = [giving(ast.BoolOp(node.op, rest) if len(rest) > 1 else rest[0]), lambda: None]
-        self.branch(result, *(ways if isinstance(node.op, ast.And) else reversed(ways)))
+        self.branch(self.operate(bool, result), *(ways if isinstance(node.op, ast.And) else reversed(ways)))
         return result
 
     def _check_identity(self, node: ast.Compare) -> None:

@@ -22,6 +22,7 @@ from mapmill.vectorize.values import (
     check_items,
     distinct_rows,
     merged,
+    patched,
     typed,
     within_bounds,
 )
@@ -194,13 +195,12 @@ class Machine:
         values, unsettled = partly
         if not unsettled.any():
             return values, None
-        settled, rest = np.flatnonzero(~unsettled), np.flatnonzero(unsettled)
+        rest = np.flatnonzero(unsettled)
         patch, failed = self._in_python(function, [argument.take(rest) for argument in arguments], len(rest))
-        if failed is not None:
-            unsettled[rest], rest = failed, rest[~failed]
-        return merged([(settled, values.take(settled)), (rest, patch)])[
-            1
-        ], None if failed is None else unsettled
+        if failed is None:
+            return patched(values, rest, patch), None
+        unsettled[rest] = failed
+        return patched(values, rest[~failed], patch).filter(~unsettled), unsettled
 
     def _in_python(
         self, function: Callable[..., Any], arguments: list[Column], size: int

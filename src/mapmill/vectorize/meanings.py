@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -89,7 +88,3 @@ def make_tuple(*fields: Any) -> tuple[Any, ...]:
 
 def cut(value: Any, start: Any, stop: Any) -> Any:
     return value[start:stop]
-
-
-def is_in(item: Any, values: Any) -> bool:
-    return operator.contains(values, item)

@@ -26,6 +26,7 @@ from mapmill.vectorize.source import UnsupportedError
 from mapmill.vectorize.statements import compile_function
 from mapmill.vectorize.values import (
     Coded,
+    TooLargeError,
     UnsettledError,
     admitted,
     distinct_rows,
@@ -38,6 +39,7 @@ from mapmill.vectorize.values import (
 SMALLEST_BATCH = 128
 #: What a step may lose to the interpreter, in nanoseconds, before it goes back to it.
 PATIENCE = 20_000_000
+_MOST_OUTPUT_BYTES = 24 << 20
 Batch = tuple[Column, Column]
 
 
@@ -67,6 +69,8 @@ class Vectorized(Stage):
         self.__name__, self.original, self.program = name_of(original), original, program
         self.needs_process = getattr(original, "needs_process", False)
         self.cost = Cost()
+        #: How many records of its batches the original function had to settle.
+        self.deferred = 0
         self._instance: Any = None
         self._constants: dict[str, Any] | None = None
         self._given_up = False
@@ -94,7 +98,7 @@ class Vectorized(Stage):
         if self._given_up or not self.is_worth_a_program(keys, values):
             return NotImplemented
         try:
-            return [self.run(keys, values)]
+            return self.run(keys, values)
         except UnsettledError:
             return NotImplemented
         finally:
@@ -106,12 +110,31 @@ class Vectorized(Stage):
     def inputs(self, values: Column) -> dict[str, Column]:
         return {VALUE: admitted(values)}
 
-    def run(self, keys: Column, values: Column) -> Batch:
-        """A batch's pairs. Its counts are added only once nothing can go wrong."""
+    def run(self, keys: Column, values: Column) -> list[Batch]:
+        """A batch's pairs, made in parts if need be. Its counts are added only once nothing can go wrong."""
+        batches: list[Batch] = []
+        counters, start, size, most = Counters(), 0, 0, len(keys)
+        while start < len(keys):
+            stop = min(start + most, len(keys))
+            try:
+                batches.append(self._run_part(keys.slice(start, stop), values.slice(start, stop), counters))
+            except TooLargeError:
+                if stop - start == 1:
+                    raise UnsettledError("one record is too large for columns") from None
+                most = (stop - start) // 2
+                continue
+            start, size = stop, size + sum(side.nbytes for side in batches[-1])
+            if size > _MOST_OUTPUT_BYTES and start < len(keys):
+                raise UnsettledError("a batch has too many pairs to hold")
+        self.context.counters.merge(counters)
+        return batches
+
+    def _run_part(self, keys: Column, values: Column, totals: Counters) -> Batch:
         machine = Machine(self._bound_constants(), len(keys), self.cost)
         self.cost.interpreted += len(keys) * Cost.RECORD_OR_PAIR
         emitted = machine.run(self.program.body, {KEY: admitted(keys), **self.inputs(values)})
         counters, deferred = Counters(), np.flatnonzero(machine.deferred)
+        self.deferred += len(deferred)
         if len(deferred):
             for parts in emitted.values():
                 kept = [np.flatnonzero(~machine.deferred.take(rows)) for rows, _ in parts]
@@ -120,7 +143,7 @@ class Vectorized(Stage):
         pairs = _as_batch([part for part in emitted.pop(PAIRS, ()) if len(part[0])])
         for _, counts in (part for parts in emitted.values() for part in parts if len(part[0])):
             _add_counts(counts, counters)
-        self.context.counters.merge(counters)
+        totals.merge(counters)
         return pairs
 
     def _bound_constants(self) -> dict[str, Any]:

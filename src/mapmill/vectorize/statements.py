@@ -60,7 +60,8 @@ class Statements(Expressions):
         signature = inspect.signature(function, follow_wrapped=False)
         self_name = next(iter(signature.parameters), None) if None in arguments else None
         names = {*signature.parameters, *(name for part in body for name in stored_names(part))}
-        self.scope = Scope(function, {name: self.new_name(name) for name in sorted(names)}, self_name, end)
+        variables = {name: self.new_name(name) for name in sorted(names)}
+        self.scope = Scope(function, variables, self_name, end, _names_read(node))
         self.unset |= set(self.scope.variables.values())
         try:
             given = signature.bind(*arguments, **keywords).arguments
@@ -216,7 +217,7 @@ class Statements(Expressions):
                     if isinstance(part, ast.Starred):
                         bounds = map(self.constant, (at, at + 1 - len(parts) or None))
                         self._assign(part.value, self.operate(meanings.cut, items, *bounds))
-                    else:
+                    elif not isinstance(part, ast.Name) or part.id in self.scope.read:
                         index = self.constant(at if at < star else at - len(parts))
                         self._assign(part, self.operate(operator.getitem, items, index))
             case _:
@@ -224,9 +225,9 @@ class Statements(Expressions):
 
     def _test(self, node: ast.expr) -> str:
         if not isinstance(node, ast.NamedExpr):
-            return self.value(node)
+            return self.truth(node)
         self._assign(node.target, self.value(node.value))
-        return self.read(node.target)
+        return self.truth(node.target)
 
     def _exit(self, label: str) -> None:
         self.body.append(Exit(label))
@@ -252,7 +253,7 @@ class Statements(Expressions):
                     self.body.append(Emit(PAIRS, self.value(pair)))
             case ast.IfExp(test, first, second):
                 ways = (functools.partial(self._emit_returned, way) for way in (first, second))
-                self.branch(self.value(test), *ways)
+                self.branch(self.truth(test), *ways)
             case ast.ListComp(pair, loops) | ast.GeneratorExp(pair, loops):
                 self._comprehend(loops, pair, PAIRS, ())
             case _:
@@ -279,7 +280,7 @@ class Statements(Expressions):
             self._exit(DEFER)
 
         if isinstance(node, ast.Assert):
-            self.branch(self.value(node.test), lambda: None, defer)
+            self.branch(self.truth(node.test), lambda: None, defer)
         else:
             defer()
 
@@ -392,7 +393,7 @@ class Statements(Expressions):
 
         def passing(tests: Sequence[ast.expr]) -> None:
             if tests:
-                self.branch(self.value(tests[0]), lambda: passing(tests[1:]), lambda: None)
+                self.branch(self.truth(tests[0]), lambda: passing(tests[1:]), lambda: None)
             elif len(loops) > 1:
                 self._comprehend(loops[1:], element, channel, ())
             else:
@@ -412,6 +413,13 @@ def _at(place: ast.AST, node: ast.stmt) -> ast.stmt:
 
 def _call(positional: int, keywords: list[str], function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments[:positional], **dict(zip(keywords, arguments[positional:])))
+
+
+def _names_read(function: ast.AST) -> set[str]:
+    nodes = list(ast.walk(function))
+    names = [node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
+    updated = [node.target for node in nodes if isinstance(node, ast.AugAssign)]
+    return set(map(ast.unparse, [*names, *updated]))
 
 
 def _mentions(name: str, nodes: list[ast.AST]) -> int:

@@ -245,6 +245,8 @@ def as_coded(values: Column) -> Coded:
 def distinct_rows(columns: Sequence[Column]) -> tuple[I64, I64]:
     """A code for each row, and a row for each code. Rows share one only if Python cannot tell them apart."""
     codes, count = np.zeros(len(columns[0]), np.int64), min(len(columns[0]), 1)
+    if all(isinstance(values, Same) for values in columns):
+        return codes, codes[:1]
     for values in columns:
         match values:
             case Same():
@@ -284,6 +286,15 @@ def merged(parts: Sequence[tuple[I64, Column]]) -> tuple[I64, Column]:
     rows = np.concatenate([rows for rows, _ in parts])
     order = np.argsort(rows, kind="stable")
     return rows.take(order), _stacked([values for _, values in parts]).take(order)
+
+
+def patched(values: Column, rows: I64, patch: Column) -> Column:
+    """The column with `patch` in these rows."""
+    if len(rows) in (0, len(values)):
+        return patch if len(rows) else values
+    order = np.arange(len(values))
+    order[rows] = np.arange(len(values), len(values) + len(rows))
+    return _stacked([values, patch]).take(order)
 
 
 def _stacked(parts: Sequence[Any]) -> Column:

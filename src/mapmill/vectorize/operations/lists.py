@@ -31,12 +31,14 @@ def slice_bounds(lengths: I64, start: Any, stop: Any) -> tuple[I64, I64] | None:
     """A slice's bounds, each None, an int or Numbers, as positions within the lengths."""
     bounds = []
     for bound, default in (start, 0), (stop, SAFE_TO_ADD):
-        if isinstance(bound, Numbers) and bound.kind is float:
-            return None
         if not isinstance(bound, Numbers):
-            bound = default if bound is None else max(-SAFE_TO_ADD, min(bound, SAFE_TO_ADD))
-        index = np.asarray(bound)
-        bounds.append(np.where(index < 0, np.maximum(index + lengths, 0), np.minimum(index, lengths)))
+            index = default if bound is None else max(-SAFE_TO_ADD, min(bound, SAFE_TO_ADD))
+            bounds.append(np.maximum(lengths + index, 0) if index < 0 else np.minimum(lengths, index))
+        elif bound.kind is float:
+            return None
+        else:
+            from_end = np.maximum(lengths + bound.array, 0)
+            bounds.append(np.where(bound.array < 0, from_end, np.minimum(lengths, bound.array)))
     return bounds[0], np.maximum(*bounds)
 
 

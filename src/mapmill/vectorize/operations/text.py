@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Numbers, Text, join_lists
+from mapmill.columns import Numbers, Text, join_lists, lowered
 from mapmill.columns.kernel import I64, U8
 from mapmill.vectorize.operations import kernels
 from mapmill.vectorize.operations.lists import index_positions, slice_bounds
@@ -17,6 +18,7 @@ from mapmill.vectorize.values import Ranges, Same, check_items, typed, within_bo
 
 _POWERS_OF_TEN = np.array([float(10**places) for places in range(kernels.WHOLE)] + [1.0, 1.0])
 _LAST_SPACE = 0x3000
+_MOST_MEMBERS, _LONG = 1000, 32
 
 
 def _is_ascii(text: Text) -> bool:
@@ -142,10 +144,9 @@ def _strip(left: bool, right: bool, text: Text, characters: str | None = None) -
     return Text(text.data, starts, ends)
 
 
-def _change_case(first_letter: str, text: Text) -> Result:
-    is_letter = text.data - np.uint8(ord(first_letter)) < 26
-    changed = Text(text.data ^ (is_letter.view(np.uint8) * np.uint8(32)), text.starts, text.ends)
-    return changed if _is_ascii(text) else Partly(changed, _rows_with(text, 0x80, 0xFF))
+@operation(".lower", Text)
+def _lower(text: Text) -> Result:
+    return lowered(text)
 
 
 def _signs(left: Text, right: Text) -> I64:
@@ -162,8 +163,6 @@ for _name in COMPARISONS:
     operation(_name, Text, Text)(functools.partial(_comparison, _name))
 for _name, _sides in {".strip": (True, True), ".lstrip": (True, False), ".rstrip": (False, True)}.items():
     operation(_name, Text)(operation(_name, Text, (str, type(None)))(functools.partial(_strip, *_sides)))
-operation(".lower", Text)(functools.partial(_change_case, "A"))
-operation(".upper", Text)(functools.partial(_change_case, "a"))
 
 
 @operation(".startswith", Text, Text)
@@ -178,8 +177,32 @@ def _ends_with(text: Text, suffix: Text) -> Result:
     return _comparison("eq", tail, suffix)
 
 
-@operation("is_in", (str,), Text)
-def _contains(needle: str, text: Text) -> Result:
+@operation("contains", (set, frozenset, tuple, list, dict), Text)
+def _is_among(members: Collection[Any], text: Text) -> Result:
+    """Most rows are ruled out by their size and first byte."""
+    if len(members) > _MOST_MEMBERS or set(map(type, members)) != {str} or not len(text.data):
+        return None
+    possible = np.zeros((_LONG + 1, 256), np.bool_)
+    possible[0] = "" in members
+    for member in filter(None, members):
+        encoded = member.encode(errors="surrogatepass")
+        possible[min(len(encoded), _LONG), encoded[0]] = True
+    marks = np.minimum(text.lengths(), _LONG) << 8 | text.data.take(text.starts, mode="clip")
+    return Partly(Numbers(np.zeros(len(text), np.bool_)), possible.take(marks))
+
+
+@operation("contains", (str,), Text)
+def _is_part_of(whole: str, text: Text) -> Result:
+    """Settles the rows of one byte."""
+    if not len(text.data):
+        return None
+    present = np.zeros(256, np.bool_)
+    present[_encoded(whole)] = True
+    return Partly(Numbers(present.take(text.data.take(text.starts, mode="clip"))), text.lengths() != 1)
+
+
+@operation("contains", Text, (str,))
+def _contains(text: Text, needle: str) -> Result:
     found = np.ones(len(text), np.uint8)
     if needle:
         kernels.search(text.data, text.starts, text.ends, _encoded(needle), found)
