@@ -11,6 +11,7 @@ import functools
 import glob
 import io
 import os
+import socket
 import time
 import urllib.parse
 import zlib
@@ -27,6 +28,7 @@ _EXTRAS = {"s3": "s3", "s3a": "s3", "hdfs": "hdfs", "viewfs": "hdfs"}
 _LEAST_READ, _MOST_READ_AHEAD = 64 << 10, 4 << 20
 _UPLOAD_BYTES = 16 << 20
 _REQUESTS_AT_ONCE = 32
+_CONNECT_SECONDS = 10
 _LASTING_ERRORS = FileNotFoundError, FileExistsError, PermissionError, IsADirectoryError, NotADirectoryError
 
 
@@ -83,6 +85,8 @@ def _hdfs(scheme: str, authority: str) -> Any:
             return path  # The library's own cuts a name short at `#` or `?`.
 
     address = urllib.parse.urlsplit(f"//{authority}")
+    if address.port:  # The library would try a wrong address for minutes, deaf to Ctrl-C.
+        socket.create_connection((address.hostname, address.port), _CONNECT_SECONDS).close()
     return Hdfs(address.hostname, address.port)
 
 
@@ -112,7 +116,7 @@ class Remote:
 
     @as_os_errors()
     def reader(self) -> BinaryIO:
-        return cast(BinaryIO, _Reader(self.store.open(self.path, "rb", cache_type="none")))
+        return cast(BinaryIO, _Reader(self.store, self.path))
 
     @as_os_errors()
     def writer(self) -> BinaryIO:
@@ -227,8 +231,11 @@ class Remote:
 class _Reader(io.BufferedIOBase):
     """Reads further ahead the longer it is read in order, so a look at one place costs little."""
 
-    def __init__(self, file: Any) -> None:
-        self._file, self._size = file, int(file.size if hasattr(file, "size") else file.seek(0, os.SEEK_END))
+    def __init__(self, store: Any, path: str) -> None:
+        self._store = store  # An archive closes when nothing refers to it.
+        self._file: Any = None
+        self._file = file = store.open(path, "rb", cache_type="none")
+        self._size = int(file.size if hasattr(file, "size") else file.seek(0, os.SEEK_END))
         self._position = self._start = 0
         self._buffer = b""
 
@@ -273,7 +280,8 @@ class _Reader(io.BufferedIOBase):
         return data
 
     def close(self) -> None:
-        self._file.close()
+        if self._file is not None:
+            self._file.close()
         super().close()
 
 

@@ -1,0 +1,259 @@
+"""Input, output and scratch at URLs, without a cluster."""
+
+import functools
+import gzip
+import http.server
+import io
+import random
+import threading
+import zipfile
+
+import pytest
+import servers
+from stores import contents, litter, on, put
+from support import mapmill, python, total, words, write
+
+from mapmill import Job, JobError, Mapper, OutputError
+from mapmill.formats import remote, storage
+from mapmill.jobs.wordcount import wordcount
+
+everywhere = on("s3", "hdfs", "memory")
+
+
+def prose(seed, lines):
+    rng = random.Random(seed)
+    return "".join(
+        f"w{rng.randrange(300)} 磨坊{rng.randrange(9)}" + rng.choice(["\n", "\r\n"]) for _ in range(lines)
+    )
+
+
+@everywhere
+def test_a_job_on_a_store_equals_the_local_one(place, tmp_path, tiny_limits):
+    files = {"a.txt": prose(1, 20), "sub/b #1 50%.txt": prose(2, 10), "empty": "", "_skipped": "no"}
+    for name, content in (files | {"c.gz": gzip.compress(prose(3, 10).encode())}).items():
+        put(f"{place}/in/{name}", content), write(tmp_path / "in" / name, content)
+    job, options = Job(mapper=words, reducer=total, reducers=3), {"split_size": 150, "workers": 1}
+    local = job.run(tmp_path / "in", tmp_path / "out", **options)
+    result = job.run(f"{place}/in/", f"{place}/out/", scratch=f"{place}/scratch", **options)
+    assert contents(f"{place}/out") == contents(local.path)
+    assert (result.path, list(result.pairs())) == (f"{place}/out", list(local.pairs()))
+    assert result.counters["Map-Reduce Framework"]["Spilled records"] > 0
+    assert not litter(place)
+
+
+@on("s3", "hdfs")
+def test_files_of_many_blocks_and_upload_parts(place, tmp_path):
+    content = prose(4, 5000).encode() * 280
+    assert len(content) > 16 << 20
+    source = put(f"{place}/in/big", content)
+    Job(reducers=0).run(source, f"{place}/out", input_format="keyvalue", split_size="15M")
+    written = contents(f"{place}/out")
+    assert list(written) == ["_SUCCESS", "part-m-00000", "part-m-00001"]
+    assert b"".join(written.values()) == content.replace(b"\r", b"").replace(b"\n", b"\t\n")
+
+
+@everywhere
+@pytest.mark.parametrize("output_format", ["parquet", "sequencefile", "csv", "jsonl"])
+def test_each_format_is_written_and_read_back(place, tmp_path, output_format):
+    source = write(tmp_path / "in.txt", prose(5, 50))
+    local, result = (
+        wordcount().run(source, out, output_format=output_format) for out in (tmp_path / "out", place)
+    )
+    assert contents(place) == contents(local.path)
+    assert list(result.pairs()) == list(local.pairs())
+
+
+class Names(Mapper):
+    def map(self, offset, line):
+        yield self.context.input_names[self.context.partition], self.context.input_file.name
+
+
+@everywhere
+@pytest.mark.parametrize(
+    "pattern", ["*.txt", "?.txt", "[ab].*", "*", "**/*.txt", "s*", "_*", "[x]", "[x]/*.txt"]
+)
+def test_a_pattern_finds_what_it_finds_on_a_disk(place, tmp_path, pattern):
+    for name in ("a.txt", "bb.txt", "b.log", "sub/c.txt", "sub/_d.txt", "_e.txt", "[x]/f.txt", "x/g.txt"):
+        put(f"{place}/in/{name}", "line"), write(tmp_path / "in" / name, "line")
+
+    job = Job(mapper=Names)
+    expected = list(job.run(tmp_path / "in" / pattern, tmp_path / "out", workers=1).pairs())
+    assert list(job.run(f"{place}/in/{pattern}", f"{place}/out", workers=1).pairs()) == expected
+
+
+@everywhere
+def test_what_is_missing_or_in_the_way_is_named(place, tmp_path):
+    source = put(f"{place}/in/part-r-00000", "a")
+    for missing in (f"{place}/none", f"{place}/in/*.csv", f"{place}/i"):
+        with pytest.raises(FileNotFoundError, match=f"input not found: {place}"):
+            wordcount().run(missing, tmp_path / "out")
+    put(f"{place}/out/notes.txt", "precious")
+    for output, overwrite, reason in [
+        ("out", False, "already exists"),
+        ("out", True, "notes.txt, which no job wrote"),
+        ("in", True, "holds the input"),
+        ("out/notes.txt", True, "it is a file"),
+    ]:
+        with pytest.raises(OutputError, match=reason):
+            wordcount().run(source, f"{place}/{output}", overwrite=overwrite)
+    assert contents(place) == {"in/part-r-00000": b"a", "out/notes.txt": b"precious"}
+
+
+@everywhere
+def test_overwrite_leaves_no_earlier_part_and_a_failure_leaves_them_all(place, tmp_path):
+    source, out = write(tmp_path / "in.txt", "a b c"), f"{place}/out[1]"
+    put(f"{place}/out1/part-r-00000", "a neighbour that the name would match as a pattern")
+    wordcount().run(source, out, reducers=3)
+    before = contents(place)
+    with pytest.raises(JobError):
+        Job(mapper=words, reducer=lambda key, _: [(key, 1 / (key != "a"))], reducers=3).run(
+            source, out, overwrite=True
+        )
+    assert contents(place) == before
+    wordcount().run(source, out, overwrite=True)
+    assert contents(out) == {"_SUCCESS": b"", "part-r-00000": b"a\t1\nb\t1\nc\t1\n"}
+    assert list(contents(place)) == ["out1/part-r-00000", "out[1]/_SUCCESS", "out[1]/part-r-00000"]
+
+
+@on("s3")
+def test_a_reader_never_sees_success_over_an_incomplete_or_mixed_folder(place, tmp_path, monkeypatch):
+    wordcount().run(write(tmp_path / "old", "a b c d"), f"{place}/out", reducers=4)
+    views, lock = [contents(f"{place}/out")], threading.Lock()
+    for change in (remote.Remote.copy_or_move, remote.Remote.remove_files):
+
+        def looking(self, argument, change=change):
+            with lock:
+                change(self, argument)
+                views.append(contents(f"{place}/out"))
+
+        monkeypatch.setattr(remote.Remote, change.__name__, looking)
+    wordcount().run(write(tmp_path / "new", "x y z"), f"{place}/out", reducers=3, overwrite=True)
+    old, new = views[0], views[-1]
+    assert {len(view) for view in views} == {5, 4, 0, 1, 2, 3}
+    for view in views:
+        assert (
+            view in (old, new)
+            if "_SUCCESS" in view
+            else view.items() < old.items() or view.items() < new.items()
+        )
+
+
+@on("s3")
+def test_a_run_that_dies_while_publishing_is_cleared_by_the_next(place, tmp_path):
+    source = write(tmp_path / "in.txt", "a b c")
+    dying = f"""
+import os, mapmill, mapmill.formats.remote as remote
+copy = remote.Remote.copy_or_move
+remote.Remote.copy_or_move = lambda a, b: os._exit(9) if b.path.endswith("_SUCCESS") else copy(a, b)
+mapmill.Job(reducers=3).run({str(source)!r}, "{place}/out")
+"""
+    python("-c", dying, expect=9)
+    assert list(contents(f"{place}/out")) == [f"part-r-0000{n}" for n in range(3)]
+    wordcount().run(source, f"{place}/out")
+    assert list(contents(place)) == ["out/_SUCCESS", "out/part-r-00000"]
+
+
+@everywhere
+def test_of_runs_that_publish_at_once_one_wins_whole(place, tmp_path):
+    barrier, lost = threading.Barrier(3), []
+
+    def run(number):
+        def meet(event):
+            if type(event).__name__ == "StepFinished":
+                barrier.wait(60)
+
+        try:
+            source = write(tmp_path / f"{number}.txt", f"run{number}")
+            wordcount().run(source, f"{place}/out", reducers=number, listeners=[meet])
+        except FileExistsError:
+            lost.append(number)
+
+    threads = [threading.Thread(target=run, args=[number]) for number in (1, 2, 3)]
+    [thread.start() for thread in threads], [thread.join() for thread in threads]
+    [winner], written = {1, 2, 3} - set(lost), contents(f"{place}/out")
+    assert (len(written), b"".join(written.values())) == (winner + 1, b"run%d\t1\n" % winner)
+    assert not litter(place)
+
+
+@on("s3")
+def test_a_store_that_fails_once_costs_only_a_retry(place, monkeypatch):
+    reader, failures = remote.Remote.reader, [storage.StoreError(None, "connection reset")]
+
+    def flaky(self):
+        if failures:
+            raise failures.pop()
+        return reader(self)
+
+    monkeypatch.setattr(remote.Remote, "reader", flaky)
+    result = wordcount().run(put(f"{place}/in/a", "a a"), f"{place}/out")
+    assert result.counters["Job Counters"]["Retried tasks"] == 1
+    assert list(result.pairs()) == [("a", "2")]
+
+
+@on("s3")
+def test_refusals_are_one_line_and_hold_no_secret(place, tmp_path):
+    source, wrong = put(f"{place}/in/a", "a"), {"AWS_SECRET_ACCESS_KEY": "wrong-secret"}
+    [closed] = servers.free_ports(1)
+    for arguments, env, code, message in [
+        ((source, "-"), wrong, 1, f"cannot read {source}"),
+        ((__file__, f"{place}/out"), wrong, 1, f"cannot write {place}/out"),
+        ((__file__, "s3://data"), {}, 2, "such as s3://data/out"),
+        ((f"hdfs://127.0.0.1:{closed}/in", "-"), {}, 1, "cannot read hdfs://"),
+        ((f"ftp://me:wrong-secret@127.0.0.1:{closed}/a", "-"), {}, 2, "FSSPEC_FTP_PASSWORD"),
+        ((f"http://127.0.0.1:{closed}/a?signature=wrong-secret", "-"), {}, 1, f"127.0.0.1:{closed}/a"),
+        (("nothing://a", "-"), {}, 2, "unknown kind of URL nothing://"),
+    ]:
+        errors = mapmill(
+            "wordcount", *arguments, "--report", tmp_path / "r.html", env=env, expect=code
+        ).stderr
+        assert message in errors
+        assert "Traceback" not in errors
+        assert "wrong-secret" not in errors + "".join(page.read_text() for page in tmp_path.glob("*.html"))
+
+
+@pytest.mark.parametrize(
+    ("module", "url", "extra"), [("s3fs", "s3://b/a", "s3"), ("hdfs_native", "hdfs:///a", "hdfs")]
+)
+def test_a_missing_extra_names_its_command(module, url, extra):
+    script = f"import sys; sys.modules['{module}'] = None; from mapmill.cli import main; main()"
+    assert f'pip install "mapmill[{extra}]"' in python("-c", script, "wordcount", url, "-", expect=2).stderr
+
+
+def test_a_file_url_is_a_local_path(tmp_path):
+    kept = write(tmp_path / "out/part-r-00000", "precious")
+    with pytest.raises(OutputError, match="holds the input"):
+        wordcount().run(f"file://{kept}", f"file://{kept.parent}", overwrite=True)
+
+
+def test_a_web_address_and_a_file_in_an_archive(tmp_path):
+    pytest.importorskip("aiohttp")
+    write(tmp_path / "site/a.txt", "to be")
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("notes/b.txt", "or not to")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    with http.server.ThreadingHTTPServer((servers.LOOPBACK, 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        inputs = [
+            f"http://127.0.0.1:{server.server_port}/a.txt?token=hidden",
+            f"zip://notes::{tmp_path}/a.zip",
+        ]
+        try:
+            printed = mapmill("index", *inputs, "-").stdout
+        finally:
+            server.shutdown()
+    assert printed == "be\ta.txt-1\nnot\tb.txt-1\nor\tb.txt-1\nto\ta.txt-1 b.txt-1\n"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_remote_file_reads_like_a_local_one(seed):
+    rng = random.Random(seed)
+    data = rng.randbytes(rng.choice([0, 10, 300_000]))
+    with storage.open_file(put(f"memory://tests/file{seed}", data), "rb") as file:
+        model = io.BytesIO(data)
+        for _ in range(200):
+            method, argument = rng.choice([("seek", rng.randint(0, len(data) + 9)), ("readline", -1)]
+                + [("read", rng.choice([0, 1, 999, 70_000, -1]))] * 4)  # fmt: skip
+            assert (getattr(file, method)(argument), file.tell()) == (
+                getattr(model, method)(argument),
+                model.tell(),
+            )
