@@ -15,6 +15,7 @@ from mapmill.runtime import memory
 
 #: The counters that do not depend on how work was cut into tasks.
 STEADY = "Map input records", "Map output records", "Reduce input groups", "Reduce output records"
+IMPATIENT = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "0.5s"}
 
 
 def prose(seed, lines):
@@ -228,8 +229,7 @@ def test_a_cluster_that_is_not_there():
     done = python("-c", script, "wordcount", source, "-", "--cluster", address, expect=2)
     assert 'pip install "mapmill[cluster]"' in done.stderr
     pytest.importorskip("distributed")
-    impatient = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "0.2s"}
-    errors = mapmill("wordcount", source, "-", "--cluster", address, env=impatient, expect=1).stderr
+    errors = mapmill("wordcount", source, "-", "--cluster", address, env=IMPATIENT, expect=1).stderr
     assert errors.startswith(f"mapmill: cannot connect to the cluster at {address}")
     assert errors.count("\n") == 1
     with pytest.raises(UsageError, match="cluster must be an address"):
@@ -249,4 +249,4 @@ def test_tls_by_the_settings_of_dask(tmp_path):
         cluster.add_worker()
         command = "wordcount", write(tmp_path / "in.txt", "a a"), "-", "--cluster", cluster.address
         assert mapmill(*command, env=env).stdout == "a\t2\n"
-        assert "cannot connect" in mapmill(*command, expect=1).stderr
+        assert "cannot connect" in mapmill(*command, env=IMPATIENT, expect=1).stderr

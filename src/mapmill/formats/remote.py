@@ -41,10 +41,10 @@ def as_os_errors() -> Iterator[None]:
     except Exception as error:  # Each library has error classes of its own.
         kind = next((kind for kind in _LASTING_ERRORS if isinstance(error, kind)), StoreError)
         text = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        if kind is FileNotFoundError and not isinstance(error.__cause__, OSError | None):
-            text = str(error.__cause__)  # Tells a missing bucket or server from a missing file.
-        elif kind is FileNotFoundError:
+        if kind is FileNotFoundError:
             text = "No such file or directory"
+            if isinstance(error.__cause__, OSError) and not isinstance(error.__cause__, FileNotFoundError):
+                kind, text = StoreError, str(error.__cause__)  # fsspec's word for a web server that is down.
         raise kind(None, without_secrets(text.partition("\n")[0])) from None
 
 

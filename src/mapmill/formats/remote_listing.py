@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import glob
 import re
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from pathlib import PurePosixPath
 from mapmill.formats.listing import InputFile, is_hidden
 from mapmill.formats.remote import Remote, as_os_errors, entry_of
 from mapmill.formats.storage import Entry, without_secrets
-from mapmill.model.errors import InputError, InputMissingError
+from mapmill.model.errors import InputError
 
 
 def expand_url(url: str) -> Iterator[InputFile]:
@@ -18,7 +19,7 @@ def expand_url(url: str) -> Iterator[InputFile]:
     try:
         root, found = _find(url)
     except FileNotFoundError:
-        raise InputMissingError(f"input not found: {label}") from None
+        raise FileNotFoundError(errno.ENOENT, "", label) from None
     except OSError as error:
         raise InputError(f"cannot read {label}: {error.strerror}") from None
     if "" in found:

@@ -203,8 +203,8 @@ class _Dask(Backend):
         if time.monotonic() - self._counted > _RECOUNT_SECONDS:
             with _talking_to_dask():
                 self._threads, self._counted = self._client.nthreads(), time.monotonic()
-        # With a task in hand, a thread does not wait for the driver.
-        return self._most or 2 * max(sum(self._threads.values()), 1)
+        # One more would wait behind some slow task while another thread had nothing to do.
+        return self._most or max(sum(self._threads.values()), 1)
 
     def submit(self, task: Task) -> Future[Outcome]:
         identity = task.step, task.phase, task.number

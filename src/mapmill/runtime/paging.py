@@ -7,11 +7,15 @@ entries are the pages. Whichever task is given such a list reads the pages that 
 
 from __future__ import annotations
 
+import hashlib
+import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
+from mapmill.formats import storage
 from mapmill.runtime.scope import Chunk
+from mapmill.runtime.scratch import ScratchFolder
 from mapmill.shuffle.merge import Span
 from mapmill.shuffle.runs import BlockRef, Run, blocks_between
 from mapmill.shuffle.spool import Disk, Spool, Stored, load
@@ -23,6 +27,9 @@ class Page(Stored):
     """Holds a stretch of the list that it stands in."""
 
     __slots__ = ()
+
+    def __reduce__(self) -> Any:
+        return Page, (self.file, self.offset, self.size)  # Several times quicker than a dataclass's.
 
 
 def _keep(spool: Spool, entries: Sequence[Any]) -> Page:
@@ -46,9 +53,29 @@ def fold_run(run: Run, cuts: int, task: int, spool: Spool) -> Run:
     ]
 
 
-def unfold_run(run: Run, span: Span | None, disk: Disk) -> Run:
+class ListedRuns(list[Run]):
+    """Stands for many runs, which are listed in a scratch file that all of their tasks share."""
+
+    def __init__(self, runs: Sequence[Run], scratch: ScratchFolder, prefix: str) -> None:
+        # Named by what it holds, so that a resumed job makes the same tasks.
+        self.name = f"{prefix}-{hashlib.sha256(ascii(runs).encode()).hexdigest()[:32]}"
+        if not storage.exists(scratch.file(self.name)):
+            scratch.put(self.name, pickle.dumps(runs))
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def unfold_runs(runs: Sequence[Run], span: Span | None, scratch: ScratchFolder) -> list[Run]:
+    if isinstance(runs, ListedRuns):
+        with storage.open_file(scratch.file(runs.name), "rb") as file:
+            runs = pickle.loads(file.read())
+    return [_unfold_run(run, span, scratch) for run in runs]
+
+
+def _unfold_run(run: Run, span: Span | None, disk: Disk) -> Run:
     blocks: Run = []
-    for entry in run:
+    for entry in blocks_between(run, *span) if span else run:
         blocks += load(disk, [entry.ref])[0] if isinstance(entry.ref, Page) else [entry]
     return blocks_between(blocks, *span) if span else blocks
 

@@ -6,6 +6,7 @@ independent of its neighbours is cut to suit the number of workers.
 
 from __future__ import annotations
 
+import functools
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
@@ -16,6 +17,7 @@ from mapmill.formats.listing import InputFile
 from mapmill.model.errors import UsageError
 from mapmill.runtime.map_task import MapTask, PairsPiece
 from mapmill.runtime.memory import LARGEST_TASK, MIB
+from mapmill.runtime.paging import ListedRuns
 from mapmill.runtime.plan import Plan, StepPlan
 from mapmill.runtime.reduce_task import MergeTask, ReduceTask
 from mapmill.runtime.scope import Chunk, Part
@@ -35,9 +37,10 @@ _BYTES_PER_PAIR = 64  # After a chain's first step, a piece has split_size / 64 
 def _task_size(plan: Plan, step: StepPlan, total: int) -> int:
     """A few tasks for each worker, so that they finish together."""
     # A combiner that adds floats would show where tasks end, so there they ignore the workers.
-    shares = 16 if step.combiner and not step.combiner.is_ready else 4 * plan.limits.workers
+    shows_cuts = step.combiner and not step.combiner.is_ready
+    shares = 16 if shows_cuts else 4 * plan.limits.workers
     shares *= max(1, -(-total // (shares * LARGEST_TASK)))
-    return max(-(-total // shares), 1 if step.in_python else _SMALLEST_CUT)
+    return max(-(-total // shares), 1 if step.in_python or shows_cuts else _SMALLEST_CUT)
 
 
 def _cuts_freely(step: StepPlan, mapper: str) -> bool:
@@ -130,8 +133,12 @@ def _cutter(plan: Plan, runs: Sequence[Run], size: int) -> RangeCutter:
     return RangeCutter(runs, max(size, 2 * len(runs) * plan.limits.block_bytes))
 
 
-def _within(runs: Sequence[Run], span: Span) -> list[Run]:
-    return [blocks for run in runs if (blocks := blocks_between(run, *span))]
+def _picker(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> Callable[[Span], Sequence[Run]]:
+    """From a span to what its task is told of the runs. On a cluster, a task picks from many by itself."""
+    if plan.limits.index_cuts and len(runs) > plan.limits.fan_in // 16:
+        listed = functools.cache(lambda: ListedRuns(runs, plan.scratch, f"runs{step.number}"))
+        return lambda span: listed()
+    return lambda span: [blocks for run in runs if (blocks := blocks_between(run, *span))]
 
 
 def merge_tasks(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> SpanTasks[MergeTask]:
@@ -147,18 +154,18 @@ def merge_tasks(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> SpanTasks[Me
     width = min(limits.fan_in, -(-len(runs) // most))
     groups = [runs[start : start + width] for start in range(0, len(runs), width)] if width > 1 else []
     size, whole = min(total // (2 * limits.workers), _LARGEST_MERGE), ((0, b""), (step.parts, b""))
+    pickers = [_picker(plan, step, group) for group in groups]
     spans = [(n, span) for n, group in enumerate(groups) for span in _cutter(plan, group, size).cut(whole)]
-    return SpanTasks(
-        spans, lambda n, group, span: MergeTask(step.number, n, _within(groups[group], span), span)
-    )
+    return SpanTasks(spans, lambda n, group, span: MergeTask(step.number, n, pickers[group](span), span))
 
 
 def reduce_tasks(plan: Plan, step: StepPlan, runs: Sequence[Run], sample: KeySample) -> SpanTasks[ReduceTask]:
     size = min(_size_of(runs) // (12 * plan.limits.workers), plan.limits.range_bytes)
     cutter = _cutter(plan, runs if step.reducer.independent else [], size)
+    pick = _picker(plan, step, runs)
     wholes = partition_spans(step.parts, sample if step.total_order else None)
     spans = [(partition, span) for partition, whole in enumerate(wholes) for span in cutter.cut(whole)]
-    return SpanTasks(spans, lambda n, part, span: ReduceTask(step.number, n, part, span, _within(runs, span)))
+    return SpanTasks(spans, lambda n, part, span: ReduceTask(step.number, n, part, span, pick(span)))
 
 
 def batches_of_parts(

@@ -62,7 +62,7 @@ def _attempt(host: Host, task: Task) -> Outcome:
 def _run_with_pages(task: Task, scope: Scope, cuts: int) -> Outcome:
     disk, outcome = scope.plan.scratch, scope.outcome
     if isinstance(task, MergeTask | ReduceTask):
-        task = replace(task, runs=[paging.unfold_run(run, task.span, disk) for run in task.runs])
+        task = replace(task, runs=paging.unfold_runs(task.runs, task.span, disk))
     elif isinstance(task, MapTask) and isinstance(task.pieces[0], PairsPiece):
         task = replace(task, pieces=[_unfold_piece(piece, disk) for piece in task.pieces])
     task.run(scope)

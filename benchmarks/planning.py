@@ -1,0 +1,120 @@
+"""What a very large job costs its driver: 100,000 splits of 128 MiB, 1,000 reducers, 1,600 slots.
+
+    python benchmarks/planning.py
+
+The driver's own code cuts, schedules and pickles every task. No task runs and Dask takes no part:
+each outcome is made up, with the index that its task would hand back if nothing were combined and
+keys were spread evenly. The time spent making outcomes up is left out.
+"""
+
+import argparse
+import atexit
+import functools
+import pickle
+import time
+from collections import Counter
+from concurrent.futures import Future
+from unittest import mock
+
+import psutil
+
+from mapmill import Job
+from mapmill.formats.base import ReadSettings
+from mapmill.formats.listing import InputFile
+from mapmill.model.events import PhaseStarted
+from mapmill.model.options import Options
+from mapmill.runtime import memory, splitting
+from mapmill.runtime.backends import Backend
+from mapmill.runtime.journal import Journal
+from mapmill.runtime.paging import ListedRuns, Page
+from mapmill.runtime.plan import Plan, plan_step
+from mapmill.runtime.scheduler import Scheduler
+from mapmill.runtime.scope import Chunk, Outcome, Part
+from mapmill.runtime.scratch import ScratchFolder
+from mapmill.runtime.shipping import Shipper
+from mapmill.runtime.stepping import Stepper
+from mapmill.shuffle.runs import BlockRef
+
+SPLIT = 128 << 20
+KEYS = 1 << 32  # In each partition.
+
+
+class MadeUp(Backend):
+    def __init__(self, plan):
+        self.plan, self.seconds, self.peak = plan, 0, 0
+        self.reads = Counter()
+        self.count = functools.cache(lambda name: len(pickle.loads(plan.scratch.get(name))))
+
+    @property
+    def slots(self):
+        return 2 * self.plan.limits.workers
+
+    def submit(self, task):
+        pickle.dumps(task)
+        start, future = time.perf_counter(), Future()
+        pickled = pickle.dumps(self.outcome(task))
+        if task.number % 500 == 0:
+            self.peak = max(self.peak, psutil.Process().memory_info().rss)
+        self.seconds += time.perf_counter() - start
+        future.set_result(pickle.loads(pickled))
+        return future
+
+    def outcome(self, task):
+        whole, cuts = self.plan.steps[0].parts * KEYS, self.plan.limits.index_cuts
+        page = Page(f"runs0-{task.number:016x}", 0, 1)
+        if task.phase == "map":
+            low, high, size = 0, whole, sum(piece.size for piece in task.pieces)
+        else:
+            runs = self.count(task.runs.name) if isinstance(task.runs, ListedRuns) else len(task.runs)
+            self.reads[task.phase] += runs
+            low, high = (part * KEYS + int.from_bytes(key) for part, key in task.span)
+            size = runs * SPLIT * (high - low) // whole
+        if task.phase == "reduce":
+            return Outcome(parts={Part("part", "r", task.partition): [Chunk(page, 1, size)] * cuts})
+        shift = task.number * 0.6180339887 % 1
+        places = [low, *(low + int((high - low) * (cut + shift) / cuts) for cut in range(cuts))]
+        firsts = [(place // KEYS, (place % KEYS).to_bytes(4)) for place in places]
+        return Outcome(
+            runs=[[BlockRef(first, size // cuts * (n > 0), page) for n, first in enumerate(firsts)]]
+        )
+
+    def close(self):
+        pass
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    for name, default in {"splits": 100_000, "reducers": 1000, "slots": 1600}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    given = parser.parse_args()
+    files = [InputFile(*[f"s3://logs/{n:06}.txt"] * 3, "s3://logs", SPLIT, 0) for n in range(given.splits)]
+    start = time.perf_counter()
+    one_worker = memory.plan_limits(Options(memory=45 << 30, workers=16), False, True)
+    limits = memory.for_cluster(one_worker, given.slots, given.splits * SPLIT)
+    step = plan_step(0, Job(reducers=given.reducers).steps[0], Shipper())
+    scratch = ScratchFolder.choose(None, "planning")
+    atexit.register(scratch.remove_all)
+    plan = Plan([step], limits, scratch, ReadSettings(), (), (), 0, True, 0, {})
+    tasks = len(splitting.tasks_for_files(plan, files, SPLIT))
+    print(f"planned {tasks:,} map tasks in {time.perf_counter() - start:.1f} s")
+
+    backend, phases, start = MadeUp(plan), [], time.perf_counter()
+
+    def note(event):
+        if isinstance(event, PhaseStarted):
+            phases.append((event, time.perf_counter() - backend.seconds))
+
+    journal = Journal(None, bytes, resumed=False)
+    journal.save_task = lambda *_: None
+    with mock.patch("mapmill.runtime.stepping._check_unchanged"):
+        stepper = Stepper(plan, Scheduler(backend, journal, note, None), files, SPLIT)
+        splitting.batches_of_parts(plan, [(part, list(chunks)) for part, chunks in stepper.run(print)])
+    end = time.perf_counter() - backend.seconds
+    for (event, began), ended in zip(phases, [*(at for _, at in phases[1:]), end]):
+        reads = backend.reads[event.phase]
+        print(f"{event.phase:7}{event.tasks:9,} tasks {reads:11,} run ranges to read {ended - began:6.1f} s")
+    print(f"driver: {end - start:.1f} s in all, peak {backend.peak >> 20} MiB")
+
+
+if __name__ == "__main__":
+    main()
