@@ -130,8 +130,14 @@ class Unique(MRJob):
 
 def test_a_value_that_json_cannot_hold_is_named_with_its_key(run):
     error = run(COUNT.replace("sum(counts)", "set(counts) if word == '2' else 0"), "1 2 3", expect=1).stderr
-    assert """the reducer reducer failed at the key '"2"'""" in error
+    assert """the reducer Count.reducer failed at the key '"2"'""" in error
     assert "set is not JSON serializable" in error
+
+
+@pytest.mark.parametrize("wrong", ["yield word, int(word)", "yield word, sum(counts)"])
+def test_return_in_place_of_yield_is_named(run, wrong):
+    error = run(COUNT.replace(wrong, wrong.replace("yield", "return")), "1", expect=1).stderr
+    assert "it gave '1', which is not a pair: write `yield key, value`" in error
 
 
 def test_a_key_with_too_many_values_to_hold(tmp_path, tiny_limits):

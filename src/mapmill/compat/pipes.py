@@ -31,6 +31,7 @@ _PIPE_BYTES = 64 << 10
 _BLOCK_BYTES = 512 << 10
 _BLOCKS_HELD = 4
 _POLL_SECONDS = 0.1
+_DRAIN_SECONDS = 2  # After so long a silence, all that an ended command wrote has been read.
 _TAIL_LINES, _TAIL_WIDTH = 20, 500
 _WRITTEN, _ENDED = "a block was written", "a stream ended"
 _COUNTER = re.compile(rb"reporter:counter:([^,]*),([^,]*),([-+]?\d+)\s*")
@@ -125,7 +126,8 @@ class Pipe:
             with contextlib.suppress(queue.Empty, subprocess.TimeoutExpired):
                 return attempt(_POLL_SECONDS)
             self._context.check_cancelled()
-            self._check_exit()  # Something that it started may keep its streams open.
+            if time.monotonic() - self._last_progress > _DRAIN_SECONDS:
+                self._check_exit()  # Something that it started may keep its streams open.
         raise self._failure(f"neither read nor wrote for {self._patience:g} s ({hadoop_keys.TIMEOUT})")
 
     def _check_exit(self) -> None:

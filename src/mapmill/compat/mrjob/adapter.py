@@ -95,7 +95,7 @@ class _Step:
         def stage(kind: Any, role: str) -> Any:
             arguments = self._job.mapmill_arguments
             recipe = Recipe(type(self._job), arguments, supplies, self._number, role, role != last)
-            made = kind(recipe, getattr(self._step.hooks.get(role), "__name__", role))
+            made = kind(recipe, getattr(self._step.hooks.get(role), "__qualname__", role))
             made.independent_records = kind is JsonMapper and self._is_stateless(role)
             made.independent_keys = kind is JsonReducer and self._is_stateless(role)
             return made

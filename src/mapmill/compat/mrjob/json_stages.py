@@ -22,7 +22,7 @@ from mapmill import Mapper, Reducer, Sum
 from mapmill.columns import Bytes, Column, Lists, Nulls, Numbers, Text, column, join, join_lists
 from mapmill.compat.lines import as_bytes
 from mapmill.compat.mrjob.protocol import JSONProtocol, json_text
-from mapmill.compat.mrjob.stages import Pairs, Task
+from mapmill.compat.mrjob.stages import Pairs, Task, not_a_pair
 
 Batches = Iterator[tuple[Column, Column]]
 _BATCH_BYTES, _MOST_PAIRS = 1 << 20, 1 << 15
@@ -48,7 +48,11 @@ class _JsonTask(Task):
         """Every pair of a mapper comes through this loop, so each line in it costs."""
         keys, values, number = [], [], object()
         kept = () if self._sorts_values else (int, float)
-        for key, value in pairs:
+        for pair in pairs:
+            try:
+                key, value = pair
+            except (TypeError, ValueError):
+                raise not_a_pair(pair) from None
             keys.append(quote(key) if type(key) is str else json_text(key))
             if value is not number:  # A count yields the same 1 every time.
                 if type(value) in kept:
@@ -59,8 +63,7 @@ class _JsonTask(Task):
         return Text.from_list(keys), column(values)
 
     def _as_lines(self, pairs: Pairs) -> tuple[Column, Column]:
-        write = self._write
-        lines = Bytes.from_encoded([write(key, value) for key, value in pairs]).split(b"\n").items
+        lines = Bytes.from_encoded(list(self._lines(pairs))).split(b"\n").items
         return Nulls(len(lines)), lines
 
     def _call_each(self, call: Callable[..., Any], firsts: list[Any], seconds: Iterable[Any]) -> Batches:

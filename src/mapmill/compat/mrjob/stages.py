@@ -13,11 +13,11 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import chain, groupby, repeat
 from operator import itemgetter
 from typing import Any
 
-from mapmill import Context, Mapper, Reducer
+from mapmill import BadRecordError, Context, Mapper, Reducer
 from mapmill.compat.mrjob.job import MRJob
 from mapmill.compat.mrjob.step import MRStep
 from mapmill.compat.pipes import Command, Pipe
@@ -87,8 +87,12 @@ def _moved_into(place: Workplace) -> Iterator[None]:
         sys.path.remove(str(place.folder))
         sys.path_importer_cache.pop(str(place.folder), None)
         for name, value in before.items():
-            del os.environ[name]
+            os.environ.pop(name, None)
             os.environ.update({} if value is None else {name: value})
+
+
+def not_a_pair(thing: Any) -> BadRecordError:
+    return BadRecordError(f"it gave {brief(thing)}, which is not a pair: write `yield key, value`")
 
 
 class Task:
@@ -131,13 +135,17 @@ class Task:
         return self._encode(hook() or ()) if hook else []
 
     def _encode(self, pairs: Pairs) -> Pairs:
-        write, to_shuffle = self._write, self._recipe.to_shuffle
-        for key, value in pairs:
-            line = write(key, value)
-            if to_shuffle or b"\n" in line:
-                yield from self._pass_on(line.split(b"\n"))
-            else:
-                yield None, line
+        lines = self._lines(pairs)
+        return self._pass_on(chain.from_iterable(map(bytes.split, lines, repeat(b"\n"))))
+
+    def _lines(self, pairs: Pairs) -> Iterator[bytes]:
+        write = self._write
+        for pair in pairs:
+            try:
+                key, value = pair
+            except (TypeError, ValueError):
+                raise not_a_pair(pair) from None
+            yield write(key, value)
 
     def _pass_on(self, lines: Iterable[bytes]) -> Pairs:
         if not self._recipe.to_shuffle:
