@@ -232,8 +232,7 @@ def test_python_on_distinct_values_moves_the_job_to_processes(body, needs_proces
     assert step.mapper.needs_process == needs_process
 
 
-def test_a_step_goes_back_to_the_interpreter_when_columns_lose(monkeypatch):
-    monkeypatch.setattr(stages, "PATIENCE", 0)
+def test_a_step_goes_back_to_the_interpreter_when_columns_lose():
     kind = load(mapper_of("try:\n    yield int(line), 1\nexcept ValueError:\n    yield line, 0"))["mapper"]
     stage = stages.VectorizedMapper(kind, stages.compile_stage(kind, "map"))
     stage.context = Context()

@@ -112,7 +112,7 @@ class Vectorizing:
             stage.needs_process |= any(call.operation is None for call in calls)
             return None
         trial = copy.copy(stage)
-        trial.original, trial.cost = copy.copy(stage.original), cost
+        trial.original, trial.cost = copy.copy(stage.original), Cost()
         input_file = self._files[0].as_path() if len(self.explanations) == 1 else None
         trial.context = Context(dict(step.conf), input_file)
         trial.setup()
@@ -124,10 +124,13 @@ class Vectorizing:
             )
             stage.needs_process = True
             return None
-        if 2 * trial.deferred > len(sample[0]):
+        if trial.cost.is_a_loss():
             self.explanations[-1].append(
-                f"{name_of(stage)} leaves most of its first batch to the interpreter"
+                f"{name_of(stage)} goes back to the interpreter: Python does most of its work"
             )
+            stage.given_up = stage.needs_process = True
+        cost.in_python += trial.cost.in_python
+        cost.interpreted += trial.cost.interpreted
         workers = self._options.workers or memory.cores()
         stage.needs_process |= 2 * workers * cost.in_python > cost.interpreted
         return pairs

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Numbers
+from mapmill.columns import Column, Dicts, Numbers
 from mapmill.columns.kernel import I64
 from mapmill.vectorize.operations import Partly, on_columns
 from mapmill.vectorize.program import DEFER, Apply, Attempt, Block, Body, Branch, Copy, Emit, Exit, Loop
@@ -18,6 +18,7 @@ from mapmill.vectorize.values import (
     Coded,
     Ranges,
     Same,
+    Sets,
     UnsettledError,
     check_items,
     distinct_rows,
@@ -29,6 +30,8 @@ from mapmill.vectorize.values import (
 
 #: Values, and the rows that they belong to, ascending.
 Placed = tuple[I64, Column]
+#: What a step may lose to the interpreter, in nanoseconds, before it goes back to it.
+PATIENCE = 2_000_000
 _FAILED = object()
 
 
@@ -42,9 +45,14 @@ class Cost:
     interpreted: int = 0
 
     INSTRUCTION = 10_000
-    CALL = 250
+    CALL = 400
+    LISTED_BYTE = 8
     ROW_INSTRUCTION = 60
     RECORD_OR_PAIR = 300
+
+    def is_a_loss(self) -> bool:
+        """Whether the interpreter would do better, since the columns' own work comes on top."""
+        return self.in_python > 0.6 * self.interpreted + PATIENCE
 
 
 @dataclass
@@ -128,14 +136,15 @@ class Machine:
         frame = _Frame(self._level, np.arange(self._level.size), {})
         for name, values in inputs.items():
             frame.write(name, values)
-        self._run(body, frame)
+        self._run(body, frame, is_last=True)
         return self._level.emitted
 
-    def _run(self, body: Body, frame: _Frame) -> _Frame:
-        """The rows that come out at the end."""
+    def _run(self, body: Body, frame: _Frame, is_last: bool) -> _Frame:
+        """The rows that come out at the end. If the body `is_last`, nothing needs them joined."""
         for instruction in body:
             if not len(frame):
                 break
+            ends = is_last and instruction is body[-1]
             match instruction:
                 case Apply():
                     frame = self._apply(instruction, frame)
@@ -147,14 +156,17 @@ class Machine:
                 case Exit(label):
                     frame = self._exit(label, frame)
                 case Block(label, inner):
-                    frame = _joined([self._run(inner, frame), *frame.level.exits.pop(label, ())])
+                    frames = [self._run(inner, frame, ends), *frame.level.exits.pop(label, ())]
+                    frame = frame if ends else _joined(frames)
                 case Attempt(inner):
-                    frame = self._run(inner, frame)
+                    frame = self._run(inner, frame, ends)
                 case Branch(test, first, second):
                     truth = np.asarray(typed(self._read(frame, test)))
-                    frame = _joined(
-                        [self._run(first, frame.where(truth)), self._run(second, frame.where(~truth))]
-                    )
+                    ways = [(first, truth), (second, ~truth)]
+                    frames = [
+                        self._run(way, frame.where(rows), ends) for way, rows in ways if way or not ends
+                    ]
+                    frame = frame if ends else _joined(frames)
                 case Loop():
                     frame = self._loop(instruction, frame)
         return frame
@@ -212,10 +224,9 @@ class Machine:
         taken = [within_bounds(argument.take(rows)) for argument in arguments]
         inputs = [part.to_list() for part in taken]
         results = _call_each(function, inputs, len(rows))
-        self._cost.in_python += len(rows) * Cost.CALL + sum(
-            part.nbytes for part in taken if not isinstance(part, Same)
-        )
-        self._cost.interpreted += size * Cost.CALL // 2
+        listed = sum(part.nbytes for part in taken if isinstance(part, Ranges | Sets | Dicts))
+        self._cost.in_python += len(rows) * Cost.CALL + listed * Cost.LISTED_BYTE
+        self._cost.interpreted += size * Cost.CALL // 3
         kinds = set(map(type, results))
         # Rows can share neither an iterator nor, since its identity shows in a set, a NaN.
         if unusable := {kind for kind in kinds if kind in (object, float) or issubclass(kind, Iterator)}:
@@ -235,8 +246,10 @@ class Machine:
         lists = ranges.flat()
         level = _Level(len(lists.items), frame, lists.parents())
         inner = _Frame(level, np.arange(level.size), {})
+        if isinstance(ranges.items, Coded):  # Python made each item, and has to convert each.
+            self._cost.in_python += len(ranges.items.values) * Cost.CALL
         inner.write(loop.item, lists.items)
-        self._run(loop.body, inner)
+        self._run(loop.body, inner, is_last=True)
         # Items ran side by side, so those after a `break` or `return` have to be undone.
         last = np.full(len(frame), level.size)
         for left in (left for frames in level.exits.values() for left in frames):

@@ -37,8 +37,6 @@ from mapmill.vectorize.values import (
 
 #: Below this many short records, the interpreter is done with a batch before a program is under way.
 SMALLEST_BATCH = 128
-#: What a step may lose to the interpreter, in nanoseconds, before it goes back to it.
-PATIENCE = 20_000_000
 _MOST_OUTPUT_BYTES = 24 << 20
 Batch = tuple[Column, Column]
 
@@ -69,11 +67,10 @@ class Vectorized(Stage):
         self.__name__, self.original, self.program = name_of(original), original, program
         self.needs_process = getattr(original, "needs_process", False)
         self.cost = Cost()
-        #: How many records of its batches the original function had to settle.
-        self.deferred = 0
         self._instance: Any = None
         self._constants: dict[str, Any] | None = None
-        self._given_up = False
+        #: Whether all further batches go to the interpreter.
+        self.given_up = False
 
     def setup(self) -> Pairs:
         function = self.original
@@ -95,14 +92,14 @@ class Vectorized(Stage):
             self._instance.close()
 
     def on_batch(self, keys: Column, values: Column) -> Any:
-        if self._given_up or not self.is_worth_a_program(keys, values):
+        if self.given_up or not self.is_worth_a_program(keys, values):
             return NotImplemented
         try:
             return self.run(keys, values)
         except UnsettledError:
             return NotImplemented
         finally:
-            self._given_up |= self.cost.in_python > self.cost.interpreted + PATIENCE
+            self.given_up |= self.cost.is_a_loss()
 
     def is_worth_a_program(self, keys: Column, values: Column) -> bool:
         return len(keys) >= SMALLEST_BATCH or keys.nbytes + values.nbytes >= 64 * SMALLEST_BATCH
@@ -134,7 +131,6 @@ class Vectorized(Stage):
         self.cost.interpreted += len(keys) * Cost.RECORD_OR_PAIR
         emitted = machine.run(self.program.body, {KEY: admitted(keys), **self.inputs(values)})
         counters, deferred = Counters(), np.flatnonzero(machine.deferred)
-        self.deferred += len(deferred)
         if len(deferred):
             for parts in emitted.values():
                 kept = [np.flatnonzero(~machine.deferred.take(rows)) for rows, _ in parts]
@@ -149,7 +145,7 @@ class Vectorized(Stage):
     def _bound_constants(self) -> dict[str, Any]:
         """Looked up after setup, which may have loaded a table."""
         if self._constants is None:
-            self._given_up, constants = True, dict(self.program.constants)
+            self.given_up, constants = True, dict(self.program.constants)
             for name, outside in self.program.outside.items():
                 try:
                     value = constants[name] = outside.look_up(self._instance)
@@ -157,7 +153,7 @@ class Vectorized(Stage):
                     raise UnsettledError(f"{'.'.join(outside.path)} is not there") from None
                 if not outside.accepts(value, self.program.may_mutate):
                     raise UnsettledError(f"{'.'.join(outside.path)} is not plain data")
-            self._given_up, self._constants = False, constants
+            self.given_up, self._constants = False, constants
         return self._constants
 
     def _settle(self, rows: Any, keys: Column, values: Column, counters: Counters) -> Placed:

@@ -154,6 +154,10 @@ class Statements(Expressions):
                 )
             case ast.AugAssign(ast.Attribute() | ast.Subscript() as target):
                 self._assign(target, "")
+            case ast.If(ast.BoolOp(ast.And(), tests), body, []):  # Nested, the tests need no joining.
+                for test in reversed(tests):
+                    body = [_at(node, ast.If(test, body, []))]
+                self._statements(body)
             case ast.If(test, body, otherwise):
                 ways = (functools.partial(self._statements, way) for way in (body, otherwise))
                 self.branch(self._test(test), *ways)

@@ -20,6 +20,16 @@ def count_characters(data: U8, starts: I64, ends: I64, counts: I64) -> int:
     return 0
 
 
+@kernel
+def cut_spans(starts: I64, ends: I64, start: int, stop: int, new_starts: I64, new_ends: I64) -> int:
+    """Each span's [start:stop]."""
+    for row in range(len(starts)):
+        first, last = starts[row], ends[row]
+        new_starts[row] = max(last + start, first) if start < 0 else min(first + start, last)
+        new_ends[row] = max(last + stop if stop < 0 else min(first + stop, last), new_starts[row])
+    return 0
+
+
 @helper
 def _width(lead: int) -> int:
     return 1 if lead < 0x80 else 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4

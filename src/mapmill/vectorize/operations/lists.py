@@ -27,19 +27,23 @@ def index_positions(lengths: I64, index: Any) -> tuple[I64, Mask]:
     return positions, outside
 
 
-def slice_bounds(lengths: I64, start: Any, stop: Any) -> tuple[I64, I64] | None:
-    """A slice's bounds, each None, an int or Numbers, as positions within the lengths."""
-    bounds = []
-    for bound, default in (start, 0), (stop, SAFE_TO_ADD):
-        if not isinstance(bound, Numbers):
-            index = default if bound is None else max(-SAFE_TO_ADD, min(bound, SAFE_TO_ADD))
-            bounds.append(np.maximum(lengths + index, 0) if index < 0 else np.minimum(lengths, index))
-        elif bound.kind is float:
-            return None
-        else:
-            from_end = np.maximum(lengths + bound.array, 0)
-            bounds.append(np.where(bound.array < 0, from_end, np.minimum(lengths, bound.array)))
-    return bounds[0], np.maximum(*bounds)
+def sliced(starts: I64, ends: I64, start: Any, stop: Any) -> tuple[I64, I64] | None:
+    """Each span's [start:stop]. A bound is None, an int or Numbers."""
+    if any(isinstance(bound, Numbers) and bound.kind is float for bound in (start, stop)):
+        return None
+    start, stop = (
+        bound.array if isinstance(bound, Numbers) else max(-SAFE_TO_ADD, min(bound, SAFE_TO_ADD))
+        for bound in (0 if start is None else start, SAFE_TO_ADD if stop is None else stop)
+    )
+    if isinstance(start, int) and isinstance(stop, int):
+        first, last = np.empty((2, len(starts)), np.int64)
+        kernels.cut_spans(starts, ends, start, stop, first, last)
+        return first, last
+    lengths = ends - starts
+    first, last = (
+        np.where(at < 0, np.maximum(lengths + at, 0), np.minimum(lengths, at)) for at in (start, stop)
+    )
+    return starts + first, starts + np.maximum(first, last)
 
 
 @operation("make_tuple")
@@ -106,8 +110,8 @@ def _item(lists: Ranges, index: Numbers) -> Result:
 @operation("cut", Ranges, Numbers, BOUND)
 @operation("cut", Ranges, Numbers, Numbers)
 def _slice(lists: Ranges, start: Any, stop: Any) -> Result:
-    bounds = slice_bounds(lists.lengths(), start, stop)
-    return bounds and Ranges(lists.items, lists.starts + bounds[0], lists.starts + bounds[1])
+    bounds = sliced(lists.starts, lists.ends, start, stop)
+    return bounds and Ranges(lists.items, *bounds)
 
 
 def _counting(starts: Any, lengths: I64) -> Ranges:

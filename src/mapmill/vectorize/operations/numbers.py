@@ -54,9 +54,18 @@ def _comparison(name: str, left: Numbers, right: Numbers) -> Result:
     return Numbers(COMPARISONS[name](left.array, right.array))
 
 
+def _comparison_with(name: str, left: Numbers, right: int) -> Result:
+    return (
+        Numbers(COMPARISONS[name](left.array, right))
+        if left.kind is int and abs(right) < SAFE_TO_ADD
+        else None
+    )
+
+
 for _name in _ARITHMETIC:
     operation(_name, Numbers, Numbers)(functools.partial(_arithmetic, _name))
 for _name in COMPARISONS:
+    operation(_name, Numbers, (int,))(functools.partial(_comparison_with, _name))
     operation(_name, Numbers, Numbers)(functools.partial(_comparison, _name))
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import threading
+import weakref
 from collections.abc import Collection
 from typing import Any
 
@@ -11,19 +13,24 @@ import numpy as np
 from mapmill.columns import Numbers, Text, join_lists, lowered
 from mapmill.columns.kernel import I64, U8
 from mapmill.vectorize.operations import kernels
-from mapmill.vectorize.operations.lists import index_positions, slice_bounds
+from mapmill.vectorize.operations.lists import index_positions, sliced
 from mapmill.vectorize.operations.numbers import COMPARISONS, EXACT_AS_FLOAT, SAFE_TO_ADD
 from mapmill.vectorize.operations.table import BOUND, Mask, Partly, Result, operation
 from mapmill.vectorize.values import Ranges, Same, check_items, typed, within_bounds
 
 _POWERS_OF_TEN = np.array([float(10**places) for places in range(kernels.WHOLE)] + [1.0, 1.0])
 _LAST_SPACE = 0x3000
+_last_judged = threading.local()
 _MOST_MEMBERS, _LONG = 1000, 32
 
 
 def _is_ascii(text: Text) -> bool:
-    """Judged from the whole buffer, which is quicker than from its rows."""
-    return bool(text.data.max(initial=0) < 0x80)
+    """Judged from the whole buffer, once, which is quicker than from its rows."""
+    buffer, answer = getattr(_last_judged, "entry", (lambda: None, False))
+    if buffer() is not text.data:
+        answer = bool(text.data.max(initial=0) < 0x80)
+        _last_judged.entry = weakref.ref(text.data), answer
+    return answer
 
 
 def _rows_with(text: Text, low: int, high: int) -> Mask:
@@ -69,6 +76,12 @@ def _itself(text: Text) -> Result:
     return text
 
 
+@operation("getitem", Text, (int,))
+def _nth_character(text: Text, index: int) -> Result:
+    found = _slice(text, index, index + 1 or None)
+    return Partly(found, found.starts == found.ends) if isinstance(found, Text) else None
+
+
 @operation("getitem", Text, Numbers)
 def _character(text: Text, index: Numbers) -> Result:
     if index.kind is float:
@@ -82,7 +95,10 @@ def _character(text: Text, index: Numbers) -> Result:
 @operation("cut", Text, Numbers, BOUND)
 @operation("cut", Text, Numbers, Numbers)
 def _slice(text: Text, start: Any, stop: Any) -> Result:
-    bounds = slice_bounds(lengths := _lengths(text), start, stop)
+    if _is_ascii(text):
+        bounds = sliced(text.starts, text.ends, start, stop)
+        return bounds and Text(text.data, *bounds)
+    bounds = sliced(np.zeros(len(text), np.int64), lengths := _lengths(text), start, stop)
     return bounds and _characters(text, lengths, *bounds)
 
 
