@@ -55,6 +55,7 @@ def test_every_cut_gives_the_rows_that_were_written(seed, tmp_path, monkeypatch)
         writer.writerow(row)
     path, reader = write(tmp_path / "a.csv", text.getvalue()), CsvInput(",;"[seed % 2])
     for size in 1, 30, 10_000:
+        assert places(path, reader, size, together=True) == places(path, reader, size)
         assert pairs(path, reader, size) == list(zip(map(len, starts), rows))
         assert places(path, reader, size) == [len(before.splitlines()) + 1 for before in starts]
 

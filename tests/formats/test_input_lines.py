@@ -149,7 +149,7 @@ def test_the_line_limit_is_exact_wherever_the_cuts_fall(ending, tmp_path, monkey
 def test_an_endless_line_is_refused_without_reading_it(tmp_path):
     write(tmp_path / "a.zst", zstd.compress(b"short\n") + zstd.compress(b"x" * (16 << 20)) * 1000)
     done = mapmill("wordcount", tmp_path / "a.zst", "-", "--memory", "512M", expect=1)
-    assert "a.zst:2: the line is longer than the limit of 64.0 MiB" in done.stderr
+    assert "a.zst:2: the line is longer than the limit of 32.0 MiB" in done.stderr
 
 
 def test_output_is_utf8_under_any_locale(tmp_path):

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import importlib
+import os
 import re
 from typing import Any
 
 from mapmill.formats.base import InputFormat, OutputFormat
 from mapmill.model.errors import UsageError, brief
+
+# Arrow's own allocator holds on to some 25 MiB in each process, which --memory has no room for.
+os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 # Each is imported when first used, since some need PyArrow.
 _INPUTS = {

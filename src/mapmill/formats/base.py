@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import codecs
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, groupby
 from typing import Any, BinaryIO
 
-from mapmill.columns import Column
+from mapmill.columns import Column, concat
 from mapmill.formats.compression import CODECS
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import InputError, UsageError, brief
@@ -41,6 +43,31 @@ class Records:
     def slice(self, start: int, stop: int) -> Records:
         keys, values = self.keys.slice(start, stop), self.values.slice(start, stop)
         return Records(keys, values, lambda row: self.place(start + row))
+
+
+def gathered(batches: Iterable[Records], size: int = 256 << 10) -> Iterator[Records]:
+    """Small batches of one layout joined, since every batch has a fixed cost on its way through a job."""
+    for _, alike in groupby(batches, lambda records: records.values.kind):
+        held: list[Records] = []
+        filled = 0
+        for records in alike:
+            held.append(records)
+            filled += records.values.nbytes
+            if filled >= size or len(held) >= 256:
+                yield _joined(held)
+                held, filled = [], 0
+        if held:
+            yield _joined(held)
+
+
+def _joined(batches: list[Records]) -> Records:
+    starts = [0, *accumulate(map(len, batches))]
+
+    def place(row: int) -> str:
+        batch = bisect_right(starts, row) - 1
+        return batches[batch].place(row - starts[batch])
+
+    return Records(concat([part.keys for part in batches]), concat([part.values for part in batches]), place)
 
 
 def even_cuts(file: InputFile, split_size: int) -> range:

@@ -22,7 +22,7 @@ from mapmill.model.errors import InputError, MapmillError
 from mapmill.model.options import show_size
 
 BLOCK_BYTES = 1 << 20
-LONGEST_LINE = 64 << 20
+LONGEST_LINE = 32 << 20
 
 # A bad byte in another encoding becomes bad UTF-8, which one check then reports with its line.
 codecs.register_error("mapmill.mark", lambda error: ("\udcff", getattr(error, "end", 0)))

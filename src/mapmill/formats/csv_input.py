@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mapmill.columns import Column, Dicts, Numbers, Text, Tuples, column
-from mapmill.formats.base import Piece, ReadSettings, Records
+from mapmill.formats.base import Piece, ReadSettings, Records, gathered
 from mapmill.formats.csv_records import (
     BLANK,
     TEXT_AFTER_QUOTE,
@@ -79,6 +80,9 @@ class CsvInput(LineFormat):
         return sorted(cuts)
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        return gathered(self._read(pieces, settings))
+
+    def _read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         file, layout = None, None
         for piece in pieces:
             if piece.file != file:
@@ -92,7 +96,7 @@ class CsvInput(LineFormat):
         whole, skip = Piece(file, 0, 0, file.size), self.skip_rows
         dialect = Dialect(self.delimiter or ",", bool(self.skip_spaces))
         top = _nth_row(whole, 0, dialect, settings)
-        if top and (declared := re.fullmatch('"?sep=([,;|\t])"?', top.text[0])):  # As Excel reads it.
+        if top and (declared := re.fullmatch('"?sep=([,;|\t])"?', top.text)):  # As Excel reads it.
             dialect, skip = replace(dialect, delimiter=self.delimiter or declared[1]), skip + 1
         first = _nth_row(whole, skip, dialect, settings) if skip else top
         has_header = self.header or settings.skip_header
@@ -100,19 +104,15 @@ class CsvInput(LineFormat):
             dialect, first = shown, _nth_row(whole, skip, shown, settings)
         if not first:
             return None
-        body, widths = first.offset + has_header, [1]
-        if self.names:
-            return _Layout(dialect, self.names, len(self.names), body)
-        fields = _parse(first.text, dialect, 1, lambda _, width: widths.append(width))
-        if not self.header:
-            return _Layout(dialect, None, widths[-1], body)
+        body, fields = first.offset + has_header, _fields_of(first.text, dialect)
+        if self.names or not self.header:
+            return _Layout(dialect, self.names, len(self.names or fields), body)
         if first.problem:
             raise InputError(f"{first.place}: {first.problem}")
-        fields = _parse(first.text, dialect, widths[-1], lambda *_: None) if widths[1:] else fields
-        return _Layout(dialect, self._names([field[0] for field in fields], first.place), widths[-1], body)
+        return _Layout(dialect, self._names(list(fields), first.place), len(fields), body)
 
     def _dialect_of(self, header: _Row, dialect: Dialect) -> Dialect:
-        delimiter, bare = dialect.delimiter, re.sub('"[^"]*"', "q", header.text[0])
+        delimiter, bare = dialect.delimiter, re.sub('"[^"]*"', "q", header.text)
         if not self.delimiter and delimiter not in bare and (others := set(bare) & set(";\t|，")):
             if len(others) > 1 or "，" in others:
                 raise InputError(
@@ -139,7 +139,7 @@ class CsvInput(LineFormat):
 
 
 class _Row(NamedTuple):
-    text: Text
+    text: str
     offset: int
     place: str
     problem: str | None
@@ -154,7 +154,7 @@ def _nth_row(whole: Piece, skip: int, dialect: Dialect, settings: ReadSettings) 
             text, undecodable = decoded(block.text[row : row + 1].pack())
             problem = _STRAY_QUOTE if block.states[row] == TEXT_AFTER_QUOTE else None
             problem = not_text(settings) if undecodable and settings.errors == "strict" else problem
-            return _Row(text, int(block.offsets[row]), place(whole, block.lines[row], settings), problem)
+            return _Row(text[0], int(block.offsets[row]), place(whole, block.lines[row], settings), problem)
         skip -= len(rows)
     return None
 
@@ -192,6 +192,13 @@ def _records(block: RecordBlock, layout: _Layout, piece: Piece, settings: ReadSe
         yield Records(
             Numbers(block.offsets[rows]), values, lambda row: place(piece, block.lines[rows[row]], settings)
         )
+
+
+@functools.lru_cache(maxsize=8)  # Many small files mostly share one header.
+def _fields_of(record: str, dialect: Dialect) -> tuple[str, ...]:
+    text, widths = Text.from_list([record]), [1]
+    _parse(text, dialect, 1, lambda _, width: widths.append(width))
+    return tuple(field[0] for field in _parse(text, dialect, widths[-1], lambda *_: None))
 
 
 def _parse(records: Text, dialect: Dialect, width: int, uneven: Callable[[int, int], None]) -> list[Text]:

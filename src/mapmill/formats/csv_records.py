@@ -106,7 +106,10 @@ class RecordBlock:
 def read_records(piece: Piece, settings: ReadSettings, dialect: Dialect) -> Iterator[RecordBlock]:
     """The piece must start where a record does."""
     pending, line = b"", 0
-    for offset, block in blocks.read_blocks(piece, settings):
+    following = blocks.read_blocks(piece, settings)
+    for offset, block in following:
+        # An open record is scanned again with what follows, so as much again is read.
+        block = _extended(block, following, min(len(pending), blocks.LONGEST_LINE - len(pending)))
         skipped = len(codecs.BOM_UTF8) if offset == 0 and block.startswith(codecs.BOM_UTF8) else 0
         data = np.frombuffer(pending + block if pending else block, np.uint8)[skipped:]
         starts, ends, lines, states = np.empty((4, count_bytes(data, 10, 13) + 2), np.int64)
@@ -130,6 +133,14 @@ def read_records(piece: Piece, settings: ReadSettings, dialect: Dialect) -> Iter
         line += int(lines[count])
     if pending:  # It runs to the end of the file, so skipping it as one bad record would hide the loss.
         raise InputError(f"{place(piece, line, settings)}: a quote in this record is never closed")
+
+
+def _extended(block: bytes, following: Iterator[tuple[int, bytes]], size: int) -> bytes:
+    joined, missing = [block], size - len(block)
+    while missing > 0 and (more := next(following, None)):
+        joined.append(more[1])
+        missing -= len(more[1])
+    return b"".join(joined)
 
 
 def place(piece: Piece, line: int, settings: ReadSettings) -> str:

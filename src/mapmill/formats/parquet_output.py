@@ -50,7 +50,7 @@ class ParquetOutput(OutputFormat):
 
     def write(self, chunks: Iterable[_Rows], file: BinaryIO, codec: str | None) -> None:
         self.check_codec(codec)
-        with tempfile.SpooledTemporaryFile(ROW_GROUP_BYTES) as spool:
+        with tempfile.SpooledTemporaryFile(1 << 20) as spool:
             kind, named, count = pa.null(), set[bool](), 0
             for chunk in chunks:
                 _check_alike(named := named | chunk.named)
