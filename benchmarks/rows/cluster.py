@@ -45,6 +45,7 @@ ROWS = [
     row("wordcount", ["wordcount"], "code.txt"),
     row("index", ["index"], "drivers"),
     row("friends", ["friends"], "livejournal.txt"),
+    row("sort", ["run", HERE / "jobs/sort_lines.py"], "code.txt"),
     row("plain", PLAIN, "code.txt", dask=BAG),
     row("interpreted", [*PLAIN, "--no-vectorize"], "code.txt"),
 ]

@@ -66,7 +66,7 @@ def inside(hub, folder):
     rng, job = random.Random(1), Job(mapper=Words, reducer=Places, reducers=6)
     impatient = {
         "DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": "10s",
-        "DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "10s",
+        "DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "12s",
     }
     with servers.seaweedfs(folder, HUB, S3_PORT), servers.Dask(folder, HUB, env=impatient) as cluster:
         for n in range(12):

@@ -6,6 +6,7 @@ Tasks exchange nothing but scratch files, so only their descriptions and outcome
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import pickle
 import threading
@@ -36,10 +37,15 @@ from mapmill.runtime.tasks import AttemptLostError, OutageError, Task
 from mapmill.runtime.write_task import WriteTask
 from mapmill.shuffle.spool import Stored
 
+_was_collecting = gc.isenabled()
 try:
+    gc.disable()  # It would search Dask's many new objects again and again.
     import distributed
 except ImportError:
     raise UsageError('--cluster needs Dask, which is not installed: pip install "mapmill[cluster]"') from None
+finally:
+    if _was_collecting:
+        gc.enable()
 
 _USABLE_MEMORY = 0.7  # Dask pauses a worker at 0.8 of its limit.
 _RECOUNT_SECONDS = 5

@@ -160,7 +160,9 @@ def merge_tasks(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> SpanTasks[Me
 
 
 def reduce_tasks(plan: Plan, step: StepPlan, runs: Sequence[Run], sample: KeySample) -> SpanTasks[ReduceTask]:
-    size = min(_size_of(runs) // (12 * plan.limits.workers), plan.limits.range_bytes)
+    # Locally, many small ranges let the driver write as they come. On a cluster, each is a round trip.
+    shares = (4 if plan.limits.index_cuts else 12) * plan.limits.workers
+    size = min(_size_of(runs) // shares, plan.limits.range_bytes)
     cutter = _cutter(plan, runs if step.reducer.independent else [], size)
     pick = _picker(plan, step, runs)
     wholes = partition_spans(step.parts, sample if step.total_order else None)
