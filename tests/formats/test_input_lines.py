@@ -164,15 +164,15 @@ def test_keyvalue_cuts_at_the_first_separator(tmp_path):
     assert pairs(path, "keyvalue:separator=→")[-1] == ("k", "v→")
 
 
-def test_wholefile_keeps_line_ends_and_names_a_bad_byte(tmp_path):
+def test_wholefile_reads_any_line_end_as_lf_and_names_a_bad_byte(tmp_path):
     write(tmp_path / "in/a.txt", "\ufeffone\r\ntwo")
     write(tmp_path / "in/empty", "")
     write(tmp_path / "in/sub/b.gz", gzip.compress("中\n".encode()))
-    expected = [("a.txt", "one\r\ntwo"), ("empty", ""), ("sub/b.gz", "中\n")]
+    expected = [("a.txt", "one\ntwo"), ("empty", ""), ("sub/b.gz", "中\n")]
     assert pairs(tmp_path / "in", "wholefile", 1, together=True) == expected
     bad = write(tmp_path / "bad", b"one\rtwo\n\xff")
     assert values(bad, "wholefile:decode=false") == [b"one\rtwo\n\xff"]
-    assert values(bad, "wholefile", encoding="latin-1") == ["one\rtwo\nÿ"]
+    assert values(bad, "wholefile", encoding="latin-1") == ["one\ntwo\nÿ"]
     with pytest.raises(InputError, match=r"bad:3: this is not utf-8"):
         values(bad, "wholefile")
 

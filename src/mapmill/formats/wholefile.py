@@ -18,7 +18,7 @@ LARGEST_FILE = 1 << 30
 
 @dataclass(frozen=True)
 class WholeFileInput(InputFormat):
-    """(the file's path below its input folder, its text), with line ends as they are."""
+    """(the file's path below its input folder, its text), with every line end as LF."""
 
     #: False gives the bytes, whatever they are.
     decode: bool = True
@@ -43,13 +43,14 @@ class WholeFileInput(InputFormat):
         if not self.decode:
             return data
         try:
-            return data.decode(settings.encoding, settings.errors).removeprefix("\ufeff")
+            text = data.decode(settings.encoding, settings.errors).removeprefix("\ufeff")
         except UnicodeDecodeError as error:
             lines = (
                 (error.object[: error.start].decode(settings.encoding, "replace") + "?").encode().splitlines()
             )
             settings.reject(f"{file.label}:{len(lines)}", lines[-1].decode(), not_text(settings))
             return None
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _read(file: InputFile) -> bytes:
