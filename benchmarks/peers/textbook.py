@@ -16,6 +16,10 @@ def duckdb(job: str, src: str, out: str) -> None:
     split = "unnest(string_split(replace(line, chr(9), ' '), ' '))"
     words = f"(from (select {split} w from {lines}) where w <> '')"
     ends = "^[[:punct:]]+|[[:punct:]]+$"  # Many times faster than trim() with a list of characters.
+    if (
+        job == "common_words"
+    ):  # In one query, the filters would move down and clean every word, not each once.
+        duckdb.sql(f"create table raw as select w, count(*) n from {words} group by 1")
     sql = {
         "status_counts": f"select split_part(line, ' ', 9), count(*) from {lines} group by 1 order by 1",
         "max_temperature": f"""select y, max(t) from (select line[16:19] y, line[88:92]::int t, line[93] q
@@ -30,8 +34,8 @@ def duckdb(job: str, src: str, out: str) -> None:
             count(distinct split_part(line, ' ', 1)) from {lines} group by 1 order by 1""",
         "store_sales": f"""select store, printf('%.2f', sum(try_cast(cost as double))) from read_csv('{src}',
             columns={dict.fromkeys(PURCHASE, "VARCHAR")}, delim='\t', {plain}) group by 1 order by 1""",
-        "common_words": f"""with raw as materialized (select w, count(*) n from {words} group by 1)
-            select c, sum(n) from (select lower(regexp_replace(w, '{ends}', '', 'g')) c, n from raw)
+        "common_words": f"""select c, sum(n)
+            from (select lower(regexp_replace(w, '{ends}', '', 'g')) c, n from raw)
             where c <> '' and c not in {STOP_WORDS} group by 1 having sum(n) >= 5 order by 1""",
         "hourly_hits": f"select regexp_extract(line, '{TIME}', 1), count(*) from {lines} group by 1 order by 1",
     }[job]

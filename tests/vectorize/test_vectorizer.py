@@ -213,6 +213,14 @@ def test_csv_fields_and_a_chain():
     assert "interpre" not in said
 
 
+def test_json_records():
+    job = job_of(
+        mapper_of("for tag in line['tags']:\n    yield tag, line.get('n', 0)") + SUM, input_format="jsonl"
+    )
+    records = ['{"tags": ["a", "b"], "n": 1}', '{"tags": ["a"], "n": 2.5}', '{"tags": []}', '{"tags": "ab"}']
+    assert explained(job, records).count("runs on columns") == 2
+
+
 def test_a_batch_whose_loops_would_not_fit_gives_the_same_pairs():
     source = (
         mapper_of("for a in line:\n    for b in line:\n        if a + b == 'xy':\n            yield a, 1")

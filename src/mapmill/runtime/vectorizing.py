@@ -139,12 +139,13 @@ class Vectorizing:
         return sum(file.size for file in self._files) < len(self._files) * _SMALLEST_FILES_FOR_THREADS
 
     def _first_batch(self, step: Step) -> Batch | None:
-        if isinstance(step.input_format, dict):
+        # Nothing could stop a function that hangs here, as --task-timeout promises to.
+        if isinstance(step.input_format, dict) or self._options.task_timeout is not None:
             return None
         options, files = self._options, self._files[:_SAMPLED_FILES]
         pieces = [Piece(file, number, 0, file.size) for number, file in enumerate(files)]
         settings = ReadSettings(options.encoding, options.errors, options.skip_header, lambda *_: None)
-        with contextlib.suppress(MapmillError):  # The job itself will meet it, and report it.
+        with contextlib.suppress(MapmillError, OSError):  # The job itself will meet it, and report it.
             for records in filter(len, formats.input_format(step.input_format).read(pieces, settings)):
                 return records.keys, records.values
         return None
