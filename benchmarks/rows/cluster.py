@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import CORES, HERE, MAPMILL, ROOT, Row
+from harness import CORES, HERE, MAPMILL, PEER_PYTHON, ROOT, Row
 
 sys.path.append(str(ROOT / "tests/cluster"))
 
@@ -40,7 +40,8 @@ def row(name, command, source, **peers):
 
 
 PLAIN = ["run", ROOT / "examples/wordcount.py"]
-BAG = [sys.executable, HERE / "peers/dask_bag.py", Address(), "{in}", "{out}"]
+# Dask bag runs on its own process pool, on the same cores: it took longer through the cluster's scheduler.
+BAG = [PEER_PYTHON, HERE / "peers/headline.py", "dask", "wordcount", "{in}", "{out}"]
 ROWS = [
     row("wordcount", ["wordcount"], "code.txt"),
     row("index", ["index"], "drivers"),
