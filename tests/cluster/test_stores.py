@@ -175,6 +175,14 @@ def test_of_runs_that_publish_at_once_one_wins_whole(place, tmp_path):
     assert not litter(place)
 
 
+@everywhere
+def test_only_the_first_to_write_a_lock_gets_it(place):
+    storage.write_once(f"{place}/lock", b"first")
+    with pytest.raises(FileExistsError):
+        storage.write_once(f"{place}/lock", b"second")
+    assert contents(place) == {"lock": b"first"}
+
+
 @on("s3")
 def test_a_store_that_fails_once_costs_only_a_retry(place, monkeypatch):
     reader, failures = remote.Remote.reader, [storage.StoreError(None, "connection reset")]

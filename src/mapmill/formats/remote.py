@@ -132,8 +132,14 @@ class Remote:
         if self._is_hdfs:
             with self.store.open(self.path, "wb", overwrite=False) as file:
                 file.write(data)
-        else:
+            return
+        try:
             self.store.pipe_file(self.path, data, mode="create")
+        except OSError as error:  # s3fs does not always make a FileExistsError of S3's refusal.
+            code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+            if code in ("PreconditionFailed", "ConditionalRequestConflict"):
+                raise FileExistsError(self.path) from None
+            raise
 
     @as_os_errors()
     def info(self) -> dict[str, Any]:
