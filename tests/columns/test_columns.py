@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from model import key_maker, order
 
-from mapmill.columns import Objects, column, concat
+from mapmill.columns import Lists, Objects, Text, column, concat, group, runs
 from mapmill.columns.building import snapshot
 from mapmill.columns.keys import encode_key, encode_keys
 from mapmill.shuffle.partition import hash_keys
@@ -132,3 +132,26 @@ def test_a_class_that_pickles_itself_and_a_list_that_holds_itself():
     looped.append(looped)
     [back] = column([looped])
     assert back[0] is back
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda text: Text(text.data, text.starts + 1, text.ends - 1),
+        lambda text: Text(text.data, text.starts, text.ends + 9),
+        lambda text: Lists(np.array([0, 9, 3]), text),
+        lambda text: text.filter(text == "ab"),
+        lambda text: text.filter(np.array([True])),
+        lambda text: text.take(np.array([True, False, True])),
+        lambda text: group(text, column(range(4))),
+    ],
+)
+def test_mistakes_are_refused(mistake):
+    with pytest.raises((TypeError, ValueError)):
+        mistake(column(["ab", "", "cd"]))
+
+
+def test_runs_of_a_column_and_numpy_dates():
+    assert runs(column([1, 1, 2])).tolist() == [0, 2, 3]
+    moments = np.array(["2020-01-02"], "datetime64[ns]")
+    assert repr(column(moments).to_list()) == repr(list(moments))

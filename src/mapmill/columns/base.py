@@ -64,7 +64,16 @@ class Column(ABC):
         return self.slice(row, row + 1).to_list()[0]
 
     def filter(self, keep: NDArray[np.bool_]) -> Self:
+        if np.shape(keep) != (len(self),):
+            raise ValueError(f"filter needs a true or false for each of the {len(self)} rows")
         return self.take(np.flatnonzero(keep))
+
+    def __eq__(self, other: object) -> bool:
+        if other is not self and not (other is None or isinstance(other, Column)):
+            raise TypeError("columns are not compared row by row: use .array, to_arrow() or to_list()")
+        return other is self
+
+    __hash__ = object.__hash__
 
     @overload
     def __getitem__(self, index: int) -> Any: ...
@@ -86,6 +95,12 @@ class Column(ABC):
 
 
 _Slice = slice  # Inside Column, `slice` is the method.
+
+
+def row_numbers(rows: Any) -> Any:
+    if getattr(rows, "dtype", None) == np.bool_:
+        raise TypeError("take needs row numbers; use filter for a mask")
+    return rows
 
 
 def own(array: NDArray[Any]) -> NDArray[Any]:
@@ -111,7 +126,7 @@ class Numbers(Column):
         return {"b": bool, "f": float, "i": int}[self.array.dtype.kind]
 
     def take(self, rows: I64) -> Self:
-        return type(self)(self.array.take(rows))
+        return type(self)(self.array.take(row_numbers(rows)))
 
     def slice(self, start: int, stop: int) -> Self:
         return type(self)(self.array[start:stop])

@@ -25,6 +25,8 @@ def column(values: Any) -> Column:
     if isinstance(values, Column):
         return values
     if isinstance(values, np.ndarray):
+        if values.dtype.kind in "mM":  # tolist() gives bare integers for nanoseconds.
+            return from_list(list(values))
         fits = values.dtype.kind in "bif" or (values.dtype.kind == "u" and values.itemsize < 8)
         return Numbers(values) if fits and values.ndim == 1 else from_list(values.tolist())
     if type(values).__module__.startswith("pyarrow"):

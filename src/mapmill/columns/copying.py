@@ -22,6 +22,14 @@ def total_length(starts: I64, ends: I64) -> int:
 
 
 @kernel
+def spans_fit(starts: I64, ends: I64, size: int) -> int:
+    signs = 0
+    for row in range(len(starts)):
+        signs |= starts[row] | ends[row] | (ends[row] - starts[row]) | (size - ends[row])
+    return signs >= 0
+
+
+@kernel
 def pack_rows(data: U8, starts: I64, ends: I64, suffix: U8, out: U8, offsets: I64) -> int:
     at = offsets[0] = 0
     for row in range(len(starts)):

@@ -71,6 +71,8 @@ def ranks(order: I64) -> I64:
 
 def group(keys: Keys, values: Column) -> tuple[Keys, Lists[Any]]:
     """The distinct keys, sorted, and each one's values in their order."""
+    if len(keys) != len(values):
+        raise ValueError(f"cannot group {len(values)} values by {len(keys)} keys")
     unique, codes = distinct(keys)
     key_order = sort_order(unique)
     order, offsets = order_by_code(ranks(key_order).take(codes), len(unique))
@@ -81,6 +83,6 @@ def runs(*arrays: Any) -> I64:
     """The bounds of each stretch of rows over which no array changes."""
     changes = np.zeros(len(arrays[0]) + 1, np.bool_)
     changes[0] = changes[-1] = True
-    for array in arrays:
+    for array in (distinct(a)[1] if isinstance(a, Column) else a for a in arrays):
         changes[1:-1] |= array[1:] != array[:-1]
     return np.flatnonzero(changes)

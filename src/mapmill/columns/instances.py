@@ -11,6 +11,7 @@ from itertools import repeat
 from typing import Any, Self
 
 from mapmill.columns.base import Column
+from mapmill.columns.classes import current, token_of
 from mapmill.columns.kernel import I64
 
 _PICKLING_HOOKS = (
@@ -52,7 +53,7 @@ class Instances(Column):
 
     @property
     def kind(self) -> object:
-        return {self.of: self.states.kind}
+        return {token_of(self.of): self.states.kind}
 
     def take(self, rows: I64) -> Self:
         return type(self)(self.of, self.states.take(rows))
@@ -65,7 +66,7 @@ class Instances(Column):
 
     def to_list(self) -> list[Any]:
         make: Any = tuple.__new__ if is_named_tuple(self.of) else with_state
-        return list(map(make, repeat(self.of), self.states.to_list()))
+        return list(map(make, repeat(current(token_of(self.of)) or self.of), self.states.to_list()))
 
     def sizes(self) -> I64:
         return self.states.sizes()

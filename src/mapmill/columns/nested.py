@@ -8,7 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from mapmill.columns.base import Column, own
+from mapmill.columns.base import Column, own, row_numbers
 from mapmill.columns.copying import expand_ranges, repeat_rows, total_length
 from mapmill.columns.kernel import I64
 
@@ -101,8 +101,8 @@ class Lists(Column, Generic[Items]):
     """Row i is items[offsets[i]:offsets[i + 1]]. The offsets run from 0 to len(items)."""
 
     def __init__(self, offsets: I64, items: Items) -> None:
-        if offsets[0] != 0 or offsets[-1] != len(items):
-            raise ValueError("the offsets of Lists must run from 0 to the number of items")
+        if offsets[0] != 0 or offsets[-1] != len(items) or (offsets[1:] < offsets[:-1]).any():
+            raise ValueError("the offsets of Lists must rise from 0 to the number of items")
         self.offsets, self.items = offsets, items
 
     @staticmethod
@@ -142,7 +142,9 @@ class Lists(Column, Generic[Items]):
         return type(self)(np.searchsorted(kept, self.offsets), self.items.take(kept))
 
     def take(self, rows: I64) -> Self:
-        taken = self.from_ranges(self.items, self.offsets[:-1].take(rows), self.offsets[1:].take(rows))
+        taken = self.from_ranges(
+            self.items, self.offsets[:-1].take(row_numbers(rows)), self.offsets[1:].take(rows)
+        )
         return type(self)(taken.offsets, taken.items)
 
     def slice(self, start: int, stop: int) -> Self:

@@ -16,6 +16,7 @@ from types import FunctionType
 from typing import Any, NamedTuple, Self
 
 from mapmill.columns.base import Column
+from mapmill.columns.classes import current, token_of
 from mapmill.columns.kernel import I64
 from mapmill.columns.strings import Bytes
 
@@ -32,7 +33,7 @@ class Frozen(NamedTuple):
 
 
 def _definition(token: str) -> Any:
-    return _known[token]
+    return current(token) or _known[token]
 
 
 class _Freezer(pickle.Pickler):
@@ -48,7 +49,7 @@ class _Freezer(pickle.Pickler):
             module = sys.modules.get(obj.__module__)
             if getattr(module, obj.__qualname__, None) is obj:
                 return NotImplemented
-        token = f"{obj.__qualname__}@{id(obj):x}"
+        token = token_of(obj)
         self.definitions[token] = _known[token] = obj
         return _definition, (token,)
 

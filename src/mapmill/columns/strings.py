@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from mapmill.columns.base import Column
-from mapmill.columns.copying import join_rows, pack_rows, total_length, write_integers
+from mapmill.columns.base import Column, row_numbers
+from mapmill.columns.copying import join_rows, pack_rows, spans_fit, total_length, write_integers
 from mapmill.columns.kernel import I64, U8
 from mapmill.columns.nested import Lists
 from mapmill.columns.scanning import count_bytes, find_fields, find_lines, find_rows_with, find_words
@@ -24,13 +24,27 @@ def as_array(data: str | bytes) -> U8:
 class Strings(Column):
     """Row i is data[starts[i]:ends[i]]. Where rows lie back to back, `offsets` holds their bounds."""
 
+    data: U8
+    starts: I64
+    ends: I64
+    offsets: I64 | None = None
+    _total_length: int | None = None
+
     def __init__(self, data: U8, starts: I64, ends: I64, offsets: I64 | None = None) -> None:
+        if len(starts) != len(ends) or not spans_fit(starts, ends, len(data)):  # Kernels rely on it.
+            raise ValueError("each row must lie within the data, and must not end before it starts")
         self.data, self.starts, self.ends, self.offsets = data, starts, ends, offsets
-        self._total_length: int | None = None
+
+    @classmethod
+    def of_spans(cls, data: U8, starts: I64, ends: I64, offsets: I64 | None = None) -> Self:
+        """The constructor without its check, for spans that a kernel found or that were checked before."""
+        strings = cls.__new__(cls)
+        strings.data, strings.starts, strings.ends, strings.offsets = data, starts, ends, offsets
+        return strings
 
     @classmethod
     def from_offsets(cls, data: U8, offsets: I64) -> Self:
-        return cls(data, offsets[:-1], offsets[1:], offsets)
+        return cls.of_spans(data, offsets[:-1], offsets[1:], offsets)
 
     @classmethod
     def from_encoded(cls, rows: Sequence[bytes]) -> Self:
@@ -42,7 +56,7 @@ class Strings(Column):
     def repeat(cls, value: str | bytes, times: int) -> Self:
         data = as_array(value)
         padded = np.concatenate([data, np.zeros(64, np.uint8)])  # Room for the kernels' wide loads.
-        return cls(padded, np.zeros(times, np.int64), np.full(times, len(data)))
+        return cls.of_spans(padded, np.zeros(times, np.int64), np.full(times, len(data)))
 
     @classmethod
     def lines(cls, block: bytes | memoryview) -> Self:
@@ -50,7 +64,7 @@ class Strings(Column):
         data = np.frombuffer(block, np.uint8)
         starts, ends = np.empty((2, count_bytes(data, 10, 13) + 1), np.int64)
         count = find_lines(data, starts, ends)
-        return cls(data, starts[:count], ends[:count])
+        return cls.of_spans(data, starts[:count], ends[:count])
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -60,12 +74,12 @@ class Strings(Column):
         return self.from_offsets, (data, offsets)
 
     def take(self, rows: I64) -> Self:
-        return type(self)(self.data, self.starts.take(rows), self.ends.take(rows))
+        return self.of_spans(self.data, self.starts.take(row_numbers(rows)), self.ends.take(rows))
 
     def slice(self, start: int, stop: int) -> Self:
         if self.offsets is not None:
             return self.from_offsets(self.data, self.offsets[start : stop + 1])
-        return type(self)(self.data, self.starts[start:stop], self.ends[start:stop])
+        return self.of_spans(self.data, self.starts[start:stop], self.ends[start:stop])
 
     def pack(self) -> Self:
         if self.offsets is not None and self.data.base is None and self.total_length() == len(self.data):
@@ -155,8 +169,8 @@ class Strings(Column):
             edges = np.empty((2, most_cuts + len(self)), np.int64)
             count = find_fields(*spans, as_array(separator), maxsplit, edges.ravel(), offsets)
         else:
-            raise ValueError("split needs a separator that is not empty")
-        return Lists(offsets, type(self)(self.data, edges[0, :count], edges[1, :count]))
+            raise ValueError("split needs a separator that is not empty, or no separator and no maxsplit")
+        return Lists(offsets, self.of_spans(self.data, edges[0, :count], edges[1, :count]))
 
     def replace_rows(self, rows: I64, values: Self) -> Self:
         """A column in which the given rows hold `values`."""
@@ -181,7 +195,7 @@ class Text(Strings):
             if count_bytes(data, 0, 0) == len(values) - 1:
                 edges, whole = np.empty((2, len(values)), np.int64), np.array([0, len(data)])
                 find_fields(data, whole[:1], whole[1:], as_array(b"\0"), -1, edges.ravel(), whole.copy())
-                return cls(data, edges[0], edges[1])
+                return cls.of_spans(data, edges[0], edges[1])
         return cls.from_encoded([value.encode() for value in values])
 
     def value_at(self, row: int) -> str:
@@ -195,7 +209,7 @@ class Text(Strings):
         out = np.empty(len(values) * max(len(str(lowest)), len(str(highest))) + 32, np.uint8)
         starts, ends = np.empty((2, len(values)), np.int64)
         write_integers(values, out, starts, ends)
-        return cls(out, starts, ends)
+        return cls.of_spans(out, starts, ends)
 
     def to_list(self) -> list[str]:
         return self._listed(lambda data: str(data, "utf-8"), "\0")

@@ -95,6 +95,7 @@ class ReadSettings:
 class InputFormat(ABC):
     #: Whether reading is mostly Python's work, so that only processes can share it among cores.
     reads_in_python = False
+    uses_arrow = False
 
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         """The offsets, after 0, at which a new piece of the file starts."""
@@ -114,6 +115,7 @@ class OutputFormat(ABC):
     suffix = ""
     #: Whether encoding is mostly Python's work.
     encodes_in_python = False
+    uses_arrow = False
     #: Whether `write` applies the codec inside the file. If not, the whole file is compressed.
     compresses_itself = False
     codecs: Sequence[str] = CODECS

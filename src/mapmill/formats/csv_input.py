@@ -51,6 +51,8 @@ class _Layout:
 class CsvInput(LineFormat):
     """(offset, {name: field}), every field a str. Without names, the fields come as a tuple."""
 
+    uses_arrow = True
+
     #: If not given: a comma, unless the header has none but has a semicolon, a tab or a bar.
     delimiter: str | None = None
     header: bool = True

@@ -45,6 +45,8 @@ class _RowGroup(NamedTuple):
 class ParquetInput(InputFormat):
     """(row number, {name: value})."""
 
+    uses_arrow = True
+
     #: The columns to read. Leaving out the others saves their time.
     columns: Sequence[str] | None = None
 

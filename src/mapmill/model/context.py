@@ -40,7 +40,7 @@ class Context:
 
     def count(self, group: str, name: str, n: int = 1) -> None:
         """Add to result.counters[group][name]."""
-        self.counters.add(group, name, operator.index(n))
+        self.counters.add(str(group), str(name), operator.index(n))
 
     def file(self, name: str) -> Path:
         """A file that Job(files=[...]) ships, by its base name."""

@@ -23,7 +23,8 @@ STATELESS_MODULES = frozenset({
     "operator", "re", "statistics", "string", "struct", "textwrap", "typing", "unicodedata", "urllib", "zlib",
 })
 _STATEFUL_BUILTINS = frozenset({
-    "__import__", "breakpoint", "delattr", "eval", "exec", "globals", "input", "open", "setattr", "vars",
+    "__import__", "breakpoint", "delattr", "eval", "exec", "globals", "hash", "input", "open",
+    "setattr", "vars",
 })
 _IMMUTABLE_TYPES = frozenset({
     "NoneType", "bool", "bytes", "complex", "float", "int", "range", "slice", "str", "method_descriptor",

@@ -71,3 +71,14 @@ def overrides(stage: Stage | type[Stage], method: str) -> bool:
     kind = stage if isinstance(stage, type) else type(stage)
     base = Mapper if issubclass(kind, Mapper) else Reducer
     return method in vars(stage) or getattr(kind, method) is not getattr(base, method)
+
+
+def works_by_batch(stage: Stage | type[Stage], method: str) -> bool:
+    """Whether its batch method counts. One that it inherits knows nothing of a `method` written later."""
+    kind = stage if isinstance(stage, type) else type(stage)
+    for owner in (stage, *kind.__mro__):
+        if f"{method}_batch" in vars(owner):
+            return owner not in (Mapper, Reducer)
+        if method in vars(owner):
+            break
+    return False

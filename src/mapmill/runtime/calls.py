@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Lists, Nulls, Numbers, column, concat
+from mapmill.columns import Column, Lists, Nulls, Numbers, classes, column, concat
 from mapmill.formats.base import Records
 from mapmill.model.context import Context
 from mapmill.model.errors import BadRecordError, JobError, MapmillError, Terminated, brief
-from mapmill.model.steps import overrides
+from mapmill.model.steps import overrides, works_by_batch
 from mapmill.runtime import failures
 from mapmill.runtime.collector import Collector, checked_result
 from mapmill.runtime.plan import Program
@@ -37,22 +37,31 @@ class Calls:
 
     def __enter__(self) -> Calls:
         try:
-            self._stage = self._program.load()
+            self._stage, own_classes = self._program.load_with_classes()
         except Exception as error:
             raise JobError(failures.describe(f"{self._who} could not be loaded", error)) from None
         self._stage.context = self._context
+        self._by_batch = works_by_batch(self._stage, self._method) or not overrides(self._stage, self._method)
         with contextlib.ExitStack() as stack:
-            stack.callback(self._stage.close)
+            stack.enter_context(classes.using(own_classes))
+            stack.push(self._close)
             self._call_hook("setup")
-            stack.pop_all()
+            self._ending = stack.pop_all()
         return self
 
-    def __exit__(self, kind: type | None, *_: object) -> None:
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if kind is not None:
+            self._ending.__exit__(kind, error, traceback)
+            return
+        with self._ending:
+            self._call_hook("cleanup")
+
+    def _close(self, kind: type | None, *_: object) -> None:
         try:
-            if kind is None:
-                self._call_hook("cleanup")
-        finally:
             self._stage.close()
+        except Exception as error:
+            if kind is None:  # Otherwise it would hide the error that caused it.
+                raise self._error("in close()", error) from None
 
     def _call_hook(self, name: str) -> None:
         def failed(_: int, error: BaseException) -> None:
@@ -105,7 +114,8 @@ class Calls:
         self._scope.check_cancelled()
         before = self._checkpoint()
         try:
-            result = getattr(self._stage, f"{self._method}_batch")(records.keys, records.values)
+            batch_method = getattr(self._stage, f"{self._method}_batch")
+            result = batch_method(records.keys, records.values) if self._by_batch else NotImplemented
             if result is not NotImplemented:
                 batches = _checked_batches(result)
                 self._pass_on(list(batches) if self._skips else batches)

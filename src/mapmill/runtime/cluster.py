@@ -99,7 +99,7 @@ class Cluster(Site):
         offered = int(_USABLE_MEMORY * (tightest["memory_limit"] or 0)) or None
         budget = min(filter(None, [offered, self._options.memory]), default=None)
         options = replace(self._options, memory=budget, workers=tightest["nthreads"])
-        limits = memory.plan_limits(options, work.needs_processes, True)
+        limits = memory.plan_limits(options, work.needs_processes, memory.STORE_CLIENT + work.arrow_bytes)
         if limits.workers < tightest["nthreads"]:
             threads = counted(tightest["nthreads"], "thread")
             self._emit(Notice(f"{show_size(limits.budget)} is too little for a worker with {threads}"))

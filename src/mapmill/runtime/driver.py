@@ -9,8 +9,9 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from mapmill.columns import classes
 from mapmill.formats import storage
-from mapmill.formats.base import OutputFormat, ReadSettings
+from mapmill.formats.base import InputFormat, OutputFormat, ReadSettings
 from mapmill.formats.compression import codec_of
 from mapmill.formats.listing import InputFile, list_inputs
 from mapmill.model import events
@@ -128,13 +129,20 @@ class Driver:
         files = source(self._scratch)
         is_small = sum(file.size * (4 if codec_of(file.name) else 1) for file in files) < _SMALL_INPUT
         shipper = Shipper()
-        self._cleanup.callback(shipper.restore_classes)
         runnable = vectorize_steps(self._steps, options, is_small, self._emit, files)
         steps = [plan_step(number, step, shipper) for number, step in enumerate(runnable)]
         for step in steps if self._kept else steps[-1:]:
             step.output_format.check_codec(options.compress)
-        needs_processes = options.task_timeout is not None or any(step.in_python for step in steps)
-        work = Work(self._steps, files, outputs, needs_processes, is_small)
+        self._cleanup.enter_context(classes.using(shipper.classes))
+        # Workers share one seed for hash(); this process has another.
+        workers_only = options.task_timeout is not None or shipper.calls_hash
+        needs_processes = workers_only or any(step.in_python for step in steps)
+        used: list[InputFormat | OutputFormat] = [
+            *steps[0].input_formats.values(),
+            *(step.output_format for step in steps),
+        ]
+        arrow_bytes = memory.ARROW * any(each.uses_arrow for each in used)
+        work = Work(self._steps, files, outputs, needs_processes, workers_only, is_small, arrow_bytes)
         self._site = self._open_site()
         self._cleanup.callback(self._site.close)
         limits = self._site.limits(work)

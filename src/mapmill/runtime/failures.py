@@ -6,7 +6,7 @@ import traceback
 
 from mapmill.columns.keys import UnusableKeyError
 from mapmill.model.errors import BadRecordError
-from mapmill.runtime.shipping import PACKAGE
+from mapmill.runtime.shipping import PACKAGE, is_user_file
 
 KEY_KINDS = "None, numbers, str, bytes, dates or tuples of them"
 
@@ -31,3 +31,9 @@ def _drop_engine_frames(report: traceback.TracebackException | None) -> None:
     if report is not None:
         report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(PACKAGE)]
         _drop_engine_frames(report.__cause__ or report.__context__)
+
+
+def passed_through_user_code(error: BaseException) -> bool:
+    """Such as a value's own __setstate__ or __str__, which the engine called."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
+    return any(map(is_user_file, files))

@@ -8,26 +8,40 @@ from __future__ import annotations
 import ast
 import contextlib
 import dis
+import functools
 import hashlib
 import importlib.util
 import io
 import os
 import pickle
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 from pathlib import Path
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
 from typing import Any
 
 from mapmill.model.purity import closure_of, codes
 from mapmill.model.version import __version__
+from mapmill.runtime.interpreter_settings import InterpreterSettings
 from mapmill.runtime.shipping import is_user_file
+
+# What does not pickle, as the parts that say what it does.
+_PARTS: dict[type, Callable[[Any], Any]] = {
+    MappingProxyType: dict,
+    MemberDescriptorType: attrgetter("__name__"),
+    classmethod: attrgetter("__func__"),
+    staticmethod: attrgetter("__func__"),
+    property: attrgetter("fget", "fset"),
+    functools.cached_property: attrgetter("func"),
+}
+_BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "_abc_impl", "_value2member_map_"}
 
 
 def fingerprint(description: Any, side_files: Iterable[str]) -> bytes:
-    describer = _Describer()
+    describer, settings = _Describer(), repr(InterpreterSettings.capture()._replace(log_level=None))
     try:
-        digest = hashlib.sha256(describer.describe((__version__, sys.version, description)))
+        digest = hashlib.sha256(describer.describe((__version__, sys.version, settings, description)))
     except Exception:  # What cannot be described cannot be shown to be unchanged.
         return os.urandom(32)
     side = (file for path in side_files for file in (Path(path), *sorted(Path(path).rglob("*"))))
@@ -70,8 +84,9 @@ class _Describer:
             imports = (step.argval for step in dis.get_instructions(value) if step.opname == "IMPORT_NAME")
             self.modules.update(name.partition(".")[0] for name in imports)
             return self.describe((value.co_code, value.co_consts, value.co_names))
-        if isinstance(value, MappingProxyType | property | classmethod | staticmethod):
-            return type(value).__name__
+        for kind, parts in _PARTS.items():
+            if isinstance(value, kind):
+                return kind.__name__ + self.describe(parts(value)).hex()
         if isinstance(value, ModuleType):
             self._note(value.__name__, getattr(value, "__file__", None))
             return value.__name__
@@ -92,7 +107,7 @@ class _Describer:
         )
         self._note(value.__module__, path)
         if isinstance(value, type):
-            members = {name: member for name, member in vars(value).items() if not name.startswith("_")}
+            members = {name: member for name, member in vars(value).items() if name not in _BOOKKEEPING}
             return None if is_installed else (value.__bases__, members)
         names = sorted({name for code in codes(value.__code__) for name in code.co_names})
         used = {} if is_installed else {name: value.__globals__.get(name) for name in names}

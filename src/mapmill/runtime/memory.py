@@ -15,7 +15,8 @@ MIB = 1 << 20
 SMALLEST_BUDGET = 256 * MIB
 _DRIVER = 110 * MIB  # Python, NumPy, LLVM and the plan.
 _WORKER_PROCESS = 85 * MIB
-_STORE_CLIENT = 110 * MIB  # In each process: the library behind a URL, and what it buffers.
+STORE_CLIENT = 110 * MIB  # In each process: the library behind a URL, and what it buffers.
+ARROW = 40 * MIB
 _BATCHES = 55 * MIB  # What a task's current batches and their temporaries take.
 _SMALLEST_TASK = _BATCHES + 25 * MIB
 #: Sorting a full buffer takes this many times its size, and merging as many times its blocks.
@@ -52,10 +53,11 @@ def check_budget(options: Options) -> None:
         raise UsageError(f"{show_size(options.memory)} of memory is too little: give at least 256M")
 
 
-def plan_limits(options: Options, in_processes: bool, uses_urls: bool) -> Limits:
+def plan_limits(options: Options, in_processes: bool, libraries: int) -> Limits:
+    """`libraries` is what each process holds beyond the engine."""
     budget = options.memory or max(_available() // 2, SMALLEST_BUDGET)
-    overhead = _WORKER_PROCESS + uses_urls * _STORE_CLIENT if in_processes else 0
-    free = budget * 7 // 8 - _DRIVER - uses_urls * _STORE_CLIENT  # malloc holds on to some freed memory.
+    overhead = _WORKER_PROCESS + libraries if in_processes else 0
+    free = budget * 7 // 8 - _DRIVER - libraries  # malloc holds on to some freed memory.
     workers = max(1, min(options.workers or cores(), free // (overhead + _SMALLEST_TASK)))
     spare = max(free - workers * (overhead + _SMALLEST_TASK), 0)
     keep_bytes = min(spare // 2, 16 * MIB) if in_processes else spare // 2

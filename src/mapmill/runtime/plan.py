@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import pickle
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,10 +16,10 @@ from mapmill.model.events import Detail, Event, Notice
 from mapmill.model.hadoop_keys import configured
 from mapmill.model.options import Options
 from mapmill.model.purity import is_stateless
-from mapmill.model.steps import Mapper, Reducer, Stage, overrides
+from mapmill.model.steps import Mapper, Reducer, Stage, works_by_batch
 from mapmill.runtime.memory import Limits
 from mapmill.runtime.scratch import ScratchFolder
-from mapmill.runtime.shipping import Shipper
+from mapmill.runtime.shipping import Shipper, unpack
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.ready import Aggregate
 
@@ -39,7 +38,11 @@ class Program:
 
     def load(self) -> Any:
         """A fresh copy, as a Mapper or Reducer."""
-        return _as_stage(pickle.loads(self.code), self.role)
+        return self.load_with_classes()[0]
+
+    def load_with_classes(self) -> tuple[Any, dict[str, type]]:
+        parcel = unpack(self.code)
+        return _as_stage(parcel.code, self.role), parcel.classes
 
 
 def _as_stage(code: Any, role: str) -> Stage:
@@ -152,10 +155,8 @@ def _program(code: Any, role: str, shipper: Shipper) -> Program:
     if is_stage(code):
         kind = code if isinstance(code, type) else type(code)
         independent = code.independent_records if role == "mapper" else code.independent_keys
-        batch_method = "map_batch" if role == "mapper" else "reduce_batch"
-        in_python = code.needs_process or (
-            kind not in (Mapper, Reducer) and not overrides(code, batch_method)
-        )
+        method = "map" if role == "mapper" else "reduce"
+        in_python = code.needs_process or (kind not in (Mapper, Reducer) and not works_by_batch(code, method))
     else:
         independent, in_python = code is None or is_stateless(code), code is not None
     return Program(role, name_of(code), shipper.pack(code, role), independent, in_python, is_ready(code))

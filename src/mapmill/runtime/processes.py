@@ -52,10 +52,11 @@ class Processes(Backend):
 
     def _start(self) -> Any:
         # Unless the user chose otherwise, NumPy's BLAS does not start a thread per core in each worker.
-        threads = {"OPENBLAS_NUM_THREADS": os.environ.get("OPENBLAS_NUM_THREADS", "1")}
+        settings = {"OPENBLAS_NUM_THREADS": os.environ.get("OPENBLAS_NUM_THREADS", "1")}
+        settings["PYTHONHASHSEED"] = "0"  # So that all agree on hash(key).
         context = loky.backend.get_context("loky")
         return loky.ProcessPoolExecutor(
-            1, context=context, initializer=_prepare, initargs=(os.getpid(),), env=threads
+            1, context=context, initializer=_prepare, initargs=(os.getpid(),), env=settings
         )
 
     def submit(self, task: Task) -> Future[Outcome]:

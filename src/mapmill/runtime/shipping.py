@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import io
 import linecache
-import marshal
 import os
+import pickle
 import sys
 import threading
 from collections.abc import Iterator
-from types import CodeType, ModuleType
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import cloudpickle
 
 from mapmill.model.description import name_of
 from mapmill.model.errors import UsageError
+from mapmill.model.steps import Stage
+from mapmill.runtime.copying import CopyingPickler
+from mapmill.runtime.interpreter_settings import InterpreterSettings
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_CACHED_FUNCTION = type(functools.cache(len))
 _registry_lock = threading.Lock()
 
 
@@ -32,36 +33,38 @@ def is_user_file(path: str | None) -> bool:
     return "site-packages" not in path and "dist-packages" not in path
 
 
-def _recache(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
+class Parcel(NamedTuple):
+    """One copy of a function, class or instance."""
+
+    code: Any
+    #: Its own copies of the classes whose instances may reach it, by token.
+    classes: dict[str, type]
+    settings: InterpreterSettings
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO, classes: dict[type, dict[str, Any]]) -> None:
-        super().__init__(file)
-        self._classes = classes
-
-    def reducer_override(self, obj: Any) -> Any:
-        if type(obj) is _CACHED_FUNCTION:  # It would go by name, which a script's functions do not have.
-            return _recache, (obj.__wrapped__, obj.cache_parameters())
-        if type(obj) is CodeType:  # cloudpickle would drop its file name, which tracebacks need.
-            return marshal.loads, (marshal.dumps(obj),)
-        reduced = super().reducer_override(obj)
-        if isinstance(obj, type) and isinstance(reduced, tuple) and len(reduced) > 2:
-            self._classes.setdefault(obj, dict(vars(obj)))
-        return reduced
+def unpack(packed: bytes) -> Parcel:
+    parcel: Parcel = pickle.loads(packed)
+    parcel.settings.apply()
+    return parcel
 
 
 class Shipper:
+    """Packs a job's code. Pack it in the order in which pairs flow."""
+
     def __init__(self) -> None:
-        self._classes: dict[type, dict[str, Any]] = {}
+        self._tokens: dict[type, str] = {}
+        self.calls_hash = False
+
+    @property
+    def classes(self) -> dict[str, type]:
+        """The originals of the classes copied so far that can be keys or values."""
+        return _value_classes(self._tokens)
 
     def pack(self, code: Any, role: str) -> bytes:
         """The user's modules go by value, with their globals as they are now; those that cannot, by name."""
         home = sys.modules.get(getattr(code, "__module__", ""))
         own = [home] if home and is_user_file(getattr(home, "__file__", None)) else []
-        attempts = [] if home and not own and not self._may_hold_user_code(code) else [_user_modules(), own]
-        for modules in attempts:
+        for modules in _user_modules(), own:
             with contextlib.suppress(Exception):
                 return self._dump(code, modules)
         try:
@@ -72,24 +75,27 @@ class Shipper:
                 "Open files, locks and connections in the setup() of a Mapper or Reducer"
             ) from None
 
-    @staticmethod
-    def _may_hold_user_code(code: Any) -> bool:
-        return not (isinstance(code, type) and code.__module__.startswith("mapmill."))
-
     def _dump(self, code: Any, modules: list[ModuleType]) -> bytes:
-        file = io.BytesIO()
+        file, tokens = io.BytesIO(), dict(self._tokens)
+        pickler = CopyingPickler(file, tokens)
         with _by_value(modules):
-            _Pickler(file, self._classes).dump(code)
+            pickler.dump(Parcel(code, _ClassesMet(tokens), InterpreterSettings.capture()))
+        self._tokens, self.calls_hash = tokens, self.calls_hash or pickler.calls_hash
         return file.getvalue()
 
-    def restore_classes(self) -> None:
-        """Loading a class where it was made rebinds its methods to copies of their globals. Undo that."""
-        for kind, members in self._classes.items():
-            for name in vars(kind).keys() - members.keys():
-                delattr(kind, name)
-            for name, member in members.items():
-                if vars(kind).get(name) is not member:
-                    type.__setattr__(kind, name, member)
+
+class _ClassesMet(dict[str, type]):
+    """Is pickled after the code, and so as all the classes that were met in that or before it."""
+
+    def __init__(self, tokens: dict[type, str]) -> None:
+        self._tokens = tokens
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (_value_classes(self._tokens),)
+
+
+def _value_classes(tokens: dict[type, str]) -> dict[str, type]:
+    return {token: kind for kind, token in tokens.items() if not issubclass(kind, Stage)}
 
 
 def _user_modules() -> list[ModuleType]:

@@ -37,8 +37,12 @@ class Work:
     files: Sequence[InputFile]
     outputs: Sequence[Destination]
     needs_processes: bool
+    #: Whether no task may run in the calling process.
+    workers_only: bool
     #: Whether starting workers would take longer than the job.
     is_small: bool
+    #: What PyArrow takes in each process, if a format needs it.
+    arrow_bytes: int
 
 
 class Site(ABC):
@@ -65,9 +69,8 @@ class ThisMachine(Site):
         options = self._options
         paths = (options.scratch or "", *(output.path or "" for output in work.outputs))
         arguments = {file.argument for file in work.files}
-        limits = memory.plan_limits(
-            options, work.needs_processes, any(map(storage.is_url, (*paths, *arguments)))
-        )
+        client_bytes = memory.STORE_CLIENT * any(map(storage.is_url, (*paths, *arguments)))
+        limits = memory.plan_limits(options, work.needs_processes, client_bytes + work.arrow_bytes)
         if options.workers and limits.workers < options.workers:
             self._emit(Notice(f"{show_size(limits.budget)} has room for {counted(limits.workers, 'worker')}"))
         return memory.for_few_requests(limits) if storage.is_url(options.scratch or "") else limits
@@ -96,8 +99,8 @@ class ThisMachine(Site):
 
             return Processes(sent_by_pickle(plan), plan.limits.workers, options.task_timeout is not None)
 
-        if options.task_timeout is None and plan.limits.workers == 1:
+        if not work.workers_only and plan.limits.workers == 1:
             return InlineAtFirst(host, workers, math.inf)
-        if options.task_timeout is None and work.is_small and options.workers is None:
+        if not work.workers_only and work.is_small and options.workers is None:
             return InlineAtFirst(host, workers, _INLINE_SECONDS)
         return workers()

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import operator
-import pickle
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column
+from mapmill.columns import Column, classes
 from mapmill.columns.kernel import I64
 from mapmill.model import counters
 from mapmill.model.errors import BadRecordError, JobError, brief
@@ -17,6 +16,7 @@ from mapmill.runtime import failures, observing
 from mapmill.runtime.calls import Calls
 from mapmill.runtime.collector import Collector
 from mapmill.runtime.scope import Scope
+from mapmill.runtime.shipping import unpack
 from mapmill.shuffle.buffer import GroupBuffer
 from mapmill.shuffle.partition import hash_partitions
 from mapmill.shuffle.ranges import merge_samples, sample_keys, sample_size
@@ -36,7 +36,7 @@ class Sorter:
         if (
             step.combiner
             and step.combiner.is_ready
-            and (not self._aggregate or step.combiner.code == step.reducer.code)
+            and (not self._aggregate or step.combiner.name == step.reducer.name)
         ):
             self._aggregate, own_combiner = step.combiner.load(), None
         self._combiner = own_combiner
@@ -94,7 +94,7 @@ class Sorter:
         step = self._scope.step
         if step.partitioner is None:
             return lambda keys: hash_partitions(step.ordering.group_keys(keys), step.parts)
-        partitioner = pickle.loads(step.partitioner)
+        partitioner, own_classes, _ = unpack(step.partitioner)
         if hasattr(partitioner, "partition_batch"):
             return lambda keys: _checked(partitioner.partition_batch(keys, step.parts), len(keys), step.parts)
 
@@ -113,7 +113,10 @@ class Sorter:
 
         def partitions(keys: Column) -> I64:
             slices = (keys[start : start + 65536] for start in range(0, len(keys), 65536))
-            return np.fromiter((partition_of(key) for part in slices for key in part), np.int64, len(keys))
+            with classes.using(own_classes):
+                return np.fromiter(
+                    (partition_of(key) for part in slices for key in part), np.int64, len(keys)
+                )
 
         return partitions
 

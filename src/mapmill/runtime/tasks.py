@@ -54,6 +54,11 @@ def _attempt(host: Host, task: Task) -> Outcome:
         raise JobError(failures.describe(f"step {task.step + 1} cannot sort its pairs", error)) from None
     except OSError as error:
         raise scratch_error(host.plan.scratch.path, error) from None
+    except Exception as error:
+        if not failures.passed_through_user_code(error):
+            raise
+        headline = f"step {task.step + 1} could not copy or write one of its keys or values"
+        raise JobError(failures.describe(headline, error)) from None
     finally:
         with contextlib.suppress(OSError):
             scope.close()

@@ -58,8 +58,8 @@ def _add_up(values: Iterator[Any]) -> Any:
     def others() -> Iterator[Any]:
         nonlocal whole
         for value in values:
-            if type(value) is int or type(value) is bool:
-                whole += value
+            if type(value) is int or isinstance(value, bool | np.bool_ | np.integer):  # NumPy's would wrap.
+                whole += int(value)
             else:
                 yield value
 

@@ -6,11 +6,15 @@ Each is one encoding of single values, in one of two layouts: key<TAB>value, or 
 from __future__ import annotations
 
 import ast
+import io
 import json
 import pickle
+import pkgutil
 from collections.abc import Callable
 from json.encoder import encode_basestring_ascii
 from typing import Any
+
+from mapmill.columns import classes
 
 
 def json_text(value: Any) -> str:
@@ -46,22 +50,31 @@ class _Repr(_Encoding):
         return ast.literal_eval(data.decode())
 
 
+class _PicklerByName(pickle.Pickler):
+    """A step has the job's classes as copies, which pickle would refuse to write by their names."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, type) and classes.TOKEN in vars(obj):
+            return pkgutil.resolve_name, (f"{obj.__module__}:{obj.__qualname__}",)
+        return NotImplemented
+
+
+class _UnpicklerByName(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("pkgutil", "resolve_name"):
+            return lambda whole: self.find_class(*whole.split(":"))
+        return classes.current_by_name(f"{module}:{name}") or super().find_class(module, name)
+
+
 class _Pickle(_Encoding):
     @staticmethod
     def encode(value: Any) -> bytes:
-        try:
-            pickled = pickle.dumps(value)
-        except (
-            pickle.PicklingError
-        ):  # A worker has the job's classes as copies, which have no importable name.
-            import cloudpickle
-
-            pickled = cloudpickle.dumps(value)
-        return pickled.decode("latin-1").encode("unicode_escape")
+        _PicklerByName(file := io.BytesIO()).dump(value)
+        return file.getvalue().decode("latin-1").encode("unicode_escape")
 
     @staticmethod
     def decode(data: bytes) -> Any:
-        return pickle.loads(data.decode("unicode_escape").encode("latin-1"))
+        return _UnpicklerByName(io.BytesIO(data.decode("unicode_escape").encode("latin-1"))).load()
 
 
 class _Bytes(_Encoding):
