@@ -119,7 +119,7 @@ def test_overwrite_leaves_no_earlier_part_and_a_failure_leaves_them_all(place, t
 def test_a_reader_never_sees_success_over_an_incomplete_or_mixed_folder(place, tmp_path, monkeypatch):
     wordcount().run(write(tmp_path / "old", "a b c d"), f"{place}/out", reducers=4)
     views, lock = [contents(f"{place}/out")], threading.Lock()
-    for change in (remote.Remote.copy_or_move, remote.Remote.remove_files):
+    for change in (remote.Remote.copy_to, remote.Remote.remove_files):
 
         def looking(self, argument, change=change):
             with lock:
@@ -139,12 +139,30 @@ def test_a_reader_never_sees_success_over_an_incomplete_or_mixed_folder(place, t
 
 
 @on("s3")
+@pytest.mark.parametrize(("ending", "code"), [("os._exit(9)", 9), ("sys.exit(7)", 7)])
+def test_an_overwrite_that_is_cut_short_is_undone(place, tmp_path, ending, code):
+    source = write(tmp_path / "in.txt", "a b c")
+    wordcount().run(source, f"{place}/out", reducers=2)
+    before = contents(place)
+    dying = f"""
+import os, sys, mapmill, mapmill.formats.remote as remote
+copy = remote.Remote.copy_to
+remote.Remote.copy_to = lambda a, b: {ending} if a.path.endswith(".new/_SUCCESS") else copy(a, b)
+mapmill.Job(reducers=3).run({str(source)!r}, "{place}/out", overwrite=True)
+"""
+    python("-c", dying, expect=code)
+    with pytest.raises(FileExistsError):
+        wordcount().run(source, f"{place}/out")
+    assert contents(place) == before
+
+
+@on("s3")
 def test_a_run_that_dies_while_publishing_is_cleared_by_the_next(place, tmp_path):
     source = write(tmp_path / "in.txt", "a b c")
     dying = f"""
 import os, mapmill, mapmill.formats.remote as remote
-copy = remote.Remote.copy_or_move
-remote.Remote.copy_or_move = lambda a, b: os._exit(9) if b.path.endswith("_SUCCESS") else copy(a, b)
+copy = remote.Remote.copy_to
+remote.Remote.copy_to = lambda a, b: os._exit(9) if b.path.endswith("_SUCCESS") else copy(a, b)
 mapmill.Job(reducers=3).run({str(source)!r}, "{place}/out")
 """
     python("-c", dying, expect=9)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -55,6 +57,9 @@ def main() -> None:
     # No built-in job does linear algebra, and starting a BLAS thread for each core takes a while.
     if sys.argv[1:2] != ["run"]:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage, and what is alive at the end need not be searched for any.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         # mapmill expands globs itself, the same way on every system.
         sys.exit(mapmill.main(prog_name="mapmill", standalone_mode=False, windows_expand_args=False))

@@ -73,14 +73,19 @@ def find_words(data: U8, starts: I64, ends: I64, unicode: int, edges: I64, offse
             word = ~space & ((1 << count) - 1)
             # In a row's last window, one more bit closes a word that runs to its end.
             changes = (word ^ (word << 1 | inside)) & ((1 << (count + (at + count == stop))) - 1)
-            inside = word >> (WINDOW - 1)
-            while changes:
-                edges[(found >> 1) + (half & -(found & 1))] = at + lowest_bit(changes)
+            was_inside, inside = inside, word >> (WINDOW - 1)
+            opens, closes = changes & word, changes & ~word
+            if was_inside and closes:
+                edges[half + found - 1] = at + lowest_bit(closes)
+                closes &= closes - 1
+            while opens:  # A word that runs on into the next window gets its true end there.
+                edges[found], edges[half + found] = at + lowest_bit(opens), at + lowest_bit(closes | 1 << 62)
                 found += 1
-                changes &= changes - 1
+                opens &= opens - 1
+                closes &= closes - 1
             at += WINDOW
-        offsets[row + 1] = found >> 1
-    return found >> 1
+        offsets[row + 1] = found
+    return found
 
 
 @kernel

@@ -40,6 +40,7 @@ class ParquetOutput(OutputFormat):
 
     suffix = ".parquet"
     compresses_itself = True
+    uses_arrow = True
     codecs = ("gz", "zst")
 
     def encode(self, keys: Column, values: Column) -> _Rows:

@@ -11,6 +11,7 @@ import functools
 import glob
 import io
 import os
+import shutil
 import socket
 import time
 import urllib.parse
@@ -199,14 +200,15 @@ class Remote:
         self.store.mv(self.path, target.path)
 
     @as_os_errors()
-    def copy_or_move(self, target: Remote) -> None:
-        """Within the store: the bytes do not come here."""
+    def copy_to(self, target: Remote) -> None:
+        """Within the store, so the bytes come here only if it cannot copy."""
         if self._has_folders:
             self.store.makedirs(target.path.rpartition("/")[0], exist_ok=True)
         try:
             self.store.cp_file(self.path, target.path)
-        except NotImplementedError:  # SFTP and FTP can only rename.
-            self.rename(target)
+        except NotImplementedError:  # SFTP and FTP cannot copy.
+            with self.store.open(self.path, "rb") as source, self.store.open(target.path, "wb") as copy:
+                shutil.copyfileobj(source, copy)
 
     @as_os_errors()
     def remove_files(self, names: list[str]) -> None:

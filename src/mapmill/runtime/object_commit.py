@@ -1,8 +1,9 @@
 """An output folder on a store that cannot rename folders, such as S3.
 
-Invariant: only the driver writes in the output, and only while it holds the lock. It removes
-_SUCCESS, then the old files, has the store copy the new ones in, and writes _SUCCESS last. So the
-folder never holds two runs' files, and an attempt that ends late cannot reach it.
+Invariant: only the driver writes in the output, and only while it holds the lock. It has the store
+copy any old files aside, removes _SUCCESS and then the rest, copies the new ones in, and writes _SUCCESS
+last. So the folder never holds two runs' files, an attempt that ends late cannot reach it, and a swap
+that was cut short can be undone.
 """
 
 from __future__ import annotations
@@ -48,11 +49,14 @@ class CopiedFolder(Folder):
 
     def _remove_unfinished(self) -> None:
         """A marker is there from when a run starts to change the folder."""
-        for path, _, state in list(self._leftovers()):
+        for path, owner, state in list(self._leftovers()):
             if state == "publishing":
                 if SUCCESS not in (names := list(storage.files_below(self.path))):
                     storage.remove_files(self.path, list(filter(is_from_a_job, names)))
                     storage.remove_if_empty(self.path)
+                    aside = storage.join(self._parent, f"{self._stem}.{owner}.old")
+                    if storage.exists(aside):
+                        _copy_folder(aside, self.path, list(storage.files_below(aside)))
                 storage.remove_files(self._parent, [storage.split(path)[1]])
 
     @contextlib.contextmanager
@@ -84,15 +88,31 @@ class CopiedFolder(Folder):
     def commit(self) -> None:
         with writing(self.label), self._locked():
             old = self._check_existing()
+            _copy_folder(self.path, self._beside("old"), old)
             storage.write_once(self._beside("publishing"), b"")
             storage.remove_files(self.path, [name for name in old if name == SUCCESS])
             storage.remove_files(self.path, [name for name in old if name != SUCCESS])
-            if left := old and list(
-                storage.files_below(self.path)
-            ):  # S3 can refuse some of a batch silently.
+            # S3 can refuse some of a batch silently.
+            if left := old and list(storage.files_below(self.path)):
                 raise OutputError(f"cannot write {self.label}: the store did not remove the old {left[0]}")
-            in_parallel(lambda entry: self._publish(*entry), self._sources.items())
-            self._publish(SUCCESS, self._staged(SUCCESS))
+            _copy_in(self.path, self._sources | {SUCCESS: self._staged(SUCCESS)})
 
-    def _publish(self, name: str, source: str) -> None:
-        storage.remote(source).copy_or_move(storage.remote(storage.join(self.path, name)))
+    def abort(self) -> None:
+        super().abort()
+        if not storage.exists(self._beside("publishing")):  # Otherwise the next run needs the old files.
+            storage.remove_folder(self._beside("old"))
+
+
+def _copy_folder(source: str, target: str, names: Sequence[str]) -> None:
+    _copy_in(target, {name: storage.join(source, name) for name in names})
+
+
+def _copy_in(folder: str, sources: dict[str, str]) -> None:
+    """Each file under its name, and _SUCCESS last."""
+
+    def copy(name: str) -> None:
+        storage.remote(sources[name]).copy_to(storage.remote(storage.join(folder, name)))
+
+    in_parallel(copy, [name for name in sources if name != SUCCESS])
+    if SUCCESS in sources:
+        copy(SUCCESS)
