@@ -124,6 +124,7 @@ ROWS = [
     ),
     *rows("class-pattern", "words", ["--pattern", IDENTIFIER], {"pattern": IDENTIFIER}, "drivers"),
     *rows("free-pattern", "words", ["--pattern", HYPHENATED], {"pattern": HYPHENATED}, "drivers"),
+    *rows("line-pattern", "words", ["--pattern", TWO_WORDS], {"pattern": TWO_WORDS}, "drivers"),
     *rows("top", "words", ["--top", 100], {"top": 100}, "code.txt", digest=in_order),
     *rows(
         "chinese",
