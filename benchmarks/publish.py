@@ -67,14 +67,30 @@ def draw(results):
     figure.savefig(ROOT / "docs/benchmarks.svg", metadata={"Date": None, "Creator": None})
 
 
-def main():
-    results, memory = (json.loads((HERE / name).read_text()) for name in ("results.json", "memory.json"))
-    tables, page = speed_tables(results) | {"memory": memory_table(memory)}, PAGE.read_text("utf-8")
+def headline_table(results, job):
+    engines = list(results[CHARTED[0]]["engines"])
+    rows = [
+        [f"{name.partition('/')[2]}, {show_size(results[name]['bytes'])}"]
+        + [f"{results[name]['engines'][engine]['seconds']:.1f} s" for engine in engines]
+        for name in CHARTED
+    ]
+    return table([job, *(NAMES.get(engine, engine) for engine in engines)], rows)
+
+
+def fill(path, tables):
+    page = path.read_text("utf-8")
     for group, text in tables.items():
         page, found = re.subn(rf"(?s)(<!-- {group} -->\n).*?(<!-- end -->)", rf"\g<1>{text}\n\g<2>", page)
         if not found:
-            raise SystemExit(f"{PAGE.name} has no <!-- {group} --> section")
-    PAGE.write_text(page, "utf-8")
+            raise SystemExit(f"{path.name} has no <!-- {group} --> section")
+    path.write_text(page, "utf-8")
+
+
+def main():
+    results, memory = (json.loads((HERE / name).read_text()) for name in ("results.json", "memory.json"))
+    fill(PAGE, speed_tables(results) | {"memory": memory_table(memory)})
+    for readme, job in ("README.md", "Job"), ("README.zh.md", "作业"):
+        fill(ROOT / readme, {"headline": headline_table(results, job)})
     draw(results)
 
 

@@ -108,6 +108,7 @@ def files_with_some_words(out: Path):
 
 LETTERS, WORDS = r"\pL[\pL\pM]*", r"[\pL\pN][\pL\pN\pM]*"
 IDENTIFIER, HYPHENATED = "[A-Za-z_][A-Za-z0-9_]*", "[A-Za-z]+(?:[-'][A-Za-z]+)*"
+TWO_WORDS = "struct [a-z_]+"
 TINY_EDGES, TINY_LISTS = tiny("edges", "1 2\n2 3\n1 3\n3 4\n"), tiny("lists", "1\t2,3\n2\t1\n3\t1\n4\t\n")
 FACEBOOK = made("facebook-edges.txt", write_facebook)
 
