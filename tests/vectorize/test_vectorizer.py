@@ -96,7 +96,8 @@ def test_lambdas_on_one_line_are_told_apart():
 
 
 def test_a_function_without_source_is_interpreted():
-    assert "no source" in explained(Job(eval("lambda offset, line: [(line, 1)]")))
+    mapper = eval(compile("lambda offset, line: [(line, 1)]", "<generated>", "eval"))
+    assert "no source" in explained(Job(mapper))
 
 
 def test_source_that_changed_after_loading_is_not_believed(tmp_path):
