@@ -141,6 +141,7 @@ def test_an_index_of_empty_files_matches_nothing(tmp_path):
         ("_mapmill-index", lambda data: b"", "damaged"),
         ("part-r-00000", None, "all its parts"),
         ("part-r-00000", lambda data: data[:-3], "damaged"),
+        ("part-r-00000", lambda data: data.replace(b"\n", b"\r\n"), "damaged"),
         ("part-r-00000", lambda data: data.replace(b"mill.txt", b"other"), "damaged"),
     ],
 )

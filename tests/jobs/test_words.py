@@ -49,6 +49,11 @@ KINDS = [
     *map(matches, [r"\w*", r"(\w)(\d)?", r"^\S+|\w\w", r"\w+?", r"\w[\t ]\w"]),
     *map(matches, [r"(?u)\b\w\w+\b", r"(?i)[a-z]+(?:[-'][a-z]+)*", r"(?<=#)\w{1,3}(?!,)", r"\B-|a\b|\S$"]),
     *map(matches, [r"\B[-#]|a\b", r"[^]a]+", r"(?<![^a])\w", r"(?a)\w\b", r"\x61.|\#"]),
+    *map(
+        matches,
+        [r"a ?b?\S", r"(x)xx\w* ?", r"xxx|a", r"(?i:z)1?", r"(?i)(?-i:a)?z", r"(?!ab)中.", "\ud800|é$"],
+    ),
+    *map(matches, [r"(?x) a \s  # b", r"(?:ab)?Z\ud800?", r"(?P<a>a)(?P=a)?[ b]"]),
 ]
 
 
@@ -123,6 +128,17 @@ def test_chinese_words_have_no_punctuation():
     )
     assert wordcount(words).collect(lines) == [("hadoop", 1), ("北京", 2), ("来到", 2), ("清华大学", 1)]
     assert list(map(words.cut, lines)) == [["来到", "北京", "清华大学"], [], ["北京", "hadoop", "来到"]]
+
+
+@pytest.mark.parametrize("form", ["text", "wholefile"])
+def test_chinese_lines_are_segmented_each_by_itself(form, tmp_path):
+    pytest.importorskip("rjieba")
+    rng, words = random.Random(0), Words("chinese")
+    pieces = [*PIECES, *"清华大学生活动北京人民", "1.5%", "C++", "\0", "𠀀"]
+    lines = ["".join(rng.choices(pieces, k=rng.randrange(30))) for _ in range(800)]
+    text = write(tmp_path / "a.txt", "\r\n".join(lines))
+    counts = wordcount(words).run(text, tmp_path / "out", input_format=form, quiet=True).pairs()
+    assert {word: int(n) for word, n in counts} == Counter(w for line in lines for w in words.cut(line))
 
 
 def test_a_missing_segmenter_names_the_command_that_installs_it(monkeypatch):

@@ -51,7 +51,9 @@ def search(folder: str, terms: Sequence[str], top: int | None, as_json: bool) ->
     elif sys.stdout.isatty():
         _show(index, query, paths, scores[: top or _SHOWN_ON_A_TERMINAL])
     else:
-        _write("".join([f"{path}\t{score:.4f}\n" for path, score in zip(_shown(paths), scores)]))
+        fields: list[object] = [None] * (2 * len(paths))
+        fields[::2], fields[1::2] = _shown(paths), scores
+        _write("%s\t%.4f\n" * len(paths) % tuple(fields))  # Twice as fast as a line at a time.
     if not paths:
         sys.exit(1)
 

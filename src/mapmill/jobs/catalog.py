@@ -10,8 +10,9 @@ import dataclasses
 import json
 import os
 import re
-from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, count, repeat
+from operator import add, indexOf
 
 from mapmill import UsageError
 from mapmill.jobs.words import Words
@@ -84,11 +85,7 @@ class Catalog:
         self.folders: list[str] = header["folders"]
         self.encoding: str = header["encoding"]
 
-    def lengths_of(self, names: Sequence[str]) -> Iterator[int]:
-        """It raises LookupError for a name that is not here."""
-        if len(names) < self.files // 16:  # For a few, bisecting is done before a table of all is built.
-            places = [bisect_left(self._names, name) for name in names]
-            known = {self._names[place]: self._lengths[place] for place in places}
-        else:
-            known = dict(zip(self._names, self._lengths))
-        return map(int, map(known.__getitem__, names))
+    def lengths_of(self, names: Iterable[str]) -> Iterator[int]:
+        """For sorted names, in one walk along all names. It raises ValueError for one that is not here."""
+        gaps = map(indexOf, repeat(iter(self._names)), names)
+        return map(int, map(self._lengths.__getitem__, map(add, accumulate(gaps), count())))

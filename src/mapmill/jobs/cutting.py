@@ -3,22 +3,43 @@
 from __future__ import annotations
 
 import functools
+import os
 from typing import Any
 
+import numpy as np
+
 from mapmill import Mapper
-from mapmill.columns import Bytes, CharacterRuns, Column, Lists, Text, concat, distinct, lowered
-from mapmill.jobs.patterns import find_matches, has_short_cut, split_each
+from mapmill.columns import Bytes, CharacterRuns, Column, Lists, Text, concat, cut_by_size, distinct, lowered
+from mapmill.jobs.patterns import find_matches, has_short_cut, skips_most_lines
 from mapmill.jobs.records import as_lines
 from mapmill.jobs.words import RUNS, Words
 
 _RUNS = {tokens: functools.cache(functools.partial(CharacterRuns, *roles)) for tokens, roles in RUNS.items()}
+_letters_and_digits = functools.cache(functools.partial(CharacterRuns, str.isalnum, str.isalnum))
+_SEGMENTED_AT_ONCE = 1 << 15  # Bytes. Few calls, whose many strings still fit the processor's cache.
+_FEW_CORES = 3
 
 
 def _segments(lines: Text) -> Lists[Text]:
+    """The segmenter gets many lines at once: no segment spans a line end, and together they are the text."""
     import rjieba
 
-    segments = split_each(lines, rjieba.cut)
-    return segments.filter_items(_RUNS["words"]().find(segments.items).lengths())
+    if not len(lines):
+        return Lists(np.zeros(1, np.int64), lines)
+    data, offsets = lines.suffixed("\n").contiguous()
+    cuts = cut_by_size(np.diff(offsets), _SEGMENTED_AT_ONCE)
+    texts = (str(data[offsets[start] : offsets[stop]].data, "utf-8") for start, stop in cuts)
+    bounds = np.cumsum(np.concatenate([[0], *(Text.from_list(rjieba.cut(text)).lengths() for text in texts)]))
+    segments = Lists(np.searchsorted(bounds, offsets), Text.from_offsets(data, bounds))
+    return segments.filter_items(_letters_and_digits().find(segments.items).lengths())
+
+
+def _needs_process(words: Words) -> bool:
+    """Where Python does the lesser part of the work, a few threads seldom wait for each other."""
+    has_many_cores = (os.cpu_count() or 1) > _FEW_CORES
+    if words.pattern is None or has_short_cut(words.pattern):
+        return words.tokens == "chinese" and has_many_cores
+    return has_many_cores or not skips_most_lines(words.pattern)
 
 
 class WordMapper(Mapper):
@@ -26,8 +47,7 @@ class WordMapper(Mapper):
 
     def __init__(self, words: Words) -> None:
         self.words = words
-        is_slow_pattern = words.pattern is not None and not has_short_cut(words.pattern)
-        self.needs_process = is_slow_pattern or words.tokens == "chinese"
+        self.needs_process = _needs_process(words)
 
     def split(self, values: Column) -> Lists[Text]:
         """Each line's words, stop words included."""

@@ -1,14 +1,16 @@
 """The matches of a regular expression in columns of lines, with as little as possible left to `re`.
 
-Two short cuts are taken, where the pattern's text shows that they give what `re.finditer` gives.
+Three short cuts are taken, where the pattern's text shows that they give what `re.finditer` gives.
 """
 
 from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable
-from itertools import chain
+from collections.abc import Iterator
+from itertools import chain, groupby
+from re import _parser  # type: ignore[attr-defined]
+from typing import Any
 
 import numpy as np
 
@@ -51,30 +53,59 @@ def _stretches(pattern: str) -> CharacterRuns | None:
     return None if looks_at(" ") else CharacterRuns(looks_at, looks_at)
 
 
+@functools.cache
+def _required_text(pattern: str) -> str:
+    """The longest text that is part of every match, such as "://" in `\\w+://\\S+`. It may be empty."""
+
+    def characters(parsed: Any) -> Iterator[str | None]:
+        for operation, argument in parsed:
+            if operation is _parser.SUBPATTERN and not argument[1] & re.IGNORECASE:
+                yield from characters(argument[-1])
+            else:
+                is_text = operation is _parser.LITERAL and not 0xD800 <= argument <= 0xDFFF
+                yield chr(argument) if is_text else None
+
+    if re.compile(pattern).flags & re.IGNORECASE:
+        return ""
+    runs = groupby(characters(_parser.parse(pattern)), bool)
+    return max(("".join(filter(None, run)) for _, run in runs), key=len, default="")
+
+
 def has_short_cut(pattern: str) -> bool:
     return bool(_as_runs(pattern) or _stretches(pattern))
 
 
-def split_each(lines: Text, split: Callable[[str], list[str]]) -> Lists[Text]:
-    lists = list(map(split, lines))
-    return Lists(np.cumsum([0, *map(len, lists)]), Text.from_list(list(chain.from_iterable(lists))))
+def skips_most_lines(pattern: str) -> bool:
+    return len(_required_text(pattern).strip().encode()) >= 3
 
 
 def _by_re(lines: Text, pattern: re.Pattern[str]) -> Lists[Text]:
+    """`re` sees each distinct line once."""
+
     def whole_matches(line: str) -> list[str]:
         return [match[0] for match in pattern.finditer(line)]
 
-    found = split_each(lines, whole_matches if pattern.groups else pattern.findall)
-    return found if (lengths := found.items.lengths()).all() else found.filter_items(lengths)
+    unique, codes = distinct(lines)
+    lists = list(map(whole_matches if pattern.groups else pattern.findall, unique))
+    found = Lists(np.cumsum([0, *map(len, lists)]), Text.from_list(list(chain.from_iterable(lists))))
+    return (found if (lengths := found.items.lengths()).all() else found.filter_items(lengths)).take(codes)
+
+
+def _by_stretches(lines: Text, pattern: str) -> Lists[Text]:
+    if not (runs := _stretches(pattern)):
+        return _by_re(lines, re.compile(pattern))
+    stretches = runs.find(lines)
+    matches = _by_re(stretches.items, re.compile(pattern))
+    return Lists(matches.offsets.take(stretches.offsets), matches.items)
 
 
 def find_matches(lines: Text, pattern: str) -> Lists[Text]:
     """Each line's matches that are not empty."""
     if runs := _as_runs(pattern):
         return runs.find(lines)
-    if not (runs := _stretches(pattern)):
-        return _by_re(lines, re.compile(pattern))
-    stretches = runs.find(lines)
-    unique, codes = distinct(stretches.items)
-    matches = _by_re(unique, re.compile(pattern)).take(codes)
-    return Lists(matches.offsets.take(stretches.offsets), matches.items)
+    if not (required := _required_text(pattern)):
+        return _by_stretches(lines, pattern)
+    # Cutting a line once at the text gives it one more piece if it has the text.
+    passed = lines.split(required, 1).offsets - np.arange(len(lines) + 1)
+    matches = _by_stretches(lines.filter(passed[1:] > passed[:-1]), pattern)
+    return Lists(matches.offsets.take(passed), matches.items)

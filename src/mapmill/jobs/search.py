@@ -11,7 +11,7 @@ import math
 import mmap
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, filterfalse, repeat
 from operator import add
 from typing import NamedTuple
@@ -23,8 +23,18 @@ from mapmill.jobs.query import Query, Term, Word, parse
 _K1, _B = 1.2, 0.75  # Lucene's.
 _COUNT = re.compile("-([0-9]+)[ \n]")
 
-#: A word's count in each file that has it, by escaped name.
-Postings = dict[str, int]
+
+class Postings(NamedTuple):
+    """The escaped names of the files that have a word, and its count in each.
+
+    They are lists because a query of one word, however common, then hashes nothing.
+    """
+
+    names: list[str]
+    counts: list[int]
+
+    def counts_in(self, names: list[str]) -> Iterable[int]:
+        return self.counts if names == self.names else map(dict(zip(*self)).get, names, repeat(0))
 
 
 class Hit(NamedTuple):
@@ -65,45 +75,54 @@ class Index:
                 f"{self._folder} is damaged, or not in the text format: build it again"
             ) from None
         order = sorted(range(len(names)), key=scores.__getitem__, reverse=True)[:top]
-        paths = [unescape(name) if "%" in name else name for name in map(names.__getitem__, order)]
-        return paths, list(map(scores.__getitem__, order))
+        paths = [unescape(name) if "%" in name else name for name in names]
+        return list(map(paths.__getitem__, order)), list(map(scores.__getitem__, order))
 
     def _postings(self, word: Word) -> Postings:
         """All the words that start with a prefix count as one."""
-        postings: Postings = {}
-        for path in self._parts:
-            for line in _lines_for(path, word):
-                fields = _COUNT.split(line.decode())
-                names, counts = fields[:-1:2], map(int, fields[1::2])
-                if postings:
-                    counts = map(add, counts, map(postings.get, names, repeat(0)))
-                postings.update(zip(names, counts))
-        return postings
+        lines = (line for path in self._parts for line in _lines_for(path, word))
+        return _added(map(_parsed, lines))
 
     def _scores(self, names: list[str], words: Iterable[Postings]) -> list[float]:
         catalog, scores = self.catalog, [0.0] * len(names)
         base, slope = _K1 * (1 - _B), _K1 * _B / (catalog.mean_length or 1)
         damping = [base + slope * length for length in catalog.lengths_of(names)]
         for postings in words:
-            rarity = math.log(1 + (catalog.files - len(postings) + 0.5) / (len(postings) + 0.5))
-            counts = map(postings.get, names, repeat(0))
+            having, counts = len(postings.names), postings.counts_in(names)
+            rarity = math.log(1 + (catalog.files - having + 0.5) / (having + 0.5))
             scores = [score + rarity * n / (n + damped) for score, n, damped in zip(scores, counts, damping)]
         return scores
 
 
+def _parsed(line: bytes) -> Postings:
+    fields = _COUNT.split(line.decode())
+    if fields.pop():
+        raise ValueError("a line does not end with a count")
+    return Postings(fields[::2], list(map(int, fields[1::2])))
+
+
+def _added(lines: Iterator[Postings]) -> Postings:
+    first = next(lines, Postings([], []))
+    if (second := next(lines, None)) is None:
+        return first
+    totals = dict(zip(*first))
+    for names, counts in chain([second], lines):
+        totals.update(zip(names, map(add, counts, map(totals.get, names, repeat(0)))))
+    return Postings(list(totals), list(totals.values()))
+
+
 def _matching(query: Query, postings_of: Callable[[Word], Postings]) -> list[str]:
-    """Sorted. Postings are in order already, so dicts that keep it leave the sort little to do."""
+    """Sorted. Postings are in order already, so keeping it leaves the sort little to do."""
 
-    def in_all(groups: Iterable[Collection[str]]) -> Collection[str]:
-        return functools.reduce(
-            lambda a, b: dict.fromkeys(filter(b.__contains__, a)), sorted(groups, key=len)
-        )
+    def in_all(groups: Iterable[list[str]]) -> list[str]:
+        return functools.reduce(lambda a, b: list(filter(set(a).__contains__, b)), sorted(groups, key=len))
 
-    def having(terms: list[Term]) -> Collection[str]:
-        each = [in_all(map(postings_of, term)) for term in terms]
-        return each[0] if len(each) == 1 else dict.fromkeys(chain(*each))
+    def having(terms: list[Term]) -> list[str]:
+        each = [in_all(postings_of(word).names for word in term) for term in terms]
+        return each[0] if len(each) == 1 else list(dict.fromkeys(chain(*each)))
 
-    return sorted(filterfalse(having(query.excluded).__contains__, in_all(map(having, query.required))))
+    names = in_all(map(having, query.required))
+    return sorted(filterfalse(set(having(query.excluded)).__contains__, names) if query.excluded else names)
 
 
 def _lines_for(path: str, word: Word) -> Iterator[bytes]:
