@@ -10,8 +10,8 @@ from mapmill import Job, MapmillError
 from mapmill.columns import column, kernel
 from mapmill.model.context import Context
 from mapmill.vectorize import stages
+from mapmill.vectorize.meanings import UnsettledError
 from mapmill.vectorize.source import UnsupportedError
-from mapmill.vectorize.values import UnsettledError
 
 SEEDS = int(os.environ.get("MAPMILL_SEEDS", 400))
 

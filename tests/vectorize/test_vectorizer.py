@@ -1,6 +1,7 @@
 """What is refused and why, what is combined, and the cases that random programs would not meet."""
 
 import textwrap
+import tracemalloc
 
 import pytest
 from programs import load
@@ -12,6 +13,8 @@ from mapmill.formats.listing import list_inputs
 from mapmill.model.context import Context
 from mapmill.model.events import Notice
 from mapmill.model.options import Options
+from mapmill.runtime.plan import plan_step
+from mapmill.runtime.shipping import Shipper
 from mapmill.runtime.vectorized import vectorize_steps
 from mapmill.vectorize import stages
 
@@ -55,6 +58,38 @@ def explained(job, lines=LINES, **options):
         ("def log(x):\n    print(x)", "log(line)\nyield line, 1", "print(x)"),
         ("", "last = ''\nfor w in line.split():\n    yield last, w\n    last = w", "yield last, w"),
         ("", "a = b = []\nfor w in line.split():\n    a.append(w)\nyield 1, b", "a.append(w)"),
+        (
+            "",
+            "a = []\nfor w in line.split():\n    for c in w:\n        a.append(c)\n    yield w, len(a)",
+            "a.append(c)",
+        ),
+        (
+            "",
+            "n = 0\nfor c in (c for c in line if n < 2):\n    n += 1\nyield line, n",
+            "for c in (c for c in line if n < 2):",
+        ),
+        (
+            "",
+            "x = ''\nfor c in filter(lambda c: x != ' ', line):\n    x = c\n    yield c, 1",
+            "for c in filter(lambda c: x != ' ', line):",
+        ),
+        (
+            "def steps(n):\n    while n != 1:\n        n //= 2\n    return n",
+            "for n in 1, 0:\n    if steps(n):\n        break\nyield line, 1",
+            "for n in 1, 0:",
+        ),
+        (
+            "import typing\nit = iter(range(99))\n"
+            "class P(typing.NamedTuple):\n    a: str\n    def n(self):\n        return next(it)",
+            "yield line, P(line[0]).n()",
+            "yield line, P(line[0]).n()",
+        ),
+        (
+            "import urllib.request\ndef path(x):\n    while x:\n        return urllib.request.quote(x)",
+            "yield path(line), 1",
+            "while x:",
+        ),
+        ("", "if not line: pass\n" + "elif line == 'a 1': yield 1, 1\n" * 250, "def mapper(offset, line):"),
         ("", "w = line\nf = lambda: w\nw = 'x'\nyield f(), 1", "f = lambda: w"),
         ("", "yield line is line, 1", "yield line is line, 1"),
         ("", "while line:\n    yield line, 1\n    line = line[1:]", "while line:"),
@@ -88,6 +123,91 @@ def test_what_is_refused_names_its_line(before, body, line):
 )
 def test_other_ways_to_write_a_mapper(body):
     assert explained(job_of(mapper_of(body))) == "the mapper mapper runs on columns"
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        (
+            "",
+            "its = [iter('abcdef')]\nyield line, list(zip(*its, line))",
+        ),
+        (
+            "import hashlib\ndef feed(h, text):\n    h.update(text.encode())",
+            "h = hashlib.md5()\nfeed(h, line)\nyield h.hexdigest(), 1",
+        ),
+        (
+            "from collections import defaultdict\ndef table():\n    return defaultdict(int)",
+            "d = table()\nd[line]\nyield line, len(d)",
+        ),
+        ("", "yield line, len({0} | set([tuple(map(float, [w])) for w in ('nan', 'nan')]))"),
+        ("", "for word in (word for word in line.split() if word):\n    yield word, 1"),
+    ],
+)
+def test_rows_share_no_object_that_could_tell(before, body):
+    assert explained(job_of(mapper_of(body, before))).startswith("the mapper mapper runs on columns")
+
+
+@pytest.mark.parametrize("items", ["itertools.count(offset)", "range(1, 400_000 + offset, 2)"])
+def test_a_loop_that_is_left_early_does_not_list_every_rows_items(items):
+    job = job_of(mapper_of(f"for n in {items}:\n    yield line, n\n    break", "import itertools"))
+    tracemalloc.start()
+    try:
+        explained(job, LINES * 2)
+        assert tracemalloc.get_traced_memory()[1] < 120 << 20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("setup", ["self.map = self.other", "self.weight = self.half", "choose()"])
+def test_functions_that_setup_replaces(setup):
+    source = f"""
+        def times(n):
+            return lambda text: text * n
+        def choose():
+            global repeated
+            repeated = times(2)
+        repeated = times(1)
+        class mapper(Mapper):
+            def setup(self):
+                {setup}
+            def weight(self):
+                return 1
+            def half(self):
+                return 0.5
+            def other(self, offset, line):
+                yield line[0], 0.1
+            def map(self, offset, line):
+                yield repeated(line[0]), self.weight()
+    """
+    said = explained(job_of(textwrap.dedent(source) + SUM))
+    assert ("may replace" in said) == setup.startswith("self")
+
+
+def test_a_shipped_step_still_knows_its_functions():
+    source = mapper_of(
+        "yield clean(line), math.floor(int.from_bytes(b'a')) + len(find(line))", "find = PATTERN.findall"
+    )
+    [step] = vectorize_steps(job_of(source).steps, Options(explain=True), True, print, [])
+    stage = plan_step(0, step, Shipper()).mappers["*"].load()
+    stage.context = Context()
+    stage.setup()
+    [(keys, values)] = stage.map_batch(column([0]), column(["A,"]))
+    assert (keys.to_list(), values.to_list()) == (["a"], [98])
+
+
+def test_an_exception_that_shows_the_values_prevents_combining():
+    reducer = """
+        def reducer(key, values):
+            values = list(values)
+            try:
+                if len(values) > 1:
+                    raise ValueError(values)
+            except ValueError as error:
+                yield key, str(error)
+    """
+    job = job_of(mapper_of("yield line[0], int(line[2])") + textwrap.dedent(reducer))
+    assert "map side" not in explained(job)
 
 
 def test_lambdas_on_one_line_are_told_apart():

@@ -31,6 +31,7 @@ _IMMUTABLE_TYPES = frozenset({
     "Decimal", "Fraction", "Pattern", "Struct", "attrgetter", "date", "datetime", "itemgetter", "timedelta",
 })
 # fmt: on
+_ONLINE = "urllib.request", "urllib.robotparser"
 _WRITES = ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR")
 
 
@@ -44,10 +45,12 @@ def is_constant(value: Any, seen: dict[int, FunctionType]) -> bool:
     `seen` gathers the user's functions that it reaches.
     """
     kind = type(value)
-    if isinstance(value, enum.Enum) or (kind.__name__ in _IMMUTABLE_TYPES and _is_library(kind.__module__)):
+    if kind.__name__ in _IMMUTABLE_TYPES and _is_library(kind.__module__):
         return True
+    if isinstance(value, enum.Enum):
+        return _methods_are_constant(kind, seen)
     if isinstance(value, tuple | frozenset):
-        return all(is_constant(item, seen) for item in value)
+        return is_constant(kind, seen) and all(is_constant(item, seen) for item in value)
     if isinstance(value, ModuleType):
         return _is_library(value.__name__)
     if kind is functools.partial:
@@ -57,7 +60,7 @@ def is_constant(value: Any, seen: dict[int, FunctionType]) -> bool:
         return value.__name__ not in _STATEFUL_BUILTINS and (owner is None or is_constant(owner, seen))
     if isinstance(value, type):
         is_named_tuple = value.__bases__ == (tuple,) and "_make" in vars(value)
-        return _is_library(value.__module__) or is_named_tuple
+        return _is_library(value.__module__) or (is_named_tuple and _methods_are_constant(value, seen))
     if kind is not FunctionType:
         return False
     if id(value) in seen or not is_users_function(value):
@@ -65,6 +68,16 @@ def is_constant(value: Any, seen: dict[int, FunctionType]) -> bool:
     seen[id(value)] = value
     defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values(), *vars(value).values())
     return is_constant(defaults, seen) and all(_keeps_no_state(value, c, seen) for c in codes(value.__code__))
+
+
+def _methods_are_constant(kind: type, seen: dict[int, FunctionType]) -> bool:
+    """For a named tuple or an enum. Those that Python gave it are left out."""
+    for member in vars(kind).values():
+        method: Any = member.fget if isinstance(member, property) else getattr(member, "__func__", member)
+        is_users = type(method) is FunctionType and method.__module__ not in ("enum", "collections")
+        if is_users and method.__name__ != "__new__" and not is_constant(method, seen):
+            return False
+    return True
 
 
 def codes(code: CodeType) -> Iterator[CodeType]:
@@ -95,7 +108,7 @@ def is_users_function(value: Any) -> bool:
 
 
 def _is_library(module: str) -> bool:
-    return module.partition(".")[0] in STATELESS_MODULES and module != "urllib.request"
+    return module.partition(".")[0] in STATELESS_MODULES and module not in _ONLINE
 
 
 def _keeps_no_state(function: FunctionType, code: CodeType, seen: dict[int, FunctionType]) -> bool:
@@ -114,6 +127,10 @@ def _keeps_no_state(function: FunctionType, code: CodeType, seen: dict[int, Func
         else:
             continue
         after = instructions[at + 1 : at + 3]
+        if isinstance(value, ModuleType) and isinstance(
+            inner := vars(value).get(str(after[0].argval)), ModuleType
+        ):
+            value = inner  # urllib.request, say.
         prints_to_stderr = value is sys and after[0].argval == "stderr"
         if not (prints_to_stderr or _only_looked_up(value, after, seen) or is_constant(value, seen)):
             return False

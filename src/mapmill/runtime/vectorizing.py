@@ -26,11 +26,11 @@ from mapmill.runtime.vectorized import is_plain_code
 from mapmill.runtime.vectorized_folds import FoldingReducer
 from mapmill.vectorize.combining import Combining, combining
 from mapmill.vectorize.machine import Cost
+from mapmill.vectorize.meanings import UnsettledError
 from mapmill.vectorize.program import Apply, walk
 from mapmill.vectorize.shapes import Shape, common_shape, value_shape
 from mapmill.vectorize.source import UnsupportedError, may_give_pairs
 from mapmill.vectorize.stages import Batch, Vectorized, VectorizedMapper, VectorizedReducer, compile_stage
-from mapmill.vectorize.values import UnsettledError
 
 _SAMPLED_FILES = 256
 #: A step that sees one file at a time gets batches too small for threads if files are smaller.

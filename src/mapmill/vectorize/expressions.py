@@ -21,7 +21,7 @@ from typing import Any
 from mapmill.model.purity import is_users_function
 from mapmill.vectorize import meanings
 from mapmill.vectorize.operations import OPERATIONS
-from mapmill.vectorize.outside import Outside, UnknownError, has_effects, identify, is_plain, is_pure
+from mapmill.vectorize.outside import Outside, UnknownError, has_effects, is_plain, is_pure
 from mapmill.vectorize.program import Apply, Branch, Copy, Instruction, Program
 from mapmill.vectorize.source import UnsupportedError
 
@@ -76,6 +76,7 @@ class Expressions(ABC):
         self.unset: set[str] = set()
         #: Columns that hold a new, empty list or set to which nothing else refers.
         self.fresh: set[str] = set()
+        self.helpers_in_python = 0
         self._numbers = itertools.count()
 
     @abstractmethod
@@ -297,7 +298,7 @@ class Expressions(ABC):
                 return _UNKNOWN
         if not callable(found):
             return _UNKNOWN
-        self.program.outside[self.new_name()] = Outside(outside.function, path, identify(found))
+        self.program.outside[self.new_name()] = Outside(outside.function, path, found)
         return found
 
     def _outside(self, node: ast.expr) -> str:
@@ -321,6 +322,7 @@ class Expressions(ABC):
         if is_method or not is_pure(function):
             raise self.refuse(node, f"{ast.unparse(node)} may have side effects")
         if is_users_function(function):
+            self.helpers_in_python += 1
             self.program.may_mutate, function = True, meanings.guarded(function)
         return self.constant(function)
 
@@ -358,13 +360,7 @@ class Expressions(ABC):
             return rewritten
 
         def rewrite_scope(part: Any, bound: frozenset[str] | None) -> Any:
-            rewritten, outer = copy.copy(part), self.scope.variables
-            own = (
-                {n.arg for n in ast.walk(part.args) if isinstance(n, ast.arg)}
-                if hasattr(part, "args")
-                else set()
-            )
-            own |= {name for loop in getattr(part, "generators", ()) for name in stored_names(loop.target)}
+            rewritten, outer, own = copy.copy(part), self.scope.variables, own_names(part)
             if isinstance(part, ast.Lambda):
                 # A lambda that is kept would see later values of the variables that it reads.
                 if part not in passed or any([*part.args.defaults, *part.args.kw_defaults]):
@@ -425,6 +421,13 @@ def stored_names(node: ast.AST) -> list[str]:
         return []
     caught = [node.name] if isinstance(node, ast.ExceptHandler) and node.name else []
     return caught + [name for child in ast.iter_child_nodes(node) for name in stored_names(child)]
+
+
+def own_names(scope: Any) -> set[str]:
+    """The parameters of a lambda, or the variables of a comprehension."""
+    if isinstance(scope, ast.Lambda):
+        return {node.arg for node in ast.walk(scope.args) if isinstance(node, ast.arg)}
+    return {name for loop in scope.generators for name in stored_names(loop.target)}
 
 
 def _has_star(nodes: list[ast.expr]) -> bool:

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
+import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from mapmill.columns import Column, Dicts, Numbers
 from mapmill.columns.kernel import I64
+from mapmill.vectorize.meanings import TooLargeError, UnsettledError
 from mapmill.vectorize.operations import Partly, on_columns
+from mapmill.vectorize.outside import are_shareable
 from mapmill.vectorize.program import DEFER, Apply, Attempt, Block, Body, Branch, Copy, Emit, Exit, Loop
 from mapmill.vectorize.values import (
     Coded,
     Ranges,
     Same,
     Sets,
-    UnsettledError,
     check_items,
     distinct_rows,
     merged,
@@ -33,6 +35,9 @@ Placed = tuple[I64, Column]
 #: What a step may lose to the interpreter, in nanoseconds, before it goes back to it.
 PATIENCE = 2_000_000
 _FAILED = object()
+#: The bytes that one instruction's results may take in Python.
+_MOST_HELD = 5 << 20
+_MOST_UNWATCHED, _SAMPLED = 1024, 8
 
 
 @dataclass
@@ -49,6 +54,11 @@ class Cost:
     LISTED_BYTE = 8
     ROW_INSTRUCTION = 60
     RECORD_OR_PAIR = 300
+
+    def discount(self, needless: int) -> None:
+        """For work that the interpreter would not have done. On columns it took some tenth of that."""
+        self.interpreted -= needless
+        self.in_python += needless // 10
 
     def is_a_loss(self) -> bool:
         """Whether the interpreter would do better, since the columns' own work comes on top."""
@@ -227,16 +237,13 @@ class Machine:
         listed = sum(part.nbytes for part in taken if isinstance(part, Ranges | Sets | Dicts))
         self._cost.in_python += len(rows) * Cost.CALL + listed * Cost.LISTED_BYTE
         self._cost.interpreted += size * Cost.CALL // 3
-        kinds = set(map(type, results))
-        # Rows can share neither an iterator nor, since its identity shows in a set, a NaN.
-        if unusable := {kind for kind in kinds if kind in (object, float) or issubclass(kind, Iterator)}:
-            bad = [type(r) in unusable and not (type(r) is float and r == r) for r in results]
-            if any(bad):
-                failed = np.array(bad).take(codes)
-                return Coded(results, codes[~failed]), failed
+        if unusable := _unshareable(results):
+            failed = np.isin(codes, unusable)
+            return Coded(results, codes[~failed]), failed
         if len(results) == 1:
             return Same(results[0], size), None
-        return Numbers(np.array(results).take(codes)) if kinds == {bool} else Coded(results, codes), None
+        are_truths = type(results[0]) is bool and set(map(type, results)) == {bool}
+        return Numbers(np.array(results).take(codes)) if are_truths else Coded(results, codes), None
 
     def _loop(self, loop: Loop, frame: _Frame) -> _Frame:
         ranges = typed(self._read(frame, loop.source), nested=True)
@@ -249,11 +256,15 @@ class Machine:
         if isinstance(ranges.items, Coded):  # Python made each item, and has to convert each.
             self._cost.in_python += len(ranges.items.values) * Cost.CALL
         inner.write(loop.item, lists.items)
+        before = self._cost.interpreted
         self._run(loop.body, inner, is_last=True)
         # Items ran side by side, so those after a `break` or `return` have to be undone.
         last = np.full(len(frame), level.size)
         for left in (left for frames in level.exits.values() for left in frames):
             np.minimum.at(last, level.parents.take(left.rows), left.rows)
+        if level.exits:
+            undone = int(np.maximum(lists.offsets[1:] - 1 - last, 0).sum())
+            self._cost.discount((self._cost.interpreted - before) * undone // level.size)
         collected: dict[str, Placed] = dict.fromkeys(loop.channels, (frame.rows[:0], Same(None, 0)))
         for channel, parts in level.emitted.items():
             rows, values = merged(parts)
@@ -278,11 +289,31 @@ class Machine:
 
 
 def _call_each(function: Callable[..., Any], inputs: Sequence[Any], count: int) -> list[Any]:
+    """The interpreter holds one result at a time and this holds them all, so it watches their sizes."""
     results: list[Any] = []
-    calls = map(function, *inputs)
-    while len(results) < count:
-        with contextlib.suppress(Exception):
-            results.extend(calls)
-        if len(results) < count:
-            results.append(_FAILED)
+    calls, held = map(function, *inputs), 0
+    while (done := len(results)) < count:
+        stop = min(count, done + min(done + 1, _MOST_UNWATCHED))
+        while len(results) < stop:
+            try:
+                results.extend(islice(calls, stop - len(results)))
+            except UnsettledError:
+                raise
+            except Exception:
+                pass
+            if len(results) < stop:  # Also after a StopIteration, which `extend` swallows.
+                results.append(_FAILED)
+        held += sum(map(sys.getsizeof, results[done::_SAMPLED])) * min(_SAMPLED, stop - done)
+        if held > _MOST_HELD // 8 and held * count > _MOST_HELD * stop:  # At this rate.
+            raise TooLargeError
     return results
+
+
+def _unshareable(results: list[Any], start: int = 0) -> list[int]:
+    """The positions of failures and of what rows cannot share. Usually there are few or none."""
+    if are_shareable(results):
+        return []
+    if len(results) == 1:
+        return [start]
+    step = len(results) // 16 + 1
+    return [at for i in range(0, len(results), step) for at in _unshareable(results[i : i + step], start + i)]

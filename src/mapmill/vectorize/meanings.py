@@ -27,6 +27,14 @@ FOLDS = {
 }
 
 
+class UnsettledError(Exception):
+    """The whole batch is for the interpreter."""
+
+
+class TooLargeError(UnsettledError):
+    """The batch would grow beyond what a task may hold. Fewer rows might not."""
+
+
 def fold(statement: str) -> Callable[[Any, list[Any]], Any]:
     """The loop around one of FOLDS. Rows share their start value, so each works on a copy."""
     start = "a = a.copy()" if statement.startswith("a.") else "hash(a)"  # A list fails, and is deferred.
@@ -39,7 +47,7 @@ def fold(statement: str) -> Callable[[Any, list[Any]], Any]:
 def items(values: Iterable[Any]) -> list[Any]:
     listed = list(islice(values, MOST_ITEMS + 1))
     if len(listed) > MOST_ITEMS:
-        raise OverflowError("too many items to hold")
+        raise UnsettledError("a loop has too many items to hold")
     return listed
 
 

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import enum
+import functools
+import gc
 import inspect
 import math
-from collections import Counter
+import re
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 from types import FunctionType, ModuleType
@@ -29,6 +33,9 @@ _MUTATING = frozenset({
 })
 # fmt: on
 _ATOMS = frozenset({str, bytes, int, bool, type(None), PurePosixPath, PureWindowsPath})
+_CONTAINERS = list, tuple, dict, set, frozenset, deque
+_UNCHANGING: tuple[type, ...] = type(None), type, re.Match, enum.Enum, type({}.values())
+_DEEPEST = 32
 
 
 class UnknownError(LookupError):
@@ -41,7 +48,7 @@ class Outside:
 
     function: FunctionType | None
     path: tuple[str, ...]
-    #: For a function or class, which the program was compiled for: what `identify` said of it.
+    #: The function or class that the program was compiled for. Pickled together, they stay the same object.
     expected: Any = None
 
     def look_up(self, instance: Any) -> Any:
@@ -61,12 +68,9 @@ class Outside:
         return value
 
     def accepts(self, value: Any, may_mutate: bool) -> bool:
-        return identify(value) == self.expected if self.expected else is_plain(value, mutable=not may_mutate)
-
-
-def identify(function: Any) -> Any:
-    """Something that is equal for a function or class and its copy in another process."""
-    return getattr(function, "__code__", None) or getattr(function, "__name__", type(function).__name__)
+        if self.expected is None:
+            return is_plain(value, mutable=not may_mutate)
+        return callable(value) and bool(value == self.expected)
 
 
 def has_effects(name: str) -> bool:
@@ -88,11 +92,44 @@ def is_pure(function: Any) -> bool:
 
 def is_plain(value: Any, mutable: bool = True) -> bool:
     """Whether it is data that runs none of the user's code. NaN is not: its identity can show."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind in (tuple, frozenset) or (mutable and kind in (list, set, dict, Counter)):
         items = [*value, *value.values()] if isinstance(value, dict) else value
         return _ATOMS.issuperset(map(type, items)) or all(is_plain(item, mutable) for item in items)
     if kind is float:
         return not math.isnan(value)
+    if isinstance(value, tuple):
+        return _is_pure_type(kind) and is_plain(tuple(value), mutable=False)
     is_data = not callable(value) and kind is not ModuleType
-    return kind in _ATOMS or (is_data and is_constant(kind, {}) and is_constant(value, {}))
+    return kind in _ATOMS or (is_data and _is_pure_type(kind) and is_constant(value, {}))
+
+
+@functools.lru_cache(maxsize=64)
+def _is_pure_type(kind: Any) -> bool:
+    return is_pure(kind)
+
+
+def are_shareable(values: list[Any]) -> bool:
+    """Whether rows that would each have made one of these can use the same object instead.
+
+    Not if it holds, at any depth, something that changes with use (an iterator, a hash object,
+    a defaultdict), or a NaN, whose identity shows in a set.
+    """
+    for _ in range(_DEEPEST):
+        if not values:
+            return True
+        kinds = set(map(type, values))
+        if not all(map(_is_a_value, kinds)):
+            return False
+        if float in kinds and any(type(value) is float and value != value for value in values):
+            return False
+        containers = {kind for kind in kinds if issubclass(kind, _CONTAINERS)}
+        if containers != kinds:
+            values = [value for value in values if type(value) in containers] if containers else []
+        values = gc.get_referents(*values)
+    return False
+
+
+def _is_a_value(kind: Any) -> bool:
+    compares_by_value = kind.__eq__ is not object.__eq__ and kind is not defaultdict
+    return compares_by_value or issubclass(kind, _UNCHANGING)

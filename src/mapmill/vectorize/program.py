@@ -91,7 +91,15 @@ class Program:
 def walk(body: Body) -> Iterator[Instruction]:
     for instruction in body:
         yield instruction
-        yield from walk([*getattr(instruction, "body", ()), *getattr(instruction, "otherwise", ())])
+        yield from walk(_inside(instruction))
+
+
+def depth(body: Body) -> int:
+    return max((1 + depth(_inside(instruction)) for instruction in body), default=0)
+
+
+def _inside(instruction: Instruction) -> Body:
+    return [*getattr(instruction, "body", ()), *getattr(instruction, "otherwise", ())]
 
 
 def targets(body: Body) -> set[str]:

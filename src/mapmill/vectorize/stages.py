@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import dis
 import pickle
 from collections.abc import Callable
 from types import FunctionType, GeneratorType
@@ -16,18 +17,16 @@ from mapmill.columns.building import snapshot
 from mapmill.columns.keys import encode_keys
 from mapmill.model.counters import Counters
 from mapmill.model.description import is_stage, name_of
-from mapmill.model.purity import is_stateless
+from mapmill.model.purity import codes, is_stateless
 from mapmill.model.steps import Mapper, Pairs, Reducer, Stage
 from mapmill.vectorize.machine import Cost, Machine, Placed
-from mapmill.vectorize.meanings import MOST_ITEMS
+from mapmill.vectorize.meanings import MOST_ITEMS, TooLargeError, UnsettledError
 from mapmill.vectorize.outside import UnknownError
 from mapmill.vectorize.program import KEY, PAIRS, VALUE, Program
 from mapmill.vectorize.source import UnsupportedError
 from mapmill.vectorize.statements import compile_function
 from mapmill.vectorize.values import (
     Coded,
-    TooLargeError,
-    UnsettledError,
     admitted,
     distinct_rows,
     merged,
@@ -38,6 +37,8 @@ from mapmill.vectorize.values import (
 #: Below this many short records, the interpreter is done with a batch before a program is under way.
 SMALLEST_BATCH = 128
 _MOST_OUTPUT_BYTES = 24 << 20
+#: Batches in a row that may be begun on columns and end in the interpreter.
+_MOST_WASTED = 3
 Batch = tuple[Column, Column]
 
 
@@ -50,12 +51,24 @@ def compile_stage(code: Any, method: str) -> Program:
     ):
         raise UnsupportedError("it is not a plain function or method")
     program = compile_function(function, stage, reduces=method == "reduce")
+    called = {outside.path[-1] for outside in program.outside.values() if outside.expected is not None}
+    if stage is not None and (replaced := {method, *called} & _names_assigned(stage)):
+        problem = f"another method may replace {min(replaced)}"
+        raise UnsupportedError.at(function, function.__code__.co_firstlineno, problem)
     for outside in program.outside.values():
         with contextlib.suppress(UnknownError):  # It may be there after setup.
             if not outside.accepts(outside.look_up(stage), program.may_mutate):
                 problem = f"it might change {'.'.join(outside.path)}"
                 raise UnsupportedError.at(function, function.__code__.co_firstlineno, problem)
     return program
+
+
+def _names_assigned(stage: Any) -> set[str]:
+    """The attributes and globals that its methods assign."""
+    kind = stage if isinstance(stage, type) else type(stage)
+    methods = [part for base in kind.__mro__ for part in vars(base).values() if type(part) is FunctionType]
+    steps = (step for part in methods for code in codes(part.__code__) for step in dis.get_instructions(code))
+    return {step.argval for step in steps if step.opname in ("STORE_ATTR", "STORE_GLOBAL")}
 
 
 class Vectorized(Stage):
@@ -71,6 +84,7 @@ class Vectorized(Stage):
         self._constants: dict[str, Any] | None = None
         #: Whether all further batches go to the interpreter.
         self.given_up = False
+        self._wasted = 0
 
     def setup(self) -> Pairs:
         function = self.original
@@ -94,12 +108,13 @@ class Vectorized(Stage):
     def on_batch(self, keys: Column, values: Column) -> Any:
         if self.given_up or not self.is_worth_a_program(keys, values):
             return NotImplemented
+        batches: Any
         try:
-            return self.run(keys, values)
+            batches, self._wasted = self.run(keys, values), 0
         except UnsettledError:
-            return NotImplemented
-        finally:
-            self.given_up |= self.cost.is_a_loss()
+            batches, self._wasted = NotImplemented, self._wasted + 1
+        self.given_up |= self.cost.is_a_loss() or self._wasted >= _MOST_WASTED
+        return batches
 
     def is_worth_a_program(self, keys: Column, values: Column) -> bool:
         return len(keys) >= SMALLEST_BATCH or keys.nbytes + values.nbytes >= 64 * SMALLEST_BATCH

@@ -11,7 +11,15 @@ from types import FunctionType
 from typing import Any
 
 from mapmill.vectorize import meanings
-from mapmill.vectorize.expressions import OPERATORS, Expressions, OpenLoop, Scope, one_pass_mark, stored_names
+from mapmill.vectorize.expressions import (
+    OPERATORS,
+    Expressions,
+    OpenLoop,
+    Scope,
+    one_pass_mark,
+    own_names,
+    stored_names,
+)
 from mapmill.vectorize.outside import is_plain
 from mapmill.vectorize.program import (
     COUNTS,
@@ -27,10 +35,14 @@ from mapmill.vectorize.program import (
     Exit,
     Loop,
     Program,
+    depth,
+    walk,
 )
 from mapmill.vectorize.source import UnsupportedError, definition_of
 
 _PATTERNS = {statement: ast.parse(statement).body[0] for statement in meanings.FOLDS}
+#: Each `elif` is a level, and pickle has to recurse through them all.
+_DEEPEST = 64
 _COUNT = inspect.signature(lambda group, name, n=1: None)
 
 
@@ -38,7 +50,13 @@ def compile_function(function: FunctionType, stage: Any, reduces: bool) -> Progr
     """`stage` is the class or instance that the function is a method of, or None."""
     lowering = Statements(stage)
     given = [*([None] if stage is not None else []), KEY, VALUE]
-    lowering.function(function, given, {}, END, one_pass=VALUE if reduces else None)
+    try:
+        lowering.function(function, given, {}, END, one_pass=VALUE if reduces else None)
+        is_too_deep = depth(lowering.body) > _DEEPEST
+    except RecursionError:
+        is_too_deep = True
+    if is_too_deep:
+        raise UnsupportedError.at(function, function.__code__.co_firstlineno, "it is nested too deeply")
     lowering.program.body = lowering.body
     return lowering.program
 
@@ -278,10 +296,11 @@ class Statements(Expressions):
 
     def _raise(self, node: ast.Raise | ast.Assert) -> None:
         def defer() -> None:
-            for part in (node.msg,) if isinstance(node, ast.Assert) else (node.exc, node.cause):
-                with self.nested():  # Only checked for side effects.
+            with self.nested() as arguments:
+                for part in (node.msg,) if isinstance(node, ast.Assert) else (node.exc, node.cause):
                     self.value(part or ast.Constant(None))
             self._exit(DEFER)
+            self.body += arguments  # No row gets here, but analyses have to see what the exception holds.
 
         if isinstance(node, ast.Assert):
             self.branch(self.truth(node.test), lambda: None, defer)
@@ -314,7 +333,8 @@ class Statements(Expressions):
         folded = {name for part in (*self._open_folds(), *folds) for name in stored_names(part)}
         changed = {self.scope.variables[name] for name in stored_names(node) if name not in folded}
         loop = OpenLoop(self.new_name(), self.new_name(), folds)
-        after = self.unset | changed
+        self._check_lazy(source, {name for name in stored_names(node) if name in self.scope.variables})
+        after, calls = self.unset | changed, self.helpers_in_python
         self.unset = set(after)
 
         def each(item: str) -> None:
@@ -325,6 +345,9 @@ class Statements(Expressions):
 
         with self.nested() as whole:
             self._loop(items, each, tuple(channels.values()), loop)
+        leaves = any(isinstance(part, Exit) and part.label in (loop.after, END) for part in walk(whole))
+        if leaves and self.helpers_in_python > calls:  # It might never return from one of them.
+            raise self.refuse(node, "a helper would be called for the items after the loop is left")
         self.body.append(Block(loop.after, whole))
         self.unset = after
         for name, (statement, _) in found.items():
@@ -333,10 +356,19 @@ class Statements(Expressions):
                 name, self.apply(meanings.fold(statement), *operands, operation=meanings.FOLDS[statement])
             )
 
+    def _check_lazy(self, source: ast.expr, changing: set[str]) -> None:
+        """A loop's items are listed before it starts, but a generator would see what the loop changes."""
+        for part in ast.walk(source):
+            if isinstance(part, ast.GeneratorExp | ast.Lambda) and (
+                names := (_names_read(part) & changing) - own_names(part)
+            ):
+                raise self.refuse(part, f"the loop changes {min(names)}, on which its items depend")
+
     def _loop(
         self, items: str, each: Callable[[str], None], channels: tuple[str, ...], loop: OpenLoop
     ) -> None:
         self.scope.loops.append(loop)
+        self.fresh.clear()  # From the second round on, they may hold something.
         with self.nested() as body:
             each(item := self.new_name())
         self.scope.loops.pop()

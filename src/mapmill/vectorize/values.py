@@ -25,20 +25,12 @@ from mapmill.columns import (
 from mapmill.columns.building import from_list
 from mapmill.columns.instances import Instances
 from mapmill.columns.kernel import I64
-from mapmill.vectorize.meanings import MOST_ITEMS
+from mapmill.vectorize.meanings import MOST_ITEMS, TooLargeError, UnsettledError
 from mapmill.vectorize.outside import is_plain
 
 Spans = TypeVar("Spans", bound=Column)
 _MOST_BYTES = 16 << 20
 _SCALARS = {str, int, float, bool}
-
-
-class UnsettledError(Exception):
-    """The whole batch is for the interpreter."""
-
-
-class TooLargeError(UnsettledError):
-    """The batch would grow beyond what a task may hold. Fewer rows might not."""
 
 
 class _Transient(Column):
@@ -187,7 +179,7 @@ def admitted(values: Column) -> Column:
         case Lists():
             return Ranges.of(values.offsets, admitted(values.items))
         case Objects() | Instances():
-            if not is_plain(listed := values.to_list()):
+            if not (is_plain(values[:1].to_list()) and is_plain(listed := values.to_list())):
                 raise UnsettledError("the input holds objects that are not plain data")
             return Coded(listed)
         case Numbers() | Strings() | Dicts():
