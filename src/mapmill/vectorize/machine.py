@@ -147,6 +147,7 @@ class Machine:
         for name, values in inputs.items():
             frame.write(name, values)
         self._run(body, frame, is_last=True)
+        self._level.exits.clear()  # Frames refer to their level: the cycle would keep the batch in memory.
         return self._level.emitted
 
     def _run(self, body: Body, frame: _Frame, is_last: bool) -> _Frame:
@@ -259,10 +260,14 @@ class Machine:
         before = self._cost.interpreted
         self._run(loop.body, inner, is_last=True)
         # Items ran side by side, so those after a `break` or `return` have to be undone.
+        exits = {
+            label: np.concatenate([left.rows for left in frames]) for label, frames in level.exits.items()
+        }
+        level.exits.clear()
         last = np.full(len(frame), level.size)
-        for left in (left for frames in level.exits.values() for left in frames):
-            np.minimum.at(last, level.parents.take(left.rows), left.rows)
-        if level.exits:
+        for rows in exits.values():
+            np.minimum.at(last, level.parents.take(rows), rows)
+        if exits:
             undone = int(np.maximum(lists.offsets[1:] - 1 - last, 0).sum())
             self._cost.discount((self._cost.interpreted - before) * undone // level.size)
         collected: dict[str, Placed] = dict.fromkeys(loop.channels, (frame.rows[:0], Same(None, 0)))
@@ -271,7 +276,7 @@ class Machine:
             parents = (
                 level.parents if len(parts) == 1 and len(rows) == level.size else level.parents.take(rows)
             )
-            if level.exits:
+            if exits:
                 kept = np.flatnonzero(rows <= last.take(parents))
                 parents, values = parents.take(kept), values.take(kept)
             if channel in collected:
@@ -283,9 +288,9 @@ class Machine:
                 )
         for channel, (parents, values) in collected.items():
             frame.write(channel, Ranges.of(np.searchsorted(parents, np.arange(len(frame) + 1)), values))
-        for label, frames in level.exits.items():
-            self._exit(label, frame.where(np.isin(last, np.concatenate([left.rows for left in frames]))))
-        return frame.where(last == level.size) if level.exits else frame
+        for label, rows in exits.items():
+            self._exit(label, frame.where(np.isin(last, rows)))
+        return frame.where(last == level.size) if exits else frame
 
 
 def _call_each(function: Callable[..., Any], inputs: Sequence[Any], count: int) -> list[Any]:
