@@ -147,3 +147,18 @@ def test_a_key_with_too_many_values_to_hold(tmp_path, tiny_limits):
     with script.make_runner() as runner:
         runner.run()
         assert list(script.parse_output(runner.cat_output())) == [("w99", 3), ("w98", 3)]
+
+
+def test_the_main_block_runs_up_to_the_start_of_the_job(run, tmp_path):
+    code = """
+class Scaled(MRJob):
+    def mapper(self, _, line):
+        yield line, FACTOR * int(line)
+if __name__ == "__main__":
+    FACTOR = 3
+    print("before")
+    Scaled.run()
+    print("after")
+"""
+    done = run(code, "2", "-q")
+    assert (done.stdout, done.stderr, output_text(tmp_path / "out")) == ("", "before\n", '"2"\t6\n')

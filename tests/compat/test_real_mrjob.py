@@ -52,6 +52,36 @@ def test_the_output_is_the_same(folder, name):
     assert ours == theirs
 
 
+def test_a_main_block_and_relative_input_names_have_the_same_effect(folder):
+    script = """
+import os
+from mrjob.job import MRJob
+SKIPPED = set()
+class Index(MRJob):
+    def mapper(self, _, line):
+        for word in set(line.split()) - SKIPPED:
+            yield word, [-len(line), os.environ["map_input_file"], self.options.step_num]
+    def reducer(self, word, places):
+        yield word, list(places)
+def main():
+    Index.SORT_VALUES = True
+    Index.run()
+if __name__ == "__main__":
+    SKIPPED = {"the"}
+    main()
+"""
+    write(folder / "index.py", script)
+    theirs = run(
+        [MRJOB, "index.py", "--no-conf", "job/stop.txt", "a.txt", "--num-cores", "1"], cwd=folder
+    ).stdout
+    assert '"file://a.txt"' in theirs
+    assert '"the"\t' not in theirs
+    assert (
+        mapmill("run", "index.py", "job/stop.txt", "a.txt", "-", "--workers", "2", cwd=folder).stdout
+        == theirs
+    )
+
+
 def test_a_script_with_a_runner_sees_the_same_pairs_and_counters(folder):
     script = """
 import io

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -282,3 +283,16 @@ def test_lists_of_inputs():
         write(Path(name), "")
     assert expand("{a,c,b}1,b[^1],missing") == ["a1", "b1", "b[!1]", "missing"]
     assert expand("x,y") == ["x,y"]
+
+
+@pytest.mark.skipif(not shutil.which("sh"), reason="needs a shell")
+@pytest.mark.parametrize("command", ["pick.sh mill", "sh -e pick.sh mill"])
+def test_a_shell_script_saved_on_windows_means_the_same(command):
+    write(Path("pick.sh"), b"#!/bin/sh\r\nword=$1\r\ngrep $word\r\n")
+    assert streamed("a mill\nno\n", mapper=command) == b"a mill\t\n"
+
+
+@pytest.mark.parametrize("name", ["a.snappy", "a.LZ4", "a.tar.gz", "a.zip"])
+def test_a_packed_file_is_refused_and_not_passed_on_as_lines(name):
+    with pytest.raises(InputError, match=f"cannot read {name}: .* Unpack it first"):
+        stream(write(Path(name), "bytes"))

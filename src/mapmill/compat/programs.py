@@ -9,11 +9,13 @@ import re
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from mapmill import UsageError
 
 _BY_SUFFIX = {".py": "python", ".sh": "sh"}
+_SHELLS = {"sh", "bash", "dash", "ksh", "zsh"}
 
 
 def split_words(command: str) -> tuple[str, ...]:
@@ -29,6 +31,21 @@ def split_words(command: str) -> tuple[str, ...]:
 
 
 def runnable(words: Sequence[str], folder: Path, environment: Mapping[str, str]) -> list[str]:
+    """A shell would take a script's CRs for parts of its words, so it is handed the text without them."""
+    program, *arguments = command = _located(words, folder, environment)
+    if Path(program).stem not in _SHELLS:
+        return command
+    options = list(takewhile(re.compile("-[euxv]+").fullmatch, arguments))
+    rest = arguments[len(options) :]
+    if rest and os.path.isfile(script := folder / rest[0]):
+        text = script.read_bytes()
+        if text.partition(b"\n")[0].endswith(b"\r"):
+            plain = text.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+            return [program, *options, "-c", os.fsdecode(plain), *rest]
+    return command
+
+
+def _located(words: Sequence[str], folder: Path, environment: Mapping[str, str]) -> list[str]:
     """The program is sought in the task's folder, and then on the PATH."""
     program, *arguments = words
     search_path = environment.get("PATH")

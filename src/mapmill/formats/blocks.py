@@ -10,6 +10,7 @@ import contextlib
 import functools
 import io
 import itertools
+import re
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
@@ -23,6 +24,8 @@ from mapmill.model.options import show_size
 
 BLOCK_BYTES = 1 << 20
 LONGEST_LINE = 32 << 20
+# Read as lines, these would give nonsense, and not always an error.
+_PACKED = re.compile(r"\.(tar(\.(gz|bz2|xz|zst))?|tgz|zip|7z|rar|snappy|lz4|lzo)$", re.IGNORECASE)
 
 # A bad byte in another encoding becomes bad UTF-8, which one check then reports with its line.
 codecs.register_error("mapmill.mark", lambda error: ("\udcff", getattr(error, "end", 0)))
@@ -49,6 +52,10 @@ def can_split(file: InputFile, settings: ReadSettings) -> bool:
 
 def read_blocks(piece: Piece, settings: ReadSettings) -> Iterator[tuple[int, bytes]]:
     """(offset, block). The UTF-8 is not checked yet, and a byte-order mark is still there."""
+    if packed := _PACKED.search(piece.file.name):
+        raise InputError(
+            f"cannot read {piece.file.label}: {packed[0]} files are not supported. Unpack it first"
+        )
     with opened(piece.file) as stream:
         if can_split(piece.file, settings) and piece.size == piece.file.size <= BLOCK_BYTES:
             yield 0, stream.read(piece.size)  # Among many small files, every system call shows.

@@ -14,7 +14,7 @@ from mapmill.columns.scanning import count_bytes
 from mapmill.columns.text import field_bytes
 from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
 from mapmill.formats.lines import LineFormat, read_lines
-from mapmill.model.errors import JobError, brief
+from mapmill.model.errors import JobError, UsageError, brief
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,10 @@ class KeyValueInput(LineFormat):
 
     separator: str = "\t"
     decode: bool = True
+
+    def __post_init__(self) -> None:
+        if not self.separator:
+            raise UsageError("the separator of keyvalue input cannot be empty")
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for lines in read_lines(pieces, settings, self.decode):
@@ -79,4 +83,4 @@ class TextOutput(OutputFormat):
         return line + b"\n" if sides else b""
 
     def reader(self) -> InputFormat:
-        return KeyValueInput(self.separator)
+        return KeyValueInput(self.separator or "\n")  # With no separator, a line is all key.

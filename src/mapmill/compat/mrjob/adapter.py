@@ -17,6 +17,7 @@ from mapmill.compat.mrjob import protocol
 from mapmill.compat.mrjob.file_formats import DecodedLines, LinesOutput, Paths
 from mapmill.compat.mrjob.job import MRJob
 from mapmill.compat.mrjob.json_stages import JsonMapper, JsonReducer
+from mapmill.compat.mrjob.script import run_up_to_start
 from mapmill.compat.mrjob.stages import LineMapper, LineReducer, Recipe
 from mapmill.compat.mrjob.step import MRStep
 from mapmill.compat.settings import assignments
@@ -28,6 +29,12 @@ from mapmill.model.purity import is_stateless
 
 
 def as_job(job: MRJob, settings: Mapping[str, str], skips_records: bool) -> tuple[Job, dict[str, Any]]:
+    """For a job whose file was loaded, but has not run as a script."""
+    run_up_to_start(job)
+    return as_chain(job, settings, skips_records)
+
+
+def as_chain(job: MRJob, settings: Mapping[str, str], skips_records: bool) -> tuple[Job, dict[str, Any]]:
     """The Job, and the keywords of `run` that its settings stand for. `settings` are from -D and -conf."""
     steps = job.steps()
     if not steps:

@@ -24,6 +24,10 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(message)
 
 
+class JobStarted(BaseException):
+    """Ends a script where it would start its job, since `mapmill run` does that."""
+
+
 class MRJob:
     INPUT_PROTOCOL: Any = RawValueProtocol
     INTERNAL_PROTOCOL: Any = JSONProtocol
@@ -40,6 +44,7 @@ class MRJob:
 
     #: Set in a task, before __init__ runs. The long names keep clear of users' own attributes.
     mapmill_context: Context | None = None
+    mapmill_starts_it: ClassVar[bool] = False
 
     def __init__(self, args: Sequence[str] | None = None) -> None:
         self.mapmill_arguments = list(sys.argv[1:] if args is None else args)
@@ -58,6 +63,7 @@ class MRJob:
             add(flag, action="store_true", help=argparse.SUPPRESS)
         add("-r", "--runner", choices=["inline", "local"], help=argparse.SUPPRESS)
         add("-o", "--output-dir", help=argparse.SUPPRESS)
+        self.arg_parser.set_defaults(step_num=0)
 
     def load_args(self, args: Sequence[str]) -> None:
         """What is not the job's own is left in `options.args`: the paths, and mapmill's flags."""
@@ -180,6 +186,8 @@ class MRJob:
 
     @classmethod
     def run(cls) -> None:
+        if MRJob.mapmill_starts_it:
+            raise JobStarted
         cls().execute()
 
     def execute(self) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from mapmill import UsageError
-from mapmill.compat.mrjob.adapter import as_job
+from mapmill.compat.mrjob.adapter import as_chain
 from mapmill.compat.mrjob.job import MRJob
 from mapmill.formats.blocks import opened
 from mapmill.formats.listing import list_inputs
@@ -37,7 +37,7 @@ class Runner:
         paths = [path for path in self._job.options.args if path not in ("-q", "--quiet")] or ["-"]
         for flag in (path for path in paths if path.startswith("-") and path != "-"):
             raise UsageError(f"{flag} is not supported here; `mapmill run` takes mapmill's flags")
-        job, options = as_job(self._job, {}, skips_records=False)
+        job, options = as_chain(self._job, {}, skips_records=False)
         inputs = [self._saved_stdin() if path == "-" else path for path in paths]
         result = job.run(inputs, self._output, quiet=True, **options)
         self._counters = [

@@ -75,7 +75,8 @@ def _command(step: MRStep, role: str) -> Command | None:
 def _moved_into(place: Workplace) -> Iterator[None]:
     """Hooks open shipped files by name, import them, and read their settings from the environment."""
     variables = dict(place.variables)
-    if (path := place.context.input_path) and not is_url(path):  # mrjob writes two more slashes than Hadoop.
+    # Unlike Hadoop, mrjob leaves a relative path relative.
+    if (path := place.context.input_file) and not is_url(str(path)):
         variables["mapreduce_map_input_file"] = variables["map_input_file"] = f"file://{path}"
     before = {name: os.environ.get(name) for name in variables}
     os.environ.update(variables)
@@ -110,6 +111,7 @@ class Task:
         job = recipe.kind.__new__(recipe.kind)
         job.mapmill_context = self.context
         recipe.kind.__init__(job, args=recipe.arguments)
+        job.options.step_num = recipe.step
         step = job.steps()[recipe.step]
         self._hooks, self._sorts_values = step.hooks, bool(job.sort_values())
         self._in_python = role in step.roles(recipe.step) and step.is_python(role)

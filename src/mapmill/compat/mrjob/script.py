@@ -1,0 +1,38 @@
+"""What a job's file does under `if __name__ == "__main__":` before it starts the job."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from mapmill.compat.mrjob.job import JobStarted, MRJob
+
+_GUARDS = {"__name__ == '__main__'", "'__main__' == __name__"}
+
+
+def run_up_to_start(job: MRJob) -> None:
+    """Each of mrjob's tasks runs the file as a script, and so sees a SORT_VALUES or a global set there."""
+    kind = type(job)
+    if not (path := kind.mr_job_script()) or not path.endswith(".py"):
+        return
+    tree = ast.parse(Path(path).read_bytes())
+    called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    if f"{kind.__name__}.run" not in called:
+        return
+    guards = (node for node in tree.body if isinstance(node, ast.If) and ast.unparse(node.test) in _GUARDS)
+    block = ast.Module([statement for guard in guards for statement in guard.body], [])
+    with _as_script([path, *job.mapmill_arguments]), contextlib.redirect_stdout(sys.stderr):
+        exec(compile(block, path, "exec", dont_inherit=True), vars(sys.modules[kind.__module__]))
+
+
+@contextlib.contextmanager
+def _as_script(arguments: list[str]) -> Iterator[None]:
+    before, sys.argv, MRJob.mapmill_starts_it = sys.argv, arguments, True
+    try:
+        with contextlib.suppress(JobStarted):
+            yield
+    finally:
+        sys.argv, MRJob.mapmill_starts_it = before, False
