@@ -175,6 +175,18 @@ def test_wholefile_reads_any_line_end_as_lf_and_names_a_bad_byte(tmp_path):
     assert values(bad, "wholefile", encoding="latin-1") == ["one\ntwo\nÿ"]
     with pytest.raises(InputError, match=r"bad:3: this is not utf-8"):
         values(bad, "wholefile")
+    assert values(bad, "wholefile", errors="replace", skip_header=True) == ["two\n\ufffd"]
+    wide = write(tmp_path / "wide", "中\r\n文".encode("utf-16"))
+    assert values(wide, "wholefile", encoding="utf-16") == ["中\n文"]
+    with pytest.raises(InputError, match=r"bad:3: this is not gbk"):
+        values(bad, "wholefile", encoding="gbk", skip_header=True)
+
+
+def test_keyvalue_needs_a_separator(tmp_path):
+    source = write(tmp_path / "a", "k\tv")
+    done = mapmill("wordcount", source, "-", "--input-format", "keyvalue:separator=", expect=2)
+    assert "separator of keyvalue input cannot be empty" in done.stderr
+    assert list(Job(output_format="text:separator=").run(source, tmp_path / "out").pairs()) == [("0k\tv", "")]
 
 
 @pytest.mark.parametrize("codec", COMPRESSORS)

@@ -1,5 +1,6 @@
 import datetime
 import json
+import random
 
 import numpy as np
 import pytest
@@ -33,6 +34,64 @@ def test_bad_lines_are_rejected_with_their_places(tmp_path):
     path = write(tmp_path / "a", b'1\n{"a":\n2}\n3 4\n"\xff"\n' + b"[" * 100_000 + b"\n5")
     good, rejected = with_rejections(path, "jsonl")
     assert (good, sorted(line for line, _ in rejected)) == ([1, 5], [2, 3, 4, 5, 6])
+
+
+MEMBERS = [
+    ['"plain 中"', '""', r'"a\"b\\"', r'"\\\"},\u00e9\n"', f'"{"long " * 30}"'],
+    ["1", "-0", "12345678901234567890123", "2.5e-3", "1e999", "true", "null", '"7"'],
+    ['{"x": "]}", "y": [1, {}]}', '{"x": "", "y": []}'],
+    ["[]", '[[1], {"a" : "b,"} ]', "{}"],
+]
+NEAR_MISSES = [
+    "NaN",
+    r'"\ud800"',
+    "9" * 5000,
+    "[" * 70 + "]" * 70,
+    "01",
+    "1.",
+    r'"\x"',
+    '"\t"',
+    "[}",
+    "",
+    '1, "e": 2',
+]
+
+
+def members_line(members):
+    return ' {"a": %s,"b":%s, "中\\"" : %s, "d": %s } ' % tuple(members)  # noqa: UP031
+
+
+def test_objects_of_one_layout_are_columns_of_what_json_loads_gives(tmp_path, every_kernel_mode):
+    rng = random.Random(1)
+    lines = [members_line(map(rng.choice, MEMBERS)) for _ in range(60)]
+    [records] = batches(write(tmp_path / "a", "\n\n".join(lines)), "jsonl")
+    rows, expected = records.values, list(map(json.loads, lines))
+    assert rows.field('中"').field("x").to_list() == [row['中"']["x"] for row in expected]
+    assert repr(rows.to_list()) == repr(rows.pack().to_list()) == repr(expected)
+    assert repr(rows[5:20].take(np.array([3, 0])).pack().to_list()) == repr([expected[8], expected[5]])
+    assert rows[:0].pack().to_list() == []
+
+
+def test_one_damaged_line_among_objects_is_judged_as_json_loads_does(tmp_path, every_kernel_mode):
+    rng = random.Random(2)
+    good = members_line(choices[0] for choices in MEMBERS)
+    odd = [members_line([member, 1, 2, 3]) for member in NEAR_MISSES] + [good + good, good[:-2], good + "x"]
+    for _ in range(300):
+        line = members_line(map(rng.choice, MEMBERS))
+        at = rng.randrange(len(line))
+        odd.append(
+            line[:at]
+            + rng.choice(['"', "\\", ",", "]", "}", "{", " ", "", "0"])
+            + line[at + rng.randrange(2) :]
+        )
+    for line in odd:
+        rejected, path = [], write(tmp_path / "a", f"{good}\n{line}\n{good}")
+        [records] = batches(path, "jsonl", reject=lambda place, *_: rejected.append(place))  # noqa: B023
+        try:
+            expected, places = list(map(json.loads, [good, line, good])), []
+        except ValueError:
+            expected, places = [json.loads(good)] * 2, [f"{path}:2"]
+        assert (repr(records.values.pack().to_list()), rejected) == (repr(expected), places)
 
 
 def test_a_mapper_that_changes_a_record_does_not_change_the_column(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from reading import batches, pairs, read_back, values, written
 from support import write
 
-from mapmill.formats import ParquetInput, ParquetOutput, parquet_output
+from mapmill.formats import ParquetInput, ParquetOutput, parquet_input, parquet_output
 from mapmill.model.errors import InputError, JobError, UsageError
 
 MOMENT = datetime.datetime(2024, 1, 2, 3, 4, 5, 6)
@@ -149,3 +149,19 @@ def test_other_files_are_named(tmp_path):
         with pytest.raises(InputError, match=r"cannot read .*broken"):
             values(write(tmp_path / "broken", content), "parquet", 1)
     assert values(write(tmp_path / "empty", b""), "parquet") == []
+
+
+def test_a_column_may_be_asked_for_late_in_any_order_or_never(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet_input, "_MOST_ROWS", 7)
+    broken = pa.array([b"\xff"] * 100).view(pa.string())
+    table = pa.table({"n": range(100), "list": [[n] * (n % 3) for n in range(100)], "broken": broken})
+    pq.write_table(table, tmp_path / "a", row_group_size=40)
+    for size in 50, 1 << 20:
+        held = []
+        for records in batches(tmp_path / "a", "parquet", size):
+            held.append(records)
+            for late in held[::-2] if len(held) % 3 == 0 else ():
+                assert late.values.field("n").to_list() == late.keys.to_list()
+        assert [row for records in held for row in records.values.field("list")] == table["list"].to_pylist()
+        with pytest.raises(InputError, match="a: cannot read the column broken"):
+            held[0].values.to_list()

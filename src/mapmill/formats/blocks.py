@@ -62,7 +62,7 @@ def read_blocks(piece: Piece, settings: ReadSettings) -> Iterator[tuple[int, byt
         elif can_split(piece.file, settings):
             yield from _blocks_of_range(stream, piece)
         else:
-            read = stream.read if settings.is_utf8 else _transcoder(stream, settings)
+            read = utf8_reader(stream, settings)
             sizes = itertools.repeat(BLOCK_BYTES)
             if piece.file.size < BLOCK_BYTES // 4:
                 yield from _whole_lines(map(read, sizes), piece.file, 0, settings)
@@ -71,7 +71,9 @@ def read_blocks(piece: Piece, settings: ReadSettings) -> Iterator[tuple[int, byt
                     yield from _whole_lines(chunks, piece.file, 0, settings)
 
 
-def _transcoder(stream: BinaryIO, settings: ReadSettings) -> Callable[[int], bytes]:
+def utf8_reader(stream: BinaryIO, settings: ReadSettings) -> Callable[[int], bytes]:
+    if settings.is_utf8:
+        return stream.read
     errors = "mapmill.mark" if settings.errors == "strict" else settings.errors
     text = io.TextIOWrapper(stream, settings.encoding, errors, newline="")
     return lambda size: text.read(size).encode(errors="surrogatepass")

@@ -5,76 +5,44 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
+
+import numpy as np
 
 from mapmill.columns import Column, Numbers, Text
 from mapmill.columns.building import from_list
-from mapmill.columns.kernel import I64, U8
+from mapmill.columns.kernel import U8
 from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
 from mapmill.formats.json_text import json_pieces
 from mapmill.formats.lines import LineFormat, Lines, read_lines
 from mapmill.formats.tables import PAIR_NAMES, as_rows, weave
 
 
-def _parse(lines: list[str]) -> list[Any]:
-    """msgspec is several times faster than json, and raises wherever it would not give the same."""
-    import msgspec
-
-    try:
-        return list(map(msgspec.json.Decoder().decode, lines))
-    except (msgspec.DecodeError, RecursionError):
-        return list(map(json.loads, lines))
-
-
-class JsonValues(Column):
-    """Values held as their JSON text, which is valid."""
-
-    def __init__(self, text: Text, parsed: list[Any] | None = None) -> None:
-        self._text, self._parsed = text, parsed
-
-    def __len__(self) -> int:
-        return len(self._text)
-
-    def take(self, rows: I64) -> Self:
-        return type(self)(self._text.take(rows))
-
-    def slice(self, start: int, stop: int) -> Self:
-        return type(self)(self._text.slice(start, stop))
-
-    def pack(self) -> Self:
-        return type(self)(self._text.pack())
-
-    def to_list(self) -> list[Any]:
-        # The values from the reader's check are given away once only, since a mapper may change them.
-        parsed, self._parsed = self._parsed, None
-        return parsed or _parse(self._text.to_list())
-
-    def sizes(self) -> I64:
-        return self._text.sizes()
-
-    @property
-    def nbytes(self) -> int:
-        return self._text.nbytes
-
-    @classmethod
-    def concat(cls, parts: Sequence[Self]) -> Self:
-        return cls(Text.concat([part._text for part in parts]))
-
-
 @dataclass(frozen=True)
 class JsonLinesInput(LineFormat):
     """(offset, json.loads(line)). Blank lines are left out."""
 
-    reads_in_python = True
-
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for lines in read_lines(pieces, settings):
-            try:
-                parsed = _parse(lines.text.to_list())
-            except (ValueError, RecursionError):
-                lines, parsed = _parse_each(lines, settings)
-            assert isinstance(lines.text, Text)
-            yield Records(Numbers(lines.offsets()), JsonValues(lines.text, parsed), lines.place)
+            if len(empty := np.flatnonzero(lines.text.lengths() == 0)):
+                lines = lines.without(empty)
+            if len(lines.text):
+                lines, values = _values(lines, settings)
+                yield Records(Numbers(lines.offsets()), values, lines.place)
+
+
+def _values(lines: Lines, settings: ReadSettings) -> tuple[Lines, Column]:
+    from mapmill.formats.json_columns import JsonValues, as_objects, parsed_lines  # Writing needs no msgspec.
+
+    assert isinstance(lines.text, Text)
+    if objects := as_objects(lines.text):
+        return lines, objects
+    try:
+        parsed = parsed_lines(lines.text)
+    except (ValueError, RecursionError):
+        lines, parsed = _parse_each(lines, settings)
+    assert isinstance(lines.text, Text)
+    return lines, JsonValues(lines.text, parsed)
 
 
 def _parse_each(lines: Lines, settings: ReadSettings) -> tuple[Lines, list[Any]]:

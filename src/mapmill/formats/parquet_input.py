@@ -7,6 +7,7 @@ evenly, and a piece has the rows between its two offsets on that line.
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,9 +16,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mapmill.columns import Column, Dicts, Numbers, Tuples, column
+from mapmill.columns import Column, Numbers, column
 from mapmill.formats.base import InputFormat, Piece, ReadSettings, Records
 from mapmill.formats.blocks import BLOCK_BYTES, opened
+from mapmill.formats.lazy_dicts import LazyDicts
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import InputError, UsageError, brief
 
@@ -69,8 +71,7 @@ class ParquetInput(InputFormat):
         for piece in (piece for piece in pieces if piece.file.size):
             with open_parquet(piece.file) as parquet:
                 names = self._names(parquet.schema_arrow.names, piece.file)
-                for first, batch in _batches(parquet, piece, names):
-                    yield _records(batch, names, first, piece.file)
+                yield from _Table(parquet, piece, names).batches()
 
     def _names(self, present: list[str], file: InputFile) -> list[str]:
         names = list(dict.fromkeys(self.columns or present))
@@ -98,17 +99,60 @@ def _row_groups(metadata: Any) -> Iterator[_RowGroup]:
         start, first_row = start + size, first_row + group.num_rows
 
 
-def _batches(parquet: Any, piece: Piece, names: list[str]) -> Iterator[tuple[int, Any]]:
-    """Each batch of the piece's rows, with its first row's number in the file."""
-    groups = [group for group in _row_groups(parquet.metadata) if group.rows_of(piece)]
-    batch_rows = _batch_rows(parquet, groups, names) if groups else 0
-    for group in groups:
-        rows, at = group.rows_of(piece), 0
-        for batch in parquet.iter_batches(batch_rows, [group.number], names, use_threads=False):
-            if len(wanted := batch[max(rows.start - at, 0) : rows.stop - at]):
-                yield group.first_row + max(rows.start, at), wanted
-            if (at := at + len(batch)) >= rows.stop:
-                break
+class _Table:
+    """A piece's rows, of which a column is decoded only once a batch is asked for it."""
+
+    def __init__(self, parquet: Any, piece: Piece, names: list[str]) -> None:
+        self._parquet, self._piece, self._names = parquet, piece, names
+        self._groups = [group for group in _row_groups(parquet.metadata) if group.rows_of(piece)]
+        self._batch_rows = _batch_rows(parquet, self._groups, names) if self._groups else 1
+        #: For each column in use: its row group, the row that it has come to, and the batches from there.
+        self._cursors: dict[str, tuple[_RowGroup, int, Iterator[Any]]] = {}
+
+    def batches(self) -> Iterator[Records]:
+        step = self._batch_rows
+        try:
+            for group in self._groups:
+                wanted = group.rows_of(self._piece)
+                for at in range(wanted.start - wanted.start % step, wanted.stop, step):
+                    yield self._records(group, range(max(at, wanted.start), min(at + step, wanted.stop)))
+        finally:
+            self._parquet, self._cursors = None, {}
+
+    def _records(self, group: _RowGroup, rows: range) -> Records:
+        first, label = group.first_row + rows.start, self._piece.file.label
+        values = LazyDicts(self._names, len(rows), functools.partial(self._column, group, rows))
+        return Records(
+            Numbers(np.arange(first, first + len(rows))),
+            values,
+            lambda row: f"{label}, row {first + row + 1}",
+        )
+
+    def _column(self, group: _RowGroup, rows: range, name: str) -> Column:
+        file = self._piece.file
+        try:
+            if self._parquet is not None:
+                array = self._array(self._parquet, self._cursors, group, rows, name)
+            else:  # The batch has outlived the reading of its piece.
+                with open_parquet(file) as parquet:
+                    array = self._array(parquet, {}, group, rows, name)
+            array.validate(full=True)  # Text columns hold valid UTF-8 only.
+            return column(array)
+        except (ValueError, OverflowError, OSError, StopIteration, pa.ArrowException) as error:
+            raise InputError(f"{file.label}: cannot read the column {name}: {error}") from None
+
+    def _array(self, parquet: Any, cursors: dict[str, Any], group: _RowGroup, rows: range, name: str) -> Any:
+        current, at, batches = cursors.pop(name, (None, 0, None))
+        if current != group or at > rows.start:
+            at, batches = 0, parquet.iter_batches(self._batch_rows, [group.number], [name], use_threads=False)
+        parts = []
+        while at < rows.stop:
+            array = next(batches)[name]
+            if at + len(array) > rows.start:
+                parts.append(array[max(rows.start - at, 0) : rows.stop - at])
+            at += len(array)
+        cursors[name] = group, at, batches
+        return parts[0] if len(parts) == 1 else pa.chunked_array(parts)
 
 
 def _batch_rows(parquet: Any, groups: list[_RowGroup], names: list[str]) -> int:
@@ -116,19 +160,3 @@ def _batch_rows(parquet: Any, groups: list[_RowGroup], names: list[str]) -> int:
     sample = next(parquet.iter_batches(_SAMPLE_ROWS, [groups[0].number], names, use_threads=False))
     row_bytes: int = max(1, sample.nbytes // len(sample), *(group.raw_size // group.rows for group in groups))
     return min(BLOCK_BYTES // row_bytes + 1, _MOST_ROWS)
-
-
-def _records(batch: Any, names: list[str], first: int, file: InputFile) -> Records:
-    def values(name: str) -> Column:
-        try:
-            batch[name].validate(full=True)  # Text columns hold valid UTF-8 only.
-            return column(batch[name])
-        except (ValueError, OverflowError, pa.ArrowException) as error:
-            raise InputError(f"{file.label}: cannot read the column {name}: {error}") from None
-
-    rows = Dicts(names, Tuples(*map(values, names)))
-    return Records(
-        Numbers(np.arange(first, first + len(batch))),
-        rows,
-        lambda row: f"{file.label}, row {first + row + 1}",
-    )

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from mapmill.columns import Bytes, Text
 from mapmill.columns.building import from_list
 from mapmill.formats.base import InputFormat, Piece, ReadSettings, Records
-from mapmill.formats.blocks import BLOCK_BYTES, opened
+from mapmill.formats.blocks import BLOCK_BYTES, opened, utf8_reader
 from mapmill.formats.lines import not_text
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import InputError
@@ -25,47 +27,53 @@ class WholeFileInput(InputFormat):
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         files: list[InputFile] = []
-        contents: list[str | bytes] = []
+        contents: list[bytes] = []
         size = 0
         for piece in pieces:
-            if (content := self._content(piece.file, settings)) is not None:
+            content = _text(piece.file, settings) if self.decode else _read(piece.file, ReadSettings())
+            if content is not None:
                 files.append(piece.file)
                 contents.append(content)
                 size += len(content)
             if size >= BLOCK_BYTES:
-                yield _records(files, contents)
+                yield self._records(files, contents)
                 files, contents, size = [], [], 0
         if files:
-            yield _records(files, contents)
+            yield self._records(files, contents)
 
-    def _content(self, file: InputFile, settings: ReadSettings) -> str | bytes | None:
-        data = _read(file)
-        if not self.decode:
-            return data
-        try:
-            text = data.decode(settings.encoding, settings.errors).removeprefix("\ufeff")
-        except UnicodeDecodeError as error:
-            lines = (
-                (error.object[: error.start].decode(settings.encoding, "replace") + "?").encode().splitlines()
-            )
-            settings.reject(f"{file.label}:{len(lines)}", lines[-1].decode(), not_text(settings))
-            return None
-        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    def _records(self, files: list[InputFile], contents: list[bytes]) -> Records:
+        values = (Text if self.decode else Bytes).from_encoded(contents)
+        return Records(from_list([file.name for file in files]), values, lambda row: files[row].label)
 
 
-def _read(file: InputFile) -> bytes:
+def _text(file: InputFile, settings: ReadSettings) -> bytes | None:
+    """In valid UTF-8, or None if the file was rejected."""
+    data = _read(file, settings).removeprefix(codecs.BOM_UTF8)
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if settings.skip_header:
+        data = data.partition(b"\n")[2]
+    try:
+        if not data.isascii():
+            data.decode()
+    except UnicodeDecodeError as error:
+        if settings.errors != "strict":
+            return data.decode(errors=settings.errors).encode()
+        *earlier, line = data[: error.start].split(b"\n")
+        place = f"{file.label}:{len(earlier) + 1 + settings.skip_header}"
+        settings.reject(place, f"{line.decode()}\ufffd", not_text(settings))
+        return None
+    return data
+
+
+def _read(file: InputFile, settings: ReadSettings) -> bytes:
     blocks: list[bytes] = []
     size = 0
     with opened(file) as stream:
+        read = utf8_reader(stream, settings)
         while max(file.size, size) <= LARGEST_FILE:
-            if not (block := stream.read(max(file.size, 1 << 16))):
+            if not (block := read(max(file.size - size, 1 << 16))):
                 return b"".join(blocks)
             blocks.append(block)
             size += len(block)
     raise InputError(f"{file.label} is larger than the limit of {show_size(LARGEST_FILE)} for one record")
-
-
-def _records(files: list[InputFile], contents: list[str | bytes]) -> Records:
-    return Records(
-        from_list([file.name for file in files]), from_list(contents), lambda row: files[row].label
-    )

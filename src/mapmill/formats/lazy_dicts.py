@@ -1,0 +1,43 @@
+"""Records whose fields are decoded only when they are asked for. Most jobs use a few of a table's columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mapmill.columns import Column, Dicts, Tuples
+from mapmill.columns.kernel import I64
+
+
+class LazyDicts(Dicts):
+    def __init__(self, names: Sequence[str], length: int, decode: Callable[[str], Column]) -> None:
+        self.names, self._length, self._decode = tuple(names), length, decode
+        self._fields: dict[str, Column] = {}
+
+    def __len__(self) -> int:
+        return self._length
+
+    def field(self, name: str) -> Any:
+        if name not in self._fields:
+            self._fields[name] = self._decode(self.names[self.names.index(name)])
+        return self._fields[name]
+
+    @property
+    def rows(self) -> Tuples:  # type: ignore[override]
+        return Tuples(*map(self.field, self.names))
+
+    def take(self, rows: I64) -> Any:
+        return LazyDicts(self.names, len(rows), lambda name: self.field(name).take(rows))
+
+    def slice(self, start: int, stop: int) -> Any:
+        return LazyDicts(self.names, stop - start, lambda name: self.field(name).slice(start, stop))
+
+    def pack(self) -> Any:
+        return Dicts(self.names, self.rows.pack())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dicts, (self.names, self.rows)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Dicts]) -> Any:
+        return Dicts.concat(parts)
