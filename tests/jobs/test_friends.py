@@ -144,6 +144,9 @@ def test_numbers_sort_as_numbers():
         ["A:C,É", "Z:", "Y\t", "B:C,E\u0301"],
         ["# who: lists, whom", "", "  ", ",,,", "A:C,É # close ones", "  # more", "B:C,É"],
         ['A\t"C,É"', '"B:C,É"'],
+        ["A：“C”，É。", "B：É，C。"],
+        ["A:[C,É]", "B\t{'É', 'C'}", "Z:[]"],
+        ["A: ('C', 'É',),", '"B": ["É", "C"]'],
         ["A:C;É", "\ufeffB:C; É"],
     ],
 )
@@ -173,6 +176,9 @@ def test_edge_lists_as_typed(typed):
         (False, "A:B:C", "holds a ':'"),
         (False, "A,B:C", "holds a ','"),
         (False, "1:2 3 4", "commas between"),
+        (False, "A:B C D", "commas between"),
+        (False, "u0\tu1 u2 u3", "commas between"),
+        (False, "张三：李四　王五 赵六", "commas between"),
         (True, "1 2 0.5", "two names"),
         (True, "1", "two names"),
         (True, "Mary Ann,", "two names"),
@@ -186,13 +192,33 @@ def test_a_bad_line_is_an_error_with_its_place(edges, line, message):
 
 
 @pytest.mark.parametrize(
-    ("edges", "header"), [(True, "Source,Target"), (True, '"node_1","node_2"'), (False, "user_id\tfriends")]
+    ("edges", "header"),
+    [
+        (True, "Source,Target"),
+        (True, '"node_1","node_2"'),
+        (False, "user_id\tfriends"),
+        (True, "用户ID，好友ID"),
+        (False, "姓名：好友列表"),
+    ],
 )
 def test_a_header_is_not_taken_for_people(edges, header):
     lines = [header, "1\t2", "3\t2"]
     with pytest.raises(JobError, match="--skip-header"):
         friends(edges=edges).collect(lines)
     assert friends(edges=edges).collect(lines, skip_header=True) == [("1,3", "2")]
+
+
+def test_brackets_quotes_and_spaces_within_a_name_are_kept():
+    listed = "(x) y,J R Ewing,O'Neil,[a]b,山田 太郎"
+    assert friends().collect([f"A:{listed}", f"B:{listed}", "C:[a]b,[c]"])[:2] == [
+        ("A,B", listed),
+        ("A,C", "[a]b"),
+    ]
+
+
+def test_a_whole_file_is_not_taken_for_one_comment():
+    with pytest.raises(JobError, match="several lines"):
+        friends().collect({"f": ["# lists", "A:C", "B:C"]}, input_format="wholefile")
 
 
 def test_one_pair(tmp_path):

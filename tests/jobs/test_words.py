@@ -1,5 +1,6 @@
 """Every kind of words against a definition written apart from the code, and word count's options."""
 
+import os
 import random
 import re
 import sys
@@ -152,11 +153,13 @@ PAGE = """<!doctype html><html><head><title>Title</title><style>p { color: red }
 <body><!-- a
 comment --><h1>Head</h1><p>un<b>bro</b>ken caf&eacute;&nbsp;hy&shy;phen<br>line<p title="a > b">open
 <ul><li>one<li>two</ul><table><tr><td>left<td>right</table><div>in</div>after
-<span hidden><i hidden>secret</i></span><p style="display: none">gone</p><template>later</template>"""
+<span hidden><i hidden>secret</i></span><p style="display: none">gone</p><template>later</template>
+<video>no player</video><canvas>none</canvas><dialog>shut</dialog>
+<dialog open><acronym>CD</acronym>s</dialog>"""
 
 
 def test_html_gives_the_visible_words():
-    expected = "Title Head unbroken café hyphen line open one two left right in after"
+    expected = "Title Head unbroken café hyphen line open one two left right in after CDs"
     assert wordcount(Words(html=True)).collect([PAGE]) == [(word, 1) for word in sorted(expected.split())]
 
 
@@ -188,6 +191,12 @@ def test_punctuation_can_be_a_stop_word(tmp_path):
     assert Words(stop_words=stop_words).cut("a # b , c ，") == ["a", "b", "c"]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such names")
+def test_an_error_does_not_pass_a_name_to_the_terminal_as_a_command(tmp_path):
+    write(tmp_path / "in/页\x1b[2J\x9b.txt", b"\xff")
+    assert "页\\x1b[2J\\x9b.txt:1: " in mapmill("wordcount", tmp_path / "in", "-", expect=1).stderr
+
+
 def test_unreadable_stop_words_are_named(tmp_path):
     with pytest.raises(InputError, match=r"stop\.txt is not UTF-8"):
         read_stop_words(write(tmp_path / "stop.txt", "的".encode("gbk")))
@@ -199,6 +208,8 @@ def test_unreadable_stop_words_are_named(tmp_path):
     ("flags", "message"),
     [
         (["--pattern", "(a"], "no regular expression"),
+        (["--pattern", "a{99999999999999}"], "no regular expression"),
+        (["--pattern", "[_[:alpha:]]+"], "have no [:alpha:]"),
         (["--pattern", "a", "--tokens", "letters"], "not both"),
         (["--top", "0"], "1 or more"),
         (["--reducers", "0"], "map-only"),

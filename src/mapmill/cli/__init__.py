@@ -6,6 +6,7 @@ import atexit
 import gc
 import importlib
 import os
+import re
 import sys
 from typing import NoReturn
 
@@ -49,7 +50,9 @@ def mapmill() -> None:
 
 
 def _fail(message: str, exit_code: int) -> NoReturn:
-    print(f"mapmill: {message}", file=sys.stderr)
+    # A file's name, or an exception's text, may hold a command to the terminal.
+    shown = re.sub(r"(?!\r\n)[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], message)
+    print(f"mapmill: {shown}", file=sys.stderr)
     sys.exit(exit_code)
 
 

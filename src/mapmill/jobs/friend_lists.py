@@ -15,15 +15,24 @@ from mapmill.columns import CharacterRuns, Column, Numbers, Text, concat
 from mapmill.jobs.names import to_forms
 from mapmill.jobs.records import as_lines
 
-# Quotes are a spreadsheet's, around a cell with commas. The last two characters cannot be seen.
-_TYPED = '：，、；;"\ufeff\u200b'
-_AS_MEANT = str.maketrans(_TYPED[:5], ":,,,,", _TYPED[5:])
+_LIKE_COMMAS = "，、；;。"
+_IGNORED = (
+    '"“”\ufeff\u200b'  # Quotes are a spreadsheet's, around a cell with commas. The last two are unseen.
+)
+_TYPED = f"：{_LIKE_COMMAS}{_IGNORED}"
+_AS_MEANT = str.maketrans(f"：{_LIKE_COMMAS}", ":" + "," * len(_LIKE_COMMAS), _IGNORED)
+# A list, tuple or set as a program prints it.
+_IN_BRACKETS = re.compile(r"\s*(?:\[([^][]*)\]|\(([^()]*)\)|\{([^{}]*)\})[\s,]*")
+_IN_QUOTES = re.compile(r"(?<![^,])\s*'([^,]*)'\s*(?![^,])")
 _TRAILING_COMMENT = re.compile(r"\s#(\s|$)|(?<=[^\s,:])\s+#(?!\d)")
 _USER_AND_FRIENDS = re.compile(r"\s*([^:\t]*)(?:\t\s*:|[:\t])(.*)", re.DOTALL)
-_COLUMN_TITLE = r"(?:(?:user|person|name|friend|source|target|src|dst|from|to|node|id)s?[ _]?)+"
+_COLUMN_TITLE = (
+    r"(?:(?:user|person|name|friend|source|target|src|dst|from|to|node|id"
+    r"|用户|姓名|好友|朋友|列表|编号|起点|终点|节点)s?[ _]?)+"
+)
 _HEADER = re.compile(
     rf"\W*{_COLUMN_TITLE}[^\w:]+{_COLUMN_TITLE}\W*|\W*(?:node_?|id_?)1\W+(?:node_?|id_?)2\W*"
-    r"|\W*(?:user|name|person)\W*:\W*friends\W*",
+    r"|\W*(?:user|name|person|用户|姓名)\W*[:：]\W*(?:friends|(?:好友|朋友)(?:列表)?)\W*",
     re.IGNORECASE,
 )
 
@@ -33,7 +42,7 @@ def _fields_between(separators: str) -> CharacterRuns:
     return CharacterRuns(lambda character: inside(character) and not character.isspace(), inside)
 
 
-_LIST_FIELDS, _EDGE_FIELDS = _fields_between(":\t"), _fields_between(r"\s,:")
+_LIST_FIELDS, _EDGE_FIELDS = _fields_between(r":\t\[({"), _fields_between(r"\s,:")
 
 
 def _content(line: str) -> str:
@@ -54,6 +63,8 @@ def _user_and_friends(line: str) -> tuple[str, str] | None:
         )
     if not parts[1].strip():
         raise BadRecordError("no user comes before the friends")
+    if listed := _IN_BRACKETS.fullmatch(parts[2]):
+        return parts[1], _IN_QUOTES.sub(r"\1", "".join(listed.groups("")))
     return parts[1], parts[2]
 
 
@@ -90,6 +101,8 @@ def read_friends(offsets: Column, values: Column, edges: bool) -> tuple[Text, Te
     lines = as_lines(values).composed()
     if isinstance(offsets, Numbers) and any(map(_HEADER.fullmatch, lines.filter(offsets.array == 0))):
         raise BadRecordError("this is a header, not friends: use --skip-header, or put # before it")
+    if not isinstance(offsets, Numbers) and len(lines.rows_with_bytes(10, 10)):
+        raise BadRecordError("this record has several lines: read friends in the text format")
     if edges:
         left, right = map(to_forms, _two_fields(lines, _EDGE_FIELDS, b" \t,", _edge))
         return concat([left, right]), concat([right, left])

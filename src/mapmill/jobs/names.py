@@ -17,6 +17,8 @@ from mapmill.columns import CharacterRuns, Text, distinct
 _LONGEST_SHORT_NUMBER = 60
 _NUMBER_TAG, _OTHER_TAG = 64, ord("~")
 _SEPARATORS = re.compile("[:\t,\0]")
+# One name may have spaces, but not between three of these: B C D, u1 u2 u3, 张三 李四 王五.
+_WHOLE_NAME = re.compile(r"[A-Za-z]|\w*\d|[\u4e00-\u9fff]{2,4}")
 # Names that need no more than their tag in front.
 _NUMBERS = CharacterRuns("123456789".count, "0123456789".count)
 _WORDS = CharacterRuns(re.compile(r"[^\s:,\0\d]").match, re.compile(r"[^\s:,\0]").match)
@@ -32,8 +34,9 @@ def to_form(name: str) -> str:
         return chr(_NUMBER_TAG + len(digits)) + (name if digits == name else f"{digits}\t{name}")
     if found := _SEPARATORS.search(name):
         raise BadRecordError(f"the name {name!r} holds a {found[0]!r}; write user:friend,friend")
-    if "".join(name.split()).isdecimal():
-        raise BadRecordError(f"{name!r} is several numbers; put commas between friends")
+    parts = name.split()
+    if "".join(parts).isdecimal() or (len(parts) > 2 and all(map(_WHOLE_NAME.fullmatch, parts))):
+        raise BadRecordError(f"{name!r} is several names; put commas between friends")
     return name and chr(_OTHER_TAG) + name
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 _UNSEEN = (
     "script, style, template, noscript, noembed, noframes, iframe, datalist, rp, svg desc, svg metadata, "
+    "audio, video, canvas, dialog:not([open]), math annotation, "
     '[hidden], [style*="display:none" i], [style*="display: none" i]'
 )
 # Every other element ends a word.
 _INLINE = (
-    "a, abbr, b, bdi, bdo, big, cite, code, data, del, dfn, em, font, i, ins, kbd, label, mark, nobr, "
-    "s, samp, small, span, strike, strong, sub, sup, time, tt, u, var, wbr"
+    "a, abbr, acronym, b, bdi, bdo, big, cite, code, data, del, dfn, em, font, i, ins, kbd, label, mark, "
+    "nobr, ruby, s, samp, small, span, strike, strong, sub, sup, time, tt, u, var, wbr"
 )
 _SOFT_HYPHEN = "\xad"
 

@@ -17,6 +17,7 @@ from mapmill import InputError, UsageError
 
 TOKENS = ("whitespace", "ascii", "letters", "words", "chinese")
 _PATTERNS = {"whitespace": r"\S+", "ascii": r"[^ \t-\r]+"}
+_POSIX_CLASS = re.compile(r"(?<!\\)\[[^]]*(?<!\\)(\[:[a-z]+:\])")
 _COMMENT = re.compile(r"^[^\S\n]*#.*\S|(?<=\S)[^\S\n]+#[^\S\n].*", re.MULTILINE)
 
 #: Whether a character may start a word, and whether it may continue one.
@@ -53,9 +54,13 @@ class Words:
         if self.pattern is not None:
             if self.tokens != Words.tokens:
                 raise UsageError("give tokens or a pattern, not both")
+            if named := _POSIX_CLASS.search(self.pattern):  # `re` would read it as some letters and a "]".
+                raise UsageError(
+                    f"Python's patterns have no {named[1]}: write \\w, \\d or a range such as a-z"
+                )
             try:
                 re.compile(self.pattern)
-            except re.error as error:
+            except (re.error, OverflowError) as error:
                 raise UsageError(f"the pattern {self.pattern} is no regular expression: {error}") from None
         if self.tokens == "chinese" and not importlib.util.find_spec("rjieba"):
             raise UsageError('Chinese words need a segmenter: pip install "mapmill[chinese]"')
