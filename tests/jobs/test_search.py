@@ -128,6 +128,13 @@ def test_a_stored_index_of_version_1_opens(pages):
     assert search(STORED, "grain* OR café") == search(pages, "grain* OR café")
 
 
+def test_an_open_index_follows_a_rebuild(tmp_path):
+    opened = Index(indexed(tmp_path, {"a": "mill", "b": "mill wheel"}))
+    folder = indexed(tmp_path, {"a": "The long old Mill"}, SETTINGS, overwrite=True, reducers=3)
+    assert opened.search("MILL") == search(folder, "mill")
+    assert paths(folder, "mill") == ["b", "a"]
+
+
 def test_an_index_of_empty_files_matches_nothing(tmp_path):
     assert search(indexed(tmp_path, {"a": ""}), "word") == []
 
@@ -137,6 +144,7 @@ def test_an_index_of_empty_files_matches_nothing(tmp_path):
     [
         ("_mapmill-index", None, "is no index"),
         ("_mapmill-index", lambda data: data.replace(b'"version": 1', b'"version": 2'), "version 2"),
+        ("_mapmill-index", lambda data: b'{"version": 3}\n\xff', "version 3"),
         ("_mapmill-index", lambda data: data[:-2], "damaged"),
         ("_mapmill-index", lambda data: b"", "damaged"),
         ("part-r-00000", None, "all its parts"),
@@ -175,6 +183,7 @@ def test_the_command(pages):
     nothing = mapmill("search", pages, "absent", expect=1)
     assert nothing.stdout + nothing.stderr == ""
     assert "no such folder" in mapmill("search", pages / "absent", "wheel", expect=2).stderr
+    assert "give its folder" in mapmill("search", pages / "part-r-00000", "wheel", expect=2).stderr
     assert "--tpo is no word or option" in mapmill("search", pages, "wheel", "--tpo", expect=2).stderr
 
 
@@ -199,6 +208,13 @@ def on_a_terminal(*arguments):
         shown[:-1].decode().replace("\x1b[31m\x1b[1m", "[").replace("\x1b[35m", "[").replace("\x1b[0m", "]")
     )
     return [line.split("\t")[0] for line in text.splitlines()]
+
+
+def test_a_line_never_comes_from_another_file_of_that_name(tmp_path):
+    write(tmp_path / "a/y", "mill not indexed")
+    files = [write(tmp_path / "a/x", "mill one"), write(tmp_path / "b/y", "mill two")]
+    folder = index().run(files, tmp_path / "index", quiet=True).path
+    assert on_a_terminal(folder, "mill") == ["[x]", "    [mill] one", "[y]"]
 
 
 def test_a_terminal_shows_the_best_line_of_each_file(tmp_path):

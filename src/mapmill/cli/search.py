@@ -29,7 +29,7 @@ class _Search(click.Command):
 @click.command(
     cls=_Search,
     context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
-    epilog="Example: mapmill search index/ 'river OR mill grain* -bread'",
+    epilog='Example: mapmill search index/ "river OR mill grain* -bread"',
 )
 @click.argument("folder", metavar="INDEX", type=click.Path(readable=False))
 @click.argument("terms", metavar="QUERY", nargs=-1, required=True)

@@ -13,6 +13,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, count, repeat
 from operator import add, indexOf
+from typing import BinaryIO
 
 from mapmill import UsageError
 from mapmill.jobs.words import Words
@@ -50,14 +51,21 @@ def encode(words: Words, lengths: Mapping[str, int], folders: Sequence[str], enc
     return "\n".join(lines).encode()
 
 
+def _stamp(path: str) -> tuple[int, ...]:
+    status = os.stat(path)
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 class Catalog:
     def __init__(self, folder: str) -> None:
-        path = os.path.join(folder, FILE_NAME)
+        self._path = path = os.path.join(folder, FILE_NAME)
         try:
             with open(path, "rb") as file:
-                self._parse(*file.read().decode().split("\n"), folder=folder)
+                self._stamp = _stamp(path)
+                self._parse(file, folder)
         except (FileNotFoundError, NotADirectoryError):
             problem = f"it has no {FILE_NAME}" if os.path.isdir(folder) else "there is no such folder"
+            problem = "it is a file; give its folder" if os.path.isfile(folder) else problem
             raise UsageError(
                 f"{folder} is no index: {problem}. Make one with mapmill index, in its text format"
             ) from None
@@ -68,14 +76,14 @@ class Catalog:
         except (ValueError, TypeError, KeyError):
             raise UsageError(f"{path} is damaged: build the index again") from None
 
-    def _parse(self, first: str, *lines: str, folder: str) -> None:
-        header = json.loads(first)
+    def _parse(self, file: BinaryIO, folder: str) -> None:
+        header = json.loads(file.readline())  # Of a later version, nothing else may be assumed.
         if header["version"] != VERSION:
             raise UsageError(
                 f"{folder} is an index of version {header['version']}, and this mapmill reads version "
                 f"{VERSION}: upgrade mapmill, or build the index again"
             )
-        names, lengths, _ = lines
+        names, lengths, _ = file.read().decode().split("\n")
         self._names, self._lengths = names.split(" "), lengths.split(" ")
         if len(self._names) != len(self._lengths):
             raise ValueError("names and lengths differ in number")
@@ -84,6 +92,13 @@ class Catalog:
         self.mean_length: float = header["total_length"] / self.files
         self.folders: list[str] = header["folders"]
         self.encoding: str = header["encoding"]
+
+    def is_current(self) -> bool:
+        """Whether the index is still the one that was read."""
+        try:
+            return _stamp(self._path) == self._stamp
+        except OSError:
+            return False
 
     def lengths_of(self, names: Iterable[str]) -> Iterator[int]:
         """For sorted names, in one walk along all names. It raises ValueError for one that is not here."""

@@ -49,8 +49,10 @@ def _likely(lines: Iterable[str], words: Words, wanted: Sequence[Word]) -> Itera
 
 
 def _lines(catalog: Catalog, name: str) -> list[str]:
-    for path in filter(os.path.isfile, (os.path.join(folder, name) for folder in catalog.folders)):
-        with contextlib.suppress(Exception), _open(path, catalog.encoding) as file:  # Codecs' errors vary.
+    paths = list(filter(os.path.isfile, (os.path.join(folder, name) for folder in catalog.folders)))
+    if len(paths) == 1:  # Of several, only one was indexed, and the catalog does not say which.
+        # Codecs' errors vary.
+        with contextlib.suppress(Exception), _open(paths[0], catalog.encoding) as file:
             text = file.read(_MOST_CHARACTERS).removeprefix("\ufeff")
             return (visible_text(text) if catalog.words.html else text).split("\n")
     return []

@@ -47,14 +47,18 @@ class Index:
     """An output folder of the index job, opened once for any number of searches."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._folder = folder = os.fspath(folder)
-        self.catalog = Catalog(folder)
+        self._folder = os.fspath(folder)
+        self._open()
+
+    def _open(self) -> None:
+        folder = self._folder
+        catalog = Catalog(folder)
         names = sorted(name for name in os.listdir(folder) if re.match(r"part-r-\d+", name))
         if not names or names != [f"part-r-{number:05}" for number in range(len(names))]:
             raise UsageError(
                 f"{folder} cannot be searched: it must hold all its parts, from part-r-00000 on, uncompressed"
             )
-        self._parts = [os.path.join(folder, name) for name in names]
+        self.catalog, self._parts = catalog, [os.path.join(folder, name) for name in names]
 
     def search(self, query: str, top: int | None = None) -> list[Hit]:
         """The matching files, best first, and equal scores by path."""
@@ -64,6 +68,8 @@ class Index:
         """The same as two lists, which are sooner made when there are many."""
         if top is not None and top < 1:
             raise UsageError(f"top must be 1 or more, not {top}")
+        if not self.catalog.is_current():  # It was built again: the new parts need their own catalog.
+            self._open()
         parsed, postings_of = parse(query, self.catalog.words), functools.cache(self._postings)
         try:
             names = _matching(parsed, postings_of)
