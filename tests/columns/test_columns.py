@@ -155,3 +155,20 @@ def test_runs_of_a_column_and_numpy_dates():
     assert runs(column([1, 1, 2])).tolist() == [0, 2, 3]
     moments = np.array(["2020-01-02"], "datetime64[ns]")
     assert repr(column(moments).to_list()) == repr(list(moments))
+
+
+@pytest.mark.parametrize("bits", [7, 8, 15, 16, 31, 32, 62])
+def test_pickles_keep_integers_and_lengths_at_the_edge_of_a_smaller_type(bits):
+    edge = 1 << bits
+    lengths = [edge - 1, edge] if bits <= 16 else []
+    for values in (
+        *([0, number] for number in (edge - 1, edge, -edge, -edge - 1, -(2**63))),
+        *(["x" * length, "y"] for length in lengths),
+        *([[1] * length, [2]] for length in lengths),
+    ):
+        assert pickle.loads(pickle.dumps(column(values))).to_list() == values
+
+
+def test_a_pickle_of_short_words_with_small_counts_is_little_more_than_their_bytes():
+    words, counts = column(["mill"] * 10_000), column([[1]] * 10_000)
+    assert len(pickle.dumps((words, counts))) < 10_000 * (4 + 1 + 1 + 1) + 1000

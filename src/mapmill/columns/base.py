@@ -108,6 +108,19 @@ def own(array: NDArray[Any]) -> NDArray[Any]:
     return array if array.base is None else array.copy()
 
 
+def narrowed(array: I64) -> NDArray[Any]:
+    """The integers in the smallest type that holds them. Pickled so, sorted runs take half the disk."""
+    magnitude = max(int(array.max(initial=0)), ~int(array.min(initial=0)))
+    return array.astype(np.min_scalar_type(~magnitude), copy=False)
+
+
+def offsets_of(lengths: NDArray[Any]) -> I64:
+    """The bounds of rows that have these lengths and lie back to back."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    offsets[1:] = lengths
+    return offsets.cumsum(out=offsets)
+
+
 class Numbers(Column):
     """Integers that fit 64 bits, floats, or booleans, in the NumPy array `array`."""
 
@@ -117,6 +130,9 @@ class Numbers(Column):
 
     def __len__(self) -> int:
         return len(self.array)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (narrowed(self.array) if self.kind is int else self.array,)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.array, dtype, copy=copy)

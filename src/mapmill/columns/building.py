@@ -63,8 +63,8 @@ def _by_field(values: Sequence[Any], kind: type) -> Column | None:
         return Tuples(*(from_list(list(map(itemgetter(i), values))) for i in range(len(values[0]))))
     if kind is list:
         items = list(chain.from_iterable(values))
-        offsets = np.cumsum([0, *map(len, values)])
-        return Lists(offsets, from_list(items)) if _are_atoms(items) else None
+        lengths = np.fromiter(map(len, values), np.int64, len(values))
+        return Lists.from_lengths(lengths, from_list(items)) if _are_atoms(items) else None
     if kind is dict:
         names, rows = tuple(values[0]), list(map(tuple, map(dict.values, values)))
         regular = set(map(type, names)) == {str} and all(map(names.__eq__, map(tuple, values)))

@@ -54,6 +54,7 @@ def join_rows(
 ) -> int:
     at = offsets[0] = 0
     for row in range(len(left_starts)):
+        prefetch(left, left_starts[min(row + 16, len(left_starts) - 1)])
         at = append_bytes(out, at, left, left_starts[row], left_ends[row] - left_starts[row])
         at = _append_constant(out, at, middle)
         at = append_bytes(out, at, right, right_starts[row], right_ends[row] - right_starts[row])

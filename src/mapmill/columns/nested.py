@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise, repeat
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 
-from mapmill.columns.base import Column, own, row_numbers
+from mapmill.columns.base import Column, narrowed, offsets_of, own, row_numbers
 from mapmill.columns.copying import expand_ranges, repeat_rows, total_length
 from mapmill.columns.kernel import I64
 
@@ -105,10 +105,20 @@ class Lists(Column, Generic[Items]):
             raise ValueError("the offsets of Lists must rise from 0 to the number of items")
         self.offsets, self.items = offsets, items
 
+    @classmethod
+    def _unchecked(cls, offsets: I64, items: Column) -> Self:
+        lists: Any = cls.__new__(cls)
+        lists.offsets, lists.items = offsets, items
+        return cast(Self, lists)
+
+    @staticmethod
+    def from_lengths(lengths: I64, items: Column) -> Lists[Any]:
+        return Lists(offsets_of(lengths), items)
+
     @staticmethod
     def singles(items: Column) -> Lists[Any]:
         """Each item in a list of its own."""
-        return Lists(np.arange(len(items) + 1), items)
+        return Lists._unchecked(np.arange(len(items) + 1), items)
 
     @staticmethod
     def from_ranges(items: Column, starts: I64, ends: I64) -> Lists[Any]:
@@ -118,10 +128,13 @@ class Lists(Column, Generic[Items]):
         positions = np.empty(total_length(starts, ends), np.int64)
         offsets = np.empty(len(starts) + 1, np.int64)
         expand_ranges(starts, ends, positions, offsets)
-        return Lists(offsets, items.take(positions))
+        return Lists._unchecked(offsets, items.take(positions))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_lengths, (narrowed(self.lengths()), self.items)
 
     @property
     def kind(self) -> object:
@@ -145,22 +158,21 @@ class Lists(Column, Generic[Items]):
         taken = self.from_ranges(
             self.items, self.offsets[:-1].take(row_numbers(rows)), self.offsets[1:].take(rows)
         )
-        return type(self)(taken.offsets, taken.items)
+        return self._unchecked(taken.offsets, taken.items)
 
     def slice(self, start: int, stop: int) -> Self:
         first, last = int(self.offsets[start]), int(self.offsets[stop])
-        return type(self)(self.offsets[start : stop + 1] - first, self.items.slice(first, last))
+        return self._unchecked(self.offsets[start : stop + 1] - first, self.items.slice(first, last))
 
     def pack(self) -> Self:
-        return type(self)(own(self.offsets), self.items.pack())
+        return self._unchecked(own(self.offsets), self.items.pack())
 
     def to_list(self) -> list[list[Any]]:
         items = self.items.to_list()
         return [items[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
     def sizes(self) -> I64:
-        before = np.concatenate([[0], np.cumsum(self.items.sizes())])
-        return np.diff(before.take(self.offsets)) + 8
+        return np.diff(offsets_of(self.items.sizes()).take(self.offsets)) + 8
 
     @property
     def nbytes(self) -> int:
@@ -169,7 +181,7 @@ class Lists(Column, Generic[Items]):
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         items = [part.items for part in parts]
-        return cls(cls.concat_offsets(parts), items[0].concat(items))
+        return cls._unchecked(cls.concat_offsets(parts), items[0].concat(items))
 
     @staticmethod
     def concat_offsets(parts: Sequence[Lists[Any]]) -> I64:

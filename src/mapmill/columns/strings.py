@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mapmill.columns.base import Column, row_numbers
+from mapmill.columns.base import Column, narrowed, offsets_of, row_numbers
 from mapmill.columns.copying import join_rows, pack_rows, spans_fit, total_length, write_integers
 from mapmill.columns.kernel import I64, U8
 from mapmill.columns.nested import Lists
@@ -47,10 +47,12 @@ class Strings(Column):
         return cls.of_spans(data, offsets[:-1], offsets[1:], offsets)
 
     @classmethod
+    def from_lengths(cls, data: U8, lengths: I64) -> Self:
+        return cls.from_offsets(data, offsets_of(lengths))
+
+    @classmethod
     def from_encoded(cls, rows: Sequence[bytes]) -> Self:
-        offsets = np.zeros(len(rows) + 1, np.int64)
-        np.cumsum(np.fromiter(map(len, rows), np.int64, len(rows)), out=offsets[1:])
-        return cls.from_offsets(as_array(b"".join(rows)), offsets)
+        return cls.from_lengths(as_array(b"".join(rows)), np.fromiter(map(len, rows), np.int64, len(rows)))
 
     @classmethod
     def repeat(cls, value: str | bytes, times: int) -> Self:
@@ -70,8 +72,7 @@ class Strings(Column):
         return len(self.starts)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        data, offsets = self.contiguous()
-        return self.from_offsets, (data, offsets)
+        return self.from_lengths, (self.contiguous()[0], narrowed(self.lengths()))
 
     def take(self, rows: I64) -> Self:
         return self.of_spans(self.data, self.starts.take(row_numbers(rows)), self.ends.take(rows))

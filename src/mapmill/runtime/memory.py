@@ -53,21 +53,19 @@ def check_budget(options: Options) -> None:
         raise UsageError(f"{show_size(options.memory)} of memory is too little: give at least 256M")
 
 
-def plan_limits(options: Options, in_processes: bool, libraries: int) -> Limits:
+def plan_limits(options: Options, in_processes: bool, libraries: int, input_bytes: int = 0) -> Limits:
     """`libraries` is what each process holds beyond the engine."""
     budget = options.memory or max(_available() // 2, SMALLEST_BUDGET)
     overhead = _WORKER_PROCESS + libraries if in_processes else 0
     free = budget * 7 // 8 - _DRIVER - libraries  # malloc holds on to some freed memory.
     workers = max(1, min(options.workers or cores(), free // (overhead + _SMALLEST_TASK)))
     spare = max(free - workers * (overhead + _SMALLEST_TASK), 0)
-    keep_bytes = min(spare // 2, 16 * MIB) if in_processes else spare // 2
+    # Where runs will go to disk anyway, longer ones are worth more than keeping a few.
+    keep_bytes = min(spare // (2 if input_bytes < spare else 8), 16 * MIB if in_processes else spare)
     working = _SMALLEST_TASK - _BATCHES + (spare - keep_bytes) // workers
     # A larger buffer would only fall out of the processor's caches.
     buffer_bytes = min(working // _PEAK_FACTOR, 256 * MIB)
-    fan_in, merge_bytes = (
-        min(buffer_bytes // Limits.block_bytes, 128),
-        min(max(buffer_bytes // 4, 2 * MIB), 8 * MIB),
-    )
+    fan_in, merge_bytes = min(buffer_bytes // Limits.block_bytes, 128), min(buffer_bytes // 2, 8 * MIB)
     return Limits(budget, workers, buffer_bytes, keep_bytes, fan_in, merge_bytes, compressing_threads=workers)
 
 

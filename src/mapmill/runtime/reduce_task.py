@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mapmill.columns import Column, Lists
+from mapmill.columns import Column
 from mapmill.columns.keys import UnusableKeyError
 from mapmill.model import counters
 from mapmill.model.errors import JobError, brief
@@ -18,7 +18,7 @@ from mapmill.runtime.collector import Collector
 from mapmill.runtime.scope import MAIN_OUTPUT, Part, Scope
 from mapmill.shuffle.buffer import GroupBuffer
 from mapmill.shuffle.groups import LongGroup, whole_groups
-from mapmill.shuffle.merge import Span, fan_in_groups, merge_runs
+from mapmill.shuffle.merge import Span, groups_to_merge, merge_runs
 from mapmill.shuffle.ordering import VALUE_ORDER, Ordering, sort_within
 from mapmill.shuffle.runs import Block, Run, one_group, write_blocks
 from mapmill.shuffle.spool import Stored
@@ -144,9 +144,8 @@ def _sort_on_disk(parts: Iterator[Column], scope: Scope) -> Iterator[Column]:
         buffer.add(values, values)
     buffer.flush()
     scope.run_spool.close()
-    while len(runs) > limits.fan_in:
-        runs = [_merge_into_one(group, VALUE_ORDER, scope) for group in fan_in_groups(runs, limits.fan_in)]
+    while groups := groups_to_merge(runs, limits.fan_in, limits.fan_in):
+        runs[: sum(map(len, groups))] = [_merge_into_one(group, VALUE_ORDER, scope) for group in groups]
         scope.run_spool.close()
     for block in merge_runs(runs, scope.plan.scratch, VALUE_ORDER, limits.merge_bytes):
-        groups: Lists[Column] = block.groups
-        yield groups.items
+        yield block.groups.items

@@ -70,7 +70,8 @@ class ThisMachine(Site):
         paths = (options.scratch or "", *(output.path or "" for output in work.outputs))
         arguments = {file.argument for file in work.files}
         client_bytes = memory.STORE_CLIENT * any(map(storage.is_url, (*paths, *arguments)))
-        limits = memory.plan_limits(options, work.needs_processes, client_bytes + work.arrow_bytes)
+        libraries, input_bytes = client_bytes + work.arrow_bytes, sum(file.size for file in work.files)
+        limits = memory.plan_limits(options, work.needs_processes, libraries, input_bytes)
         if options.workers and limits.workers < options.workers:
             self._emit(Notice(f"{show_size(limits.budget)} has room for {counted(limits.workers, 'worker')}"))
         return memory.for_few_requests(limits) if storage.is_url(options.scratch or "") else limits

@@ -21,7 +21,7 @@ from mapmill.runtime.paging import ListedRuns
 from mapmill.runtime.plan import Plan, StepPlan
 from mapmill.runtime.reduce_task import MergeTask, ReduceTask
 from mapmill.runtime.scope import Chunk, Part
-from mapmill.shuffle.merge import Span
+from mapmill.shuffle.merge import Span, groups_to_merge
 from mapmill.shuffle.ranges import KeySample, RangeCutter, partition_spans
 from mapmill.shuffle.runs import Run, blocks_between
 
@@ -141,19 +141,19 @@ def _picker(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> Callable[[Span],
     return lambda span: [blocks for run in runs if (blocks := blocks_between(run, *span))]
 
 
-def merge_tasks(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> SpanTasks[MergeTask]:
-    """One pass that makes the runs fewer, if they must be. Each item is a group of runs and a span of it.
-
-    A group's spans, merged and put end to end, are one run.
-    """
-    limits, total = plan.limits, _size_of(runs)
-    most = limits.fan_in
+def runs_to_merge(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> list[Sequence[Run]]:
+    """The groups of first runs that one pass should merge, if the runs must be fewer."""
+    limits, most = plan.limits, plan.limits.fan_in
     if limits.counts_requests and step.parts > _FEW_RUNS:
         # Every reducer reads every run. Merge until each such read is worth a block.
-        most = min(most, max(total // (step.parts * limits.block_bytes), _FEW_RUNS))
-    width = min(limits.fan_in, -(-len(runs) // most))
-    groups = [runs[start : start + width] for start in range(0, len(runs), width)] if width > 1 else []
-    size, whole = min(total // (2 * limits.workers), _LARGEST_MERGE), ((0, b""), (step.parts, b""))
+        most = min(most, max(_size_of(runs) // (step.parts * limits.block_bytes), _FEW_RUNS))
+    return groups_to_merge(runs, most, limits.fan_in)
+
+
+def merge_tasks(plan: Plan, step: StepPlan, groups: Sequence[Sequence[Run]]) -> SpanTasks[MergeTask]:
+    """Each item is a group's number and a span of it. A group's spans, merged and end to end, are one run."""
+    size = min(sum(map(_size_of, groups)) // (2 * plan.limits.workers), _LARGEST_MERGE)
+    whole = (0, b""), (step.parts, b"")
     pickers = [_picker(plan, step, group) for group in groups]
     spans = [(n, span) for n, group in enumerate(groups) for span in _cutter(plan, group, size).cut(whole)]
     return SpanTasks(spans, lambda n, group, span: MergeTask(step.number, n, pickers[group](span), span))

@@ -85,11 +85,11 @@ class Stepper:
         if step.number == 0:
             _check_unchanged(self._files)
         if step.parts:
-            while merges := splitting.merge_tasks(self._plan, step, runs):
-                merged: dict[int, Run] = {}
+            while groups := splitting.runs_to_merge(self._plan, step, runs):
+                merges, merged = splitting.merge_tasks(self._plan, step, groups), [Run() for _ in groups]
                 for outcome, (group, _) in zip(self._run_phase(merges), merges.items):
-                    merged.setdefault(group, []).extend(outcome.runs[0])
-                runs = list(merged.values())
+                    merged[group] += outcome.runs[0]
+                runs[: sum(map(len, groups))] = merged
             yield from self._run_phase(splitting.reduce_tasks(self._plan, step, runs, sample))
 
     def _map_tasks(self, step: StepPlan) -> list[MapTask]:

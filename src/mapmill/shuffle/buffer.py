@@ -42,7 +42,7 @@ class _Collected:
         values, self._values = concat(self._values), []
         if values.kind is int and values.array.min() == values.array.max():  # A count's 1s need no moving.
             lengths = np.bincount(codes, minlength=len(key_order)).take(key_order)
-            return Lists(np.concatenate([[0], np.cumsum(lengths)]), values)
+            return Lists.from_lengths(lengths, values)
         order, offsets = order_by_code(ranks(key_order).take(codes), len(key_order))
         del codes
         return Lists(offsets, values.take(order).pack())

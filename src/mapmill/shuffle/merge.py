@@ -1,7 +1,7 @@
 """Merge sorted runs into one stream of sorted blocks.
 
 Invariant: equal keys come out in run order, so the result does not depend on which task finished first.
-Limit: a block or so of every run is in memory at once; `fan_in_groups` caps how many runs that is.
+Limit: a block or so of every run is in memory at once; `groups_to_merge` caps how many runs that is.
 """
 
 from __future__ import annotations
@@ -92,7 +92,10 @@ def _regroup(block: Block, ordering: Ordering) -> Block:
     return Block(block.keys.take(firsts), merged, None if partitions is None else partitions.take(firsts))
 
 
-def fan_in_groups(runs: Sequence[Run], fan_in: int) -> list[Sequence[Run]]:
-    """Neighbouring runs to merge, in groups as small as will bring their number down to `fan_in`."""
-    size = min(fan_in, -(-len(runs) // fan_in))
-    return [runs[start : start + size] for start in range(0, len(runs), size)]
+def groups_to_merge(runs: Sequence[Run], most: int, fan_in: int) -> list[Sequence[Run]]:
+    """The first runs, in groups as small and as few as will bring the number of all down to `most`."""
+    width = min(fan_in, -(-len(runs) // most))
+    if width < 2:
+        return []
+    needed = -(-(len(runs) - most) // (width - 1))
+    return [runs[start : start + width] for start in range(0, len(runs), width)][:needed]
