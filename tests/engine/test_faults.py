@@ -127,6 +127,8 @@ class Gated:
 
     def start(self, gate, *flags):
         write(self.folder / "gate", gate)
+        # A shell's background job ignores Ctrl-C, and its children would too.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         self.driver = psutil.Popen(
             [*MAPMILL, *self.command, *flags],
             cwd=self.folder,
