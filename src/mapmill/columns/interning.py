@@ -12,7 +12,7 @@ from mapmill.columns.kernel import I64, U8, helper, kernel
 from mapmill.columns.strings import Bytes, Strings
 
 _SEEDS = 0x2D358DCCAA6C78A5, 0x4B33A62ED433D4A3, 0x4D5A2DA51DE1AA47, 0x589965CC75374CC3
-_STRIDE = 64  # Rows hashed, and their slots prefetched, before any is looked up.
+_AHEAD = 8  # Rows between the steps of a lookup, so that each finds its memory already fetched.
 _CODE = (1 << 32) - 1
 
 
@@ -42,32 +42,33 @@ def _intern(
     new_rows: I64,
 ) -> int:
     """A slot is 31 bits of hash above code + 1. `codes` holds a row's hash until it is looked up."""
-    known, last_slot, base = count, len(slots) - 1, 0
-    while base < len(starts):
-        stop = min(base + _STRIDE, len(starts))
-        for row in range(base, stop):
-            codes[row] = _hash(data, starts[row], ends[row])
-            prefetch(slots, codes[row] >> shift)
-        for row in range(base, stop):
-            at, length, hashed = starts[row], ends[row] - starts[row], codes[row]
-            slot = hashed >> shift
-            while True:
-                code = (slots[slot] & _CODE) - 1
-                if code < 0:
-                    code = count
-                    slots[slot] = hashed << 32 | (code + 1)
-                    offsets[code + 1] = append_bytes(arena, offsets[code], data, at, length)
-                    new_rows[code - known] = row
-                    count += 1
+    known, last_slot, lead = count, len(slots) - 1, 4 * _AHEAD
+    for row in range(min(len(starts), lead)):
+        codes[row] = _hash(data, starts[row], ends[row])
+    for row in range(len(starts)):
+        if row + lead < len(starts):
+            codes[row + lead] = _hash(data, starts[row + lead], ends[row + lead])
+            prefetch(slots, codes[row + lead] >> shift)
+            prefetch(offsets, slots[codes[row + 2 * _AHEAD] >> shift] & _CODE)
+            prefetch(arena, offsets[max((slots[codes[row + _AHEAD] >> shift] & _CODE) - 1, 0)])
+        at, length, hashed = starts[row], ends[row] - starts[row], codes[row]
+        slot = hashed >> shift
+        while True:
+            code = (slots[slot] & _CODE) - 1
+            if code < 0:
+                code = count
+                slots[slot] = hashed << 32 | (code + 1)
+                offsets[code + 1] = append_bytes(arena, offsets[code], data, at, length)
+                new_rows[code - known] = row
+                count += 1
+                break
+            if slots[slot] >> 32 == hashed:
+                stored = offsets[code]
+                same_length = offsets[code + 1] - stored == length
+                if same_length and shared_prefix(arena, stored, data, at, length) == length:
                     break
-                if slots[slot] >> 32 == hashed:
-                    stored = offsets[code]
-                    same_length = offsets[code + 1] - stored == length
-                    if same_length and shared_prefix(arena, stored, data, at, length) == length:
-                        break
-                slot = (slot + 1) & last_slot
-            codes[row] = code
-        base = stop
+            slot = (slot + 1) & last_slot
+        codes[row] = code
     return count
 
 
