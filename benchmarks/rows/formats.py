@@ -21,6 +21,7 @@ from mapmill.formats.listing import list_inputs
 
 CODECS = {"gz": gzip, "zst": zstd, "bz2": bz2, "xz": lzma}
 SLOW_CODECS = ("bz2", "xz")
+TINY_ROWS, TINY_MEGABYTES = 10, 0.001
 
 
 @functools.cache
@@ -41,31 +42,36 @@ def orders() -> pa.Table:
     )
 
 
-def table(suffix, writer, rows):
+def table(suffix, writer, rows, stem="orders"):
     def make(path):
+        if not writer:
+            pyarrow.parquet.write_table(orders()[:rows], path, 100_000)
+            return
         values = column(orders()[:rows].to_struct_array())
         with open(path, "wb") as file:
             writer.write([writer.encode(column([None] * rows), values)], file, None)
 
-    return made(f"orders.{suffix}", make)
+    return made(f"{stem}.{suffix}", make)
 
 
-def sequencefile(layout):
+def sequencefile(layout, rows=None):
     def make(path):
         writer = SequenceFileOutput(compression="record" if layout == "record" else "block")
-        chunk = writer.encode(column(orders()["user"]), column(orders()["cents"]))
+        chunk = writer.encode(column(orders()[:rows]["user"]), column(orders()[:rows]["cents"]))
         with open(path, "wb") as file:
             writer.write(
                 [chunk] * (1 if layout == "record" else 3), file, None if layout == "none" else "deflate"
             )
 
-    return made(f"orders-{layout}.seq", make)
+    return made(f"{'tiny-' * bool(rows)}orders-{layout}.seq", make)
 
 
 def code(codec=None, size=100):
+    """`size` megabytes, and on to the end of the line."""
+
     def make(path):
         with open(DATA / "code.txt", "rb") as source:
-            text = source.read(size * 10**6) + source.readline()
+            text = source.read(int(size * 10**6)) + source.readline()
         path.write_bytes(
             CODECS[codec].compress(text, **{"xz": {"preset": 1}, "gz": {"compresslevel": 6}}.get(codec, {}))
             if codec
@@ -75,10 +81,13 @@ def code(codec=None, size=100):
     return made(f"code-{size}.txt" + (f".{codec}" if codec else ""), make)
 
 
+WRITERS = {"csv": CsvOutput(), "jsonl": JsonLinesOutput(), "parquet": None}
 TABLES = {
-    "csv": table("csv", CsvOutput(), 1_000_000),
-    "jsonl": table("jsonl", JsonLinesOutput(), 600_000),
-    "parquet": made("orders.parquet", lambda path: pyarrow.parquet.write_table(orders(), path, 100_000)),
+    name: (
+        table(name, writer, 600_000 if name == "jsonl" else 1_000_000),
+        table(name, writer, TINY_ROWS, "tiny-orders"),
+    )
+    for name, writer in WRITERS.items()
 }
 
 
@@ -125,38 +134,49 @@ def hadoop(job):
     }
 
 
+def rows(name, inputs, *rest):
+    """On the large input, and on the tiny one."""
+    large, tiny = inputs
+    return Row(name, large, *rest), Row(f"tiny/{name.partition('/')[2]}", tiny, *rest)
+
+
+def texts(codec, size):
+    return code(codec, size), code(codec, TINY_MEGABYTES)
+
+
 def table_rows(name):
     source = "csv" if name == "parquet" else "parquet"
-    yield Row(f"formats/{name}-in", TABLES[name], ours("totals", "--input-format", name) | peers("totals"))
+    yield from rows(
+        f"formats/{name}-in", TABLES[name], ours("totals", "--input-format", name) | peers("totals")
+    )
     converting = ours("convert", "--input-format", source, "--output-format", name) | peers("convert", name)
-    yield Row(f"formats/{name}-out", TABLES[source], converting, functools.partial(same_table, name))
+    yield from rows(f"formats/{name}-out", TABLES[source], converting, functools.partial(same_table, name))
 
 
 def codec_rows(codec):
     size = 50 if codec in SLOW_CODECS else 100
     counting = {"mapmill": [*MAPMILL, "wordcount", "{in}", "{out}"]} | peers("wordcount")
-    yield Row(f"codecs/{codec}-in", code(codec, size), counting)
+    yield from rows(f"codecs/{codec}-in", texts(codec, size), counting)
     others = peers("copy", codec, engines=["python"]) if codec in SLOW_CODECS else peers("copy", codec)
     copying = ours("copy", "--compress", codec) | others
-    yield Row(f"codecs/{codec}-out", code(None, size), copying, functools.partial(same_text, codec))
+    yield from rows(f"codecs/{codec}-out", texts(None, size), copying, functools.partial(same_text, codec))
 
 
 def sequencefile_rows(layout):
     """Neither DuckDB nor Polars knows the format, so Hadoop is the peer."""
     name, codec = f"formats/sequencefile-{layout}", [] if layout == "none" else ["--compress", "deflate"]
-    yield Row(
-        f"{name}-in", sequencefile(layout), ours("add", "--input-format", "sequencefile") | hadoop("add")
-    )
+    adding = ours("add", "--input-format", "sequencefile") | hadoop("add")
+    yield from rows(f"{name}-in", (sequencefile(layout), sequencefile(layout, TINY_ROWS)), adding)
     given = "sequencefile:compression=record" if layout == "record" else "sequencefile"
     writing = ours("same", "--output-format", given, *codec) | hadoop(layout)
-    yield Row(f"{name}-out", code(None, 50), writing, same_pairs)
+    yield from rows(f"{name}-out", texts(None, 50), writing, same_pairs)
 
 
 ROWS = [
     *(row for name in TABLES for row in table_rows(name)),
-    Row(
+    *rows(
         "formats/wholefile-in",
-        "drivers",
+        ("drivers", "tiny"),
         ours("lines", "--input-format", "wholefile") | peers("lines", engines=["duckdb"]),
     ),
     *(row for layout in ("none", "record", "block") for row in sequencefile_rows(layout)),

@@ -33,8 +33,13 @@ MEMBER_BYTES = 2 << 20
 _READ_BYTES = 128 << 10
 
 
+def _level(data: Any) -> int:
+    """Level 1 builds no code table, which for a short value takes most of the time and saves nothing."""
+    return 1 if len(data) < 256 else _ZLIB_LEVEL
+
+
 def _gzip(zlib: Any, data: Any) -> bytes:
-    member: bytes = zlib.compress(data, _ZLIB_LEVEL, _GZIP_BITS)
+    member: bytes = zlib.compress(data, _level(data), _GZIP_BITS)
     return member[:9] + b"\xff" + member[10:]  # That byte would name the operating system.
 
 
@@ -45,7 +50,7 @@ def _deflate(zlib: Any, data: Any) -> bytes:
             data,
             zlib.adler32(data).to_bytes(4),
         )
-    stream: bytes = zlib.compress(data, _ZLIB_LEVEL)
+    stream: bytes = zlib.compress(data, _level(data))
     return stream
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import pickle
 import tempfile
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -51,18 +53,17 @@ class ParquetOutput(OutputFormat):
 
     def write(self, chunks: Iterable[_Rows], file: BinaryIO, codec: str | None) -> None:
         self.check_codec(codec)
-        with tempfile.SpooledTemporaryFile(1 << 20) as spool:
-            kind, named, count = pa.null(), set[bool](), 0
+        with contextlib.closing(_Waiting()) as waiting:
+            kind, named = pa.null(), set[bool]()
             for chunk in chunks:
                 _check_alike(named := named | chunk.named)
-                kind, count = common_type(kind, chunk.array.type), count + 1
-                pickle.dump(chunk.array, spool, pickle.HIGHEST_PROTOCOL)
-            schema = self._schema(kind if count else None)
+                kind = common_type(kind, chunk.array.type)
+                waiting.add(chunk)
+            schema = self._schema(None if kind == pa.null() else kind)
             if True in named and tuple(schema.names) == PAIR_NAMES:
                 schema = schema.with_metadata(_NOT_PAIRS)
-            spool.seek(0)
             try:
-                _write_groups(_sized(spool, count, pa.struct(schema)), schema, file, _CODECS[codec])
+                _write_groups(_sized(waiting.drain(), pa.struct(schema)), schema, file, _CODECS[codec])
             except pa.ArrowException as error:
                 raise unwritable("", error) from None
 
@@ -77,6 +78,33 @@ class ParquetOutput(OutputFormat):
 
     def reader(self) -> InputFormat:
         return _WrittenPairs()
+
+
+class _Waiting:
+    """A part's rows: as many in memory as writing will hold anyway, and the rest in a temporary file."""
+
+    def __init__(self) -> None:
+        self._held: deque[Any] = deque()
+        self._spool = tempfile.SpooledTemporaryFile(1)  # noqa: SIM115
+        self._bytes = self._spooled = 0
+
+    def add(self, chunk: _Rows) -> None:
+        self._bytes += chunk.nbytes
+        if self._bytes <= 2 * ROW_GROUP_BYTES:
+            self._held.append(chunk.array)
+        else:
+            pickle.dump(chunk.array, self._spool, pickle.HIGHEST_PROTOCOL)
+            self._spooled += 1
+
+    def drain(self) -> Iterator[Any]:
+        while self._held:
+            yield self._held.popleft()
+        self._spool.seek(0)
+        for _ in range(self._spooled):
+            yield pickle.load(self._spool)
+
+    def close(self) -> None:
+        self._spool.close()
 
 
 def _check_alike(named: set[bool]) -> None:
@@ -95,9 +123,8 @@ def _write_groups(batches: Iterable[tuple[Any, I64]], schema: Any, file: BinaryI
         list(in_threads(write, map(pa.concat_arrays, regroup(batches, ROW_GROUP_BYTES)), 1))
 
 
-def _sized(spool: IO[bytes], count: int, kind: Any) -> Iterator[tuple[Any, I64]]:
-    for _ in range(count):
-        rows = pickle.load(spool)
+def _sized(arrays: Iterable[Any], kind: Any) -> Iterator[tuple[Any, I64]]:
+    for rows in arrays:
         rows = rows if rows.type == kind else rows.cast(kind)
         yield rows, _sizes(rows)
 
