@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, pairwise
 from operator import itemgetter
 from typing import Any
@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns.base import Column, Nulls, Numbers
-from mapmill.columns.instances import Instances, is_just_its_dict, is_named_tuple, with_state
+from mapmill.columns.instances import Instances, is_just_its_dict, is_named_tuple
 from mapmill.columns.kernel import I64
 from mapmill.columns.nested import Dicts, Lists, Tuples
 from mapmill.columns.objects import ATOMS, Frozen, Objects, freeze
 from mapmill.columns.strings import Bytes, Text
 
 _MOST_FIELDS = 64
+_are_atoms = ATOMS.issuperset
 
 
 def column(values: Any) -> Column:
@@ -57,49 +58,61 @@ def from_list(values: Sequence[Any], only_type: type | None = None) -> Column:
 
 def _by_field(values: Sequence[Any], kind: type) -> Column | None:
     """Containers of one shape, as a column for each field. Only tuples may nest: they cannot loop."""
-    if kind is tuple:
-        if not 0 < len(values[0]) <= _MOST_FIELDS or len(set(map(len, values))) > 1:
-            return None
-        return Tuples(*(from_list(list(map(itemgetter(i), values))) for i in range(len(values[0]))))
     if kind is list:
-        items = list(chain.from_iterable(values))
-        lengths = np.fromiter(map(len, values), np.int64, len(values))
-        return Lists.from_lengths(lengths, from_list(items)) if _are_atoms(items) else None
+        items = _of_atoms(list(chain.from_iterable(values)))
+        return None if items is None else Lists.from_lengths(np.fromiter(map(len, values), np.int64), items)
     if kind is dict:
-        names, rows = tuple(values[0]), list(map(tuple, map(dict.values, values)))
+        names = tuple(values[0])
         regular = set(map(type, names)) == {str} and all(map(names.__eq__, map(tuple, values)))
-        fields = _by_field(rows, tuple) if regular and _are_atoms(chain.from_iterable(rows)) else None
-        return Dicts(names, fields) if isinstance(fields, Tuples) else None
-    states = None
-    if is_named_tuple(kind) and kind is not Frozen and _are_atoms(chain.from_iterable(values)):
-        states = _by_field(values, tuple)
+        rows = _fields(values, names, _of_atoms) if regular else None
+        return rows and Dicts(names, rows)
+    states: Column | None = None
+    if kind is tuple or (is_named_tuple(kind) and kind is not Frozen):
+        if len(set(map(len, values))) == 1:
+            states = _fields(values, range(len(values[0])), from_list if kind is tuple else _of_atoms)
     elif is_just_its_dict(kind):
         states = _by_field(list(map(vars, values)), dict)
-    return states and Instances(kind, states)
+    return states if kind is tuple else states and Instances(kind, states)
 
 
-def _are_atoms(values: Iterable[Any]) -> bool:
-    return ATOMS.issuperset(map(type, values))
+def _fields(values: Sequence[Any], names: Sequence[Any], make: Callable[[Any], Any]) -> Tuples | None:
+    if not 0 < len(names) <= _MOST_FIELDS:
+        return None
+    fields = [make(list(map(itemgetter(name), values))) for name in names]
+    return Tuples(*fields) if all(fields) else None
+
+
+def _of_atoms(values: Sequence[Any]) -> Column | None:
+    kinds = set(map(type, values))
+    return from_list(values, kinds.pop() if len(kinds) == 1 else None) if kinds <= ATOMS else None
 
 
 def snapshot(value: Any) -> Any:
     """The value as it is now, for `from_list`: itself if it cannot change, else a copy or a pickle."""
-    kind: type = type(value)
-    if _is_plain(value):
+    kind: type = type(value)  # Each pair of an interpreted step may come here, so calls are few.
+    if kind is tuple:
+        if _are_atoms(map(type, value)) or _is_plain(value):
+            return value
+    elif kind is list:
+        if _are_atoms(map(type, value)):
+            return value.copy()
+    elif kind is dict:
+        if _are_atoms(map(type, value)) and _are_atoms(map(type, value.values())):
+            return value.copy()
+    elif kind in ATOMS:
         return value
-    if kind is list and _are_atoms(value):
-        return value.copy()
-    if kind is dict and _are_atoms(value) and _are_atoms(value.values()):
-        return value.copy()
-    if is_just_its_dict(kind) and _are_atoms(vars(value).values()):
-        return with_state(kind, vars(value))
-    return value if is_named_tuple(kind) and _are_atoms(value) else freeze(value)
+    elif is_just_its_dict(kind):
+        if _are_atoms(map(type, value.__dict__.values())):
+            copy: Any = object.__new__(kind)
+            object.__setattr__(copy, "__dict__", value.__dict__.copy())
+            return copy
+    elif is_named_tuple(kind) and _are_atoms(map(type, value)):
+        return value
+    return freeze(value)
 
 
 def _is_plain(value: Any) -> bool:
-    if type(value) is not tuple:
-        return type(value) in ATOMS
-    return _are_atoms(value) or all(map(_is_plain, value))
+    return all(map(_is_plain, value)) if type(value) is tuple else type(value) in ATOMS
 
 
 def _numbers(values: Sequence[Any], kind: type) -> Numbers:

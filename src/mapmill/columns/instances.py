@@ -6,6 +6,7 @@ Pickling each one on its own would take several times as long.
 from __future__ import annotations
 
 import functools
+from collections import deque
 from collections.abc import Sequence
 from itertools import repeat
 from typing import Any, Self
@@ -36,12 +37,6 @@ def is_just_its_dict(kind: type) -> bool:
     )
 
 
-def with_state(kind: type, state: dict[str, Any]) -> Any:
-    instance: Any = object.__new__(kind)
-    instance.__dict__.update(state)
-    return instance
-
-
 class Instances(Column):
     """Instances of one class. `states` is Tuples for a named tuple, and Dicts otherwise."""
 
@@ -65,8 +60,12 @@ class Instances(Column):
         return type(self)(self.of, self.states.pack())
 
     def to_list(self) -> list[Any]:
-        make: Any = tuple.__new__ if is_named_tuple(self.of) else with_state
-        return list(map(make, repeat(current(token_of(self.of)) or self.of), self.states.to_list()))
+        kinds, states = repeat(current(token_of(self.of)) or self.of, len(self)), self.states.to_list()
+        if is_named_tuple(self.of):
+            return list(map(tuple.__new__, kinds, states))
+        instances: list[Any] = list(map(object.__new__, kinds))
+        deque(map(object.__setattr__, instances, repeat("__dict__"), states), 0)
+        return instances
 
     def sizes(self) -> I64:
         return self.states.sizes()

@@ -51,7 +51,14 @@ class Collector:
         failed: Callable[[int, BaseException], None],
     ) -> None:
         keys, values, filled, remaining = self._keys, self._values, self._filled, iter(firsts)
-        type_of, generator, plain_tuple = type, GeneratorType, tuple
+        key_types, value_types = self._key_types, self._value_types
+        type_of, generator, plain_tuple, atoms, are_atoms = (
+            type,
+            GeneratorType,
+            tuple,
+            ATOMS,
+            ATOMS.issuperset,
+        )
         # What was last seen and needs no second check. A count yields the same 1 every time.
         key_type = value_type = None
         checked_value = _NOTHING
@@ -71,12 +78,18 @@ class Collector:
                             raise _not_a_pair(pair)
                         if type_of(value) is value_type:
                             checked_value = value
+                        elif type_of(value) in atoms:
+                            value_types.add(value_type := type_of(value))
                         else:
-                            value, value_type = _admit(value, self._value_types)
+                            if type_of(value) is not plain_tuple or not are_atoms(map(type_of, value)):
+                                value = as_it_is_now(value)
+                            value_types.add(type_of(value))
                     if type_of(key) is not key_type:
-                        admitted, key_type = _admit(key, self._key_types)
-                        if admitted is not key:
-                            key = _usable(key, admitted) if self._sorts_keys else admitted
+                        if type_of(key) in atoms:
+                            key_type = type_of(key)
+                        elif type_of(key) is not plain_tuple or not are_atoms(map(type_of, key)):
+                            key = _usable(key) if self._sorts_keys else as_it_is_now(key)
+                        key_types.add(type_of(key))
                     try:
                         keys[filled] = key
                     except IndexError:
@@ -119,18 +132,9 @@ class Collector:
         self.emitting = False
 
 
-def _admit(value: Any, types: set[type]) -> tuple[Any, type | None]:
-    kind = type(value)
-    if kind in ATOMS:
-        types.add(kind)
-        return value, kind
-    if kind is not tuple or not ATOMS.issuperset(map(type, value)):
-        value = as_it_is_now(value)
-    types.add(type(value))
-    return value, None
-
-
-def _usable(key: Any, admitted: Any) -> Any:
+def _usable(key: Any) -> Any:
+    if (admitted := as_it_is_now(key)) is key:
+        return key
     try:
         encode_key(key)
     except UnusableKeyError as error:
