@@ -128,6 +128,18 @@ def test_a_stored_index_of_version_1_opens(pages):
     assert search(STORED, "grain* OR café") == search(pages, "grain* OR café")
 
 
+def test_version_1_is_written_the_same_in_any_place(pages):
+    for name in "_mapmill-index", "part-r-00000":
+        assert (pages / name).read_bytes() == (STORED / name).read_bytes()
+
+
+def test_a_missing_last_part_is_noticed(tmp_path):
+    folder = indexed(tmp_path, PAGES, reducers=2)
+    (folder / "part-r-00001").unlink()
+    with pytest.raises(UsageError, match="part-r-00001 is missing"):
+        Index(folder)
+
+
 def test_an_open_index_follows_a_rebuild(tmp_path):
     opened = Index(indexed(tmp_path, {"a": "mill", "b": "mill wheel"}))
     folder = indexed(tmp_path, {"a": "The long old Mill"}, SETTINGS, overwrite=True, reducers=3)
@@ -208,6 +220,13 @@ def on_a_terminal(*arguments):
         shown[:-1].decode().replace("\x1b[31m\x1b[1m", "[").replace("\x1b[35m", "[").replace("\x1b[0m", "]")
     )
     return [line.split("\t")[0] for line in text.splitlines()]
+
+
+def test_an_index_and_its_input_move_together(tmp_path):
+    indexed(tmp_path / "old", {"a": "the mill"})
+    moved = (tmp_path / "old").rename(tmp_path / "new")
+    assert on_a_terminal(moved / "index", "mill") == ["[a]", "    the [mill]"]
+    assert on_a_terminal((moved / "index").rename(tmp_path / "alone"), "mill") == ["[a]"]
 
 
 def test_a_line_never_comes_from_another_file_of_that_name(tmp_path):

@@ -37,11 +37,14 @@ def unescape(name: str) -> str:
     return raw.decode(errors="surrogateescape")
 
 
-def encode(words: Words, lengths: Mapping[str, int], folders: Sequence[str], encoding: str) -> bytes:
-    """`lengths` is by escaped name. `folders` are those that the names lie below."""
+def encode(
+    words: Words, lengths: Mapping[str, int], parts: int, folders: Sequence[str], encoding: str
+) -> bytes:
+    """`lengths` is by escaped name. `folders` are those that the names lie below, as seen from the index."""
     header = {
         "version": VERSION,
         "words": dataclasses.asdict(words),
+        "parts": parts,
         "total_length": sum(lengths.values()),
         "folders": folders,
         "encoding": encoding,
@@ -90,7 +93,8 @@ class Catalog:
         self.words = Words(**header["words"])
         self.files = len(self._names)
         self.mean_length: float = header["total_length"] / self.files
-        self.folders: list[str] = header["folders"]
+        self.parts: int = int(header["parts"])
+        self.folders = [os.path.join(os.path.realpath(folder), below) for below in header["folders"]]
         self.encoding: str = header["encoding"]
 
     def is_current(self) -> bool:

@@ -6,6 +6,7 @@ Their lengths go as the postings of the empty word, from which the reducer write
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 from collections.abc import Sequence
@@ -37,6 +38,14 @@ def _documents(input_names: Sequence[str], as_table: bool) -> _Documents:
     ranks = {name: rank for rank, name in enumerate(sorted(set(input_names)))}
     names = [catalog.escape(name, "") if as_table else catalog.escape(name) for name in ranks]
     return _Documents(Text.from_list(names).pack(), np.array([ranks[name] for name in input_names]))
+
+
+def _as_seen_from(index_folder: str | None, folder: str) -> str:
+    """Relative, so that the two can move together, and a shared index does not tell where its owner lives."""
+    with contextlib.suppress(ValueError):  # It is on another drive.
+        if index_folder:
+            return os.path.relpath(os.path.realpath(folder), index_folder).replace(os.sep, "/")
+    return folder
 
 
 class Postings(WordMapper):
@@ -119,9 +128,11 @@ class PostingLists(Reducer):
             for path, name in zip(context.input_paths, context.input_names)
             if os.path.isabs(path) and path.endswith(os.sep + name.replace("/", os.sep))
         }
+        places = sorted({_as_seen_from(context.output_path, folder) for folder in folders})
         by_name = dict(zip(self._names, lengths.tolist()))
         context.attach(
-            catalog.ATTACHMENT, catalog.encode(self._words, by_name, sorted(folders), context.encoding)
+            catalog.ATTACHMENT,
+            catalog.encode(self._words, by_name, context.reducers, places, context.encoding),
         )
 
 

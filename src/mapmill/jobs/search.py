@@ -53,12 +53,12 @@ class Index:
     def _open(self) -> None:
         folder = self._folder
         catalog = Catalog(folder)
-        names = sorted(name for name in os.listdir(folder) if re.match(r"part-r-\d+", name))
-        if not names or names != [f"part-r-{number:05}" for number in range(len(names))]:
+        parts = [os.path.join(folder, f"part-r-{number:05}") for number in range(catalog.parts)]
+        if missing := next(filterfalse(os.path.isfile, parts), None):
             raise UsageError(
-                f"{folder} cannot be searched: it must hold all its parts, from part-r-00000 on, uncompressed"
+                f"{missing} is missing: an index must hold all its parts, uncompressed, in the text format"
             )
-        self.catalog, self._parts = catalog, [os.path.join(folder, name) for name in names]
+        self.catalog, self._parts = catalog, parts
 
     def search(self, query: str, top: int | None = None) -> list[Hit]:
         """The matching files, best first, and equal scores by path."""

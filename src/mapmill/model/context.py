@@ -24,11 +24,15 @@ class Context:
     input_span: tuple[int, int] = (0, 0)
     #: A reducer's partition, or the number of a mapper's piece of input.
     partition: int = 0
+    #: How many partitions the step has.
+    reducers: int = 1
     #: Each input file's path below its input folder, with `/`, in input order.
     input_names: Sequence[str] = ()
     #: The same files' absolute paths or URLs, and the encoding that they are read in.
     input_paths: Sequence[str] = field(default=(), repr=False)
     encoding: str = "utf-8"
+    #: The output folder's absolute path, if it is a local one. It appears only when the job has succeeded.
+    output_path: str | None = None
     files: Mapping[str, str] = field(default_factory=dict, repr=False)
     counters: Counters = field(default_factory=Counters, repr=False)
     #: Call it while waiting for something slow: it raises once the job has failed or was interrupted.

@@ -163,6 +163,7 @@ class Driver:
             self._destination.takes_files,
             observing.detail_wanted(options.listeners),
             interactive_sources(),
+            None if storage.is_url(self._destination.path or "") else self._destination.path,
         )
         return work
 

@@ -99,6 +99,7 @@ class Plan:
     writes_files: bool
     observed: Detail
     sources: Mapping[str, Any]
+    output_path: str | None
 
     def encodes(self, step: StepPlan) -> bool:
         return self.writes_files and step.number == len(self.steps) - 1

@@ -110,6 +110,8 @@ class Scope:
             input_path=piece.file.path if piece else None,
             input_span=(piece.start, piece.stop) if piece else (0, 0),
             partition=partition,
+            reducers=self.step.parts,
+            output_path=self.plan.output_path,
             input_names=self.plan.input_names,
             input_paths=self.plan.input_paths,
             encoding=self.plan.read_settings.encoding,
