@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 VERSIONS = ("3.11", "3.12", "3.13")
-VERSION_DEPENDENT_TESTS = ["tests/vectorize", "tests/engine/test_api.py", "tests/engine/test_errors.py"]
+VERSION_DEPENDENT_TESTS = ["vectorize", "engine/test_api.py", "engine/test_errors.py", "jobs/test_words.py"]
 UV = [sys.executable, "-m", "uv", "--quiet"]
 
 
@@ -76,16 +76,8 @@ def main():
                 print(f"Python {version}, from a {name}: the three jobs run")
             if not sys.version.startswith(version):
                 run(*UV, "pip", "install", "--python", environment, "pytest", "pytest-xdist")
-                tests = [
-                    environment / "bin/python",
-                    "-m",
-                    "pytest",
-                    "-q",
-                    "-n",
-                    "auto",
-                    *VERSION_DEPENDENT_TESTS,
-                ]
-                subprocess.run(tests, check=True, cwd=ROOT)
+                pytest = [environment / "bin/python", "-m", "pytest", "-q", "-n", "auto"]
+                subprocess.run([*pytest, *VERSION_DEPENDENT_TESTS], check=True, cwd=ROOT / "tests")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ class Console:
                 source = f"{counted(self._job.files, 'file')}, {show_size(self._job.input_bytes)}"
                 self._say(
                     f"Read {counted(event.records_in, 'record')} ({source}) and wrote {event.records_out:,}"
-                    f"{f' to {event.output}' if event.output else ''} in {event.at - self._job.at:.2f} s."
+                    f"{f' to {printable(event.output)}' if event.output else ''} in {event.at - self._job.at:.2f} s."
                 )
                 for group, counts in sorted(event.counters.items()):
                     if group not in (FRAMEWORK, JOB):

@@ -113,7 +113,8 @@ def apply_options(steps: Sequence[Step], options: Options, emit: Callable[[Event
         if written is None and given is not None:
             steps[index] = replace(steps[index], **{name: given})
         elif given is not None and given != written:
-            emit(Notice(f"the job sets {name}={written!r}, so --{name.replace('_', '-')} {given} is ignored"))
+            own = f"{name}={written!r}" if isinstance(written, int | str) else f"its own {name}"
+            emit(Notice(f"the job sets {own}, so --{name.replace('_', '-')} {given} is ignored"))
     for step in steps[1:]:
         if step.input_format is not None or isinstance(step.mapper, dict):
             raise UsageError(
