@@ -40,9 +40,10 @@ class Console:
             case events.JobFinished():
                 self._stop_bar()
                 source = f"{counted(self._job.files, 'file')}, {show_size(self._job.input_bytes)}"
+                target = f" to {printable(event.output)}" if event.output else ""
                 self._say(
                     f"Read {counted(event.records_in, 'record')} ({source}) and wrote {event.records_out:,}"
-                    f"{f' to {printable(event.output)}' if event.output else ''} in {event.at - self._job.at:.2f} s."
+                    f"{target} in {event.at - self._job.at:.2f} s."
                 )
                 for group, counts in sorted(event.counters.items()):
                     if group not in (FRAMEWORK, JOB):
