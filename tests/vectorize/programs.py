@@ -49,6 +49,7 @@ FORMS = {
         "{s}.replace({s}, {s})", "('%s:%s' % ({x}, {i}))", "clean({s})", "clean({s}, junk='a')",
         "({s} if {b} else {s})", "({s} or {s})", "re.sub('[0-9]', '', {s})", "max({s}, {s})", "min({l})",
         "','.join(map(str, {n}))", "{s}.strip(string.digits)", "{s}.partition(',')[2]",
+        "PATTERN.search({s})[1]", "str(PATTERN.match({s}).groups())",
     ],
     "i": [
         "len({s})", "len({l})", "int({s})", "number({s})", "number({s})", "({i} + {i})", "({i} - {i})",

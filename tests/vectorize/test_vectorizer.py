@@ -352,13 +352,70 @@ def test_a_batch_whose_loops_would_not_fit_gives_the_same_pairs():
 
 @pytest.mark.parametrize(
     ("body", "needs_process"),
-    [("yield line.split()[0].title(), 1", False), ("yield re.sub('[0-9]', '', line), 1", True)],
+    [
+        ("yield line.split()[0].title(), 1", False),
+        ("yield line.title(), 1", True),
+        ("yield re.sub('[0-9]', '', line), 1", False),
+        ("n = 0\nfor word in line.split():\n    n += len(word)\nyield n, 1", False),
+        ("yield line[0] in STOP, line[1] in {'1', '2'}", False),
+        ("yield len(set(line.split())), 1", False),
+        # Only workers agree on the order of a set.
+        ("yield ''.join(set(line[:2])), 1", True),
+        ("yield ''.join({*line[:2]}), 1", True),
+        ("for word in STOP:\n    yield word, 1", True),
+    ],
 )
 def test_python_on_distinct_values_moves_the_job_to_processes(body, needs_process, tmp_path):
     text = write(tmp_path / "in.txt", "".join(f"w{n % 9} {n}\n" for n in range(50_000)))
     files = list_inputs([str(text)], str)
     [step] = vectorize_steps(job_of(mapper_of(body)).steps, Options(workers=2), False, print, files)
-    assert step.mapper.needs_process == needs_process
+    shipper = Shipper()
+    assert (plan_step(0, step, shipper).mappers["*"].in_python or shipper.calls_hash) == needs_process
+
+
+@pytest.mark.parametrize(
+    ("result", "verdict"),
+    [
+        ("ord(key) % parts", "runs on columns"),
+        ("key > 'a'", "runs on columns"),
+        ("0 if key == 'a' else parts - 1", "runs on columns"),
+        ("print() or 0", "is interpreted"),
+    ],
+)
+def test_a_partitioner(result, verdict):
+    partitioner = load(f"def choose(key, parts):\n    return {result}")["choose"]
+    job = job_of(mapper_of("yield line[0], 1") + SUM, reducers=3, partitioner=partitioner)
+    assert f"the partitioner choose {verdict}" in explained(job)
+
+
+@pytest.mark.parametrize(
+    "result", ["1 // (key != 'b')", "3 if key == 'b' else 0", "-(key == 'b')", "0.0", "None"]
+)
+def test_a_partitioners_errors_read_the_same(result):
+    partitioner = load(f"def choose(key, parts):\n    return {result}")["choose"]
+    job = job_of(mapper_of("yield line[0], 1"), reducers=3, partitioner=partitioner)
+    messages = set()
+    for options in {"explain": True}, {"vectorize": False}:
+        with pytest.raises(JobError) as caught:
+            job.collect({"first": ["a"] * 9999, "second": LINES}, **options)
+        messages.add(str(caught.value))
+    assert len(messages) == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        ("first = next(values)\n    for value in values:\n        yield first, value", "runs on columns"),
+        (
+            "if key == 'a':\n        next(values)\n    yield key, (next(values), sum(values))",
+            "runs on columns",
+        ),
+        ("yield key, (0 <= next(values) < 3, list(values))", "is interpreted"),
+    ],
+)
+def test_a_reducer_that_takes_its_first_value(body, verdict):
+    source = mapper_of("yield line[0], int(line[2])") + f"def reducer(key, values):\n    {body}"
+    assert f"the reducer reducer {verdict}" in explained(job_of(source))
 
 
 def test_a_step_goes_back_to_the_interpreter_when_columns_lose():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import Any
 
 from mapmill.formats.listing import InputFile
@@ -43,6 +44,8 @@ def is_plain_code(code: Any, method: str) -> bool:
 
 def _has_plain_code(step: Step) -> bool:
     reducers = step.combiner, step.reducer
-    return any(is_plain_code(code, "map") for code in step.mappers) or any(
-        is_plain_code(code, "reduce") for code in reducers
+    return (
+        any(is_plain_code(code, "map") for code in step.mappers)
+        or any(is_plain_code(code, "reduce") for code in reducers)
+        or type(step.partitioner) is FunctionType
     )

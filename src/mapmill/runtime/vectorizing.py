@@ -10,10 +10,11 @@ import contextlib
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from types import FunctionType
 from typing import Any
 
 from mapmill import formats
-from mapmill.columns import group
+from mapmill.columns import Column, group
 from mapmill.formats.base import Piece, ReadSettings
 from mapmill.formats.listing import InputFile
 from mapmill.model.context import Context
@@ -24,10 +25,11 @@ from mapmill.model.steps import overrides
 from mapmill.runtime import memory
 from mapmill.runtime.vectorized import is_plain_code
 from mapmill.runtime.vectorized_folds import FoldingReducer
+from mapmill.runtime.vectorized_partitioner import VectorizedPartitioner
 from mapmill.vectorize.combining import Combining, combining
-from mapmill.vectorize.machine import Cost
+from mapmill.vectorize.machine import PATIENCE, Cost
 from mapmill.vectorize.meanings import UnsettledError
-from mapmill.vectorize.program import Apply, walk
+from mapmill.vectorize.program import Apply, may_show_set_order, walk
 from mapmill.vectorize.shapes import Shape, common_shape, value_shape
 from mapmill.vectorize.source import UnsupportedError, may_give_pairs
 from mapmill.vectorize.stages import Batch, Vectorized, VectorizedMapper, VectorizedReducer, compile_stage
@@ -51,7 +53,9 @@ class Vectorizing:
         by_input = step.mapper if isinstance(step.mapper, dict) else {"*": step.mapper}
         mappers = {pattern: self._compiled(code, "mapper") for pattern, code in by_input.items()}
         combiner, reducer = self._compiled(step.combiner, "combiner"), self._compiled(step.reducer, "reducer")
-        self._place(step, list(mappers.values()), combiner, reducer)
+        keys = self._place(step, list(mappers.values()), combiner, reducer)
+        if step.parts > 1 and type(step.partitioner) is FunctionType:
+            step = replace(step, partitioner=self._partitioner(step, keys))
         if step.parts:
             combiner, reducer = self._folded(
                 common_shape(map(_yielded_shape, mappers.values())), combiner, reducer
@@ -74,6 +78,28 @@ class Vectorizing:
             self._say(role, code, "runs on columns")
         return code
 
+    def _partitioner(self, step: Step, keys: Column | None) -> Any:
+        """On columns it needs no processes, so it is taken only if Python has little left to do."""
+        code = step.partitioner
+        try:
+            compiled = VectorizedPartitioner(code, compile_stage(code, VectorizedPartitioner.method))
+        except UnsupportedError as error:
+            self._say("partitioner", code, f"is interpreted: {error}")
+            return code
+        trial = copy.copy(compiled)
+        trial.cost = Cost(interpreted=PATIENCE)
+        if keys is None:
+            is_quick = not _calls_python(compiled)
+        else:
+            is_quick = trial.on_columns(keys, step.parts) is not None and not self._is_for_processes(
+                trial.cost
+            )
+        if not is_quick or may_show_set_order(compiled.program):
+            self._say("partitioner", code, "is interpreted: Python would do most of its work")
+            return code
+        self._say("partitioner", code, "runs on columns")
+        return compiled
+
     def _folded(self, shape: Shape, combiner: Any, reducer: Any) -> tuple[Any, Any]:
         if not (folding := _combining(reducer, shape)):
             return combiner, reducer
@@ -84,8 +110,11 @@ class Vectorizing:
         self._say("reducer", reducer, "starts its work on the map side")
         return None, FoldingReducer(reducer, folding)
 
-    def _place(self, step: Step, mappers: list[Any], combiner: Any, reducer: Any) -> None:
-        """Mark the stages that need processes, because they spend too much of their time in Python."""
+    def _place(self, step: Step, mappers: list[Any], combiner: Any, reducer: Any) -> Column | None:
+        """Mark the stages that need processes, because they spend too much of their time in Python.
+
+        Returns a sample of the keys that are shuffled, if there is one.
+        """
         cost, sample = Cost(), self._sample if len(mappers) == 1 else None
         for mapper in mappers:
             sample = self._tried(step, mapper, sample, cost)
@@ -94,11 +123,13 @@ class Vectorizing:
                 mapper.needs_process = True
             if isinstance(mapper, Vectorized) and self._options.max_bad_records:
                 mapper.needs_process = True  # Every batch with a bad record is interpreted.
+        keys = sample[0] if sample and len(sample[0]) else None
         if step.parts:
-            grouped = group(*sample) if sample and len(sample[0]) and (combiner or reducer) else None
+            grouped = group(*sample) if sample and keys and (combiner or reducer) else None
             self._tried(step, combiner, grouped, Cost(interpreted=cost.interpreted))
             sample = self._tried(step, reducer, grouped, cost) if reducer else sample
         self._sample = sample if sample and len(sample[0]) else None
+        return keys
 
     def _tried(self, step: Step, stage: Any, sample: Batch | None, cost: Cost) -> Batch | None:
         """What the stage makes of the sample, if that is known."""
@@ -107,9 +138,9 @@ class Vectorizing:
         if _has_hooks(stage.original):  # Running them here could show.
             stage.needs_process = True
             return None
+        stage.needs_process |= may_show_set_order(stage.program)  # Only workers agree on that.
         if sample is None:
-            calls = (part for part in walk(stage.program.body) if isinstance(part, Apply))
-            stage.needs_process |= any(call.operation is None for call in calls)
+            stage.needs_process |= _calls_python(stage)
             return None
         trial = copy.copy(stage)
         trial.original, trial.cost = copy.copy(stage.original), Cost()
@@ -131,9 +162,11 @@ class Vectorizing:
             stage.given_up = stage.needs_process = True
         cost.in_python += trial.cost.in_python
         cost.interpreted += trial.cost.interpreted
-        workers = self._options.workers or memory.cores()
-        stage.needs_process |= 2 * workers * cost.in_python > cost.interpreted
+        stage.needs_process |= self._is_for_processes(cost)
         return pairs
+
+    def _is_for_processes(self, cost: Cost) -> bool:
+        return 2 * (self._options.workers or memory.cores()) * cost.in_python > cost.interpreted
 
     def _files_are_small(self) -> bool:
         return sum(file.size for file in self._files) < len(self._files) * _SMALLEST_FILES_FOR_THREADS
@@ -149,6 +182,10 @@ class Vectorizing:
             for records in filter(len, formats.input_format(step.input_format).read(pieces, settings)):
                 return records.keys, records.values
         return None
+
+
+def _calls_python(stage: Vectorized) -> bool:
+    return any(isinstance(part, Apply) and part.operation is None for part in walk(stage.program.body))
 
 
 def _has_hooks(code: Any) -> bool:

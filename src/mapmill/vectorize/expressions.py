@@ -12,6 +12,7 @@ import copy
 import inspect
 import itertools
 import operator
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -36,6 +37,7 @@ OPERATORS: dict[type, Callable[..., Any]] = {
 _NEGATIONS = {ast.NotIn: ast.In, ast.IsNot: ast.Is}
 _SCALAR_BUILTINS = len, int, float, str, abs, bool
 _READ_ALL_ITEMS = sum, min, max, list, set, sorted
+_PATTERN_FUNCTIONS = re.search, re.match, re.fullmatch, re.findall, re.split, re.sub
 _CONTEXT_VALUES = "conf", "input_file", "partition"
 COMPREHENSIONS = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
 _UNKNOWN: Any = object()
@@ -176,11 +178,16 @@ class Expressions(ABC):
             case ast.Compare(left, ops, others):
                 self._check_identity(node)
                 if len(ops) > 1:
+                    middle = (part for other in others[:-1] for part in ast.walk(other))
+                    if any(isinstance(part, ast.Name) and self._is_one_pass(part) for part in middle):
+                        raise self.refuse(node, "it would read the values once for each comparison")
                     links = zip([left, *others], ops, others)
                     tests = [ast.copy_location(ast.Compare(a, [op], [b]), node) for a, op, b in links]
                     return self._on_columns(ast.BoolOp(ast.And(), [*tests]))
                 if opposite := _NEGATIONS.get(type(ops[0])):
                     return self._on_columns(ast.UnaryOp(ast.Not(), ast.Compare(left, [opposite()], others)))
+                if isinstance(ops[0], ast.In) and (members := _literal_set(others[0])):
+                    others = [ast.Constant(members)]
                 sides = (*others, left) if isinstance(ops[0], ast.In) else (left, *others)
                 return self._operation(OPERATORS[type(ops[0])], *sides)
             case ast.Subscript(owner, ast.Slice(start, stop, None)):
@@ -214,19 +221,36 @@ class Expressions(ABC):
             return lambda: self.helper_call(node, callee)
         if node.keywords:
             return None
+        if callee is set and not arguments:
+            return lambda: self.operate(set)
         if callee in _READ_ALL_ITEMS and len(arguments) == 1:
             return lambda: self.operate(callee, self.iterable(arguments[0]))
         if callee in _SCALAR_BUILTINS and len(arguments) == 1:
             return self._operation(callee, *arguments)
         if callee in (min, max) and len(arguments) == 2:
             return self._operation(callee, *arguments)
+        if callee is next and len(arguments) == 1 and isinstance(first := arguments[0], ast.Name):
+            return (lambda: self._next(first)) if self._is_one_pass(first) else None
+        if callee in _PATTERN_FUNCTIONS and len(arguments) == 2 + (callee is re.sub):
+            return lambda: self._method(
+                callee.__name__, self.operate(re.compile, self.value(arguments[0])), arguments[1:]
+            )
         match node.func:
             case ast.Attribute(owner, name) if callee is _UNKNOWN and f".{name}" in OPERATIONS:
-                read = self.iterable if name == "join" else self.value
-                return lambda: self.apply(
-                    meanings.method(name), self.value(owner), *map(read, arguments), operation=f".{name}"
-                )
+                return lambda: self._method(name, self.value(owner), arguments)
         return None
+
+    def _method(self, name: str, owner: str, arguments: list[ast.expr]) -> str:
+        read = self.iterable if name == "join" else self.value
+        return self.apply(meanings.method(name), owner, *map(read, arguments), operation=f".{name}")
+
+    def _next(self, node: ast.Name) -> str:
+        """The first of a reducer's values. The variable goes on with the rest."""
+        variable = self._consume(node)
+        first = self.operate(operator.getitem, variable, self.constant(0))
+        self.body.append(Copy(variable, self.operate(meanings.cut, variable, *map(self.constant, (1, None)))))
+        self.unset.remove(variable)
+        return first
 
     def _choice(self, node: ast.BoolOp | ast.IfExp, lower: Callable[[ast.expr], str]) -> str:
         result = self.new_name()
@@ -315,6 +339,8 @@ class Expressions(ABC):
         if not is_usable:
             raise self.refuse(node, f"{'.'.join(path)} is not plain data, so using it may have side effects")
         self.program.outside[name := self.new_name()] = outside
+        if isinstance(found, set | frozenset):
+            self.program.sets.add(name)
         return name
 
     def function_value(self, node: ast.expr, function: Any) -> str:
@@ -323,8 +349,13 @@ class Expressions(ABC):
             raise self.refuse(node, f"{ast.unparse(node)} may have side effects")
         if is_users_function(function):
             self.helpers_in_python += 1
-            self.program.may_mutate, function = True, meanings.guarded(function)
-        return self.constant(function)
+            self.program.may_mutate = True
+            return self._set_maker(meanings.guarded(function))
+        return self._set_maker(function) if function in (set, frozenset) else self.constant(function)
+
+    def _set_maker(self, value: Any) -> str:
+        self.program.sets.add(name := self.constant(value))
+        return name
 
     def in_python(self, node: ast.expr, finish: Callable[[Any], Any] | None = None) -> str:
         """One instruction for the node, and for as much below it as has no column operation."""
@@ -380,6 +411,8 @@ class Expressions(ABC):
 
         body = rewrite(node, None)
         body = ast.JoinedStr([body]) if isinstance(body, ast.FormattedValue) else body
+        if any(isinstance(part, ast.Set | ast.SetComp) for part in ast.walk(body)):
+            parameter(self._set_maker(set))
         if finish:
             body = ast.Call(parameter(self.constant(finish)), [body], [])
         parameters = ast.arguments([], [ast.arg(name) for name in inputs], None, [], [], None, [])
@@ -428,6 +461,12 @@ def own_names(scope: Any) -> set[str]:
     if isinstance(scope, ast.Lambda):
         return {node.arg for node in ast.walk(scope.args) if isinstance(node, ast.arg)}
     return {name for loop in scope.generators for name in stored_names(loop.target)}
+
+
+def _literal_set(node: ast.expr) -> Any:
+    parts = node.elts if isinstance(node, ast.Set) else []
+    values = [part.value for part in parts if isinstance(part, ast.Constant)]
+    return frozenset(values) if len(values) == len(parts) else None
 
 
 def _has_star(nodes: list[ast.expr]) -> bool:

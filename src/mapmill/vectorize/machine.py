@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Dicts, Numbers
+from mapmill.columns import Column, Dicts, Lists, Numbers
 from mapmill.columns.kernel import I64
 from mapmill.vectorize.meanings import TooLargeError, UnsettledError
 from mapmill.vectorize.operations import Partly, on_columns
@@ -19,6 +20,7 @@ from mapmill.vectorize.outside import are_shareable
 from mapmill.vectorize.program import DEFER, Apply, Attempt, Block, Body, Branch, Copy, Emit, Exit, Loop
 from mapmill.vectorize.values import (
     Coded,
+    Matches,
     Ranges,
     Same,
     Sets,
@@ -65,6 +67,22 @@ class Cost:
         return self.in_python > 0.6 * self.interpreted + PATIENCE
 
 
+class _Parents:
+    """For each item, the list that holds it: an array that is made only if something reads it."""
+
+    def __init__(self, lists: Lists[Any]) -> None:
+        self._size, self._array = len(lists.items), functools.cache(lists.parents)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> I64:
+        return self._array()
+
+    def take(self, rows: I64) -> I64:
+        return self._array().take(rows)
+
+
 @dataclass
 class _Level:
     """The rows of the batch, or the items of one loop."""
@@ -72,7 +90,7 @@ class _Level:
     size: int
     outer: _Frame | None = None
     #: For each item, its position in `outer`.
-    parents: I64 = field(default_factory=lambda: np.empty(0, np.int64))
+    parents: Any = None
     emitted: dict[str, list[Placed]] = field(default_factory=lambda: defaultdict(list))
     exits: dict[str, list[_Frame]] = field(default_factory=lambda: defaultdict(list))
 
@@ -235,7 +253,7 @@ class Machine:
         taken = [within_bounds(argument.take(rows)) for argument in arguments]
         inputs = [part.to_list() for part in taken]
         results = _call_each(function, inputs, len(rows))
-        listed = sum(part.nbytes for part in taken if isinstance(part, Ranges | Sets | Dicts))
+        listed = sum(part.nbytes for part in taken if isinstance(part, Ranges | Sets | Dicts | Matches))
         self._cost.in_python += len(rows) * Cost.CALL + listed * Cost.LISTED_BYTE
         self._cost.interpreted += size * Cost.CALL // 3
         if unusable := _unshareable(results):
@@ -252,7 +270,7 @@ class Machine:
             raise UnsettledError("a loop has no list")
         check_items(ranges.lengths())
         lists = ranges.flat()
-        level = _Level(len(lists.items), frame, lists.parents())
+        level = _Level(len(lists.items), frame, _Parents(lists))
         inner = _Frame(level, np.arange(level.size), {})
         if isinstance(ranges.items, Coded):  # Python made each item, and has to convert each.
             self._cost.in_python += len(ranges.items.values) * Cost.CALL
@@ -264,7 +282,7 @@ class Machine:
             label: np.concatenate([left.rows for left in frames]) for label, frames in level.exits.items()
         }
         level.exits.clear()
-        last = np.full(len(frame), level.size)
+        last = np.full(len(frame) if exits else 0, level.size)
         for rows in exits.values():
             np.minimum.at(last, level.parents.take(rows), rows)
         if exits:

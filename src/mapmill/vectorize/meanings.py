@@ -35,10 +35,19 @@ class TooLargeError(UnsettledError):
     """The batch would grow beyond what a task may hold. Fewer rows might not."""
 
 
+def unchanging(value: Any) -> Any:
+    """The value, unless it could change: that has no hash, so its row is deferred.
+
+    Shipped code that named `hash` itself would be kept off threads.
+    """
+    hash(value)
+    return value
+
+
 def fold(statement: str) -> Callable[[Any, list[Any]], Any]:
     """The loop around one of FOLDS. Rows share their start value, so each works on a copy."""
-    start = "a = a.copy()" if statement.startswith("a.") else "hash(a)"  # A list fails, and is deferred.
-    scope: dict[str, Any] = {}
+    start = "a = a.copy()" if statement.startswith("a.") else "unchanging(a)"
+    scope: dict[str, Any] = {"unchanging": unchanging}
     exec(f"def fold(a, items):\n {start}\n for b in items:\n  {statement}\n return a", scope)
     function: Callable[[Any, list[Any]], Any] = scope["fold"]
     return function
@@ -78,16 +87,18 @@ def method(name: str) -> Callable[..., Any]:
 
 
 def in_place(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """`a += b` for an `a` that cannot change. Any other has no hash, so its row is deferred."""
-    return lambda left, right: (hash(left), function(left, right))[1]
+    """`a += b` for an `a` that cannot change."""
+    return lambda left, right: function(unchanging(left), right)
 
 
 def guarded(function: Callable[..., Any]) -> Callable[..., Any]:
     """A user's function, given only arguments that it cannot change."""
-    return lambda *arguments, **keywords: (
-        hash((arguments, *keywords.values())),
-        function(*arguments, **keywords),
-    )[1]
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        unchanging((*arguments, *keywords.values()))
+        return function(*arguments, **keywords)
+
+    return call
 
 
 def make_tuple(*fields: Any) -> tuple[Any, ...]:

@@ -86,12 +86,31 @@ class Program:
     outside: dict[str, Outside] = field(default_factory=dict)
     #: Whether it could change a list, set or dict that it was given.
     may_mutate: bool = False
+    #: The columns that start as a set, or as something that makes sets.
+    sets: set[str] = field(default_factory=set)
 
 
 def walk(body: Body) -> Iterator[Instruction]:
     for instruction in body:
         yield instruction
         yield from walk(_inside(instruction))
+
+
+def may_show_set_order(program: Program) -> bool:
+    """Whether it does more with a set than ask for its size, its members or their sorted list."""
+    sets = set(program.sets)
+    for instruction in walk(program.body):
+        match instruction:
+            case Apply(target, _, _, "set" | "fold_set"):
+                sets.add(target)
+            case Copy(target, source) if source in sets:
+                sets.add(target)
+            case Emit(_, source) if source in sets:
+                return True
+            case Apply(_, _, arguments, name) if not sets.isdisjoint(arguments):
+                if name not in ("len", "bool", "contains", "sorted"):
+                    return True
+    return False
 
 
 def depth(body: Body) -> int:

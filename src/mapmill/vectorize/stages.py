@@ -50,7 +50,7 @@ def compile_stage(code: Any, method: str) -> Program:
         stage is not None and vars(stage).get(method, function) is not function
     ):
         raise UnsupportedError("it is not a plain function or method")
-    program = compile_function(function, stage, reduces=method == "reduce")
+    program = compile_function(function, stage, method)
     called = {outside.path[-1] for outside in program.outside.values() if outside.expected is not None}
     if stage is not None and (replaced := {method, *called} & _names_assigned(stage)):
         problem = f"another method may replace {min(replaced)}"
@@ -142,7 +142,7 @@ class Vectorized(Stage):
         return batches
 
     def _run_part(self, keys: Column, values: Column, totals: Counters) -> Batch:
-        machine = Machine(self._bound_constants(), len(keys), self.cost)
+        machine = self.machine(len(keys))
         self.cost.interpreted += len(keys) * Cost.RECORD_OR_PAIR
         emitted = machine.run(self.program.body, {KEY: admitted(keys), **self.inputs(values)})
         counters, deferred = Counters(), np.flatnonzero(machine.deferred)
@@ -156,6 +156,9 @@ class Vectorized(Stage):
             _add_counts(counts, counters)
         totals.merge(counters)
         return pairs
+
+    def machine(self, rows: int) -> Machine:
+        return Machine(self._bound_constants(), rows, self.cost)
 
     def _bound_constants(self) -> dict[str, Any]:
         """Looked up after setup, which may have loaded a table."""

@@ -46,12 +46,18 @@ _DEEPEST = 64
 _COUNT = inspect.signature(lambda group, name, n=1: None)
 
 
-def compile_function(function: FunctionType, stage: Any, reduces: bool) -> Program:
-    """`stage` is the class or instance that the function is a method of, or None."""
+def compile_function(function: FunctionType, stage: Any, method: str) -> Program:
+    """`stage` is the class or instance that the function is a method of, or None.
+
+    What a partitioner returns is sent where a step's pairs go.
+    """
     lowering = Statements(stage)
     given = [*([None] if stage is not None else []), KEY, VALUE]
     try:
-        lowering.function(function, given, {}, END, one_pass=VALUE if reduces else None)
+        if method == "partition":
+            lowering.body.append(Emit(PAIRS, lowering.inlined(function, given, {})))
+        else:
+            lowering.function(function, given, {}, END, one_pass=VALUE if method == "reduce" else None)
         is_too_deep = depth(lowering.body) > _DEEPEST
     except RecursionError:
         is_too_deep = True
@@ -116,6 +122,14 @@ class Statements(Expressions):
                         others.remove(name)
         self.program.may_mutate |= not updated.isdisjoint(others)
 
+    def inlined(
+        self, function: FunctionType, arguments: Sequence[str | None], keywords: dict[str, str]
+    ) -> str:
+        with self.nested() as body:
+            self.function(function, arguments, keywords, result := self.new_name())
+        self.body.append(Block(result, body))
+        return result
+
     def helper_call(self, node: ast.Call, helper: FunctionType) -> str:
         """Inline it or, failing that, have Python call it."""
         arguments: list[str | None] = [self.value(argument) for argument in node.args]
@@ -125,15 +139,12 @@ class Statements(Expressions):
                 kind = self._stage if isinstance(self._stage, type) else type(self._stage)
                 if inspect.getattr_static(kind, name, None) is helper:
                     arguments.insert(0, None)
-        result, scope, unset, inlining = self.new_name(), self.scope, set(self.unset), self._inlining
+        scope, unset, inlining = self.scope, set(self.unset), self._inlining
         self._inlining += (helper,)
         try:
             if helper in inlining:
                 raise self.refuse(node, f"{helper.__name__} is recursive")
-            with self.nested() as body:
-                self.function(helper, arguments, keywords, result)
-            self.body.append(Block(result, body))
-            return result
+            return self.inlined(helper, arguments, keywords)
         except UnsupportedError as error:
             self.scope = scope
             try:

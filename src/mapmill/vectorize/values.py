@@ -155,6 +155,28 @@ class Sets(_Transient):
         return self.lists.nbytes
 
 
+class Matches(_Transient):
+    """Row i is pattern.method(text[i]). `spans` has the bounds of each group, or -1, also if unsettled."""
+
+    def __init__(self, pattern: Any, method: str, text: Text, spans: I64, unsettled: Any) -> None:
+        self.pattern, self.method, self.text = pattern, method, text
+        self.spans, self.unsettled = spans, unsettled
+
+    def __len__(self) -> int:
+        return len(self.text)
+
+    def take(self, rows: I64) -> Self:
+        taken = self.text.take(rows), self.spans.take(rows, axis=1), self.unsettled.take(rows)
+        return type(self)(self.pattern, self.method, *taken)
+
+    def to_list(self) -> list[Any]:
+        return list(map(getattr(self.pattern, self.method), self.text.to_list()))
+
+    @property
+    def nbytes(self) -> int:
+        return self.text.nbytes
+
+
 def check_items(lengths: I64) -> None:
     if lengths.sum(dtype=np.float64) > MOST_ITEMS:
         raise TooLargeError
@@ -248,6 +270,9 @@ def distinct_rows(columns: Sequence[Column]) -> tuple[I64, I64]:
                 more, size = values.codes, len(values.values)
             case Tuples():
                 more, rows = distinct_rows(values.fields)
+                size = len(rows)
+            case Matches():
+                more, rows = distinct_rows([values.text])
                 size = len(rows)
             case Strings():
                 unique, more = distinct(values)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Numbers, Text, join_lists, lowered
+from mapmill.columns import Column, Numbers, Text, join_lists, lowered
 from mapmill.columns.kernel import I64, U8
 from mapmill.vectorize.operations import kernels
 from mapmill.vectorize.operations.lists import index_positions, sliced
@@ -39,6 +39,10 @@ def _rows_with(text: Text, low: int, high: int) -> Mask:
     return marked
 
 
+def rows_not_ascii(text: Text) -> Mask:
+    return np.zeros(len(text), np.bool_) if _is_ascii(text) else _rows_with(text, 0x80, 0xFF)
+
+
 def _encoded(constant: str) -> U8:
     """A lone surrogate becomes bytes that valid text never holds."""
     return np.frombuffer(constant.encode(errors="surrogatepass"), np.uint8)
@@ -58,7 +62,7 @@ def _characters(text: Text, lengths: I64, start: I64, stop: I64) -> Text:
         kernels.skip_characters(text.data, text.starts.take(wide), start.take(wide), first)
         kernels.skip_characters(text.data, first, (stop - start).take(wide), last)
         starts[wide], ends[wide] = first, last
-    return Text(text.data, starts, ends)
+    return Text.of_spans(text.data, starts, ends)
 
 
 @operation("len", Text)
@@ -97,7 +101,7 @@ def _character(text: Text, index: Numbers) -> Result:
 def _slice(text: Text, start: Any, stop: Any) -> Result:
     if _is_ascii(text):
         bounds = sliced(text.starts, text.ends, start, stop)
-        return bounds and Text(text.data, *bounds)
+        return bounds and Text.of_spans(text.data, *bounds)
     bounds = sliced(np.zeros(len(text), np.int64), lengths := _lengths(text), start, stop)
     return bounds and _characters(text, lengths, *bounds)
 
@@ -122,33 +126,29 @@ def _split(text: Text, separator: str | None = None, most: int = -1) -> Result:
 
 
 @operation(".join", (str,), Ranges)
-def _join(separator: str, lists: Ranges) -> Result:
+def joined(separator: str, lists: Ranges) -> Column | None:
     flat = lists.flat()
     flat.items = within_bounds(typed(flat.items))
     is_text = isinstance(flat.items, Text) and isinstance(typed(Same(separator, 1)), Text)
-    joined: Result = join_lists(flat, separator) if is_text else None
-    return joined
+    return join_lists(flat, separator) if is_text else None
 
 
 @operation(".replace", Text, (str,), (str,))
 def _replace(text: Text, old: str, new: str) -> Result:
     parts = _split(text, old)
-    return _join(new, parts) if isinstance(parts, Ranges) else None
+    return joined(new, parts) if isinstance(parts, Ranges) else None
 
 
 @operation("add", Text, Text)
 def _concatenated(left: Text, right: Text) -> Result:
-    joined: Text = within_bounds(left).joined_with(within_bounds(right))
-    return joined
+    return within_bounds(left).joined_with(within_bounds(right))
 
 
 @functools.lru_cache(maxsize=64)
 def _marked(characters: str | None) -> U8:
-    codes = (
-        [c for c in range(_LAST_SPACE + 1) if chr(c).isspace()]
-        if characters is None
-        else list(map(ord, characters))
-    )
+    if characters is None:
+        characters = "".join(filter(str.isspace, map(chr, range(_LAST_SPACE + 1))))
+    codes = list(map(ord, characters))
     marked = np.zeros(max(codes, default=0) + 2, np.uint8)
     marked[codes] = 1
     return marked
@@ -157,7 +157,7 @@ def _marked(characters: str | None) -> U8:
 def _strip(left: bool, right: bool, text: Text, characters: str | None = None) -> Result:
     starts, ends = text.starts.copy(), text.ends.copy()
     kernels.trim(text.data, starts, ends, _marked(characters), left, right)
-    return Text(text.data, starts, ends)
+    return Text.of_spans(text.data, starts, ends)
 
 
 @operation(".lower", Text)
@@ -183,13 +183,13 @@ for _name, _sides in {".strip": (True, True), ".lstrip": (True, False), ".rstrip
 
 @operation(".startswith", Text, Text)
 def _starts_with(text: Text, prefix: Text) -> Result:
-    head = Text(text.data, text.starts, np.minimum(text.starts + prefix.lengths(), text.ends))
+    head = Text.of_spans(text.data, text.starts, np.minimum(text.starts + prefix.lengths(), text.ends))
     return _comparison("eq", head, prefix)
 
 
 @operation(".endswith", Text, Text)
 def _ends_with(text: Text, suffix: Text) -> Result:
-    tail = Text(text.data, np.maximum(text.ends - suffix.lengths(), text.starts), text.ends)
+    tail = Text.of_spans(text.data, np.maximum(text.ends - suffix.lengths(), text.starts), text.ends)
     return _comparison("eq", tail, suffix)
 
 
@@ -230,7 +230,7 @@ def _is_digits(text: Text) -> Result:
     others = (
         _rows_with(text, 0, ord("0") - 1) | _rows_with(text, ord("9") + 1, 0x7F) | (text.ends == text.starts)
     )
-    return Partly(Numbers(~others), ~others & _rows_with(text, 0x80, 0xFF))
+    return Partly(Numbers(~others), ~others & rows_not_ascii(text))
 
 
 def _parsed(text: Text) -> tuple[I64, I64]:
