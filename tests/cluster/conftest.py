@@ -25,9 +25,9 @@ def s3_port():
 @pytest.fixture(scope="session")
 def s3_server(s3_port, tmp_path_factory):
     pytest.importorskip("s3fs")
-    if not servers.WEED.exists():
-        pytest.skip("needs SeaweedFS: run .ci/setup/s3.sh")
-    with servers.seaweedfs(tmp_path_factory.mktemp("s3"), servers.LOOPBACK, s3_port):
+    if not servers.WEED.exists() and not servers.MOTO.exists():
+        pytest.skip("needs SeaweedFS or moto: run .ci/setup/s3.sh")
+    with servers.s3(tmp_path_factory.mktemp("s3"), servers.LOOPBACK, s3_port):
         yield "s3://data"
 
 

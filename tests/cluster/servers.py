@@ -1,4 +1,4 @@
-"""Start real servers for a while: SeaweedFS as S3, Hadoop's HDFS, and Dask. Each binds one given address."""
+"""Start real servers for a while: an S3 server, Hadoop's HDFS, and Dask. Each binds one given address."""
 
 import contextlib
 import json
@@ -13,7 +13,7 @@ import psutil
 
 #: Where .ci/setup/s3.sh and .ci/setup/hdfs.sh install.
 TOOLS = Path(os.environ.get("MAPMILL_TEST_TOOLS", Path.home() / ".cache/mapmill-test"))
-WEED, HDFS_JARS = TOOLS / "seaweedfs/bin/weed", TOOLS / "hdfs"
+WEED, MOTO, HDFS_JARS = TOOLS / "seaweedfs/bin/weed", TOOLS / "moto/bin/moto_server", TOOLS / "hdfs"
 LOOPBACK = "127.0.0.1"
 KEY, SECRET = "test-key", "test-secret-0123456789"
 _LOG_TO_CONSOLE = """log4j.rootLogger=WARN,out
@@ -81,22 +81,26 @@ def s3_environment(host, port):
     }
 
 
-@contextlib.contextmanager
-def seaweedfs(folder, host, port):
-    """Serves the bucket `data`. The caller has s3_environment(host, port) in os.environ."""
-    import s3fs
-
-    assert os.environ["AWS_ENDPOINT_URL"] == f"http://{host}:{port}"
+def _seaweedfs_command(folder, host, port):
     user = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
     names = [f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
     ports = [f"-{name}={number}" for name, number in zip([*names, "s3.port.grpc"], free_ports(7))]
     command = [WEED, "server", f"-dir={folder}", f"-ip={host}", "-s3", f"-s3.port={port}", *ports]
     command += [f"-s3.config={folder}/s3.json", "-s3.port.iceberg=0", "-master.telemetry=false"]
-    command += ["-master.volumeSizeLimitMB=1024", "-volume.max=64", "-master.peers=none"]
-    with running(command, folder / "weed.log") as server:
+    return [*command, "-master.volumeSizeLimitMB=1024", "-volume.max=64", "-master.peers=none"]
+
+
+@contextlib.contextmanager
+def s3(folder, host, port):
+    """Serves the bucket `data`. The caller has s3_environment(host, port) in os.environ."""
+    import s3fs
+
+    assert os.environ["AWS_ENDPOINT_URL"] == f"http://{host}:{port}"
+    command = _seaweedfs_command(folder, host, port) if WEED.exists() else [MOTO, "-H", host, "-p", port]
+    with running(command, folder / "s3.log") as server:
         store = s3fs.S3FileSystem(skip_instance_cache=True)
-        wait_for(lambda: socket.create_connection((host, port)).close() is None, "SeaweedFS")
+        wait_for(lambda: socket.create_connection((host, port)).close() is None, "the S3 server")
         wait_for(
             lambda: store.makedirs("data", exist_ok=True) or store.pipe("data/ready", b"1") or True, "S3"
         )
