@@ -2,7 +2,7 @@
 
     sudo python tests/cluster/namespaces.py        Linux; needs iproute2 and .ci/setup/s3.sh
 
-The driver, the scheduler and SeaweedFS are in one network namespace and each worker in another,
+The driver, the scheduler and the S3 server are in one network namespace and each worker in another,
 joined by a bridge with no route out. A worker also has a private temporary folder, and cannot see
 the job's file. In the map, and again in the reduce, one worker is killed and another has its link
 cut while each is inside a task. The output and the counters must equal a local run's.
@@ -68,7 +68,7 @@ def inside(hub, folder):
         "DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": "10s",
         "DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "12s",
     }
-    with servers.seaweedfs(folder, HUB, S3_PORT), servers.Dask(folder, HUB, env=impatient) as cluster:
+    with servers.s3(folder, HUB, S3_PORT), servers.Dask(folder, HUB, env=impatient) as cluster:
         for n in range(12):
             put(f"s3://data/job/in/{n:02}", "".join(f"w{rng.randrange(5000)} hot\n" for _ in range(5000)))
         local = job.run("s3://data/job/in", folder / "local", quiet=True)
@@ -104,6 +104,7 @@ def inside(hub, folder):
         result = running.result(300)
         assert contents(result.path) == contents(local.path)
         assert not litter("s3://data/job")
+        assert result.counters["Job Counters"]["Retried tasks"] >= 4
         for group, names in {"Map-Reduce Framework": STEADY, "test": ("lines", "words")}.items():
             for name in names:
                 assert result.counters[group][name] == local.counters[group][name] > 0, name

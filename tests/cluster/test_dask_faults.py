@@ -102,7 +102,8 @@ def own_cluster(s3_port, tmp_path_factory):
 def test_a_killed_worker_loses_no_finished_work(own_cluster, place, tmp_path):
     job = Held(tmp_path, place, own_cluster, "reduce-w5")
     job.attempt.parent().kill()
-    job.check_output(job.ended(0))
+    job.check_output(errors := job.ended(0))
+    assert errors.count("retrying") == errors.count("retrying reduce task 0: its worker was lost") == 1
     assert sorted(what for what, _ in job.log() if what.startswith("map")) == [f"map-w{n}" for n in range(8)]
 
 

@@ -138,22 +138,84 @@ def test_a_reader_never_sees_success_over_an_incomplete_or_mixed_folder(place, t
         )
 
 
+DYING_SWAP = """
+import os, sys, mapmill, mapmill.formats.remote as remote
+copy = remote.Remote.copy_to
+remote.Remote.copy_to = lambda a, b: {ending} if a.path.endswith(".new/_SUCCESS") else copy(a, b)
+mapmill.Job(reducers=3).run(*sys.argv[1:], overwrite=True)
+"""
+
+
 @on("s3")
 @pytest.mark.parametrize(("ending", "code"), [("os._exit(9)", 9), ("sys.exit(7)", 7)])
 def test_an_overwrite_that_is_cut_short_is_undone(place, tmp_path, ending, code):
     source = write(tmp_path / "in.txt", "a b c")
     wordcount().run(source, f"{place}/out", reducers=2)
     before = contents(place)
-    dying = f"""
-import os, sys, mapmill, mapmill.formats.remote as remote
-copy = remote.Remote.copy_to
-remote.Remote.copy_to = lambda a, b: {ending} if a.path.endswith(".new/_SUCCESS") else copy(a, b)
-mapmill.Job(reducers=3).run({str(source)!r}, "{place}/out", overwrite=True)
-"""
-    python("-c", dying, expect=code)
+    python("-c", DYING_SWAP.format(ending=ending), source, f"{place}/out", expect=code)
     with pytest.raises(FileExistsError):
         wordcount().run(source, f"{place}/out")
     assert contents(place) == before
+
+
+@on("s3")
+def test_of_two_runs_that_find_a_swap_cut_short_only_one_repairs_it(place, tmp_path, monkeypatch):
+    source = write(tmp_path / "in.txt", "a b c")
+    wordcount().run(source, f"{place}/out", reducers=2)
+    before = contents(place)
+    python("-c", DYING_SWAP.format(ending="os._exit(9)"), source, f"{place}/out", expect=9)
+    remove, main, refused = storage.remove_files, threading.current_thread(), []
+
+    def run():
+        with pytest.raises(FileExistsError) as error:
+            wordcount().run(source, f"{place}/out")
+        refused.append(error)
+
+    def slow_remove(folder, names):
+        """Gives the other run time to put the old files back, under the names about to be removed."""
+        if threading.current_thread() is main and other.ident is None:
+            other.start()
+            other.join(3)
+        remove(folder, names)
+
+    other = threading.Thread(target=run)
+    monkeypatch.setattr(storage, "remove_files", slow_remove)
+    run(), other.join()
+    assert (len(refused), contents(place)) == (2, before)
+
+
+@on("s3")
+def test_a_write_that_is_sent_twice_does_not_lock_its_own_run_out(place, tmp_path, monkeypatch):
+    write_once = storage.write_once
+    monkeypatch.setattr(storage, "write_once", lambda *what: (write_once(*what), write_once(*what)))
+    wordcount().run(write(tmp_path / "in.txt", "a"), f"{place}/out")
+    assert contents(place) == {"out/_SUCCESS": b"", "out/part-r-00000": b"a\t1\n"}
+
+
+@on("s3")
+@pytest.mark.parametrize("stays", ["_SUCCESS", "part-r-00001"])
+def test_an_old_file_that_the_store_keeps_silently_costs_no_other(place, tmp_path, monkeypatch, stays):
+    source, remove = write(tmp_path / "in.txt", "a b c"), storage.remove_files
+    wordcount().run(source, f"{place}/out", reducers=2)
+    before = contents(place)
+    monkeypatch.setattr(storage, "remove_files", lambda at, names: remove(at, list(set(names) - {stays})))
+    with pytest.raises(OutputError, match=f"did not remove the old {stays}"):
+        wordcount().run(source, f"{place}/out", overwrite=True)
+    assert contents(place) == before
+
+
+@on("s3")
+def test_after_an_outage_while_publishing_the_same_process_can_run_again(place, tmp_path, monkeypatch):
+    def unreachable(*_):
+        raise storage.StoreError(None, "connection reset")
+
+    source = write(tmp_path / "in.txt", "a")
+    with monkeypatch.context() as patch, pytest.raises(OutputError, match="connection reset"):
+        patch.setattr(remote.Remote, "copy_to", unreachable)
+        patch.setattr(remote.Remote, "remove_files", unreachable)
+        wordcount().run(source, f"{place}/out")
+    wordcount().run(source, f"{place}/out")
+    assert list(contents(place)) == ["out/_SUCCESS", "out/part-r-00000"]
 
 
 @on("s3")
@@ -220,9 +282,15 @@ def test_a_store_that_fails_once_costs_only_a_retry(place, monkeypatch):
 def test_refusals_are_one_line_and_hold_no_secret(place, tmp_path):
     source, wrong = put(f"{place}/in/a", "a"), {"AWS_SECRET_ACCESS_KEY": "wrong-secret"}
     [closed] = servers.free_ports(1)
-    for arguments, env, code, message in [
+    refused = [
         ((source, "-"), wrong, 1, f"cannot read {source}"),
         ((__file__, f"{place}/out"), wrong, 1, f"cannot write {place}/out"),
+    ]
+    for arguments, env, code, message in [
+        *(refused if servers.WEED.exists() else ()),  # moto takes any key.
+        (("s3a://key:12/wrong-secret@data/a", "-"), {}, 2, "has a password in it"),
+        ((f"ftp://me:a/wrong-secret@127.0.0.1:{closed}/a", "-"), {}, 2, "has a password in it"),
+        ((f"http://wrong-secret@127.0.0.1:{closed}/a", "-"), {}, 2, "has a password in it"),
         ((__file__, "s3://data"), {}, 2, "such as s3://data/out"),
         ((f"hdfs://127.0.0.1:{closed}/in", "-"), {}, 1, "cannot read hdfs://"),
         ((f"ftp://me:wrong-secret@127.0.0.1:{closed}/a", "-"), {}, 2, "FSSPEC_FTP_PASSWORD"),
@@ -235,6 +303,20 @@ def test_refusals_are_one_line_and_hold_no_secret(place, tmp_path):
         assert message in errors
         assert "Traceback" not in errors
         assert "wrong-secret" not in errors + "".join(page.read_text() for page in tmp_path.glob("*.html"))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "s3://b/12:00/a@b",
+        "hdfs://h:8020/a@b",
+        "http://[::1]:80/a@b",
+        "zip://a::/x/a@b.zip",
+        "zip://a::C:/a@b",
+    ],
+)
+def test_an_at_sign_in_a_path_is_no_password(url):
+    assert storage.checked(url) == url
 
 
 @pytest.mark.parametrize(

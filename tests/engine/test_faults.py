@@ -14,6 +14,7 @@ import pytest
 from support import FRAMEWORK, MAPMILL, mapmill, output_text, parts, python, run, write
 
 from mapmill import InputError, Job, JobError, Mapper, OutputError, Reducer, Sum
+from mapmill.formats import storage
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 EXPECTED = "".join(f"w{n}\t10\n" for n in range(8))
@@ -214,6 +215,73 @@ def test_resume_reuses_finished_tasks_and_steps(gated, tmp_path, scratch, gate, 
     assert not leftovers(tmp_path, scratch)
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="a process's start moves with the clock")
+def test_resume_when_another_process_has_the_dead_drivers_number(gated, tmp_path, scratch):
+    kill_once_tasks_are_saved(gated, scratch, "1 w5", "task")
+    for path in leftovers(tmp_path, scratch):
+        path.rename(path.with_name(path.name.replace(f"-{gated.driver.pid}-", f"-{os.getpid()}-")))
+    mapmill(*gated.command, "--resume", cwd=tmp_path)
+    assert {work for work in gated.worked_on() if work.startswith("1")} == {"1 w5"}
+    assert not leftovers(tmp_path, scratch)
+
+
+def needs_namespaces(*flags):
+    """A command's prefix, which gives it namespaces of its own."""
+    if not shutil.which("unshare") or subprocess.run(["unshare", *flags, "true"]).returncode:
+        pytest.skip("needs Linux's namespaces")
+    return ["unshare", *flags]
+
+
+def test_a_run_in_a_container_leaves_a_live_run_of_its_host_alone(source, tmp_path, request):
+    container, gated = needs_namespaces("-rpf", "--mount-proc"), request.getfixturevalue("gated")
+    gated.start("2 w5", "--overwrite")
+    run([*container, *MAPMILL, "wordcount", "in", "out"], cwd=tmp_path)
+    (tmp_path / "gate").unlink()
+    errors = gated.ended()
+    assert gated.driver.returncode == 0, errors
+    assert output_text(tmp_path / "out") == EXPECTED
+
+
+def test_an_output_that_lost_a_staged_part_is_not_published(source, tmp_path):
+    def tidy(event):
+        if type(event).__name__ == "StepFinished":
+            next(tmp_path.glob(".out.*/part-r-00000")).unlink()
+
+    with pytest.raises(OutputError, match="part-r-00000 was removed"):
+        Job(reducers=2).run(source, tmp_path / "out", listeners=[tidy])
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_mount_point_as_the_output_is_refused_before_any_work(source, tmp_path):
+    script = 'mkdir out && mount -t tmpfs none out && "$@" wordcount in out --overwrite'
+    done = run([*needs_namespaces("-rm"), "sh", "-c", script, "sh", *MAPMILL], 2, cwd=tmp_path)
+    assert "out is a mount point, which cannot be replaced: use out/out" in done.stderr
+
+
+def test_windows_waits_for_a_scanner_that_holds_a_new_file(source, tmp_path, monkeypatch):
+    rename, seen = os.rename, set()
+
+    def refusing_at_first(*paths):
+        if paths not in seen:
+            seen.add(paths)
+            raise PermissionError(13, "Access is denied")
+        rename(*paths)
+
+    write(tmp_path / "out/desktop.ini", "")
+    monkeypatch.setattr(storage, "_IS_WINDOWS", True)
+    monkeypatch.setattr(os, "rename", refusing_at_first)
+    Job(mapper=lambda _, line: [(line, 1)], reducer=Sum).run(source, tmp_path / "out", overwrite=True)
+    assert output_text(tmp_path / "out") == EXPECTED
+
+
+def test_workers_need_no_console(source, tmp_path, monkeypatch):
+    """pythonw.exe starts with no standard streams."""
+    site = write(tmp_path / "site/sitecustomize.py", "import sys; sys.stdout = sys.stderr = None")
+    monkeypatch.setenv("PYTHONPATH", str(site.parent), prepend=os.pathsep)
+    result = troubled(tmp_path, lambda: print("磨坊"), 1).run(source, tmp_path / "out", workers=2)
+    assert output_text(result.path) == EXPECTED
+
+
 CHANGES = {
     "input time": lambda folder: os.utime(folder / "in/0.txt", (1, 1)),
     "job": lambda folder: write(
@@ -287,15 +355,13 @@ def test_overwrite_refuses_what_it_must_not_delete(source, tmp_path, content, re
 @pytest.mark.parametrize("full", ["output", "scratch"])
 def test_a_full_disk_is_named_and_the_old_output_stays(tmp_path, full):
     """The small disk is a tmpfs in a mount namespace of the test's own."""
-    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
-        pytest.skip("needs a mount namespace")
     write(tmp_path / "in.txt", "".join(f"word{n}\n" for n in range(20_000)))
     (tmp_path / "small").mkdir()
     out, flags = ("small/out", "") if full == "output" else ("out", "--scratch small --task-timeout 99")
     script = f"""mount -t tmpfs -o size=64k none small && mkdir {out} && echo old > {out}/part-r-00000
         "$@" wordcount in.txt {out} --overwrite -q {flags}; echo $?
         cat {out}/*; find small -type f | wc -l"""
-    done = run(["unshare", "-rm", "sh", "-c", script, "sh", *MAPMILL], cwd=tmp_path)
+    done = run([*needs_namespaces("-rm"), "sh", "-c", script, "sh", *MAPMILL], cwd=tmp_path)
     assert done.stdout.split() == ["1", "old", "1" if full == "output" else "0"]
     assert ("cannot write small/out" if full == "output" else "scratch folder") in done.stderr
     assert "No space left on device" in done.stderr

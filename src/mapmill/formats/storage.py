@@ -9,6 +9,7 @@ import contextlib
 import os
 import re
 import shutil
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
@@ -16,6 +17,15 @@ from mapmill.model.errors import UsageError
 
 if TYPE_CHECKING:
     from mapmill.formats.remote import Remote
+
+_PASSWORD = (
+    r"://[^/@:]*:[^/]*@"
+    r"|://[^/@:[]{2,}:(?!:|\d*/).*@"  # With a slash, as half of S3's secrets have, and no port before it.
+    r"|s3a?://[^/@:]*:.*@"  # A bucket has no port.
+    r"|https?://[^/?]*@"  # A token in place of the user.
+)
+_IS_WINDOWS = os.name == "nt"
+_RENAME_PAUSES = 0.05, 0.1, 0.2, 0.5, 1, 2, 4
 
 
 class StoreError(OSError):
@@ -36,14 +46,14 @@ def checked(path: str) -> str:
     """A path or URL as a user gave it, in the form to work with."""
     if not is_url(path):
         return path
-    if re.search(r"://[^/@:]*:[^/]*@", path):  # It would get into messages, reports and scratch files.
+    if path.startswith(("file://", "local://")):
+        return re.sub(r"^/(?=[A-Za-z]:)", "", path.partition("://")[2])
+    if re.search(_PASSWORD, path):  # It would get into messages, reports and scratch files.
         scheme = path.partition(":")[0]
         raise UsageError(
             f"one {scheme}:// URL has a password in it. Leave it out, and give it as fsspec's "
             f"library for {scheme} expects, for example in FSSPEC_{scheme.upper()}_PASSWORD"
         )
-    if path.startswith(("file://", "local://")):
-        return re.sub(r"^/(?=[A-Za-z]:)", "", path.partition("://")[2])
     return path
 
 
@@ -151,8 +161,14 @@ def has_renames(path: str) -> bool:
 def rename(source: str, target: str) -> None:
     if is_url(source):
         remote(source).rename(remote(target))
-    else:
-        os.rename(source, target)
+        return
+    # Windows refuses while a file is open, and virus scanners and indexers open every new file.
+    for pause in _RENAME_PAUSES if _IS_WINDOWS else ():
+        with contextlib.suppress(PermissionError):
+            os.rename(source, target)
+            return
+        time.sleep(pause)
+    os.rename(source, target)
 
 
 def remove_files(folder: str, names: list[str]) -> None:

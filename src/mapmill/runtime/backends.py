@@ -24,6 +24,10 @@ class Backend(ABC):
         """A finished task's outcome. Raises its error, or AttemptLostError."""
         return future.result()
 
+    def reruns(self, future: Future[Outcome]) -> int:
+        """How often the backend itself started a finished task again."""
+        return 0
+
     def abandon(self, future: Future[Outcome]) -> None:
         """End a task whose result is no longer wanted."""
         future.cancel()

@@ -51,6 +51,8 @@ _USABLE_MEMORY = 0.7  # Dask pauses a worker at 0.8 of its limit.
 _RECOUNT_SECONDS = 5
 _FAREWELL_SECONDS = 10
 _CHECKED_LOCAL_FILES = 200
+#: When each task under way was started, by its key. A client has one handler for all its jobs.
+_starts: dict[str, list[float]] = {}
 
 
 @contextlib.contextmanager
@@ -195,6 +197,11 @@ def _briefly(call: Callable[[], object]) -> None:
     thread.join(_FAREWELL_SECONDS)
 
 
+def _note_start(event: tuple[float, str]) -> None:
+    at, key = event
+    _starts.get(key, []).append(at)
+
+
 class _Dask(Backend):
     def __init__(self, client: Any, ticket: Ticket, most: int | None) -> None:
         self._client, self._ticket, self._most = client, ticket, most
@@ -203,6 +210,9 @@ class _Dask(Backend):
         self._counted = -float("inf")
         self._tasks: dict[Future[Any], tuple[int, str, int]] = {}
         self._failed_on: dict[tuple[int, str, int], set[str]] = {}
+        self._keys: dict[Future[Any], str] = {}
+        with _talking_to_dask():
+            client.subscribe_topic(cluster_worker.STARTS, _note_start)
 
     @property
     def slots(self) -> int:
@@ -218,13 +228,17 @@ class _Dask(Backend):
         if identity in self._failed_on and (others := self._threads.keys() - self._failed_on[identity]):
             placing = {"workers": list(others), "allow_other_workers": True}
         key = f"mapmill-{task.phase}-{os.urandom(16).hex()}"
+        _starts[key] = []
         with _talking_to_dask():
             pickled = pickle.dumps((self._ticket, task))
             future: Future[Outcome] = self._executor.submit(
                 cluster_worker.attempt, pickled, key=key, **placing
             )
-        self._tasks[future] = identity
+        self._tasks[future], self._keys[future] = identity, key
         return future
+
+    def reruns(self, future: Future[Any]) -> int:
+        return len(_starts.pop(self._keys.pop(future))[1:])
 
     def result(self, future: Future[Any]) -> Outcome:
         identity = self._tasks.pop(future)
@@ -243,4 +257,6 @@ class _Dask(Backend):
             self._executor.shutdown(wait=False)
             self._client.run(cluster_worker.end, self._ticket, on_error="ignore")
 
+        for key in self._keys.values():
+            _starts.pop(key, None)
         _briefly(farewell)

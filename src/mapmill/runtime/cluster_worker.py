@@ -33,6 +33,8 @@ from mapmill.runtime.tasks import AttemptLostError, OutageError, Task
 
 #: Code is shipped as bytecode and data as pickles, so these must be the same everywhere.
 VERSIONS = f"mapmill {__version__} on Python {sys.version_info.major}.{sys.version_info.minor}"
+#: Dask's topic under which a worker tells the key of each task that it starts.
+STARTS = "mapmill-starts"
 _POLL_SECONDS = 0.1
 _IDLE_SECONDS = 60  # A driver that was killed never says that its job is over.
 
@@ -130,6 +132,7 @@ def attempt(pickled: bytes) -> tuple[str, bytes]:
     from distributed import get_worker
 
     worker, (ticket, task) = get_worker(), pickle.loads(pickled)
+    worker.log_event(STARTS, worker.get_current_task())
     try:
         with _serving(ticket, worker) as job:
             return worker.address, pickle.dumps(job.run(task, worker))

@@ -13,14 +13,14 @@ from mapmill.formats import storage
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import MapmillError, OutputError, OutputExistsError, UsageError
 from mapmill.runtime.destinations import Destination, PartWriter
-from mapmill.runtime.owners import OWNER_PATTERN, is_dead, new_owner
+from mapmill.runtime.owners import OWNER_PATTERN, is_dead, new_owner, release
 from mapmill.runtime.scope import Chunk, Part
 
 SUCCESS = "_SUCCESS"
 _PART = r"(part|[A-Za-z0-9]+-[mr])-\d{5,}(\.(csv|jsonl|parquet))?(\.(gz|bz2|xz|zst|deflate))?"
 _JOB_FILE = rf"{_PART}|{SUCCESS}|_mapmill-[\w.-]+|_rejected/records\.jsonl"
 # Hadoop's checksums, and what a file manager leaves in a folder that it has shown.
-_LITTER = r"\..+\.crc|\.DS_Store|Thumbs\.db"
+_LITTER = r"\..+\.crc|\.DS_Store|Thumbs\.db|desktop\.ini"
 
 
 def is_from_a_job(name: str) -> bool:
@@ -115,6 +115,7 @@ class Folder(Destination):
     def abort(self) -> None:
         storage.remove_folder(self._new)
         storage.remove_folder(self.attempts)
+        release(self._owner)  # What could not be removed is for the next run, also in this process.
 
 
 class RenamedFolder(Folder):
@@ -123,6 +124,20 @@ class RenamedFolder(Folder):
     --overwrite needs two renames. A run that is killed between them leaves the old output under a
     hidden name, and the next run puts it back.
     """
+
+    def __init__(self, label: str, overwrite: bool) -> None:
+        super().__init__(label, overwrite)
+        self._names: set[str] = set()
+
+    def check(self) -> None:
+        if self._overwrite and not storage.is_url(self.path) and os.path.ismount(self.path):
+            inside = os.path.join(self.label, "out")
+            raise UsageError(f"{self.label} is a mount point, which cannot be replaced: use {inside}")
+        super().check()
+
+    def _staged(self, name: str) -> str:
+        self._names.add(name)
+        return super()._staged(name)
 
     def _repair(self) -> None:
         for path, _, state in self._leftovers():
@@ -139,6 +154,8 @@ class RenamedFolder(Folder):
     def commit(self) -> None:
         with writing(self.label):
             storage.open_file(self._staged(SUCCESS), "wb").close()
+            if lost := self._names - storage.files_below(self._new).keys():
+                raise OutputError(f"cannot write {self.label}: {min(lost)} was removed from {self._new}")
             while not self._try_to_publish():
                 pass
 
@@ -159,7 +176,7 @@ class RenamedFolder(Folder):
 
     def _discard_old(self) -> None:
         # Renamed first, so that a half-deleted output is never taken for one to put back.
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):
             storage.rename(self._beside("old"), self._beside("discarded"))
         storage.remove_folder(self._beside("discarded"))
 

@@ -27,25 +27,29 @@ _LOCK_PATIENCE_SECONDS = 30
 class CopiedFolder(Folder):
     def __init__(self, label: str, overwrite: bool) -> None:
         super().__init__(label, overwrite)
-        self._lock_name = f"{self._stem}.lock"
-        self._lock = storage.join(self._parent, self._lock_name)
+        self._lock = f"{self._stem}.lock"
         self._sources: dict[str, str] = {}
 
     def _repair(self) -> None:
-        self._wait_for_lock()
+        self._wait_for(self._lock)
         super()._repair()
 
-    def _wait_for_lock(self) -> None:
-        """Until it is free. If its holder died, what that run had half published goes with it."""
-        deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
-        while (holder := storage.read_whole(self._lock)) is not None:
-            if is_dead(holder.decode()):
-                self._remove_unfinished()
-                storage.remove_files(self._parent, [self._lock_name])
+    def _wait_for(self, lock: str) -> None:
+        """Until it is free or ours. If its holder died, what that run had half published goes with it."""
+        deadline, path = time.monotonic() + _LOCK_PATIENCE_SECONDS, storage.join(self._parent, lock)
+        while (holder := self._holder(lock)) is not None and holder != self._owner:
+            if is_dead(holder):
+                with self._locked(f"{self._lock}-{holder}"):  # Two that repaired at once would lose files.
+                    if self._holder(lock) == holder:
+                        self._unlock(lock)
             elif time.monotonic() > deadline:
-                raise OutputError(f"another run is publishing {self.label}. If none is, remove {self._lock}")
+                raise OutputError(f"another run is publishing {self.label}. If none is, remove {path}")
             else:
                 time.sleep(0.2)
+
+    def _holder(self, lock: str) -> str | None:
+        holder = storage.read_whole(storage.join(self._parent, lock))
+        return None if holder is None else holder.decode()
 
     def _remove_unfinished(self) -> None:
         """A marker is there from when a run starts to change the folder."""
@@ -60,18 +64,23 @@ class CopiedFolder(Folder):
                 storage.remove_files(self._parent, [storage.split(path)[1]])
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _locked(self, lock: str) -> Iterator[None]:
         while True:
-            try:
-                storage.write_once(self._lock, self._owner.encode())
+            with contextlib.suppress(FileExistsError):
+                storage.write_once(storage.join(self._parent, lock), self._owner.encode())
                 break
-            except FileExistsError:
-                self._wait_for_lock()
+            self._wait_for(lock)
+            if self._holder(lock) == self._owner:  # The store's answer was lost, and the request sent again.
+                break
         try:
             yield
         finally:
+            self._unlock(lock)
+
+    def _unlock(self, lock: str) -> None:
+        if lock == self._lock:
             self._remove_unfinished()
-            storage.remove_files(self._parent, [self._lock_name])
+        storage.remove_files(self._parent, [lock])
 
     def begin(self, inputs: Sequence[InputFile], side_files: Iterable[str]) -> None:
         super().begin(inputs, side_files)
@@ -86,21 +95,25 @@ class CopiedFolder(Folder):
         self._sources[name] = attempt
 
     def commit(self) -> None:
-        with writing(self.label), self._locked():
+        with writing(self.label), self._locked(self._lock):
             old = self._check_existing()
             _copy_folder(self.path, self._beside("old"), old)
-            storage.write_once(self._beside("publishing"), b"")
-            storage.remove_files(self.path, [name for name in old if name == SUCCESS])
-            storage.remove_files(self.path, [name for name in old if name != SUCCESS])
-            # S3 can refuse some of a batch silently.
-            if left := old and list(storage.files_below(self.path)):
-                raise OutputError(f"cannot write {self.label}: the store did not remove the old {left[0]}")
+            storage.open_file(self._beside("publishing"), "wb").close()
+            self._remove_old([name for name in old if name == SUCCESS])
+            self._remove_old([name for name in old if name != SUCCESS])
             _copy_in(self.path, self._sources | {SUCCESS: self._staged(SUCCESS)})
+
+    def _remove_old(self, names: list[str]) -> None:
+        storage.remove_files(self.path, names)
+        # S3 can refuse some of a batch silently.
+        if names and (left := storage.files_below(self.path).keys() & names):
+            raise OutputError(f"cannot write {self.label}: the store did not remove the old {min(left)}")
 
     def abort(self) -> None:
         super().abort()
-        if not storage.exists(self._beside("publishing")):  # Otherwise the next run needs the old files.
-            storage.remove_folder(self._beside("old"))
+        with contextlib.suppress(OSError):
+            if not storage.exists(self._beside("publishing")):  # Otherwise the next run needs the old files.
+                storage.remove_folder(self._beside("old"))
 
 
 def _copy_folder(source: str, target: str, names: Sequence[str]) -> None:

@@ -5,17 +5,37 @@ from __future__ import annotations
 import os
 import platform
 import re
+import sys
 import zlib
 
 import psutil
 
-OWNER_PATTERN = r"[0-9a-f]{8}-\d+-[0-9a-f]{8}"
-_HOST = f"{zlib.crc32(platform.node().encode()):08x}"
+#: The host, the process's number and its start, and the run.
+OWNER_PATTERN = r"[0-9a-f]{8}-\d+-[0-9a-f]{4}-[0-9a-f]{8}"
 _made_here: set[str] = set()
 
 
+def _host() -> str:
+    """Where a process's number means one thing. A container or WSL may go by its machine's name."""
+    numbering = os.path.realpath("/proc/self/ns/pid").rpartition("/")[2] if sys.platform == "linux" else ""
+    return f"{zlib.crc32(os.fsencode(platform.node() + numbering)):08x}"
+
+
+_HOST = _host()
+
+
+def _start_of(pid: int) -> str:
+    """Tells a process from a later one with its number. Setting the clock must not change it."""
+    seconds = 0.0  # On macOS, psutil's figure moves with the clock.
+    if sys.platform == "win32":
+        seconds = psutil.Process(pid).create_time()
+    elif sys.platform == "linux":
+        seconds = -psutil.boot_time() + psutil.Process(pid).create_time()
+    return f"{round(seconds * 100) % 0x10000:04x}"
+
+
 def new_owner() -> str:
-    owner = f"{_HOST}-{os.getpid()}-{os.urandom(4).hex()}"
+    owner = f"{_HOST}-{os.getpid()}-{_start_of(os.getpid())}-{os.urandom(4).hex()}"
     _made_here.add(owner)
     return owner
 
@@ -24,11 +44,11 @@ def is_dead(owner: str) -> bool:
     """A run on another machine cannot be seen from here, so it counts as alive."""
     if not re.fullmatch(OWNER_PATTERN, owner) or not owner.startswith(_HOST):
         return False
-    pid = int(owner.split("-")[1])
-    if pid == os.getpid():  # In a container, every run may have the same number.
+    _, number, start, _ = owner.split("-")
+    if (pid := int(number)) == os.getpid():
         return owner not in _made_here
     try:
-        return bool(psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
+        return _start_of(pid) != start or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.Error:
         return not psutil.pid_exists(pid)
 

@@ -99,7 +99,10 @@ class Processes(Backend):
 
 def _prepare(driver: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The driver answers Ctrl-C, and ends the workers.
-    os.dup2(2, 1)
+    if sys.stderr is None:  # Under pythonw.exe, which IDLE uses.
+        sys.stderr = open(os.devnull, "w", encoding="utf-8", errors="backslashreplace")  # noqa: SIM115
+    else:
+        os.dup2(2, 1)
     sys.stdout = sys.stderr
     gc.set_threshold(20_000)  # Steps make many short-lived tuples, and few cycles.
     threading.Thread(target=_exit_with, args=(driver,), daemon=True).start()

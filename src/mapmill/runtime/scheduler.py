@@ -76,6 +76,8 @@ class _Phase:
                 self._retry(task, f"it ran past --task-timeout {timeout:g}")
 
     def _collect(self, task: Task, future: Future[Outcome]) -> None:
+        for _ in range(self._backend.reruns(future)):
+            self._count_retry(task, "its worker was lost")
         try:
             outcome = self._backend.result(future)
         except AttemptLostError as error:
@@ -101,13 +103,16 @@ class _Phase:
         )
 
     def _retry(self, task: Task, reason: str) -> None:
+        if (attempts := self._failures[task.number] + 1) >= ATTEMPTS:
+            raise JobError(f"{_name(task)} failed {attempts} times; the last time, {reason}")
+        self._count_retry(task, reason)
+        self._retries.append(task)
+
+    def _count_retry(self, task: Task, reason: str) -> None:
         self._failures[task.number] += 1
-        if self._failures[task.number] == ATTEMPTS:
-            raise JobError(f"{_name(task)} failed {ATTEMPTS} times; the last time, {reason}")
         self._scheduler.emit(
             TaskRetried(task.step, task.phase, task.number, self._failures[task.number], reason)
         )
-        self._retries.append(task)
 
 
 def _name(task: Task) -> str:
