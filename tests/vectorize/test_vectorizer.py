@@ -334,6 +334,31 @@ def test_csv_fields_and_a_chain():
     assert "interpre" not in said
 
 
+RECORD = "from dataclasses import *\nfrom typing import NamedTuple\n{}\n    name: str\n    n: int\n{}"
+
+
+@pytest.mark.parametrize(
+    ("head", "member", "is_plain"),
+    [
+        ("@dataclass\nclass Sale:", "", True),
+        ("@dataclass(frozen=True, order=True)\nclass Sale:", "", True),
+        ("class Sale(NamedTuple):", "    def twice(self): return 2 * self.n", True),
+        ("@dataclass\nclass Sale:", "    def __post_init__(self): self.n += 1", False),
+        ("@dataclass\nclass Sale:", "    def __init__(self, name, n): self.name, self.n = name, -n", False),
+        ("@dataclass\nclass Sale:", "    more: list = field(default_factory=list, init=False)", False),
+        ("@dataclass(eq=False)\nclass Sale:", "    def __repr__(self): return self.name", False),
+    ],
+)
+@pytest.mark.parametrize("made", ["Sale(name, int(n))", "Sale(n=int(n) * 10**19, name=n)"])
+def test_records(head, member, is_plain, made):
+    source = mapper_of(f"name, n = line.split()\nyield name, {made}", RECORD.format(head, member)) + (
+        "def reducer(key, values):\n    sales = list(values)\n"
+        "    yield key, (len({s.name for s in sales}), sum(s.n for s in sales), repr(sales[0]))\n"
+        "    yield key, sales[-1]"
+    )
+    assert ("interpre" not in explained(job_of(source))) == is_plain
+
+
 def test_json_records():
     job = job_of(
         mapper_of("for tag in line['tags']:\n    yield tag, line.get('n', 0)") + SUM, input_format="jsonl"

@@ -24,6 +24,7 @@ from mapmill.vectorize import meanings
 from mapmill.vectorize.operations import OPERATIONS
 from mapmill.vectorize.outside import Outside, UnknownError, has_effects, is_plain, is_pure
 from mapmill.vectorize.program import Apply, Branch, Copy, Instruction, Program
+from mapmill.vectorize.records import field_names
 from mapmill.vectorize.source import UnsupportedError
 
 # fmt: off
@@ -82,7 +83,7 @@ class Expressions(ABC):
         self._numbers = itertools.count()
 
     @abstractmethod
-    def comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> str: ...
+    def comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp) -> str: ...
 
     @abstractmethod
     def helper_call(self, node: ast.Call, helper: FunctionType) -> str: ...
@@ -206,6 +207,10 @@ class Expressions(ABC):
                 return lambda: self._choice(node, self.value)
             case ast.ListComp():
                 return lambda: self.comprehension(node)
+            case ast.SetComp():
+                return lambda: self.operate(set, self.comprehension(node))
+            case ast.Attribute(ast.Name() as owner, name) if not has_effects(name):
+                return self._operation(getattr, owner, ast.Constant(name))
             case ast.Call():
                 return self._call(node)
         return None
@@ -219,6 +224,10 @@ class Expressions(ABC):
             return None
         if is_users_function(callee) and not inspect.isgeneratorfunction(callee):
             return lambda: self.helper_call(node, callee)
+        if isinstance(callee, type) and (names := field_names(callee)):
+            given = dict(zip(names, arguments)) | {named.arg: named.value for named in node.keywords}
+            if given.keys() == set(names) and len(arguments) + len(node.keywords) == len(names):
+                return lambda: self._record(callee, given, names)
         if node.keywords:
             return None
         if callee is set and not arguments:
@@ -243,6 +252,10 @@ class Expressions(ABC):
     def _method(self, name: str, owner: str, arguments: list[ast.expr]) -> str:
         read = self.iterable if name == "join" else self.value
         return self.apply(meanings.method(name), owner, *map(read, arguments), operation=f".{name}")
+
+    def _record(self, kind: type, given: dict[Any, ast.expr], names: tuple[str, ...]) -> str:
+        fields = {name: self.value(part) for name, part in given.items()}
+        return self.operate(meanings.make_record, self.constant(kind), *map(fields.__getitem__, names))
 
     def _next(self, node: ast.Name) -> str:
         """The first of a reducer's values. The variable goes on with the rest."""

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns import Column, Dicts, Lists, Numbers
+from mapmill.columns.instances import Instances
 from mapmill.columns.kernel import I64
 from mapmill.vectorize.meanings import TooLargeError, UnsettledError
 from mapmill.vectorize.operations import Partly, on_columns
@@ -253,7 +254,9 @@ class Machine:
         taken = [within_bounds(argument.take(rows)) for argument in arguments]
         inputs = [part.to_list() for part in taken]
         results = _call_each(function, inputs, len(rows))
-        listed = sum(part.nbytes for part in taken if isinstance(part, Ranges | Sets | Dicts | Matches))
+        listed = sum(
+            part.nbytes for part in taken if isinstance(part, Ranges | Sets | Dicts | Instances | Matches)
+        )
         self._cost.in_python += len(rows) * Cost.CALL + listed * Cost.LISTED_BYTE
         self._cost.interpreted += size * Cost.CALL // 3
         if unusable := _unshareable(results):

@@ -105,5 +105,9 @@ def make_tuple(*fields: Any) -> tuple[Any, ...]:
     return fields
 
 
+def make_record(kind: type, *fields: Any) -> Any:
+    return kind(*fields)
+
+
 def cut(value: Any, start: Any, stop: Any) -> Any:
     return value[start:stop]

@@ -425,7 +425,7 @@ class Statements(Expressions):
                 return all(self._matches(*parts, holes) for parts in zip(pattern, node))
         return bool(pattern == node)
 
-    def comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> str:
+    def comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp) -> str:
         self._comprehend(node.generators, node.elt, channel := self.new_name(), (channel,))
         return channel
 

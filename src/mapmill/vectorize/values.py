@@ -27,6 +27,7 @@ from mapmill.columns.instances import Instances
 from mapmill.columns.kernel import I64
 from mapmill.vectorize.meanings import MOST_ITEMS, TooLargeError, UnsettledError
 from mapmill.vectorize.outside import is_plain
+from mapmill.vectorize.records import field_names
 
 Spans = TypeVar("Spans", bound=Column)
 _MOST_BYTES = 16 << 20
@@ -200,6 +201,9 @@ def admitted(values: Column) -> Column:
             return Tuples(*map(admitted, values.fields))
         case Lists():
             return Ranges.of(values.offsets, admitted(values.items))
+        case Instances() if field_names(values.of):
+            admitted(values.states.rows if isinstance(values.states, Dicts) else values.states)
+            return values
         case Objects() | Instances():
             if not (is_plain(values[:1].to_list()) and is_plain(listed := values.to_list())):
                 raise UnsettledError("the input holds objects that are not plain data")
@@ -214,7 +218,7 @@ def released(values: Column) -> Column:
     match values := typed(values):
         case Tuples():
             return Tuples(*map(released, values.fields))
-        case Numbers() | Strings() | Dicts():
+        case Numbers() | Strings() | Dicts() | Instances():
             return values
         case Ranges():
             lists = values.flat()

@@ -1,4 +1,4 @@
-"""Operations on lists, sets, tuples and dicts."""
+"""Operations on lists, sets, tuples, dicts and records."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns import Column, Dicts, Lists, Numbers, Text, Tuples, order_by_code, sort_order
+from mapmill.columns.instances import Instances
 from mapmill.columns.kernel import I64
 from mapmill.vectorize.operations import kernels
 from mapmill.vectorize.operations.numbers import EXACT_AS_FLOAT, SAFE_TO_ADD
 from mapmill.vectorize.operations.table import BOUND, Mask, Partly, Result, operation
-from mapmill.vectorize.values import Ranges, Sets, admitted, check_items, distinct_rows, typed
+from mapmill.vectorize.records import field_names
+from mapmill.vectorize.values import Ranges, Same, Sets, admitted, check_items, distinct_rows, typed
 
 _SUM_IS_COMPENSATED = sys.version_info >= (3, 12)
 _WIDEST_TUPLE = 64
@@ -60,6 +62,29 @@ def _field(tuples: Tuples, index: int) -> Result:
 @operation(".get", Dicts, (str,), Column)
 def _named_field(dicts: Dicts, name: str, _: Column | None = None) -> Result:
     return admitted(dicts.field(name)) if name in dicts.names else None
+
+
+@operation("make_record")
+def _records(kind: Same, *given: Column) -> Result:
+    fields = list(map(typed, given))
+    if not all(isinstance(field, Numbers | Text) for field in fields):
+        return None
+    rows = Tuples(*fields)
+    return Instances(
+        kind.value, rows if issubclass(kind.value, tuple) else Dicts(field_names(kind.value), rows)
+    )
+
+
+@operation("getattr", Instances, (str,))
+def _attribute(records: Instances, name: str) -> Result:
+    if isinstance(records.states, Dicts):
+        return _named_field(records.states, name)
+    names = field_names(records.of)
+    return (
+        admitted(records.states.fields[names.index(name)])
+        if isinstance(records.states, Tuples) and name in names
+        else None
+    )
 
 
 @operation("unpack", Tuples, (int,), (bool,))
