@@ -295,6 +295,7 @@ def test_refusals_are_one_line_and_hold_no_secret(place, tmp_path):
         ((f"hdfs://127.0.0.1:{closed}/in", "-"), {}, 1, "cannot read hdfs://"),
         ((f"ftp://me:wrong-secret@127.0.0.1:{closed}/a", "-"), {}, 2, "FSSPEC_FTP_PASSWORD"),
         ((f"http://127.0.0.1:{closed}/a?signature=wrong-secret", "-"), {}, 1, f"127.0.0.1:{closed}/a"),
+        ((__file__, f"http://127.0.0.1:{closed}/a?signature=wrong-secret"), {}, 2, "can only be an input"),
         (("nothing://a", "-"), {}, 2, "unknown kind of URL nothing://"),
     ]:
         errors = mapmill(

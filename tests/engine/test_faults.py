@@ -116,14 +116,15 @@ def second(word, count):
     note(2, word)
     yield word, count
 
-job = Job(mapper=first, reducer=Sum, files=["side.txt"]).then(Job(mapper=second))
+job = Job(mapper=first, reducer=Sum, files=["side.txt", "bin/tool.py"]).then(Job(mapper=second))
 """
+SCRIPTS = {"bin/tool.py": "import near", "bin/near.py": "from far import x", "bin/far/x.py": "A = 1"}
 
 
 class Gated:
     def __init__(self, folder):
         self.folder, self.command = folder, ["run", "job.py", "in", "out", "--workers=2"]
-        for name, text in {"job.py": GATED, "settings.py": "WEIGHT = 1", "side.txt": "a"}.items():
+        for name, text in ({"job.py": GATED, "settings.py": "WEIGHT = 1", "side.txt": "a"} | SCRIPTS).items():
             write(folder / name, text)
 
     def start(self, gate, *flags):
@@ -289,6 +290,7 @@ CHANGES = {
     ),
     "module": lambda folder: write(folder / "settings.py", "WEIGHT = 2 - 1"),
     "side file": lambda folder: write(folder / "side.txt", "b"),
+    "side script's module": lambda folder: write(folder / "bin/far/x.py", "A = 2"),
     "setting": lambda folder: ["-Dcolour=red"],
     "no flag": None,
 }

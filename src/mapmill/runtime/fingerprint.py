@@ -44,8 +44,9 @@ def fingerprint(description: Any, side_files: Iterable[str]) -> bytes:
         digest = hashlib.sha256(describer.describe((__version__, sys.version, settings, description)))
     except Exception:  # What cannot be described cannot be shown to be unchanged.
         return os.urandom(32)
-    side = (file for path in side_files for file in (Path(path), *sorted(Path(path).rglob("*"))))
-    for path in (*sorted({*describer.sources, *_with_imports(describer).values()}), *side):
+    side = [file for path in side_files for file in (Path(path), *sorted(Path(path).rglob("*")))]
+    sources = {*describer.sources, *_with_imports(describer).values(), *_imported_by_scripts(side)}
+    for path in (*sorted(sources), *side):
         if path.is_file():
             with path.open("rb") as file:
                 digest.update(os.fsencode(path) + hashlib.file_digest(file, "sha256").digest())
@@ -138,6 +139,19 @@ def _with_imports(describer: _Describer) -> dict[str, Path]:
     return found
 
 
+def _imported_by_scripts(side_files: Iterable[Path]) -> set[Path]:
+    """A side file that is run as a command imports from its own folder."""
+    pending = [(path, path.resolve().parent) for path in side_files if path.suffix == ".py"]
+    found: set[Path] = set()
+    while pending:
+        path, folder = pending.pop()
+        for name in _imported_by(path):
+            files = {*folder.glob(f"{name}.py"), *folder.glob(f"{name}/**/*.py")} - found
+            found |= files
+            pending += ((file, folder) for file in files)
+    return found
+
+
 def _files_of(module: str) -> dict[str, Path]:
     with contextlib.suppress(ImportError, ValueError):
         spec = importlib.util.find_spec(module)
@@ -150,7 +164,7 @@ def _files_of(module: str) -> dict[str, Path]:
 
 
 def _imported_by(path: Path) -> Iterator[str]:
-    with contextlib.suppress(OSError, SyntaxError):
+    with contextlib.suppress(OSError, SyntaxError, ValueError):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
                 yield from (alias.name.partition(".")[0] for alias in node.names)

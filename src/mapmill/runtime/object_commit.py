@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from mapmill.formats import storage
 from mapmill.formats.listing import InputFile
 from mapmill.formats.remote import in_parallel
-from mapmill.model.errors import OutputError
+from mapmill.model.errors import OutputError, UsageError
 from mapmill.runtime.commit import SUCCESS, Folder, is_from_a_job, writing
 from mapmill.runtime.destinations import PartWriter
 from mapmill.runtime.owners import is_dead
@@ -26,6 +26,8 @@ _LOCK_PATIENCE_SECONDS = 30
 
 class CopiedFolder(Folder):
     def __init__(self, label: str, overwrite: bool) -> None:
+        if label.startswith(("http://", "https://")):
+            raise UsageError(f"a web address can only be an input: {storage.without_secrets(label)}")
         super().__init__(label, overwrite)
         self._lock = f"{self._stem}.lock"
         self._sources: dict[str, str] = {}
