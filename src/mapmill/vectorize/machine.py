@@ -6,7 +6,7 @@ import functools
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -220,9 +220,9 @@ class Machine:
         self._cost.in_python += Cost.INSTRUCTION
         result = on_columns(instruction.operation, arguments)
         if result is None:
-            result, failed = self._in_python(instruction.function, arguments, len(frame))
+            result, failed = self._in_python(instruction, arguments, len(frame))
         elif isinstance(result, Partly):
-            result, failed = self._completed(result, instruction.function, arguments)
+            result, failed = self._completed(result, instruction, arguments)
         else:
             failed = None
         if failed is not None:
@@ -231,35 +231,37 @@ class Machine:
         frame.write(instruction.target, result)
         return frame
 
-    def _completed(
-        self, partly: Partly, function: Callable[..., Any], arguments: list[Column]
-    ) -> tuple[Column, Any]:
+    def _completed(self, partly: Partly, instruction: Apply, arguments: list[Column]) -> tuple[Column, Any]:
         values, unsettled = partly
         if not unsettled.any():
             return values, None
         rest = np.flatnonzero(unsettled)
-        patch, failed = self._in_python(function, [argument.take(rest) for argument in arguments], len(rest))
+        patch, failed = self._in_python(
+            instruction, [argument.take(rest) for argument in arguments], len(rest)
+        )
         if failed is None:
             return patched(values, rest, patch), None
         unsettled[rest] = failed
         return patched(values, rest[~failed], patch).filter(~unsettled), unsettled
 
-    def _in_python(
-        self, function: Callable[..., Any], arguments: list[Column], size: int
-    ) -> tuple[Column, Any]:
+    def _in_python(self, instruction: Apply, arguments: list[Column], size: int) -> tuple[Column, Any]:
         """One call for each distinct row. The results of the rows that did not fail, and any that did."""
+        # A look-up makes nothing new, however large the table that it finds.
+        function, is_new = instruction.function, instruction.operation not in ("getitem", ".get")
         if not arguments:
-            return self._in_python(lambda _: function(), [Same(None, size)], size)
+            return self._in_python(
+                replace(instruction, function=lambda _: function()), [Same(None, size)], size
+            )
         codes, rows = distinct_rows(arguments)
         taken = [within_bounds(argument.take(rows)) for argument in arguments]
         inputs = [part.to_list() for part in taken]
-        results = _call_each(function, inputs, len(rows))
+        results = _call_each(function, inputs, len(rows), is_new)
         listed = sum(
             part.nbytes for part in taken if isinstance(part, Ranges | Sets | Dicts | Instances | Matches)
         )
         self._cost.in_python += len(rows) * Cost.CALL + listed * Cost.LISTED_BYTE
         self._cost.interpreted += size * Cost.CALL // 3
-        if unusable := _unshareable(results):
+        if unusable := _unshareable(results, is_new):
             failed = np.isin(codes, unusable)
             return Coded(results, codes[~failed]), failed
         if len(results) == 1:
@@ -314,7 +316,7 @@ class Machine:
         return frame.where(last == level.size) if exits else frame
 
 
-def _call_each(function: Callable[..., Any], inputs: Sequence[Any], count: int) -> list[Any]:
+def _call_each(function: Callable[..., Any], inputs: Sequence[Any], count: int, is_new: bool) -> list[Any]:
     """The interpreter holds one result at a time and this holds them all, so it watches their sizes."""
     results: list[Any] = []
     calls, held = map(function, *inputs), 0
@@ -329,17 +331,21 @@ def _call_each(function: Callable[..., Any], inputs: Sequence[Any], count: int) 
                 pass
             if len(results) < stop:  # Also after a StopIteration, which `extend` swallows.
                 results.append(_FAILED)
-        held += sum(map(sys.getsizeof, results[done::_SAMPLED])) * min(_SAMPLED, stop - done)
+        held += is_new and sum(map(sys.getsizeof, results[done::_SAMPLED])) * min(_SAMPLED, stop - done)
         if held > _MOST_HELD // 8 and held * count > _MOST_HELD * stop:  # At this rate.
             raise TooLargeError
     return results
 
 
-def _unshareable(results: list[Any], start: int = 0) -> list[int]:
+def _unshareable(results: list[Any], deep: bool, start: int = 0) -> list[int]:
     """The positions of failures and of what rows cannot share. Usually there are few or none."""
-    if are_shareable(results):
+    if are_shareable(results, deep):
         return []
     if len(results) == 1:
         return [start]
     step = len(results) // 16 + 1
-    return [at for i in range(0, len(results), step) for at in _unshareable(results[i : i + step], start + i)]
+    return [
+        at
+        for i in range(0, len(results), step)
+        for at in _unshareable(results[i : i + step], deep, start + i)
+    ]

@@ -109,10 +109,10 @@ def _is_pure_type(kind: Any) -> bool:
     return is_pure(kind)
 
 
-def are_shareable(values: list[Any]) -> bool:
+def are_shareable(values: list[Any], deep: bool) -> bool:
     """Whether rows that would each have made one of these can use the same object instead.
 
-    Not if it holds, at any depth, something that changes with use (an iterator, a hash object,
+    Not if it is or, if `deep`, holds something that changes with use (an iterator, a hash object,
     a defaultdict), or a NaN, whose identity shows in a set.
     """
     for _ in range(_DEEPEST):
@@ -123,7 +123,7 @@ def are_shareable(values: list[Any]) -> bool:
             return False
         if float in kinds and any(type(value) is float and value != value for value in values):
             return False
-        containers = {kind for kind in kinds if issubclass(kind, _CONTAINERS)}
+        containers = {kind for kind in kinds if deep and issubclass(kind, _CONTAINERS)}
         if containers != kinds:
             values = [value for value in values if type(value) in containers] if containers else []
         values = gc.get_referents(*values)
