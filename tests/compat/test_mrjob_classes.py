@@ -100,7 +100,7 @@ def test_what_cannot_run_is_named(run, body, message):
 
 def test_a_task_leaves_the_calling_process_as_it_was(tmp_path):
     script = f"""
-import os, sys, mapmill.compat.mrjob
+import os, sys, mapmill.compat.mrjob, mapmill.formats
 {HEAD}{COUNT}
 before = os.getcwd(), dict(os.environ), list(sys.path)
 Count(["in", "--cmdenv", "PATH=other"]).execute()
@@ -162,3 +162,45 @@ if __name__ == "__main__":
 """
     done = run(code, "2", "-q")
     assert (done.stdout, done.stderr, output_text(tmp_path / "out")) == ("", "before\n", '"2"\t6\n')
+
+
+@pytest.mark.parametrize("sorts", [False, True])
+@pytest.mark.parametrize(
+    ("pair", "total"),
+    [
+        ("word, 1", "sum(values)"),
+        ("word, len(word) / 4", "max(values)"),
+        ("word, 2**62", "sum(values)"),
+        ("len(word), word", "min(values)"),
+        ("(word[:1], len(word)), (1, word)", "max(values)"),
+        ("word + chr(0xD800), line", "min(values)"),
+        ("None, word", "max(values)"),
+    ],
+)
+def test_hooks_give_the_same_on_columns(run, tmp_path, pair, total, sorts):
+    code = f"""
+class Awkward(MRJob):
+    SORT_VALUES = {sorts}
+    def mapper(self, _, line):
+        for word in line.split(" "):
+            yield {pair}
+    def combiner(self, key, values):
+        yield key, {total}
+    def reducer(self, key, values):
+        yield key, {total}
+"""
+    text = "".join(f'w{n}  "q{n % 300}" a\\{n % 7} 磨{n % 9} 😀 t\tb \x7f \x01\n' for n in range(6000))
+    run(code, text, "--no-vectorize")
+    interpreted = parts(tmp_path / "out")
+    said = run(code, text, "--explain", "--overwrite").stderr
+    assert said.count("runs on columns") == 3
+    assert parts(tmp_path / "out") == interpreted
+
+
+@pytest.mark.parametrize(("value", "error"), [("int(line)", "ValueError"), ("{'x': {1}}.get(line)", "JSON")])
+def test_a_hook_on_columns_fails_at_the_right_record(run, value, error):
+    code = COUNT.replace("int(word)", value).replace("sum(counts)", "1")
+    said = run(code, "1\n" * 5000 + "x\n" + "2\n" * 5000, "--explain", expect=1).stderr
+    assert "Count.mapper runs on columns" in said
+    assert "in.txt:5001" in said
+    assert error in said

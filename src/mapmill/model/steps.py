@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from mapmill.model.context import Context
@@ -64,6 +64,15 @@ class Reducer(Stage):
         If there is a `reduce` too, it gets any group that is too large to hold in memory.
         """
         return NotImplemented if overrides(self, "reduce") else [(keys.take(groups.parents()), groups.items)]
+
+
+class Adapter:
+    """For a stage that calls a method of another framework's job, such as mrjob's."""
+
+    #: That method as a function, if it keeps no state and never uses its `self`.
+    adapted: Callable[..., Any] | None = None
+    #: The vectorizer's stage for it, if it made one.
+    on_columns: Any = None
 
 
 def overrides(stage: Stage | type[Stage], method: str) -> bool:

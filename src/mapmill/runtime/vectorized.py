@@ -10,7 +10,7 @@ from mapmill.formats.listing import InputFile
 from mapmill.model.description import Step, is_stage
 from mapmill.model.events import Event, Notice
 from mapmill.model.options import Options
-from mapmill.model.steps import overrides
+from mapmill.model.steps import Adapter, overrides
 
 
 def vectorize_steps(
@@ -47,5 +47,6 @@ def _has_plain_code(step: Step) -> bool:
     return (
         any(is_plain_code(code, "map") for code in step.mappers)
         or any(is_plain_code(code, "reduce") for code in reducers)
+        or any(isinstance(code, Adapter) and code.adapted for code in (*step.mappers, *reducers))
         or type(step.partitioner) is FunctionType
     )

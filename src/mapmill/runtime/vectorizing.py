@@ -21,7 +21,7 @@ from mapmill.model.context import Context
 from mapmill.model.description import Step, is_stage, name_of
 from mapmill.model.errors import MapmillError
 from mapmill.model.options import Options
-from mapmill.model.steps import overrides
+from mapmill.model.steps import Adapter, Mapper, Reducer, overrides
 from mapmill.runtime import memory
 from mapmill.runtime.vectorized import is_plain_code
 from mapmill.runtime.vectorized_folds import FoldingReducer
@@ -68,6 +68,8 @@ class Vectorizing:
 
     def _compiled(self, code: Any, role: str) -> Any:
         kind = VectorizedMapper if role == "mapper" else VectorizedReducer
+        if isinstance(code, Adapter):
+            return self._adapted(code, role, kind.method)
         if is_plain_code(code, kind.method):
             try:
                 code = kind(code, compile_stage(code, kind.method))
@@ -77,6 +79,16 @@ class Vectorizing:
         if code is not None:
             self._say(role, code, "runs on columns")
         return code
+
+    def _adapted(self, adapter: Adapter, role: str, method: str) -> Adapter:
+        if adapter.adapted is None:
+            self._say(role, adapter, "is interpreted")
+            return adapter
+        base = Mapper if role == "mapper" else Reducer
+        compiled = self._compiled(type(name_of(adapter), (base,), {method: adapter.adapted}), role)
+        adapter = copy.copy(adapter)
+        adapter.on_columns = compiled if isinstance(compiled, Vectorized) else None
+        return adapter
 
     def _partitioner(self, step: Step, keys: Column | None) -> Any:
         """On columns it needs no processes, so it is taken only if Python has little left to do."""

@@ -105,6 +105,8 @@ class _Step:
             made = kind(recipe, getattr(self._step.hooks.get(role), "__qualname__", role))
             made.independent_records = kind is JsonMapper and self._is_stateless(role)
             made.independent_keys = kind is JsonReducer and self._is_stateless(role)
+            if in_batches and self._is_stateless(role):
+                made.adapted = getattr(self._step.hooks.get(role), "__func__", None)
             return made
 
         reducers = (

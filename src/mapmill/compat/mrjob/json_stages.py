@@ -2,37 +2,54 @@
 
 No line is built for the shuffle. A key goes as its JSON text, so it sorts as in mrjob. So does a
 value, unless it is a number, which JSON would give back unchanged. Text is decoded a batch at a time.
+A hook that the vectorizer takes runs on columns.
 """
 
 from __future__ import annotations
 
-import dis
-import functools
 import json
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, repeat
 from json.encoder import encode_basestring_ascii as quote
 from operator import length_hint
-from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 
-from mapmill import Mapper, Reducer, Sum
-from mapmill.columns import Bytes, Column, Lists, Nulls, Numbers, Text, column, join, join_lists
-from mapmill.compat.lines import as_bytes
-from mapmill.compat.mrjob.protocol import JSONProtocol, json_text
+from mapmill import Mapper, Reducer
+from mapmill.columns import Bytes, Column, Lists, Nulls, Numbers, Text, column, join_lists
+from mapmill.compat.mrjob.protocol import json_text
 from mapmill.compat.mrjob.stages import Pairs, Task, not_a_pair
+from mapmill.formats.tables import rows_to_escape
+from mapmill.model.steps import Adapter
 
 Batches = Iterator[tuple[Column, Column]]
 _BATCH_BYTES, _MOST_PAIRS = 1 << 20, 1 << 15
 
 
-class _JsonTask(Task):
+class _JsonTask(Task, Adapter):
     needs_process = True
     _batch_pairs = 64
     #: Once a call has failed: how many rows came before it, and its error.
     _failure: tuple[int, Exception] | None = None
+
+    def setup(self) -> Pairs:
+        if self.on_columns:
+            self.on_columns.context = self.context
+            self.on_columns.setup()
+        return super().setup()
+
+    @property
+    def _is_on_columns(self) -> bool:
+        return self.on_columns is not None and not self.on_columns.given_up and not self._failure
+
+    def _encode_columns(self, batches: Iterable[tuple[Column, Column]]) -> Batches:
+        for keys, values in batches:
+            keeps_values = values.kind in (int, float) and not self._sorts_values
+            if self._recipe.to_shuffle and keeps_values and isinstance(keys, Text):
+                yield _as_json(keys), values
+            else:
+                yield from self._encode(zip(keys, values))
 
     def _encode(self, pairs: Pairs) -> Batches:
         pairs, gather = iter(pairs), self._for_shuffle if self._recipe.to_shuffle else self._as_lines
@@ -88,6 +105,9 @@ class JsonMapper(_JsonTask, Mapper):
 
     def map_batch(self, keys: Column, values: Column) -> Iterable[tuple[Column, Column]]:
         if isinstance(values, Text):  # The input format has decoded it, or these are mapper_raw's paths.
+            batches = self._is_on_columns and self.on_columns.map_batch(Nulls(len(values)), values)
+            if batches and batches is not NotImplemented:
+                return self._encode_columns(batches)
             firsts = keys.to_list() if isinstance(keys, Text) else [None] * len(keys)
             return self._call_each(self._call, firsts, values)
         if self._in_python:
@@ -104,25 +124,16 @@ class JsonReducer(_JsonTask, Reducer):
     """Calls the job's hook for each key. Keys are shown as JSON."""
 
     def reduce_batch(self, keys: Text, groups: Lists[Any]) -> Iterable[tuple[Column, Column]]:
-        if groups.items.kind is int and _only_adds_up(self._call) and (batch := self._totals(keys, groups)):
-            return [batch]
         items = groups.items
         if self._sorts_values and self._recipe.role == "combiner":
             items = Text.from_list(list(chain.from_iterable(map(sorted, groups))))
+        if self._is_on_columns:
+            decoded = _from_json(keys), Lists(groups.offsets, _from_json(items))
+            if (batches := self.on_columns.reduce_batch(*decoded)) is not NotImplemented:
+                return self._encode_columns(batches)
         values, offsets = _decoded(items), groups.offsets.tolist()
         iterators = map(iter, map(values.__getitem__, map(slice, offsets, offsets[1:])))
         return self._call_each(self._call, _decoded(keys), iterators)
-
-    def _totals(self, keys: Text, groups: Lists[Any]) -> tuple[Column, Column] | None:
-        summed = Sum().reduce_batch(keys, groups)
-        if summed is NotImplemented:
-            return None
-        [(_, totals)] = summed
-        if self._recipe.to_shuffle:
-            return keys, totals
-        if type(getattr(self._write, "__self__", None)) is not JSONProtocol:
-            return None
-        return Nulls(len(keys)), as_bytes(join(keys, totals, separator="\t"))
 
     def reduce(self, key: str, values: Iterator[Any]) -> Pairs:
         pairs = self._call(json.loads(key), map(_decoded_one, values)) or ()
@@ -140,19 +151,23 @@ def _decoded(values: Column) -> list[Any]:
     return decoded
 
 
-def _adding_up(self: Any, key: Any, values: Any) -> Pairs:
-    yield key, sum(values)
+def _as_json(texts: Text) -> Text:
+    """Each row as `quote` gives it."""
+    special = np.union1d(rows_to_escape(texts, range(32), "\\"), texts.rows_with_bytes(0x7F, 0xFF))
+    quoted = Text.repeat('"', len(texts)).joined_with(texts, suffix='"')
+    if not len(special):
+        return quoted
+    return quoted.replace_rows(special, Text.from_list(list(map(quote, texts.take(special)))))
 
 
-def _only_adds_up(hook: Any) -> bool:
-    """Whether a hook is a method that does just what `_adding_up` does, whatever its variables are called."""
-    function = getattr(hook, "__func__", None)
-    if not isinstance(function, FunctionType) or function.__globals__.get("sum", sum) is not sum:
-        return False
-    return _instructions(function.__code__) == _instructions(_adding_up.__code__)
-
-
-@functools.lru_cache(maxsize=16)
-def _instructions(code: CodeType) -> list[Any]:
-    steps = [(i.opname, i.arg if "FAST" in i.opname else i.argval) for i in dis.get_instructions(code)]
-    return [code.co_argcount, *steps]
+def _from_json(values: Column) -> Column:
+    """`_decoded`, as a column."""
+    if isinstance(values, Numbers):
+        return values
+    if not isinstance(values, Text) or (values.data.take(values.starts) != ord('"')).any():
+        return column(_decoded(values))
+    inner = Text(values.data, values.starts + 1, values.ends - 1)
+    if not len(escaped := values.rows_with_bytes(ord("\\"), ord("\\"))):
+        return inner
+    unescaped = column(_decoded(values.take(escaped)))  # No Text if it has a lone surrogate.
+    return inner.replace_rows(escaped, unescaped) if isinstance(unescaped, Text) else column(_decoded(values))
