@@ -108,7 +108,7 @@ def files_with_some_words(out: Path):
 
 LETTERS, WORDS = r"\pL[\pL\pM]*", r"[\pL\pN][\pL\pN\pM]*"
 IDENTIFIER, HYPHENATED = "[A-Za-z_][A-Za-z0-9_]*", "[A-Za-z]+(?:[-'][A-Za-z]+)*"
-TWO_WORDS = "struct [a-z_]+"
+TWO_WORDS, ANY_TWO_WORDS = "struct [a-z_]+", "[a-z]+ [a-z]+"
 TINY_EDGES, TINY_LISTS = tiny("edges", "1 2\n2 3\n1 3\n3 4\n"), tiny("lists", "1\t2,3\n2\t1\n3\t1\n4\t\n")
 FACEBOOK = made("facebook-edges.txt", write_facebook)
 
@@ -126,6 +126,7 @@ ROWS = [
     *rows("class-pattern", "words", ["--pattern", IDENTIFIER], {"pattern": IDENTIFIER}, "drivers"),
     *rows("free-pattern", "words", ["--pattern", HYPHENATED], {"pattern": HYPHENATED}, "drivers"),
     *rows("line-pattern", "words", ["--pattern", TWO_WORDS], {"pattern": TWO_WORDS}, "drivers"),
+    *rows("phrase-pattern", "words", ["--pattern", ANY_TWO_WORDS], {"pattern": ANY_TWO_WORDS}, "prose.txt"),
     *rows("top", "words", ["--top", 100], {"top": 100}, "code.txt", digest=in_order),
     *rows(
         "chinese",

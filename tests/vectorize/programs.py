@@ -55,7 +55,7 @@ FORMS = {
         "len({s})", "len({l})", "int({s})", "number({s})", "number({s})", "({i} + {i})", "({i} - {i})",
         "({i} * {i})", "({i} // {i})", "({i} % {i})", "(-{i})", "abs({i})", "int({f})", "min({i}, {i})",
         "max({i}, {i})", "len(set({l}))", "{s}.count('a')", "sum(len(w) for w in {l})", "int({b})",
-        "({b} + {b})", "len(set({n}))", "len(list(letters({s})))",
+        "({b} + {b})", "{s}.count({s})", "{s}.count('aa')", "len(set({n}))", "len(list(letters({s})))",
     ],
     "f": [
         "float({s})", "float({i})", "({i} / {i})", "({f} + {f})", "({f} * {i})", "({f} / {f})", "({f} - {i})",

@@ -52,6 +52,8 @@ def parsed_lines(lines: Text) -> list[Any]:
 class JsonValues(Column):
     """Values held as their JSON text, which is valid."""
 
+    is_parsed_by_python = True  # So threads would wait for each other.
+
     def __init__(self, text: Text, values: list[Any] | None = None) -> None:
         self._text, self._values = text, values
 
@@ -106,12 +108,16 @@ class JsonObjects(LazyDicts):
 
 def _member(lines: Text, edges: I64) -> Column:
     starts, ends = np.ascontiguousarray(edges.T)
-    values = Text(lines.data, starts, ends)
+    return as_column(Text(lines.data, starts, ends))
+
+
+def as_column(values: Text) -> Column:
+    """Each row must be one JSON value, with no space around it."""
     if not len(values):
         return values
-    if not (lines.data.take(starts) == ord('"')).all():
+    if not (values.data.take(values.starts) == ord('"')).all():
         return as_objects(values) or from_list(parsed(values))
-    strings = Text(lines.data, starts + 1, ends - 1)
+    strings = Text(values.data, values.starts + 1, values.ends - 1)
     if not len(escaped := strings.rows_with_bytes(ord("\\"), ord("\\"))):
         return strings
     unescaped = from_list(parsed(values.take(escaped)))  # Not Text if it has half of a surrogate pair.

@@ -10,7 +10,6 @@ import numpy as np
 
 from mapmill import Mapper
 from mapmill.columns import Bytes, CharacterRuns, Column, Lists, Text, concat, cut_by_size, distinct, lowered
-from mapmill.jobs.patterns import find_matches, has_short_cut, skips_most_lines
 from mapmill.jobs.records import as_lines
 from mapmill.jobs.words import RUNS, Words
 
@@ -37,9 +36,11 @@ def _segments(lines: Text) -> Lists[Text]:
 def _needs_process(words: Words) -> bool:
     """Where Python does the lesser part of the work, a few threads seldom wait for each other."""
     has_many_cores = (os.cpu_count() or 1) > _FEW_CORES
-    if words.pattern is None or has_short_cut(words.pattern):
+    if words.pattern is None:
         return words.tokens == "chinese" and has_many_cores
-    return has_many_cores or not skips_most_lines(words.pattern)
+    from mapmill.jobs.patterns import has_short_cut, leaves_little_to_re
+
+    return not has_short_cut(words.pattern) and (has_many_cores or not leaves_little_to_re(words.pattern))
 
 
 class WordMapper(Mapper):
@@ -54,6 +55,8 @@ class WordMapper(Mapper):
         words, lines = self.words, as_lines(values)
         lines = (lowered(lines) if words.lower else lines).composed()
         if words.pattern is not None:
+            from mapmill.jobs.patterns import find_matches  # Other jobs do not compile its kernel.
+
             return find_matches(lines, words.pattern)
         if words.tokens in _RUNS:
             return _RUNS[words.tokens]().find(lines)

@@ -8,13 +8,14 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterator
-from itertools import chain, groupby
+from itertools import groupby
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 import numpy as np
 
-from mapmill.columns import CharacterRuns, Lists, Text, distinct
+from mapmill.columns import CharacterRuns, Lists, Text
+from mapmill.columns.patterns import find_all, has_kernel
 
 _CLASS = r"\\[dDsSwW]|\[\^?+(?:[^][\\]|\\[^N])+\]"
 # Such as [a-z']+, [A-Z]\w* and \b\w+\b: they say no more than what starts a word and what continues it.
@@ -75,27 +76,17 @@ def has_short_cut(pattern: str) -> bool:
     return bool(_as_runs(pattern) or _stretches(pattern))
 
 
-def skips_most_lines(pattern: str) -> bool:
-    return len(_required_text(pattern).strip().encode()) >= 3
-
-
-def _by_re(lines: Text, pattern: re.Pattern[str]) -> Lists[Text]:
-    """`re` sees each distinct line once."""
-
-    def whole_matches(line: str) -> list[str]:
-        return [match[0] for match in pattern.finditer(line)]
-
-    unique, codes = distinct(lines)
-    lists = list(map(whole_matches if pattern.groups else pattern.findall, unique))
-    found = Lists(np.cumsum([0, *map(len, lists)]), Text.from_list(list(chain.from_iterable(lists))))
-    return (found if (lengths := found.items.lengths()).all() else found.filter_items(lengths)).take(codes)
+def leaves_little_to_re(pattern: str) -> bool:
+    """Whether most lines are likely to be skipped, or to be ASCII and so matched by the kernel."""
+    skips_most_lines = len(_required_text(pattern).strip().encode()) >= 3
+    return skips_most_lines or (pattern.isascii() and has_kernel(re.compile(pattern), "findall"))
 
 
 def _by_stretches(lines: Text, pattern: str) -> Lists[Text]:
     if not (runs := _stretches(pattern)):
-        return _by_re(lines, re.compile(pattern))
+        return find_all(lines, re.compile(pattern))
     stretches = runs.find(lines)
-    matches = _by_re(stretches.items, re.compile(pattern))
+    matches = find_all(stretches.items, re.compile(pattern))
     return Lists(matches.offsets.take(stretches.offsets), matches.items)
 
 

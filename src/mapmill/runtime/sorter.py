@@ -24,6 +24,8 @@ from mapmill.shuffle.ready import Aggregate
 from mapmill.shuffle.runs import Block, write_blocks
 from mapmill.shuffle.spool import Stored
 
+_BATCH = 1 << 15
+
 
 class Sorter:
     """pairs -> [a buffer for the job's own combiner -> the combiner ->] the buffer that makes runs."""
@@ -95,8 +97,7 @@ class Sorter:
         if step.partitioner is None:
             return lambda keys: hash_partitions(step.ordering.group_keys(keys), step.parts)
         partitioner, own_classes, _ = unpack(step.partitioner)
-        if hasattr(partitioner, "partition_batch"):
-            return lambda keys: _checked(partitioner.partition_batch(keys, step.parts), len(keys), step.parts)
+        by_batch = getattr(partitioner, "partition_batch", lambda *_: NotImplemented)
 
         def partition_of(key: Any) -> int:
             try:
@@ -111,12 +112,15 @@ class Sorter:
                     failures.describe(f"the partitioner failed at the key {brief(key)}", error)
                 ) from None
 
+        def of_batch(keys: Column) -> I64:
+            if (given := by_batch(keys, step.parts)) is not NotImplemented:
+                return _checked(given, len(keys), step.parts)
+            return np.fromiter(map(partition_of, keys), np.int64, len(keys))
+
         def partitions(keys: Column) -> I64:
-            slices = (keys[start : start + 65536] for start in range(0, len(keys), 65536))
+            batches = (keys[start : start + _BATCH] for start in range(0, len(keys), _BATCH))
             with classes.using(own_classes):
-                return np.fromiter(
-                    (partition_of(key) for part in slices for key in part), np.int64, len(keys)
-                )
+                return np.concatenate(list(map(of_batch, batches)))
 
         return partitions
 

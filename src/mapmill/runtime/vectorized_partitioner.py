@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 import numpy as np
 
 from mapmill.columns import Column, Numbers
 from mapmill.columns.kernel import I64
-from mapmill.model.errors import BadRecordError, JobError, brief
-from mapmill.runtime import failures
 from mapmill.vectorize.meanings import UnsettledError
 from mapmill.vectorize.program import KEY, PAIRS, VALUE
 from mapmill.vectorize.stages import Vectorized
 from mapmill.vectorize.values import Same, admitted, typed
 
-_BATCH = 1 << 15
-
 
 class VectorizedPartitioner(Vectorized):
     method = "partition"
 
-    def partition_batch(self, keys: Column, reducers: int) -> I64:
-        batches = (keys[start : start + _BATCH] for start in range(0, len(keys), _BATCH))
-        return np.concatenate([self._partitions(batch, reducers) for batch in batches])
+    def __call__(self, key: Any, reducers: int) -> Any:
+        return self.original(key, reducers)
+
+    def partition_batch(self, keys: Column, reducers: int) -> Any:
+        found = self.on_columns(keys, reducers)
+        return NotImplemented if found is None else found
 
     def on_columns(self, keys: Column, reducers: int) -> I64 | None:
         """None if any key is for the original function."""
@@ -39,18 +37,3 @@ class VectorizedPartitioner(Vectorized):
         return (
             found.array.astype(np.int64) if 0 <= found.array.min() <= found.array.max() < reducers else None
         )
-
-    def _partitions(self, keys: Column, reducers: int) -> I64:
-        found = self.on_columns(keys, reducers)
-        return np.array([self._partition_of(key, reducers) for key in keys]) if found is None else found
-
-    def _partition_of(self, key: Any, reducers: int) -> int:
-        try:
-            index = self.original(key, reducers)
-            if not hasattr(index, "__index__") or not 0 <= index < reducers:
-                raise BadRecordError(f"it returned {brief(index)}, not a number from 0 to {reducers - 1}")
-            return operator.index(index)
-        except Exception as error:
-            raise JobError(
-                failures.describe(f"the partitioner failed at the key {brief(key)}", error)
-            ) from None

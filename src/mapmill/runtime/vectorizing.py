@@ -128,13 +128,15 @@ class Vectorizing:
         Returns a sample of the keys that are shuffled, if there is one.
         """
         cost, sample = Cost(), self._sample if len(mappers) == 1 else None
+        is_unparsed = getattr(sample and sample[1], "is_parsed_by_python", False)
         for mapper in mappers:
             sample = self._tried(step, mapper, sample, cost)
             sees_one_file = isinstance(mapper, VectorizedMapper) and not mapper.independent_records
             if sees_one_file and len(self.explanations) == 1 and self._files_are_small():
                 mapper.needs_process = True
-            if isinstance(mapper, Vectorized) and self._options.max_bad_records:
-                mapper.needs_process = True  # Every batch with a bad record is interpreted.
+            # Every batch with a bad record is interpreted.
+            if isinstance(mapper, Vectorized) and (self._options.max_bad_records or is_unparsed):
+                mapper.needs_process = True
         keys = sample[0] if sample and len(sample[0]) else None
         if step.parts:
             grouped = group(*sample) if sample and keys and (combiner or reducer) else None

@@ -162,12 +162,8 @@ def _as_json(texts: Text) -> Text:
 
 def _from_json(values: Column) -> Column:
     """`_decoded`, as a column."""
-    if isinstance(values, Numbers):
-        return values
-    if not isinstance(values, Text) or (values.data.take(values.starts) != ord('"')).any():
-        return column(_decoded(values))
-    inner = Text(values.data, values.starts + 1, values.ends - 1)
-    if not len(escaped := values.rows_with_bytes(ord("\\"), ord("\\"))):
-        return inner
-    unescaped = column(_decoded(values.take(escaped)))  # No Text if it has a lone surrogate.
-    return inner.replace_rows(escaped, unescaped) if isinstance(unescaped, Text) else column(_decoded(values))
+    from mapmill.formats.json_columns import as_column
+
+    if isinstance(values, Text):
+        return as_column(values)
+    return values if isinstance(values, Numbers) else column(_decoded(values))

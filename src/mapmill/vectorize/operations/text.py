@@ -125,6 +125,12 @@ def _split(text: Text, separator: str | None = None, most: int = -1) -> Result:
     return Ranges.of(parts.offsets, parts.items)
 
 
+@operation(".count", Text, (str,))
+def _count(text: Text, needle: str) -> Result:
+    parts = _split(text, needle)
+    return Numbers(parts.lengths() - 1) if isinstance(parts, Ranges) else None
+
+
 @operation(".join", (str,), Ranges)
 def joined(separator: str, lists: Ranges) -> Column | None:
     flat = lists.flat()
