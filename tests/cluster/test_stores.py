@@ -5,6 +5,7 @@ import gzip
 import http.server
 import io
 import random
+import sys
 import threading
 import zipfile
 
@@ -334,9 +335,18 @@ def test_a_file_url_is_a_local_path(tmp_path):
         wordcount().run(f"file://{kept}", f"file://{kept.parent}", overwrite=True)
 
 
+RAW = """
+from mrjob.job import MRJob
+
+class Raw(MRJob):
+    def mapper_raw(self, path, uri):
+        yield path, uri
+"""
+
+
 def test_a_web_address_and_a_file_in_an_archive(tmp_path):
     pytest.importorskip("aiohttp")
-    write(tmp_path / "site/a.txt", "to be")
+    write(tmp_path / "site/a.txt", "to be"), write(tmp_path / "site/old/a.txt", "to be")
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("notes/b.txt", "or not to")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
@@ -348,8 +358,15 @@ def test_a_web_address_and_a_file_in_an_archive(tmp_path):
         ]
         try:
             printed = mapmill("index", *inputs, "-").stdout
+            shown = mapmill("index", inputs[0], inputs[0].replace("/a.txt", "/old/a.txt"), "-").stdout
+            script = write(tmp_path / "m.py", "import os; input(); print(os.environ['map_input_file'])")
+            mapper = f'"{sys.executable}" "{script}"'
+            shown += mapmill("stream", "-input", inputs[0], "-output", "-", "-mapper", mapper).stdout
+            shown += mapmill("run", write(tmp_path / "raw.py", RAW), inputs[0], "-").stdout
         finally:
             server.shutdown()
+    assert shown.count("/a.txt") == 5
+    assert "hidden" not in shown
     assert printed == "be\ta.txt-1\nnot\tb.txt-1\nor\tb.txt-1\nto\ta.txt-1 b.txt-1\n"
 
 

@@ -283,6 +283,47 @@ def test_workers_need_no_console(source, tmp_path, monkeypatch):
     assert output_text(result.path) == EXPECTED
 
 
+GATED_MRJOB = """
+from mrjob.job import MRJob
+from job import note
+
+class Count(MRJob):
+    def mapper(self, _, line):
+        with contextlib.chdir(HOME):
+            note(1, line)
+        yield line, 1
+"""
+
+
+def test_an_mrjob_job_resumes(gated, tmp_path, scratch):
+    write(tmp_path / "count.py", f"import contextlib\nHOME = {str(tmp_path)!r}{GATED_MRJOB}")
+    gated.command[1] = "count.py"
+    kill_once_tasks_are_saved(gated, scratch, "1 w5", "task")
+    mapmill(*gated.command, "--resume", cwd=tmp_path)
+    assert gated.worked_on() == {"1 w5"}
+
+
+GATED_SCRIPT = """
+import os, sys, time
+while os.path.exists("gate"):
+    open("waiting", "w").close()
+    time.sleep(0.05)
+sys.stdout.write(sys.stdin.read())
+"""
+
+
+@pytest.mark.parametrize("word", ["old", "new"])
+def test_a_streaming_job_resumes_only_with_the_same_script(gated, tmp_path, scratch, word):
+    write(tmp_path / "r.py", GATED_SCRIPT)
+    write(tmp_path / "m.py", "import sys\nfor _ in sys.stdin: print('old')")
+    gated.command = ["stream", "-input", "in", "-output", "out", "-mapper", f'"{sys.executable}" m.py']
+    gated.command += ["-reducer", f'"{sys.executable}" r.py', "--task-timeout=99"]
+    kill_once_tasks_are_saved(gated, scratch, "reduce", "task-")
+    write(tmp_path / "m.py", (tmp_path / "m.py").read_text().replace("old", word))
+    assert ("afresh" in mapmill(*gated.command, "--resume", cwd=tmp_path).stderr) == (word == "new")
+    assert output_text(tmp_path / "out").split() == [word] * 80
+
+
 CHANGES = {
     "input time": lambda folder: os.utime(folder / "in/0.txt", (1, 1)),
     "job": lambda folder: write(

@@ -66,6 +66,11 @@ class Supplies:
         self._add(str(path), word, None, may_copy=False)
         return word
 
+    def watch(self, path: str) -> None:
+        """Make it a side file that no task is given, so that --resume sees when it has changed."""
+        if (path := os.path.abspath(path)) not in self.files.values():
+            self.files[f"{len(self.files)}-{PurePath(path).name}"] = path
+
     def _add(self, link: str, path: str, archive_format: str | None, may_copy: bool) -> None:
         path = os.path.abspath(path)
         if link not in self.links:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path, PurePath, PurePosixPath
 
-from mapmill.formats.storage import is_url, size_of
+from mapmill.formats.storage import is_url, size_of, without_secrets
 from mapmill.model.errors import InputError, InputMissingError
 
 
@@ -28,6 +28,11 @@ class InputFile:
     argument: str
     size: int
     modified: int
+
+    @property
+    def address(self) -> str:
+        """`path` as it may be shown or stored."""
+        return without_secrets(self.path) if is_url(self.path) else self.path
 
     def as_path(self) -> PurePath:
         return _UrlPath(self.label) if is_url(self.label) else Path(self.label)
@@ -144,7 +149,7 @@ def _with_distinct_names(files: list[InputFile]) -> list[InputFile]:
     paths = {file.name: file.path for file in files}
     if all(paths[file.name] == file.path for file in files):
         return files
-    parts = [PurePath(file.path).as_posix().strip("/").split("/") for file in files]
+    parts = [PurePath(file.address).as_posix().strip("/").split("/") for file in files]
     levels = zip(*(path[:-1] for path in parts))
     shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
     return [replace(file, name="/".join(path[shared:])) for file, path in zip(files, parts)]

@@ -155,10 +155,7 @@ class Driver:
             self._scratch,
             ReadSettings(options.encoding, options.errors, options.skip_header),
             tuple(file.name for file in files),
-            tuple(
-                storage.without_secrets(file.path) if storage.is_url(file.path) else file.path
-                for file in files
-            ),
+            tuple(file.address for file in files),
             options.max_bad_records,
             self._destination.takes_files,
             observing.detail_wanted(options.listeners),

@@ -107,7 +107,7 @@ class Scope:
             conf=dict(self.step.conf),
             input_file=piece.file.as_path() if piece else None,
             input_name=piece.file.name if piece else None,
-            input_path=piece.file.path if piece else None,
+            input_path=piece.file.address if piece else None,
             input_span=(piece.start, piece.stop) if piece else (0, 0),
             partition=partition,
             reducers=self.step.parts,

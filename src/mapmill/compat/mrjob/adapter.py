@@ -100,7 +100,9 @@ class _Step:
         mapper_kind, reducer_kind = (JsonMapper, JsonReducer) if in_batches else (LineMapper, LineReducer)
 
         def stage(kind: Any, role: str) -> Any:
-            arguments = self._job.mapmill_arguments
+            # A resumed job must equal the killed one, which did not have this flag.
+            dropped = () if hasattr(self._job.options, "resume") else ("--resume",)
+            arguments = [word for word in self._job.mapmill_arguments if word not in dropped]
             recipe = Recipe(type(self._job), arguments, supplies, self._number, role, role != last)
             made = kind(recipe, getattr(self._step.hooks.get(role), "__qualname__", role))
             made.independent_records = kind is JsonMapper and self._is_stateless(role)

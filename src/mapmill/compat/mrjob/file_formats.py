@@ -41,12 +41,12 @@ class Paths(InputFormat):
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for file in (piece.file for piece in pieces):
             with tempfile.TemporaryDirectory(prefix="mapmill-") as folder:
-                path = Path(file.path)
+                path = Path(file.address)
                 if is_url(file.path) or codec_of(file.name):
                     path = Path(folder, path.stem if codec_of(file.name) else path.name)
                     with opened(file) as source, path.open("wb") as copy:
                         shutil.copyfileobj(source, copy)
-                yield Records(column([str(path)]), column([file.path]), partial(_label, file.label))
+                yield Records(column([str(path)]), column([file.address]), partial(_label, file.label))
 
 
 def _label(label: str, row: int) -> str:

@@ -117,6 +117,8 @@ class Streaming:
             raise UsageError(f"-{role} {text} is not supported: a Java class cannot run here")
         any_exit = not boolean(self.conf, "stream.non.zero.exit.is.failure", True)
         words = words if supplies.home else tuple(map(supplies.reach, words))
+        for word in filter(os.path.isfile, () if self.remote else words):
+            supplies.watch(word)
         return Command(f"the {role} `{text}`", words, None if any_exit else (0,))
 
     def _separator(self, key: str) -> bytes:
