@@ -23,6 +23,7 @@ from mapmill.shuffle.ranges import merge_samples, sample_keys, sample_size
 from mapmill.shuffle.ready import Aggregate
 from mapmill.shuffle.runs import Block, write_blocks
 from mapmill.shuffle.spool import Stored
+from mapmill.shuffle.steady import SteadyBuffer
 
 _BATCH = 1 << 15
 
@@ -45,11 +46,14 @@ class Sorter:
         partition = self._partitioner() if step.parts > 1 and not step.total_order else None
         limit //= 2 if own_combiner else 1
         self._runs = GroupBuffer(self._write_run, limit, step.ordering, self._aggregate, partition)
-        self._uncombined = None
-        if own_combiner:
-            folding = own_combiner.load() if own_combiner.is_ready else None
+        self._uncombined: GroupBuffer | SteadyBuffer | None = None
+        if own_combiner and own_combiner.is_ready:
+            self._uncombined = GroupBuffer(
+                self._combine, limit, step.ordering, own_combiner.load(), sorts=False
+            )
+        elif own_combiner:
             in_order = not own_combiner.independent  # Otherwise it cannot tell.
-            self._uncombined = GroupBuffer(self._combine, limit, step.ordering, folding, sorts=in_order)
+            self._uncombined = SteadyBuffer(self._combine, limit, step.ordering, sorts=in_order)
 
     def add(self, keys: Column, values: Column) -> None:
         if self._combiner or self._aggregate:
