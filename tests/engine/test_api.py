@@ -1,5 +1,6 @@
 import dataclasses
 import datetime
+import time
 from collections import namedtuple
 from decimal import Decimal
 
@@ -8,8 +9,23 @@ import pyarrow.compute as pc
 import pytest
 from support import FRAMEWORK, output_text, parts, total, words, write
 
-from mapmill import Count, Job, Join, Mapper, Max, Mean, Reducer, Sum, Top, UsageError
+from mapmill import (
+    Count,
+    InputError,
+    Job,
+    Join,
+    Mapper,
+    Max,
+    Mean,
+    OutputError,
+    Reducer,
+    Sum,
+    Top,
+    UsageError,
+)
 from mapmill.model.events import PhaseStarted
+from mapmill.runtime import memory
+from mapmill.shuffle import steady
 
 WORDCOUNT = Job(mapper=words, combiner=total, reducer=total)
 Point = namedtuple("Point", "x y")
@@ -264,3 +280,43 @@ class Misspelt(Mapper):
 def test_a_job_written_wrongly_is_refused_at_once(arguments, message):
     with pytest.raises(UsageError, match=message):
         Job(**arguments)
+
+
+def test_a_combiner_that_adds_floats_gives_one_answer_under_any_budget(monkeypatch):
+    def amounts(offset, line):
+        yield int(line) % 7, 1 / (int(line) + 1)
+
+    def add(key, values):
+        yield key, sum(values)
+
+    job, lines = Job(mapper=amounts, combiner=add, reducer=add), list(map(str, range(20_000)))
+    roomy = job.collect(lines, workers=1)
+    limits = memory.plan_limits
+    monkeypatch.setattr(
+        memory, "plan_limits", lambda *given: dataclasses.replace(limits(*given), buffer_bytes=1500)
+    )
+    assert job.collect(lines, workers=1) == roomy
+    monkeypatch.setattr(steady, "PAIRS", 100)
+    in_small_lots = job.collect(lines, workers=1)
+    assert in_small_lots != roomy
+    assert dict(in_small_lots) == pytest.approx(dict(roomy), rel=1e-12)
+
+
+def test_a_resume_that_starts_afresh_keeps_the_steps_of_an_earlier_run(tmp_path):
+    job, steps = Job().then(Job()), tmp_path / "steps"
+    job.run(write(tmp_path / "a.txt", "a\n"), tmp_path / "first", keep_steps=steps)
+    with pytest.raises(OutputError, match="step-1 already exists"):
+        job.run(write(tmp_path / "b.txt", "b\n"), tmp_path / "second", keep_steps=steps, resume=True)
+    assert (steps / "step-1/part-r-00000").read_text() == "0\ta\n"
+
+
+def test_of_several_failing_records_the_first_is_shown(tmp_path):
+    class Late(Mapper):
+        def map_batch(self, keys, values):
+            time.sleep(0.2 if keys[0] == 0 else 0)
+            raise InputError(f"bad record at {keys[0]}")
+
+    with pytest.raises(InputError, match=r"at 0$"):
+        Job(mapper=Late).run(
+            write(tmp_path / "a.txt", "a\n" * 99), tmp_path / "out", workers=2, split_size=20
+        )

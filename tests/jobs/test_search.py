@@ -151,6 +151,10 @@ def test_an_index_of_empty_files_matches_nothing(tmp_path):
     assert search(indexed(tmp_path, {"a": ""}), "word") == []
 
 
+def test_an_index_at_a_url_is_told_to_come_here():
+    assert "copy its folder here" in mapmill("search", "memory://index", "mill", expect=2).stderr
+
+
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [

@@ -69,6 +69,8 @@ class Catalog:
         except (FileNotFoundError, NotADirectoryError):
             problem = f"it has no {FILE_NAME}" if os.path.isdir(folder) else "there is no such folder"
             problem = "it is a file; give its folder" if os.path.isfile(folder) else problem
+            if "://" in folder:
+                raise UsageError("an index is searched on this machine: copy its folder here first") from None
             raise UsageError(
                 f"{folder} is no index: {problem}. Make one with mapmill index, in its text format"
             ) from None

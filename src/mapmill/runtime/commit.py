@@ -93,7 +93,10 @@ class Folder(Destination):
     def begin(self, inputs: Sequence[InputFile], side_files: Iterable[str]) -> None:
         with writing(self.label):
             if self._overwrite and storage.exists(self.path):
-                for path in (*(file.path for file in inputs), *side_files):
+                # Files in one folder are judged alike, unless they are links.
+                paths = (file.path for file in inputs)
+                samples = {path if os.path.islink(path) else os.path.dirname(path): path for path in paths}
+                for path in (*samples.values(), *side_files):
                     if storage.holds(self.path, path):
                         raise OutputExistsError(f"will not overwrite {self.label}: it holds the input {path}")
             storage.make_folder(self._new)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import sys
 from abc import ABC, abstractmethod
@@ -111,6 +112,8 @@ class Printed(Destination):
         except BrokenPipeError:
             raise
         except OSError as error:
+            if sys.platform == "win32" and error.errno == errno.EINVAL:  # Its word for a closed pipe.
+                raise BrokenPipeError(errno.EPIPE, error.strerror) from None
             raise OutputError(f"cannot write to standard output: {error.strerror}") from None
 
 

@@ -114,7 +114,7 @@ class Driver:
     def _run(self, source: Source) -> Summary:
         self._journal: Journal | None = None
         memory.check_budget(self._options)
-        self._kept = self._kept_step_folders()
+        self._kept = self._kept_step_folders(self._options.overwrite or self._options.resume)
         try:
             return self._execute(self._prepare(source))
         except (MapmillError, BrokenPipeError):
@@ -207,14 +207,15 @@ class Driver:
             self._cleanup.callback(storage.remove_folder, self._scratch.path)
             self._scratch = adopted
         elif options.resume:
+            for folder in self._kept_step_folders(options.overwrite):  # They are not a killed run's.
+                folder.check()
             self._emit(
                 events.Notice("no unfinished run has the same job, inputs and settings; starting afresh")
             )
         return Journal(self._scratch, digest, adopted is not None)
 
-    def _kept_step_folders(self) -> list[Destination]:
-        folder, replaces = self._options.keep_steps, self._options.overwrite or self._options.resume
-        if folder is None:
+    def _kept_step_folders(self, replaces: bool) -> list[Destination]:
+        if (folder := self._options.keep_steps) is None:
             return []
         if self._destination.path and storage.holds(self._destination.path, storage.checked(folder)):
             raise UsageError("--keep-steps needs a folder outside the output")

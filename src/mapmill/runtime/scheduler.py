@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 
 from mapmill.formats.base import Piece
 from mapmill.model.counters import JOB, LAUNCHED_TASKS, RESUMED_TASKS, RETRIED_TASKS
-from mapmill.model.errors import JobError
+from mapmill.model.errors import JobError, MapmillError
 from mapmill.model.events import Event, PhaseStarted, TaskFinished, TaskRetried
 from mapmill.runtime.backends import Backend
 from mapmill.runtime.journal import Journal
@@ -20,6 +21,7 @@ from mapmill.runtime.tasks import AttemptLostError, Task
 from mapmill.runtime.write_task import WriteTask
 
 ATTEMPTS = 4
+_GRACE_SECONDS = 1
 _POLL_SECONDS = 0.1  # On Windows, Ctrl-C does not interrupt a wait.
 
 
@@ -83,11 +85,23 @@ class _Phase:
         except AttemptLostError as error:
             self._retry(task, str(error))
             return
+        except MapmillError:
+            self._raise_an_earlier_error(task)
+            raise
         if outcome.durable and not isinstance(task, WriteTask) and self._worth_saving(outcome):
             self._scheduler.journal.save_task(task, outcome)
         outcome.counters.add(JOB, LAUNCHED_TASKS, 1 + self._failures[task.number])
         outcome.counters.add(JOB, RETRIED_TASKS, self._failures[task.number])
         self._finish(task, outcome)
+
+    def _raise_an_earlier_error(self, failed: Task) -> None:
+        """Where many records fail, as in a file in another encoding, the first is the one to show."""
+        earlier = {task.number: f for f, (task, _) in self._running.items() if task.number < failed.number}
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for _, future in sorted(earlier.items()):
+            if wait([future], max(deadline - time.monotonic(), 0)).done:
+                with contextlib.suppress(AttemptLostError):
+                    self._backend.result(future)
 
     @staticmethod
     def _worth_saving(outcome: Outcome) -> bool:
