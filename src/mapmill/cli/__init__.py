@@ -57,9 +57,8 @@ def _fail(message: str, exit_code: int) -> NoReturn:
 
 
 def main() -> None:
-    # No built-in job does linear algebra, and starting a BLAS thread for each core takes a while.
-    if sys.argv[1:2] != ["run"]:
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Tasks already use every core, and BLAS's own threads would spin on them after NumPy's import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage, and what is alive at the end need not be searched for any.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
