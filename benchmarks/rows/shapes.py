@@ -37,6 +37,8 @@ def shape(group, job, source):
     engines["duckdb"] = peer("duckdb", job)
     if group != "tiny":
         engines["pyspark"] = peer("pyspark", job)
+        if job == "object_values":  # What objects cost where the vectorizer cannot take them.
+            engines["interpreted"] = [*engines["mapmill"], "--no-vectorize"]
     return Row(f"{group}/{job.replace('_', '-')}", source, engines)
 
 
