@@ -204,3 +204,17 @@ def test_a_hook_on_columns_fails_at_the_right_record(run, value, error):
     assert "Count.mapper runs on columns" in said
     assert "in.txt:5001" in said
     assert error in said
+
+
+@pytest.mark.parametrize("stream", ["sys.stdout.buffer", "sys.stdout.detach()"])
+def test_the_main_block_may_wrap_stdout(run, stream, tmp_path):
+    main = f"""
+if __name__ == "__main__":
+    import io, sys
+    sys.stdout = io.TextIOWrapper({stream}, encoding="utf-8")
+    print("starting")
+    Count.run()
+"""
+    done = run(COUNT + main, "2 2\n")
+    assert output_text(tmp_path / "out") == '"2"\t4\n'
+    assert done.stderr.startswith("starting\n")

@@ -24,7 +24,9 @@ def run_up_to_start(job: MRJob) -> None:
         return
     guards = (node for node in tree.body if isinstance(node, ast.If) and ast.unparse(node.test) in _GUARDS)
     block = ast.Module([statement for guard in guards for statement in guard.body], [])
-    with _as_script([path, *job.mapmill_arguments]), contextlib.redirect_stdout(sys.stderr):
+    # Not sys.stderr itself: a script that wraps its stdout in another encoding would end up closing it.
+    stderr = open(2, "w", 1, sys.stderr.encoding, sys.stderr.errors, closefd=False)  # noqa: SIM115
+    with _as_script([path, *job.mapmill_arguments]), contextlib.redirect_stdout(stderr):
         exec(compile(block, path, "exec", dont_inherit=True), vars(sys.modules[kind.__module__]))
 
 
