@@ -147,6 +147,7 @@ def test_numbers_sort_as_numbers():
         ["A：“C”，É。", "B：É，C。"],
         ["A:[C,É]", "B\t{'É', 'C'}", "Z:[]"],
         ["A: ('C', 'É',),", '"B": ["É", "C"]'],
+        ["'A': ['C', 'É', '[x] y'],", "B:('É (work)', 'C', 'É')", "Y: set()", "Z: set()"],
         ["A:C;É", "\ufeffB:C; É"],
     ],
 )
@@ -160,6 +161,7 @@ def test_friend_lists_as_typed(typed):
         ["1 2", "3 2"],
         ["1,2", "2, 3,"],
         ["# a comment", "% another", "", "  1\t\t2 ", "2   3 # and one more"],
+        ["(1,2)", "['3', '2'],"],
         ['"1";"2"', "2，3", "3 2", ",,"],
     ],
 )
@@ -173,6 +175,8 @@ def test_edge_lists_as_typed(typed):
         (False, "A B,C", "no ':' or tab"),
         (False, "A", "no ':' or tab"),
         (False, ":B,C", "no user"),
+        (False, "{'A': ['B'],", "outer braces"),
+        (True, "( )", "two names"),
         (False, "A:B:C", "holds a ':'"),
         (False, "A,B:C", "holds a ','"),
         (False, "1:2 3 4", "commas between"),

@@ -21,8 +21,9 @@ _IGNORED = (
 )
 _TYPED = f"：{_LIKE_COMMAS}{_IGNORED}"
 _AS_MEANT = str.maketrans(f"：{_LIKE_COMMAS}", ":" + "," * len(_LIKE_COMMAS), _IGNORED)
-# A list, tuple or set as a program prints it.
-_IN_BRACKETS = re.compile(r"\s*(?:\[([^][]*)\]|\(([^()]*)\)|\{([^{}]*)\})[\s,]*")
+# A list, tuple or set as a program prints it. A name in it may have brackets of its own.
+_LISTS = (rf"\{a}((?:[^\{a}\{z}]++|\{a}[^\{a}\{z}]*\{z})*)\{z}" for a, z in ("[]", "()", "{}"))
+_IN_BRACKETS = re.compile(rf"\s*(?:{'|'.join(_LISTS)}|set\(\))[\s,]*")
 _IN_QUOTES = re.compile(r"(?<![^,])\s*'([^,]*)'\s*(?![^,])")
 _TRAILING_COMMENT = re.compile(r"\s#(\s|$)|(?<=[^\s,:])\s+#(?!\d)")
 _USER_AND_FRIENDS = re.compile(r"\s*([^:\t]*)(?:\t\s*:|[:\t])(.*)", re.DOTALL)
@@ -42,7 +43,7 @@ def _fields_between(separators: str) -> CharacterRuns:
     return CharacterRuns(lambda character: inside(character) and not character.isspace(), inside)
 
 
-_LIST_FIELDS, _EDGE_FIELDS = _fields_between(r":\t\[({"), _fields_between(r"\s,:")
+_LIST_FIELDS, _EDGE_FIELDS = _fields_between(r":\t\[({"), _fields_between(r"\s,:\[({")
 
 
 def _content(line: str) -> str:
@@ -54,6 +55,11 @@ def _is_blank(line: str) -> bool:
     return not line.replace(",", "").strip()
 
 
+def _unbracketed(text: str) -> str | None:
+    listed = _IN_BRACKETS.fullmatch(text)
+    return _IN_QUOTES.sub(r"\1", "".join(listed.groups(""))) if listed else None
+
+
 def _user_and_friends(line: str) -> tuple[str, str] | None:
     if _is_blank(line := _content(line)):
         return None
@@ -63,17 +69,20 @@ def _user_and_friends(line: str) -> tuple[str, str] | None:
         )
     if not parts[1].strip():
         raise BadRecordError("no user comes before the friends")
-    if listed := _IN_BRACKETS.fullmatch(parts[2]):
-        return parts[1], _IN_QUOTES.sub(r"\1", "".join(listed.groups("")))
-    return parts[1], parts[2]
+    if (listed := _unbracketed(parts[2])) is None:
+        return parts[1], parts[2]
+    if parts[1].startswith("{") and "}" not in parts[1]:
+        raise BadRecordError("this starts a dict: take away its outer braces")
+    return _IN_QUOTES.sub(r"\1", parts[1]), listed
 
 
 def _edge(line: str) -> tuple[str, str] | None:
     if _is_blank(line := _content(line)) or line.lstrip().startswith("%"):
         return None
+    line = _unbracketed(line) or line
     # A comma or tab between the names leaves room for spaces inside them.
     cells = [cell for cell in re.split("[,\t]", line) if cell.strip()]
-    names = cells if len(cells) > 1 or "," in line else cells[0].split()
+    names = cells if len(cells) != 1 or "," in line else cells[0].split()
     if len(names) != 2 or ":" in line:
         raise BadRecordError("--edges needs two names on a line and nothing more, as `a b` or `a,b`")
     return names[0], names[1]
