@@ -56,3 +56,17 @@ def test_a_word_is_no_formula_in_a_spreadsheet(job, tmp_path):
 def test_an_input_format_without_text_is_refused(tmp_path):
     table = write(tmp_path / "a.csv", "a,b\n1,2\n")
     assert "lines of text" in mapmill("wordcount", "--input-format", "csv", table, "-", expect=2).stderr
+
+
+@pytest.mark.parametrize("name", [name for name in TABLES if name != "pair"])
+def test_no_rows_have_the_same_columns(name, tmp_path):
+    job, options, text, columns, _ = TABLES[name]
+
+    def part(form, text):
+        source = write(tmp_path / "in", text)
+        return next(
+            job(**options, output_format=form).run(source, tmp_path / f"{form}{len(text)}").path.glob("part*")
+        )
+
+    assert part("csv", "\n").read_text() == ",".join(columns) + "\n"
+    assert parquet.read_schema(part("parquet", "\n")) == parquet.read_schema(part("parquet", text))

@@ -126,6 +126,10 @@ class OutputFormat(ABC):
                 f"cannot compress this output with {codec!r}: choose from {', '.join(self.codecs)}"
             )
 
+    def for_rows_like(self, example: dict[str, Any]) -> OutputFormat:
+        """This format, told of the columns, so that a part has them even if it has no rows."""
+        return self
+
     def part_name(self, output: str, side: str, number: int) -> str:
         """`output` is "part" or a side output's name; `side` is "m" or "r"."""
         return f"{output}-{side}-{number:05}{self.suffix}"

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, BinaryIO
 
@@ -44,11 +44,15 @@ class CsvOutput(OutputFormat):
     header: bool = True
     #: Put an apostrophe before text that a spreadsheet would take for a formula.
     guard_formulas: bool = True
+    _example: Any = None
 
     suffix = ".csv"
 
     def __post_init__(self) -> None:
         check_delimiter(self.delimiter)
+
+    def for_rows_like(self, example: dict[str, Any]) -> OutputFormat:
+        return replace(self, _example=example)
 
     def encode(self, keys: Column, values: Column) -> _Sections:
         sections = [(names, self._lines(fields)) for names, fields in _alike(as_rows(keys, values)[0])]
@@ -87,7 +91,8 @@ class CsvOutput(OutputFormat):
 
     def write(self, chunks: Iterable[_Sections], file: BinaryIO, codec: str | None) -> None:
         header = None
-        for names, lines in (section for chunk in chunks for section in chunk.sections):
+        no_rows = [(tuple(self._example), np.empty(0, np.uint8))] if self._example else []
+        for names, lines in chain(no_rows, (section for chunk in chunks for section in chunk.sections)):
             if header is None:
                 header = names
                 if self.header:

@@ -7,7 +7,7 @@ import pickle
 import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -39,11 +39,15 @@ class _Rows:
 class ParquetOutput(OutputFormat):
     #: A pyarrow.Schema to convert the columns to. Without one, their types follow from the values.
     schema: Any = None
+    _example: Any = None
 
     suffix = ".parquet"
     compresses_itself = True
     uses_arrow = True
     codecs = ("gz", "zst")
+
+    def for_rows_like(self, example: dict[str, Any]) -> OutputFormat:
+        return replace(self, _example=example)
 
     def encode(self, keys: Column, values: Column) -> _Rows:
         rows, named = as_rows(keys, values)
@@ -54,7 +58,7 @@ class ParquetOutput(OutputFormat):
     def write(self, chunks: Iterable[_Rows], file: BinaryIO, codec: str | None) -> None:
         self.check_codec(codec)
         with contextlib.closing(_Waiting()) as waiting:
-            kind, named = pa.null(), set[bool]()
+            kind, named = to_array([self._example]).type if self._example else pa.null(), set[bool]()
             for chunk in chunks:
                 _check_alike(named := named | chunk.named)
                 kind = common_type(kind, chunk.array.type)

@@ -18,7 +18,7 @@ from mapmill import BadRecordError, InputError, Job, Mapper, Reducer, UsageError
 from mapmill.columns import Column, Lists, Numbers, Text, Tuples, concat, distinct, join, join_lists, runs
 from mapmill.jobs.friend_lists import read_friends
 from mapmill.jobs.names import to_form, to_names
-from mapmill.jobs.records import Batches, has_columns, table
+from mapmill.jobs.records import Batches, for_rows_like, has_columns, table
 from mapmill.jobs.tallies import are_among, most_met, numbered, ranked
 
 
@@ -246,15 +246,19 @@ def friends(
     """The arguments are the flags of `mapmill friends`."""
     as_table = has_columns(output_format)
     layout = _Layout(as_table, as_table and formats.output_format(output_format).suffix != ".csv", counts)
+    people = [""] if layout.nests else ""
     if recommend is not None:
         if only_friends or counts or pair is not None:
             raise UsageError("--recommend cannot go with --only-friends, --counts or --pair")
         if recommend < 1:
             raise UsageError(f"recommend must be 1 or more, not {recommend}")
+        output_format = for_rows_like(output_format, user="", suggestions=people)
         first = Job(Followers(edges, keeps_loners=True), reducer=AllFollowers, name="followers")
         return first.then(
             Job(reducer=Suggestions(layout, recommend), output_format=output_format, name="suggestions")
         )
+    found = {"count": 0} if counts else {"friends": people}
+    output_format = for_rows_like(output_format, user="", other="", **found)
     if pair is not None:
         forms = _pair_of_forms(pair)
         answer = OnePair(layout, forms, only_friends)

@@ -20,7 +20,7 @@ from mapmill.formats import TextInput
 from mapmill.jobs import catalog
 from mapmill.jobs.cutting import WordMapper
 from mapmill.jobs.pages import PageInput
-from mapmill.jobs.records import Batches, has_columns, table
+from mapmill.jobs.records import Batches, for_rows_like, has_columns, table
 from mapmill.jobs.words import Words
 
 # A posting is one integer: the file's rank, below 2**27, above these many bits of count.
@@ -143,6 +143,6 @@ def index(words: Words | None = None, *, output_format: Any = None) -> Job:
         Postings(words, as_table),
         reducer=PostingLists(words, as_table),
         input_format=PageInput() if words.html else TextInput(key="file"),
-        output_format=output_format,
+        output_format=for_rows_like(output_format, word="", file="", count=0),
         name="index",
     )

@@ -22,6 +22,14 @@ def has_columns(output_format: Any) -> bool:
     return formats.output_format(output_format).suffix in (".csv", ".jsonl", ".parquet")
 
 
+def for_rows_like(output_format: Any, **example: Any) -> Any:
+    return (
+        formats.output_format(output_format).for_rows_like(example)
+        if has_columns(output_format)
+        else output_format
+    )
+
+
 def table(**fields: Column) -> tuple[Column, Column]:
     rows = Tuples(*fields.values())
     return Nulls(len(rows)), Dicts(list(fields), rows)

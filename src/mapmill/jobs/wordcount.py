@@ -11,7 +11,7 @@ from mapmill import Job, Mapper, Reducer, Sum, UsageError
 from mapmill.columns import Column, Lists, Numbers, Text, Tuples, distinct
 from mapmill.jobs.cutting import WordMapper
 from mapmill.jobs.pages import PageInput
-from mapmill.jobs.records import Batches, has_columns, table
+from mapmill.jobs.records import Batches, for_rows_like, has_columns, table
 from mapmill.jobs.words import Words
 
 
@@ -68,6 +68,7 @@ class MostFrequent(Reducer):
 def wordcount(words: Words | None = None, *, top: int | None = None, output_format: Any = None) -> Job:
     """With `top`, only that many words: the most frequent first, and ties in the order of words."""
     words, as_table = words or Words(), has_columns(output_format)
+    output_format = for_rows_like(output_format, word="", count=0)
     counting: dict[str, Any] = {"name": "wordcount", "input_format": PageInput() if words.html else None}
     if top is None:
         total = SumTable if as_table else Sum
