@@ -359,6 +359,33 @@ def test_records(head, member, is_plain, made):
     assert ("interpre" not in explained(job_of(source))) == is_plain
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_named_tuple_from_collections(workers):
+    source = mapper_of(
+        "yield line[0], Sale(line[0], int(line[2]))",
+        "from collections import namedtuple\nSale = namedtuple('Sale', 'name n')",
+    )
+    job = job_of(source + "def reducer(key, values):\n    yield key, max(values).n")
+    assert explained(job, workers=workers).count("runs on columns") == 2
+    assert job.collect(LINES, explain=True) == [("a", 3), ("b", 4), ("c", 0)]
+
+
+@pytest.mark.parametrize("head", ["@dataclass\nclass Sale:", "class Sale(NamedTuple):"])
+def test_a_record_whose_class_keeps_state(head):
+    record = "import itertools\n" + RECORD.format(head, "    ids = itertools.count()")
+    job = job_of(mapper_of("sale = Sale(line, 1)\nyield next(sale.ids), 1", record))
+    assert "is interpreted" in explained(job)
+
+
+@pytest.mark.parametrize("value", ["[[] for _ in line]", "(1, sorted([[0] for _ in line]))[1]"])
+def test_the_next_step_gets_separate_lists(value):
+    reducer = (
+        "def reducer(key, values):\n    for a, b, _ in values:\n        a.append(9)\n        yield 9 in b, 1"
+    )
+    job = job_of(mapper_of(f"yield 1, {value}") + reducer)
+    assert job.collect(LINES, explain=True) == [(False, 1)] * len(LINES)
+
+
 def test_json_records():
     job = job_of(
         mapper_of("for tag in line['tags']:\n    yield tag, line.get('n', 0)") + SUM, input_format="jsonl"
@@ -436,6 +463,7 @@ def test_a_partitioners_errors_read_the_same(result):
             "runs on columns",
         ),
         ("yield key, (0 <= next(values) < 3, list(values))", "is interpreted"),
+        ("if key != 'c':\n        yield key, next(values) in range(next(values))", "is interpreted"),
     ],
 )
 def test_a_reducer_that_takes_its_first_value(body, verdict):

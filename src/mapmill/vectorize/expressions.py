@@ -81,6 +81,7 @@ class Expressions(ABC):
         self.fresh: set[str] = set()
         self.helpers_in_python = 0
         self._numbers = itertools.count()
+        self._last_next = 0, 0
 
     @abstractmethod
     def comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp) -> str: ...
@@ -179,9 +180,6 @@ class Expressions(ABC):
             case ast.Compare(left, ops, others):
                 self._check_identity(node)
                 if len(ops) > 1:
-                    middle = (part for other in others[:-1] for part in ast.walk(other))
-                    if any(isinstance(part, ast.Name) and self._is_one_pass(part) for part in middle):
-                        raise self.refuse(node, "it would read the values once for each comparison")
                     links = zip([left, *others], ops, others)
                     tests = [ast.copy_location(ast.Compare(a, [op], [b]), node) for a, op, b in links]
                     return self._on_columns(ast.BoolOp(ast.And(), [*tests]))
@@ -259,7 +257,9 @@ class Expressions(ABC):
 
     def _next(self, node: ast.Name) -> str:
         """The first of a reducer's values. The variable goes on with the rest."""
-        variable = self._consume(node)
+        if (place := (node.lineno, node.col_offset)) <= self._last_next:  # As in `0 < next(values) < 9`.
+            raise self.refuse(node, "the values would not be read in the order written")
+        variable, self._last_next = self._consume(node), place
         first = self.operate(operator.getitem, variable, self.constant(0))
         self.body.append(Copy(variable, self.operate(meanings.cut, variable, *map(self.constant, (1, None)))))
         self.unset.remove(variable)

@@ -9,7 +9,7 @@ import inspect
 import math
 import re
 from collections import Counter, defaultdict, deque
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 from types import FunctionType, ModuleType
 from typing import Any
@@ -83,11 +83,19 @@ def is_pure(function: Any) -> bool:
     reached: dict[int, FunctionType] = {}
     if not is_constant(function, reached):
         return False
+    if isinstance(function, type) and issubclass(function, tuple) and holds_state(function):
+        return False
     if not reached:
         name = getattr(function, "__name__", None)
         return name is not None and not has_effects(name)
     names = {name for user in reached.values() for code in codes(user.__code__) for name in code.co_names}
     return not names & {*_IMPURE, "stderr"} - {"defaultdict"}
+
+
+def holds_state(kind: type) -> bool:
+    """Whether a class attribute could change, which its instances would show."""
+    own = (member for name, member in vars(kind).items() if not name.startswith(("__", "_field")))
+    return not all(hasattr(member, "__get__") or is_constant(member, {}) for member in own)
 
 
 def is_plain(value: Any, mutable: bool = True) -> bool:
@@ -128,6 +136,21 @@ def are_shareable(values: list[Any], deep: bool) -> bool:
             values = [value for value in values if type(value) in containers] if containers else []
         values = gc.get_referents(*values)
     return False
+
+
+def holds_something_twice(values: list[Any]) -> bool:
+    """Whether a list, set, dict or record can be reached from these in two ways."""
+    met: list[int] = []
+    for _ in range(_DEEPEST):
+        kinds = {
+            kind for kind in set(map(type, values)) if issubclass(kind, _CONTAINERS) or is_dataclass(kind)
+        }
+        if not kinds:
+            return len(set(met)) < len(met)
+        values = [value for value in values if type(value) in kinds]
+        met += [id(value) for value in values if not isinstance(value, tuple | frozenset)]
+        values = gc.get_referents(*values)
+    return True
 
 
 def _is_a_value(kind: Any) -> bool:

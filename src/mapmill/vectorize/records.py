@@ -9,7 +9,7 @@ from types import FunctionType, GetSetDescriptorType
 from typing import Any
 
 from mapmill.columns.instances import is_just_its_dict, is_named_tuple
-from mapmill.vectorize.outside import is_pure
+from mapmill.vectorize.outside import holds_state, is_pure
 
 
 @functools.lru_cache(maxsize=64)
@@ -29,7 +29,9 @@ def field_names(kind: type) -> tuple[str, ...]:
 def _is_plain_dataclass(kind: type) -> bool:
     own = vars(kind)
     is_one = dataclasses.is_dataclass(kind) and kind.__bases__ == (object,) and is_just_its_dict(kind)
-    return is_one and "__eq__" in own and all(map(_runs_no_users_code, own.values()))
+    return (
+        is_one and "__eq__" in own and not holds_state(kind) and all(map(_runs_no_users_code, own.values()))
+    )
 
 
 def _runs_no_users_code(member: Any) -> bool:

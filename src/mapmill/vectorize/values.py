@@ -26,7 +26,7 @@ from mapmill.columns.building import from_list
 from mapmill.columns.instances import Instances
 from mapmill.columns.kernel import I64
 from mapmill.vectorize.meanings import MOST_ITEMS, TooLargeError, UnsettledError
-from mapmill.vectorize.outside import is_plain
+from mapmill.vectorize.outside import holds_something_twice, is_plain
 from mapmill.vectorize.records import field_names
 
 Spans = TypeVar("Spans", bound=Column)
@@ -225,6 +225,9 @@ def released(values: Column) -> Column:
             if isinstance(items := typed(lists.items), Numbers | Strings):
                 return Lists(lists.offsets, within_bounds(items))
     coded = as_coded(values)
+    # A loop's items share equal results. The next step could tell, by changing one of them.
+    if holds_something_twice(coded.values) and any(holds_something_twice([one]) for one in coded.values):
+        raise UnsettledError("a value holds the same object twice")
     return from_list(coded.values).take(coded.codes)
 
 

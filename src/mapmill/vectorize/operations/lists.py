@@ -66,13 +66,12 @@ def _named_field(dicts: Dicts, name: str, _: Column | None = None) -> Result:
 
 @operation("make_record")
 def _records(kind: Same, *given: Column) -> Result:
-    fields = list(map(typed, given))
-    if not all(isinstance(field, Numbers | Text) for field in fields):
+    # A task has its own copy of the class, which may be less plain than the one that was compiled for.
+    fields, names = list(map(typed, given)), field_names(kind.value)
+    if not names or not all(isinstance(field, Numbers | Text) for field in fields):
         return None
     rows = Tuples(*fields)
-    return Instances(
-        kind.value, rows if issubclass(kind.value, tuple) else Dicts(field_names(kind.value), rows)
-    )
+    return Instances(kind.value, rows if issubclass(kind.value, tuple) else Dicts(names, rows))
 
 
 @operation("getattr", Instances, (str,))
