@@ -218,3 +218,17 @@ if __name__ == "__main__":
     done = run(COUNT + main, "2 2\n")
     assert output_text(tmp_path / "out") == '"2"\t4\n'
     assert done.stderr.startswith("starting\n")
+
+
+def test_the_main_block_runs_before_the_job_is_made(run, tmp_path):
+    code = COUNT.replace("int(word)", "self.weight")
+    code += """
+    def __init__(self, args=None):
+        super().__init__(args)
+        self.weight = WEIGHT
+if __name__ == "__main__":
+    WEIGHT = 7
+    Count.run()
+"""
+    run(code, "a a")
+    assert output_text(tmp_path / "out") == '"a"\t14\n'

@@ -106,3 +106,19 @@ def test_a_tiny_job_needs_no_compiler_and_no_workers(tmp_path):
     modules, children = json.loads(done.stdout)
     assert not {"numba", "llvmlite", "loky", "pyarrow"} & set(modules)
     assert children == 0
+
+
+@pytest.mark.parametrize("raw", ["sys.stdout.buffer", "sys.stdout.detach()"])
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_job_file_may_give_its_stdout_another_encoding(tmp_path, raw, workers):
+    script = f"""
+import io, sys
+from mapmill import Job
+sys.stdout = io.TextIOWrapper({raw}, encoding="utf-8")
+print("loading")
+job = Job(mapper=lambda offset, line: [(line, 1)])
+"""
+    job, source = write(tmp_path / "job.py", script), write(tmp_path / "in.txt", "磨\n")
+    done = mapmill("run", job, source, "-", "--workers", workers)
+    assert done.stdout == "磨\t1\n"
+    assert "loading" in done.stderr

@@ -46,15 +46,17 @@ def run(ctx: click.Context, /, file: str, paths: Sequence[str], **_: Any) -> Non
     if not isinstance(found, type):
         run_job(found, **_flags(ctx, paths))
         return
-    from mapmill.compat.mrjob.adapter import as_job
+    from mapmill.compat.mrjob.adapter import as_chain
+    from mapmill.compat.mrjob.script import run_up_to_start
 
     with _users_code(f"{found.__name__} could not be set up"):
+        run_up_to_start(found, paths)
         mrjob: MRJob = found(args=list(paths))
         if {"-h", "--help"} & set(mrjob.options.args):
             click.echo(mrjob.arg_parser.format_help().partition("\n\n")[2])
         flags = _flags(ctx, [*mrjob.options.args, *filter(None, [mrjob.options.output_dir])])
         mrjob.options.args = list(flags["paths"][:-1])
-        job, options = as_job(mrjob, take_settings(flags), skips_records=bool(flags["max_bad_records"]))
+        job, options = as_chain(mrjob, take_settings(flags), skips_records=bool(flags["max_bad_records"]))
     run_job(job, **options | {name: value for name, value in flags.items() if value is not None})
 
 
@@ -80,6 +82,8 @@ def _users_code(headline: str) -> Iterator[None]:
 
 def load_module(path: Path) -> ModuleType:
     """Import a file as Python would run it, with its folder first on the path, but not as __main__."""
+    from mapmill.compat.mrjob.script import script_prints_to_stderr
+
     if not path.is_file():
         raise InputMissingError(f"job file not found: {path}")
     source = str(path.resolve())
@@ -90,7 +94,7 @@ def load_module(path: Path) -> ModuleType:
     assert spec
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     sys.path.insert(0, str(Path(source).parent))
-    with _users_code(f"{path} could not be loaded"), contextlib.redirect_stdout(sys.stderr):
+    with _users_code(f"{path} could not be loaded"), script_prints_to_stderr():
         exec(compile(Path(source).read_bytes(), source, "exec", dont_inherit=True), vars(module))
     return module
 

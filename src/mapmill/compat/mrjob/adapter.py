@@ -17,7 +17,6 @@ from mapmill.compat.mrjob import protocol
 from mapmill.compat.mrjob.file_formats import DecodedLines, LinesOutput, Paths
 from mapmill.compat.mrjob.job import MRJob
 from mapmill.compat.mrjob.json_stages import JsonMapper, JsonReducer
-from mapmill.compat.mrjob.script import run_up_to_start
 from mapmill.compat.mrjob.stages import LineMapper, LineReducer, Recipe
 from mapmill.compat.mrjob.step import MRStep
 from mapmill.compat.settings import assignments
@@ -26,12 +25,6 @@ from mapmill.formats.base import InputFormat
 from mapmill.model import hadoop_keys
 from mapmill.model.options import Options
 from mapmill.model.purity import is_stateless
-
-
-def as_job(job: MRJob, settings: Mapping[str, str], skips_records: bool) -> tuple[Job, dict[str, Any]]:
-    """For a job whose file was loaded, but has not run as a script."""
-    run_up_to_start(job)
-    return as_chain(job, settings, skips_records)
 
 
 def as_chain(job: MRJob, settings: Mapping[str, str], skips_records: bool) -> tuple[Job, dict[str, Any]]:

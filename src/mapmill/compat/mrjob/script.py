@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mapmill.compat.mrjob.job import JobStarted, MRJob
@@ -13,9 +13,13 @@ from mapmill.compat.mrjob.job import JobStarted, MRJob
 _GUARDS = {"__name__ == '__main__'", "'__main__' == __name__"}
 
 
-def run_up_to_start(job: MRJob) -> None:
+def script_prints_to_stderr() -> contextlib.AbstractContextManager[object]:
+    """Not to sys.stderr itself: a script that gives its stdout another encoding would close that."""
+    return contextlib.redirect_stdout(open(2, "w", 1, sys.stderr.encoding, sys.stderr.errors, closefd=False))
+
+
+def run_up_to_start(kind: type[MRJob], arguments: Sequence[str]) -> None:
     """Each of mrjob's tasks runs the file as a script, and so sees a SORT_VALUES or a global set there."""
-    kind = type(job)
     if not (path := kind.mr_job_script()) or not path.endswith(".py"):
         return
     tree = ast.parse(Path(path).read_bytes())
@@ -24,9 +28,7 @@ def run_up_to_start(job: MRJob) -> None:
         return
     guards = (node for node in tree.body if isinstance(node, ast.If) and ast.unparse(node.test) in _GUARDS)
     block = ast.Module([statement for guard in guards for statement in guard.body], [])
-    # Not sys.stderr itself: a script that wraps its stdout in another encoding would end up closing it.
-    stderr = open(2, "w", 1, sys.stderr.encoding, sys.stderr.errors, closefd=False)  # noqa: SIM115
-    with _as_script([path, *job.mapmill_arguments]), contextlib.redirect_stdout(stderr):
+    with _as_script([path, *arguments]), script_prints_to_stderr():
         exec(compile(block, path, "exec", dont_inherit=True), vars(sys.modules[kind.__module__]))
 
 
