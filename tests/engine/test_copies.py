@@ -1,5 +1,6 @@
 """A step's copy of the user's code behaves as the original would, in this process and in workers."""
 
+import collections
 import dataclasses
 import decimal
 import enum
@@ -179,3 +180,43 @@ def test_errors_in_close_and_in_a_value_are_the_users(tmp_path):
         Job(mapper=Opens, conf={"path": source}).collect(["a"])
     with pytest.raises(JobError, match=r"(?s)could not copy or write.*no text"):
         Job(mapper=lambda *_: [("k", Unprintable())]).run(source, tmp_path / "out")
+
+
+@dataclasses.dataclass(slots=True)
+class Slim:
+    amount: int
+
+
+@dataclasses.dataclass(slots=True, frozen=True)
+class SlimAndFrozen:
+    amount: int
+
+
+class SlimByHand:
+    __slots__ = ("__hidden", "__weakref__", "amount")
+
+    def __init__(self, amount):
+        self.amount = self.__hidden = amount
+
+    def __eq__(self, other):
+        return (self.amount, self.__hidden) == (other.amount, other.__hidden)
+
+
+class WiderChild(SlimByHand):
+    pass
+
+
+Row = collections.namedtuple("Row", "amount")
+
+
+@anywhere
+@pytest.mark.parametrize("explain", [False, True], ids=["interpreted", "on columns"])
+@pytest.mark.parametrize("kind", [Slim, SlimAndFrozen, SlimByHand, WiderChild, Row])
+def test_values_with_slots_come_back_whole(kind, workers, explain):
+    def largest(key, values):
+        yield key, max(values, key=lambda value: value.amount)
+
+    job = Job(mapper=lambda _, line: [("k", kind(int(line)))], reducer=largest)
+    [(_, value)] = job.collect(map(str, range(5000)), workers=workers, explain=explain)
+    assert type(value) is kind
+    assert value == kind(4999)

@@ -73,7 +73,7 @@ def freeze(value: Any) -> Frozen:
 
 
 class Objects(Column):
-    """Any values that pickle. Pickle the column itself with cloudpickle."""
+    """Any values that pickle. Pickle the column itself with `pickling.dumps`."""
 
     def __init__(self, pickles: Bytes, definitions: Definitions) -> None:
         self.pickles, self.definitions = pickles, definitions

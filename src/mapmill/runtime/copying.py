@@ -20,6 +20,7 @@ from typing import Any
 import cloudpickle
 
 from mapmill.columns.classes import TOKEN
+from mapmill.columns.pickling import Pickler
 
 _CACHED_FUNCTION = type(functools.cache(len))
 _RANDOM_SINGLETONS = ("random", "_inst"), ("numpy.random.mtrand", "_rand")
@@ -36,7 +37,7 @@ class _Call:
         return self._reduced
 
 
-class CopyingPickler(cloudpickle.Pickler):  # type: ignore[misc]
+class CopyingPickler(Pickler):
     def __init__(self, file: io.BytesIO, tokens: dict[type, str]) -> None:
         """`tokens` gains each class that is copied."""
         super().__init__(file)

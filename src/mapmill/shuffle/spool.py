@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Protocol
 
-import cloudpickle
+from mapmill.columns.pickling import dumps
 
 
 class Disk(Protocol):
@@ -87,7 +87,7 @@ class Spool:
     def _store(self, value: Any) -> Stored:
         if self._file is None:
             (self._name, self._file), self._size = self._disk.create(self._prefix), 0
-        size = self._file.write(cloudpickle.dumps(value))
+        size = self._file.write(dumps(value))
         self._size += size
         return Stored(self._name, self._size - size, size)
 
