@@ -14,7 +14,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 VERSIONS = ("3.11", "3.12", "3.13")
-VERSION_DEPENDENT_TESTS = ["vectorize", "engine/test_api.py", "engine/test_errors.py", "jobs/test_words.py"]
+VERSION_DEPENDENT_TESTS = ["vectorize", "jobs/test_words.py"]
+VERSION_DEPENDENT_TESTS += [f"engine/test_{name}.py" for name in ("api", "copies", "errors")]
 UV = [sys.executable, "-m", "uv", "--quiet"]
 
 

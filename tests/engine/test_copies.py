@@ -206,13 +206,22 @@ class WiderChild(SlimByHand):
     pass
 
 
+@dataclasses.dataclass
+class Cached:
+    amount: int
+
+    @functools.cached_property
+    def twice(self):
+        return 2 * self.amount
+
+
 Row = collections.namedtuple("Row", "amount")
 
 
 @anywhere
 @pytest.mark.parametrize("explain", [False, True], ids=["interpreted", "on columns"])
-@pytest.mark.parametrize("kind", [Slim, SlimAndFrozen, SlimByHand, WiderChild, Row])
-def test_values_with_slots_come_back_whole(kind, workers, explain):
+@pytest.mark.parametrize("kind", [Slim, SlimAndFrozen, SlimByHand, WiderChild, Row, Cached])
+def test_values_with_slots_or_cached_properties_come_back_whole(kind, workers, explain):
     def largest(key, values):
         yield key, max(values, key=lambda value: value.amount)
 

@@ -1,18 +1,16 @@
 """A pickler whose every load gives an independent copy of the user's code that behaves like the original.
 
-cloudpickle does the work. It is corrected where it would share a class between loads, part a module
-from its functions' globals, or fail on ordinary Python.
+cloudpickle does the work. It is corrected where it would share a class between loads, or part a module
+from its functions' globals.
 """
 
 from __future__ import annotations
 
 import enum
 import functools
-import importlib
 import io
 import marshal
 import operator
-import sys
 from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -20,21 +18,9 @@ from typing import Any
 import cloudpickle
 
 from mapmill.columns.classes import TOKEN
-from mapmill.columns.pickling import Pickler
+from mapmill.columns.pickling import Call, Pickler
 
-_CACHED_FUNCTION = type(functools.cache(len))
-_RANDOM_SINGLETONS = ("random", "_inst"), ("numpy.random.mtrand", "_rand")
 _MODULE_BASICS = "__name__", "__package__", "__path__", "__file__"
-
-
-class _Call:
-    """Is loaded as function(*arguments), once however often it is referred to."""
-
-    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self._reduced = function, arguments
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._reduced
 
 
 class CopyingPickler(Pickler):
@@ -42,7 +28,7 @@ class CopyingPickler(Pickler):
         """`tokens` gains each class that is copied."""
         super().__init__(file)
         self._tokens = tokens
-        self._modules: dict[int, _Call] = {}
+        self._modules: dict[int, Call] = {}
         #: Whether the code calls hash(), which for strings differs from one interpreter to the next.
         self.calls_hash = False
 
@@ -50,19 +36,17 @@ class CopyingPickler(Pickler):
         if type(obj) is CodeType:  # cloudpickle would drop its file name, which tracebacks need.
             self.calls_hash |= _calls_hash(obj)
             return marshal.loads, (marshal.dumps(obj),)
-        if special := _reduce_special(obj):
-            return special
         if type(obj) is ModuleType and obj.__name__ in cloudpickle.list_registry_pickle_by_value():
             members = {name: value for name, value in vars(obj).items() if name != "__builtins__"}
             return operator.getitem, ((self._module(vars(obj)),), 0), members, None, None, _fill_module
         reduced = super().reducer_override(obj)
-        if not isinstance(reduced, tuple) or len(reduced) < 6:
+        if not isinstance(reduced, tuple) or len(reduced) < 6 or reduced[0] is functools.singledispatch:
             return reduced
         make, arguments, state, *_, set_state = reduced
         if isinstance(obj, FunctionType):
             return (
                 make,
-                (arguments[0], _Call(vars, self._module(obj.__globals__)), *arguments[2:]),
+                (arguments[0], Call(vars, self._module(obj.__globals__)), *arguments[2:]),
                 *reduced[2:],
             )
         # With no tracking id, which comes last but one, a load makes a new class.
@@ -71,9 +55,9 @@ class CopyingPickler(Pickler):
         finish = functools.partial(_finish_class, set_state, self._token(obj))
         return make, (*arguments[:-2], None, arguments[-1]), (state, members), None, None, finish
 
-    def _module(self, namespace: dict[str, Any]) -> _Call:
+    def _module(self, namespace: dict[str, Any]) -> Call:
         basics = {name: namespace[name] for name in _MODULE_BASICS if name in namespace}
-        return self._modules.setdefault(id(namespace), _Call(_new_module, basics))
+        return self._modules.setdefault(id(namespace), Call(_new_module, basics))
 
     def _token(self, kind: type) -> str:
         return self._tokens.setdefault(kind, f"{kind.__module__}:{kind.__qualname__}#{len(self._tokens)}")
@@ -82,36 +66,6 @@ class CopyingPickler(Pickler):
 def _calls_hash(code: CodeType) -> bool:
     nested = (constant for constant in code.co_consts if isinstance(constant, CodeType))
     return code.co_name != "__hash__" and ("hash" in code.co_names or any(map(_calls_hash, nested)))
-
-
-def _reduce_special(obj: Any) -> tuple[Any, ...] | None:
-    """These would go by a name that a script's functions do not have, or hold locks and weak references."""
-    if type(obj) is _CACHED_FUNCTION:
-        return _recache, (obj.__wrapped__, obj.cache_parameters())
-    if type(obj) is functools.cached_property:
-        return functools.cached_property, (obj.func,), {"attrname": obj.attrname}
-    if type(obj) is FunctionType and obj.__globals__ is vars(functools) and hasattr(obj, "registry"):
-        return (
-            functools.singledispatch,
-            (vars(obj)["__wrapped__"],),
-            dict(vars(obj)["registry"]),
-            None,
-            None,
-            _register,
-        )
-    for module, name in _RANDOM_SINGLETONS:  # A copy would give every piece the same numbers.
-        if obj is getattr(sys.modules.get(module), name, None):
-            return getattr, (_Call(importlib.import_module, module), name)
-    return None
-
-
-def _recache(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
-
-
-def _register(dispatcher: Any, registry: dict[type, Any]) -> None:
-    for kind, function in registry.items():
-        dispatcher.register(kind, function)
 
 
 def _new_module(basics: dict[str, Any]) -> ModuleType:
