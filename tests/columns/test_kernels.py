@@ -22,6 +22,7 @@ from mapmill.columns import (
 )
 from mapmill.columns.grouping import ADD, GREATEST, LEAST
 from mapmill.columns.interning import StringTable
+from mapmill.columns.sorting import sort_strings
 from mapmill.shuffle.partition import hash_keys
 from mapmill.shuffle.ready import fold_integers
 
@@ -65,6 +66,23 @@ def test_sort_is_stable_and_bytewise(count):
     assert sort_order(column(rows)).tolist() == sorted(range(count), key=rows.__getitem__)
     shared = [b"same start " * 4 + row for row in rows]
     assert sort_order(column(shared)).tolist() == sorted(range(count), key=rows.__getitem__)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_sorted_stretches_merge_as_they_would_be_sorted(seed):
+    rng = random.Random(seed)
+
+    def stretch(number):
+        stems = [b"shared by all ", b"only in stretch %d " % number, b""]
+        return sorted(
+            {rng.choice(stems) + bytes(rng.choices(b"\0ab", k=rng.randrange(5))) for _ in range(80)}
+        )
+
+    stretches = list(map(stretch, range(seed + 1)))
+    rows = [row for stretch in stretches for row in stretch]
+    order, bounds = sort_strings(column(rows), list(map(len, stretches)))
+    assert order.tolist() == sorted(range(len(rows)), key=rows.__getitem__)
+    assert [rows[order[start]] for start in bounds[:-1]] == sorted(set(rows))
 
 
 def test_a_growing_table_numbers_strings_by_first_appearance():

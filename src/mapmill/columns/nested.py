@@ -106,7 +106,8 @@ class Lists(Column, Generic[Items]):
         self.offsets, self.items = offsets, items
 
     @classmethod
-    def _unchecked(cls, offsets: I64, items: Column) -> Self:
+    def unchecked(cls, offsets: I64, items: Column) -> Self:
+        """The constructor without its check, for offsets that a kernel found or that were checked before."""
         lists: Any = cls.__new__(cls)
         lists.offsets, lists.items = offsets, items
         return cast(Self, lists)
@@ -118,7 +119,7 @@ class Lists(Column, Generic[Items]):
     @staticmethod
     def singles(items: Column) -> Lists[Any]:
         """Each item in a list of its own."""
-        return Lists._unchecked(np.arange(len(items) + 1), items)
+        return Lists.unchecked(np.arange(len(items) + 1), items)
 
     @staticmethod
     def from_ranges(items: Column, starts: I64, ends: I64) -> Lists[Any]:
@@ -128,7 +129,7 @@ class Lists(Column, Generic[Items]):
         positions = np.empty(total_length(starts, ends), np.int64)
         offsets = np.empty(len(starts) + 1, np.int64)
         expand_ranges(starts, ends, positions, offsets)
-        return Lists._unchecked(offsets, items.take(positions))
+        return Lists.unchecked(offsets, items.take(positions))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -158,14 +159,14 @@ class Lists(Column, Generic[Items]):
         taken = self.from_ranges(
             self.items, self.offsets[:-1].take(row_numbers(rows)), self.offsets[1:].take(rows)
         )
-        return self._unchecked(taken.offsets, taken.items)
+        return self.unchecked(taken.offsets, taken.items)
 
     def slice(self, start: int, stop: int) -> Self:
         first, last = int(self.offsets[start]), int(self.offsets[stop])
-        return self._unchecked(self.offsets[start : stop + 1] - first, self.items.slice(first, last))
+        return self.unchecked(self.offsets[start : stop + 1] - first, self.items.slice(first, last))
 
     def pack(self) -> Self:
-        return self._unchecked(own(self.offsets), self.items.pack())
+        return self.unchecked(own(self.offsets), self.items.pack())
 
     def to_list(self) -> list[list[Any]]:
         items = self.items.to_list()
@@ -181,7 +182,7 @@ class Lists(Column, Generic[Items]):
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         items = [part.items for part in parts]
-        return cls._unchecked(cls.concat_offsets(parts), items[0].concat(items))
+        return cls.unchecked(cls.concat_offsets(parts), items[0].concat(items))
 
     @staticmethod
     def concat_offsets(parts: Sequence[Lists[Any]]) -> I64:

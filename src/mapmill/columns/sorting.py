@@ -6,6 +6,8 @@ NumPy sorts those; each group that still ties is then sorted the same way on the
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mapmill.columns.intrinsics import load_bytes, prefetch, shared_prefix, swap_bytes
@@ -93,7 +95,7 @@ def _first_words(data: U8, starts: I64, ends: I64, words: I64) -> int:
 
 @kernel
 def _break_ties(
-    data: U8, starts: I64, ends: I64, depth: int, words: I64, order: I64, marks: I64, stack: I64
+    data: U8, starts: I64, ends: I64, sources: I64, depth: int, words: I64, order: I64, marks: I64, stack: I64
 ) -> int:
     """From sorted first words, fill `order`; leave the groups' bounds in `words` and count them."""
     total = len(starts)
@@ -106,6 +108,13 @@ def _break_ties(
         high = low + 1
         while high < total and marks[high] == _SAME_GROUP:
             high += 1
+        # Rows that tie are in their first order, so these are all from one source, and in order already.
+        if len(sources) and sources[order[low]] == sources[order[high - 1]]:
+            for i in range(low, high):
+                words[groups + i - low] = i
+            groups += high - low
+            low, fetched = high, max(fetched, high)
+            continue
         while fetched < min(high + 8, total):
             prefetch(starts, order[min(fetched + 16, total - 1)])
             prefetch(data, starts[order[fetched]])
@@ -128,8 +137,11 @@ def _break_ties(
     return groups
 
 
-def sort_strings(strings: Strings) -> tuple[I64, I64]:
-    """The rows in sorted order, and the bounds in that order of each group of equal strings."""
+def sort_strings(strings: Strings, sorted_lengths: Sequence[int] = ()) -> tuple[I64, I64]:
+    """The rows in sorted order, and the bounds in that order of each group of equal strings.
+
+    `sorted_lengths` may tell that the rows are stretches of these lengths, each sorted and distinct.
+    """
     count = len(strings)
     if not count:
         return np.empty(0, np.int64), np.zeros(1, np.int64)
@@ -137,5 +149,7 @@ def sort_strings(strings: Strings) -> tuple[I64, I64]:
     words, order = np.empty(count + 1, np.int64), np.empty(count, np.int64)
     depth = _first_words(*spans, words)
     words[:count].sort()
-    groups = _break_ties(*spans, depth, words, order, np.empty(count, np.int64), np.empty(128, np.int64))
+    sources = np.repeat(np.arange(len(sorted_lengths)), np.array(sorted_lengths, np.int64))
+    scratch = np.empty(count, np.int64), np.empty(128, np.int64)
+    groups = _break_ties(*spans, sources, depth, words, order, *scratch)
     return order, words[: groups + 1]

@@ -171,7 +171,7 @@ class Strings(Column):
             count = find_fields(*spans, as_array(separator), maxsplit, edges.ravel(), offsets)
         else:
             raise ValueError("split needs a separator that is not empty, or no separator and no maxsplit")
-        return Lists(offsets, self.of_spans(self.data, edges[0, :count], edges[1, :count]))
+        return Lists.unchecked(offsets, self.of_spans(self.data, edges[0, :count], edges[1, :count]))
 
     def replace_rows(self, rows: I64, values: Self) -> Self:
         """A column in which the given rows hold `values`."""

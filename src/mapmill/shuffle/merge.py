@@ -77,13 +77,16 @@ def merge_runs(
         bound, limiting = min(unfinished) if unfinished else (None, 0)
         blocks = [block for i, cursor in enumerate(cursors) for block in cursor.take(bound, i <= limiting)]
         if blocks:
-            yield blocks[0] if len(blocks) == 1 else _regroup(concat_blocks(blocks), ordering)
+            yield blocks[0] if len(blocks) == 1 else _regroup(blocks, ordering)
 
 
-def _regroup(block: Block, ordering: Ordering) -> Block:
-    order, bounds = sort_strings(ordering.sortable(block.keys))
+def _regroup(blocks: Sequence[Block], ordering: Ordering) -> Block:
+    block = concat_blocks(blocks)
     partitions = block.partitions
-    if partitions is not None and partitions.min() < partitions.max():
+    if partitions is None or partitions.min() == partitions.max():
+        order, bounds = sort_strings(ordering.sortable(block.keys), list(map(len, blocks)))
+    else:
+        order, bounds = sort_strings(ordering.sortable(block.keys))
         key_numbers = Lists(bounds, block.keys).parents().take(ranks(order))
         order = order_by_partition(partitions, order)
         bounds = stretches(key_numbers.take(order), partitions.take(order))

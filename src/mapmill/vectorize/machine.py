@@ -68,6 +68,18 @@ class Cost:
         return self.in_python > 0.6 * self.interpreted + PATIENCE
 
 
+@functools.lru_cache(maxsize=4)
+def _first_numbers(bits: int) -> I64:
+    numbers = np.arange(1 << bits)
+    numbers.flags.writeable = False
+    return numbers
+
+
+def _all_rows(size: int) -> I64:
+    """Most programs never read these, so batches share them."""
+    return _first_numbers(max(size.bit_length(), 18))[:size]
+
+
 class _Parents:
     """For each item, the list that holds it: an array that is made only if something reads it."""
 
@@ -162,7 +174,7 @@ class Machine:
 
     def run(self, body: Body, inputs: Mapping[str, Column]) -> dict[str, list[Placed]]:
         """What each channel was sent, by record."""
-        frame = _Frame(self._level, np.arange(self._level.size), {})
+        frame = _Frame(self._level, _all_rows(self._level.size), {})
         for name, values in inputs.items():
             frame.write(name, values)
         self._run(body, frame, is_last=True)
@@ -276,7 +288,7 @@ class Machine:
         check_items(ranges.lengths())
         lists = ranges.flat()
         level = _Level(len(lists.items), frame, _Parents(lists))
-        inner = _Frame(level, np.arange(level.size), {})
+        inner = _Frame(level, _all_rows(level.size), {})
         if isinstance(ranges.items, Coded):  # Python made each item, and has to convert each.
             self._cost.in_python += len(ranges.items.values) * Cost.CALL
         inner.write(loop.item, lists.items)

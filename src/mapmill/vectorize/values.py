@@ -22,6 +22,7 @@ from mapmill.columns import (
     Tuples,
     distinct,
 )
+from mapmill.columns.base import offsets_of
 from mapmill.columns.building import from_list
 from mapmill.columns.instances import Instances
 from mapmill.columns.kernel import I64
@@ -98,16 +99,21 @@ class Coded(_Transient):
 class Ranges(_Transient):
     """Row i is the list items[starts[i]:ends[i]], so taking rows or slices copies no item."""
 
+    #: The rows' bounds, if they are known to lie back to back.
+    _offsets: I64 | None = None
+
     def __init__(self, items: Column, starts: I64, ends: I64) -> None:
         self.items, self.starts, self.ends = items, starts, ends
 
     @classmethod
     def of(cls, offsets: I64, items: Column) -> Self:
-        return cls(items, offsets[:-1], offsets[1:])
+        ranges = cls(items, offsets[:-1], offsets[1:])
+        ranges._offsets = offsets
+        return ranges
 
     @classmethod
     def of_lengths(cls, lengths: I64, items: Column) -> Self:
-        return cls.of(np.concatenate([[0], np.cumsum(lengths)]), items)
+        return cls.of(offsets_of(lengths), items)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -119,6 +125,8 @@ class Ranges(_Transient):
         return type(self)(self.items, self.starts.take(rows), self.ends.take(rows))
 
     def flat(self) -> Lists[Any]:
+        if self._offsets is not None and (self._offsets[0], self._offsets[-1]) == (0, len(self.items)):
+            return Lists.unchecked(self._offsets, self.items)
         if len(self) and np.array_equal(self.starts[1:], self.ends[:-1]):
             first, last = int(self.starts[0]), int(self.ends[-1])
             whole = last - first == len(self.items)
