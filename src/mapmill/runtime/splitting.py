@@ -30,6 +30,7 @@ T = TypeVar("T")
 _LARGEST_MERGE = 1024 * MIB
 _FEW_RUNS = 8
 _SMALLEST_CUT = 256 << 10
+_WORTH_A_ROUND_TRIP = 16 * MIB  # To a cluster, for a step on columns.
 _OPENING_COST = 4 << 10  # Opening a file takes as long as reading this much.
 _BYTES_PER_PAIR = 64  # After a chain's first step, a piece has split_size / 64 pairs.
 
@@ -40,7 +41,12 @@ def _task_size(plan: Plan, step: StepPlan, total: int) -> int:
     shows_cuts = step.combiner and not step.combiner.is_ready
     shares = 16 if shows_cuts else 4 * plan.limits.workers
     shares *= max(1, -(-total // (shares * LARGEST_TASK)))
-    return max(-(-total // shares), 1 if step.in_python or shows_cuts else _SMALLEST_CUT)
+    if step.in_python or shows_cuts:
+        return max(-(-total // shares), 1)
+    worth_sending = (
+        min(-(-total // plan.limits.workers), _WORTH_A_ROUND_TRIP) if plan.limits.index_cuts else 0
+    )
+    return max(-(-total // shares), _SMALLEST_CUT, worth_sending)
 
 
 def _cuts_freely(step: StepPlan, mapper: str) -> bool:
