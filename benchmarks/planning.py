@@ -94,7 +94,7 @@ def main():
     step = plan_step(0, Job(reducers=given.reducers).steps[0], Shipper())
     scratch = ScratchFolder.choose(None, "planning")
     atexit.register(scratch.remove_all)
-    plan = Plan([step], limits, scratch, ReadSettings(), (), (), 0, True, 0, {})
+    plan = Plan([step], limits, scratch, ReadSettings(), (), (), 0, True, 0, {}, None)
     tasks = len(splitting.tasks_for_files(plan, files, SPLIT))
     print(f"planned {tasks:,} map tasks in {time.perf_counter() - start:.1f} s")
 
