@@ -119,8 +119,9 @@ def _find_job(module: ModuleType, path: str, name: str | None) -> Any:
 
 def _class_to_run(module: ModuleType, classes: dict[str, type]) -> type | None:
     """The one whose run() the file calls, or else the only one that it defines."""
-    calls = ast.walk(ast.parse(Path(module.__file__ or "").read_bytes()))
-    runs = {ast.unparse(call.func) for call in calls if isinstance(call, ast.Call)}
-    called = {kind for name, kind in classes.items() if f"{name}.run" in runs}
+    from mapmill.compat.mrjob.script import names_run_in
+
+    names = names_run_in(ast.parse(Path(module.__file__ or "").read_bytes()))
+    called = {kind for name, kind in classes.items() if name in names}
     chosen = called or {kind for kind in classes.values() if kind.__module__ == module.__name__}
     return chosen.pop() if len(chosen) == 1 else None

@@ -121,6 +121,13 @@ def offsets_of(lengths: NDArray[Any]) -> I64:
     return offsets.cumsum(out=offsets)
 
 
+def replacing(length: int, rows: I64) -> I64:
+    """What to take from a column with a patch after it, so that the patch stands in for `rows`."""
+    order = np.arange(length)
+    order[rows] = np.arange(length, length + len(rows))
+    return order
+
+
 class Numbers(Column):
     """Integers that fit 64 bits, floats, or booleans, in the NumPy array `array`."""
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mapmill.columns.base import replacing
 from mapmill.columns.building import concat
 from mapmill.columns.grouping import distinct
 from mapmill.columns.kernel import I64
@@ -187,7 +188,5 @@ def find_all(text: Text, pattern: re.Pattern[str]) -> Lists[Text]:
     matches = Lists(found.offsets, Text.of_spans(text.data, found.spans[0, :-1], found.spans[1, :-1]))
     if not len(rows := np.flatnonzero(found.unsettled)):
         return matches
-    order = np.arange(len(text))
-    order[rows] = np.arange(len(text), len(text) + len(rows))
-    mended: Lists[Text] = concat([matches, _by_re(text.take(rows), pattern)]).take(order)
-    return mended
+    both: Lists[Text] = concat([matches, _by_re(text.take(rows), pattern)])
+    return both.take(replacing(len(text), rows))

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mapmill.columns.base import Column, narrowed, offsets_of, row_numbers
+from mapmill.columns.base import Column, narrowed, offsets_of, replacing, row_numbers
 from mapmill.columns.copying import join_rows, pack_rows, spans_fit, total_length, write_integers
 from mapmill.columns.kernel import I64, U8
 from mapmill.columns.nested import Lists
@@ -175,9 +175,7 @@ class Strings(Column):
 
     def replace_rows(self, rows: I64, values: Self) -> Self:
         """A column in which the given rows hold `values`."""
-        order = np.arange(len(self))
-        order[rows] = np.arange(len(self), len(self) + len(rows))
-        return self.concat([self, values]).take(order)
+        return self.concat([self, values]).take(replacing(len(self), rows))
 
 
 class Bytes(Strings):

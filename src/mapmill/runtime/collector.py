@@ -52,13 +52,8 @@ class Collector:
     ) -> None:
         keys, values, filled, remaining = self._keys, self._values, self._filled, iter(firsts)
         key_types, value_types = self._key_types, self._value_types
-        type_of, generator, plain_tuple, atoms, are_atoms = (
-            type,
-            GeneratorType,
-            tuple,
-            ATOMS,
-            ATOMS.issuperset,
-        )
+        type_of, generator, plain_tuple = type, GeneratorType, tuple
+        atoms, are_atoms = ATOMS, ATOMS.issuperset
         # What was last seen and needs no second check. A count yields the same 1 every time.
         key_type = value_type = None
         checked_value = _NOTHING

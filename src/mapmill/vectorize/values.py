@@ -22,7 +22,7 @@ from mapmill.columns import (
     Tuples,
     distinct,
 )
-from mapmill.columns.base import offsets_of
+from mapmill.columns.base import offsets_of, replacing
 from mapmill.columns.building import from_list
 from mapmill.columns.instances import Instances
 from mapmill.columns.kernel import I64
@@ -324,8 +324,7 @@ def patched(values: Column, rows: I64, patch: Column) -> Column:
     """The column with `patch` in these rows."""
     if len(rows) in (0, len(values)):
         return patch if len(rows) else values
-    order = np.arange(len(values))
-    order[rows] = np.arange(len(values), len(values) + len(rows))
+    order = replacing(len(values), rows)
     return _stacked([values, patch]).take(order)
 
 

@@ -98,9 +98,10 @@ class _Step:
             arguments = [word for word in self._job.mapmill_arguments if word not in dropped]
             recipe = Recipe(type(self._job), arguments, supplies, self._number, role, role != last)
             made = kind(recipe, getattr(self._step.hooks.get(role), "__qualname__", role))
-            made.independent_records = kind is JsonMapper and self._is_stateless(role)
-            made.independent_keys = kind is JsonReducer and self._is_stateless(role)
-            if in_batches and self._is_stateless(role):
+            is_independent = in_batches and self._is_stateless(role)
+            made.independent_records = is_independent and kind is JsonMapper
+            made.independent_keys = is_independent and kind is JsonReducer
+            if is_independent:
                 made.adapted = getattr(self._step.hooks.get(role), "__func__", None)
             return made
 

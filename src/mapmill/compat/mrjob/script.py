@@ -18,13 +18,18 @@ def script_prints_to_stderr() -> contextlib.AbstractContextManager[object]:
     return contextlib.redirect_stdout(open(2, "w", 1, sys.stderr.encoding, sys.stderr.errors, closefd=False))
 
 
+def names_run_in(script: ast.Module) -> set[str]:
+    """Each X for which the script calls X.run()."""
+    called = (ast.unparse(node.func) for node in ast.walk(script) if isinstance(node, ast.Call))
+    return {name.removesuffix(".run") for name in called if name.endswith(".run")}
+
+
 def run_up_to_start(kind: type[MRJob], arguments: Sequence[str]) -> None:
     """Each of mrjob's tasks runs the file as a script, and so sees a SORT_VALUES or a global set there."""
     if not (path := kind.mr_job_script()) or not path.endswith(".py"):
         return
     tree = ast.parse(Path(path).read_bytes())
-    called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    if f"{kind.__name__}.run" not in called:
+    if kind.__name__ not in names_run_in(tree):
         return
     guards = (node for node in tree.body if isinstance(node, ast.If) and ast.unparse(node.test) in _GUARDS)
     block = ast.Module([statement for guard in guards for statement in guard.body], [])

@@ -39,7 +39,7 @@ def _rows_with(text: Text, low: int, high: int) -> Mask:
     return marked
 
 
-def rows_not_ascii(text: Text) -> Mask:
+def _rows_not_ascii(text: Text) -> Mask:
     return np.zeros(len(text), np.bool_) if _is_ascii(text) else _rows_with(text, 0x80, 0xFF)
 
 
@@ -236,7 +236,7 @@ def _is_digits(text: Text) -> Result:
     others = (
         _rows_with(text, 0, ord("0") - 1) | _rows_with(text, ord("9") + 1, 0x7F) | (text.ends == text.starts)
     )
-    return Partly(Numbers(~others), ~others & rows_not_ascii(text))
+    return Partly(Numbers(~others), ~others & _rows_not_ascii(text))
 
 
 def _parsed(text: Text) -> tuple[I64, I64]:
