@@ -129,7 +129,12 @@ def test_each_file_has_its_own_header(tmp_path):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"a;b|c\n1;2\n", "a:1: the header has no comma, but it has .*csv:delimiter=;"),
+        (b"a;b|c\n1;2|3\n", r"a:1: the delimiter may be ';' or '\|'"),
+        (b"name;price, EUR\nrye;1,50\n", "a:1: the delimiter may be ',' or ';'.*csv:delimiter=;"),
+        (b"name\tcity, land\nAnn\tOslo, Norway\n", r"a:1: the delimiter may be.*csv:delimiter=\\t"),
+        (b'id\tt\n1\t"Heroes\n2\tPlain\n3\tVinyl 12"\n', "a:2: a quote here joins 3 lines.*quoting=false"),
+        (b'id|t\n0|x\n"1|a\n\n2"|b\n3|c\n', "a:3: a quote here joins 2 lines"),
+        (b'id\tt\n1\t"Heroes" live\n', "a:2: text follows a closing quote.*quoting=false"),
         ("甲，乙\n".encode(), "a:1: the header has no comma, but it has .'，'"),
         (b"a,b,a\n", "a:1: the header has 2 columns called 'a'"),
         (b"Title\na,b\n", "a:2: this row has 2 fields, not 1.*skip_rows"),
@@ -143,6 +148,40 @@ def test_what_cannot_be_read_names_its_cause(data, message, tmp_path):
     for size in 1, 100:
         with pytest.raises(InputError, match=message):
             values(write(tmp_path / "a", data), "csv", size)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("n;price, EUR\nrye;2\noat;3\nmalt;1,50\n", [["rye", "2"], ["oat", "3"], ["malt", "1,50"]]),
+        ('n\tcity, land\nAnn\t"Oslo\nWest"\n', [["Ann", "Oslo\nWest"]]),
+        ("id,a|b\n1,x\n2,y|z\n3,\n", [["1", "x"], ["2", "y|z"], ["3", ""]]),
+        ("a;b|c\n1;2\n", [["1", "2"]]),
+        ("a,b;c\n", []),
+    ],
+)
+def test_the_rows_tell_which_of_the_headers_marks_is_the_delimiter(text, rows, tmp_path):
+    for size in 1, 100:
+        assert [list(row.values()) for row in values(write(tmp_path / "a", text), "csv", size)] == rows
+
+
+def test_without_a_header_another_delimiter_must_be_named(tmp_path):
+    for text in "rye;1,50\noat;2,25\n", "rye\t1\noat\t2\n":
+        with pytest.raises(InputError, match="a:1: the delimiter may be"):
+            values(write(tmp_path / "a", text), "csv:header=false")
+    assert values(write(tmp_path / "a", "1,a|b\n2,c\n"), "csv:header=false") == [("1", "a|b"), ("2", "c")]
+
+
+def test_quotes_are_text_or_marks_as_the_user_says(tmp_path, every_kernel_mode):
+    path = write(tmp_path / "a", 'id\tt\n1\t"Heroes\n2\t""\n3\tVinyl 12"\n')
+    for size in 1, 100:
+        assert [row["t"] for row in values(path, "csv:quoting=false", size)] == ['"Heroes', '""', 'Vinyl 12"']
+        assert [row["t"] for row in values(path, "csv:quoting=true", size)] == ['Heroes\n2\t"\n3\tVinyl 12']
+    assert values(write(path, 'a, b\n"1,  2"\n'), "csv:quoting=false") == [{"a": '"1', "b": '2"'}]
+    assert values(write(path, 'a,b\n1,"Main St\nOslo, Norway"'), "csv") == [
+        {"a": "1", "b": "Main St\nOslo, Norway"}
+    ]
+    assert read_back("csv:delimiter=\\t", [("1", "a\n2\tb")], tmp_path) == [("1", "a\n2\tb")]
 
 
 def test_bad_records_are_rejected_with_their_lines(tmp_path):

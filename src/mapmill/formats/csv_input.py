@@ -7,26 +7,24 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mapmill.columns import Column, Dicts, Numbers, Text, Tuples, column
 from mapmill.formats.base import Piece, ReadSettings, Records, gathered
-from mapmill.formats.csv_records import (
-    BLANK,
-    TEXT_AFTER_QUOTE,
-    WHOLE,
-    Dialect,
-    RecordBlock,
-    place,
-    read_records,
+from mapmill.formats.csv_dialect import (
+    STRAY_QUOTE,
+    find_delimiter,
+    outside_quotes,
+    refuse_joined_rows,
+    rows_from,
 )
+from mapmill.formats.csv_records import BLANK, WHOLE, Dialect, RecordBlock, place, read_records
 from mapmill.formats.lines import LineFormat, decoded, not_text
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import InputError, UsageError, brief
 
-_STRAY_QUOTE = 'text follows a closing quote. A quote inside a quoted field is written twice: ""'
 _TITLE_HINT = "If a title stands above the header, skip it with --input-format csv:skip_rows=N"
 
 
@@ -53,7 +51,7 @@ class CsvInput(LineFormat):
 
     uses_arrow = True
 
-    #: If not given: a comma, unless the header has none but has a semicolon, a tab or a bar.
+    #: If not given: the comma, semicolon, tab or bar that the header has and the first rows agree with.
     delimiter: str | None = None
     header: bool = True
     #: The columns' names, in place of the header's.
@@ -62,6 +60,8 @@ class CsvInput(LineFormat):
     skip_rows: int = 0
     #: Whether to drop spaces before a field. If not given: where the header has one after every delimiter.
     skip_spaces: bool | None = None
+    #: Whether a field may be in quotes. If not given: yes, but quotes that seem to join TSV rows are refused.
+    quoting: bool | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:
@@ -91,19 +91,25 @@ class CsvInput(LineFormat):
                 file, layout = piece.file, self._layout(piece.file, settings)
             if layout:
                 for block in read_records(piece, settings, layout.dialect):
+                    if self.quoting is None:
+                        refuse_joined_rows(block, layout.dialect.delimiter, layout.width, piece, settings)
                     yield from _records(block, layout, piece, settings)
 
     def _layout(self, file: InputFile, settings: ReadSettings) -> _Layout | None:
         """From the file's first rows. None if it has none."""
         whole, skip = Piece(file, 0, 0, file.size), self.skip_rows
-        dialect = Dialect(self.delimiter or ",", bool(self.skip_spaces))
-        top = _nth_row(whole, 0, dialect, settings)
+        dialect = Dialect(self.delimiter or ",", bool(self.skip_spaces), self.quoting is not False)
+        delimiter, has_header = self.delimiter, self.header or settings.skip_header
+        top = next(rows_from(whole, 0, dialect, settings), None)
         if top and (declared := re.fullmatch('"?sep=([,;|\t])"?', top.text)):  # As Excel reads it.
-            dialect, skip = replace(dialect, delimiter=self.delimiter or declared[1]), skip + 1
-        first = _nth_row(whole, skip, dialect, settings) if skip else top
-        has_header = self.header or settings.skip_header
-        if first and has_header and (shown := self._dialect_of(first, dialect)) != dialect:
-            dialect, first = shown, _nth_row(whole, skip, shown, settings)
+            delimiter, skip = delimiter or declared[1], skip + 1
+            dialect = replace(dialect, delimiter=delimiter)
+        first = next(rows_from(whole, skip, dialect, settings), None) if skip else top
+        if first:
+            delimiter = delimiter or find_delimiter(whole, skip, first, has_header, dialect, settings)
+            shown = replace(dialect, delimiter=delimiter)
+            if has_header and (shown := self._with_spacing_of(first.text, shown)) != dialect:
+                dialect, first = shown, next(rows_from(whole, skip, shown, settings), None)
         if not first:
             return None
         body, fields = first.offset + has_header, _fields_of(first.text, dialect)
@@ -113,18 +119,11 @@ class CsvInput(LineFormat):
             raise InputError(f"{first.place}: {first.problem}")
         return _Layout(dialect, self._names(list(fields), first.place), len(fields), body)
 
-    def _dialect_of(self, header: _Row, dialect: Dialect) -> Dialect:
-        delimiter, bare = dialect.delimiter, re.sub('"[^"]*"', "q", header.text)
-        if not self.delimiter and delimiter not in bare and (others := set(bare) & set(";\t|，")):
-            if len(others) > 1 or "，" in others:
-                raise InputError(
-                    f"{header.place}: the header has no comma, but it has {brief(sorted(others))}. "
-                    "Name one ASCII delimiter, as in --input-format 'csv:delimiter=;'"
-                )
-            [delimiter] = others
+    def _with_spacing_of(self, header: str, dialect: Dialect) -> Dialect:
+        delimiter, bare = dialect.delimiter, outside_quotes(header, dialect)
         is_spaced = 0 < bare.count(f"{delimiter} ") == bare.rstrip(delimiter).count(delimiter)
         skips_spaces = is_spaced if self.skip_spaces is None else self.skip_spaces
-        return Dialect(delimiter, skips_spaces and delimiter != " ")
+        return replace(dialect, skips_spaces=skips_spaces and delimiter != " ")
 
     def _names(self, names: list[str], where: str) -> list[str]:
         if self.skip_spaces is not False:
@@ -140,31 +139,10 @@ class CsvInput(LineFormat):
         return names
 
 
-class _Row(NamedTuple):
-    text: str
-    offset: int
-    place: str
-    problem: str | None
-
-
-def _nth_row(whole: Piece, skip: int, dialect: Dialect, settings: ReadSettings) -> _Row | None:
-    """Blank rows do not count."""
-    for block in read_records(whole, settings, dialect):
-        rows = np.flatnonzero(block.states != BLANK)
-        if skip < len(rows):
-            row = int(rows[skip])
-            text, undecodable = decoded(block.text[row : row + 1].pack())
-            problem = _STRAY_QUOTE if block.states[row] == TEXT_AFTER_QUOTE else None
-            problem = not_text(settings) if undecodable and settings.errors == "strict" else problem
-            return _Row(text[0], int(block.offsets[row]), place(whole, block.lines[row], settings), problem)
-        skip -= len(rows)
-    return None
-
-
 def _records(block: RecordBlock, layout: _Layout, piece: Piece, settings: ReadSettings) -> Iterator[Records]:
     rows = np.flatnonzero((block.states != BLANK) & (block.offsets >= layout.body))
     text, undecodable = decoded(block.text)
-    problems = dict.fromkeys(rows[block.states[rows] != WHOLE].tolist(), _STRAY_QUOTE)
+    problems = dict.fromkeys(rows[block.states[rows] != WHOLE].tolist(), STRAY_QUOTE)
     if settings.errors == "strict":
         problems |= dict.fromkeys(
             np.intersect1d(rows, undecodable).tolist() if undecodable else (), not_text(settings)
@@ -214,7 +192,8 @@ def _parse(records: Text, dialect: Dialect, width: int, uneven: Callable[[int, i
 
     if dialect.skips_spaces:  # Arrow has no setting for it.
         delimiter = re.escape(dialect.delimiter)
-        field = re.compile(f'(?:^|(?<={delimiter})) *((?:"[^"]*")+|[^{delimiter}]*)')
+        quoted = '(?:"[^"]*")+|' if dialect.quoting else ""
+        field = re.compile(f"(?:^|(?<={delimiter})) *({quoted}[^{delimiter}]*)")
         records = Text.from_list([dialect.delimiter.join(field.findall(record)) for record in records])
     # Arrow drops a byte-order mark at the start of its input, so it is given one that is ours.
     data = pa.py_buffer(b"\xef\xbb\xbf" + records.suffixed("\n").data.data)
@@ -222,7 +201,12 @@ def _parse(records: Text, dialect: Dialect, width: int, uneven: Callable[[int, i
     table = csv.read_csv(
         pa.BufferReader(data),
         csv.ReadOptions(column_names=names, use_threads=False, block_size=data.size + 1),
-        csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=True, invalid_row_handler=skip),
+        csv.ParseOptions(
+            delimiter=dialect.delimiter,
+            quote_char=dialect.quoting and '"',
+            newlines_in_values=True,
+            invalid_row_handler=skip,
+        ),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
     )
     fields: list[Any] = list(map(column, table.columns))

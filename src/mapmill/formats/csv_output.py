@@ -148,9 +148,9 @@ class _WrittenPairs(InputFormat):
     output: CsvOutput
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
-        for records in CsvInput(self.output.delimiter, self.output.header, skip_spaces=False).read(
-            pieces, settings
-        ):
+        for records in CsvInput(
+            self.output.delimiter, self.output.header, skip_spaces=False, quoting=True
+        ).read(pieces, settings):
             rows = records.values
             if isinstance(rows, Dicts):
                 names = self._unguarded(rows.names).to_list()

@@ -22,6 +22,7 @@ from mapmill.model.options import show_size
 
 # What a record is. UNCLOSED is a quoted field that runs on past the block.
 WHOLE, BLANK, TEXT_AFTER_QUOTE, UNCLOSED = range(4)
+QUOTING_HINT = "If quotes are ordinary text in this file, use --input-format csv:quoting=false"
 
 
 @helper
@@ -45,7 +46,7 @@ def _starts_field(data: U8, start: int, at: int, delimiter: int, skips_spaces: i
 
 @kernel
 def find_records(
-    data: U8, delimiter: int, skips_spaces: int, starts: I64, ends: I64, lines: I64, states: I64
+    data: U8, delimiter: int, skips_spaces: int, quoting: int, starts: I64, ends: I64, lines: I64, states: I64
 ) -> int:
     """Each record's bounds, first line and state. `lines` gets one more entry, for what follows."""
     found = start = at = line = handled = quoted = lines[0] = 0
@@ -53,7 +54,8 @@ def find_records(
     while at < len(data):
         count = min(len(data) - at, WINDOW)
         marks = bytes_between(data, at, count, 10, 10) | bytes_between(data, at, count, 13, 13)
-        marks |= bytes_between(data, at, count, 34, 34)
+        if quoting:
+            marks |= bytes_between(data, at, count, 34, 34)
         while marks:
             mark = at + lowest_bit(marks)
             marks &= marks - 1
@@ -92,6 +94,8 @@ class Dialect:
     delimiter: str
     #: Whether spaces before a field are no part of it.
     skips_spaces: bool
+    #: Whether a field may be in quotes. If not, a quote is ordinary text.
+    quoting: bool
 
 
 @dataclass(frozen=True)
@@ -113,7 +117,8 @@ def read_records(piece: Piece, settings: ReadSettings, dialect: Dialect) -> Iter
         skipped = len(codecs.BOM_UTF8) if offset == 0 and block.startswith(codecs.BOM_UTF8) else 0
         data = np.frombuffer(pending + block if pending else block, np.uint8)[skipped:]
         starts, ends, lines, states = np.empty((4, count_bytes(data, 10, 13) + 2), np.int64)
-        count = find_records(data, ord(dialect.delimiter), dialect.skips_spaces, starts, ends, lines, states)
+        rules = ord(dialect.delimiter), dialect.skips_spaces, dialect.quoting
+        count = find_records(data, *rules, starts, ends, lines, states)
         if len(long := np.flatnonzero(ends[:count] - starts[:count] > blocks.LONGEST_LINE)):
             limit = show_size(blocks.LONGEST_LINE)
             where = place(piece, line + lines[long[0]], settings)
@@ -132,7 +137,8 @@ def read_records(piece: Piece, settings: ReadSettings, dialect: Dialect) -> Iter
             yield RecordBlock(text, states[:count], offsets[:count], lines[:count] + line)
         line += int(lines[count])
     if pending:  # It runs to the end of the file, so skipping it as one bad record would hide the loss.
-        raise InputError(f"{place(piece, line, settings)}: a quote in this record is never closed")
+        where = place(piece, line, settings)
+        raise InputError(f"{where}: a quote in this record is never closed. {QUOTING_HINT}")
 
 
 def _extended(block: bytes, following: Iterator[tuple[int, bytes]], size: int) -> bytes:
