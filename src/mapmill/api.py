@@ -39,6 +39,7 @@ class Result:
             raise UsageError("the output was printed, so it cannot be read back")
         files = [file for file in list_inputs([str(self.path)], str) if file.name.startswith(f"{output}-")]
         files.sort(key=lambda file: [int(number) for number in re.findall(r"-(\d+)", file.name)])
+        files = [replace(file, folder_columns=()) for file in files]  # The job did not write these.
         pieces = [Piece(file, number, 0, file.size) for number, file in enumerate(files)]
         batches = self._reader.read(pieces, ReadSettings())
         return (pair for records in batches for pair in zip(records.keys, records.values))

@@ -23,6 +23,20 @@ def test_a_folder_is_read_whole_without_hidden_names(folder):
     assert names(folder) == names(f"{folder}{os.sep}") == ["a/deep/y.log", "a/z.txt", "b.txt"]
 
 
+def test_what_systems_leave_in_a_folder_is_not_data(folder):
+    for name in (
+        "desktop.ini",
+        "a/Thumbs.db",
+        "~$notes.docx",
+        "$RECYCLE.BIN/old.txt",
+        "a_$folder$",
+        "_id=7/c.txt",
+    ):
+        write(folder / name, b"\xff")
+    assert names(folder) == names(folder / "*") == ["_id=7/c.txt", "a/deep/y.log", "a/z.txt", "b.txt"]
+    assert names(folder / "*/Thumbs.db", folder / "desktop.ini") == ["a/Thumbs.db", "desktop.ini"]
+
+
 def test_hidden_names_are_read_when_named(folder):
     assert names(folder / "_SUCCESS", folder / "_logs", folder / ".hid*") == [
         "_SUCCESS",

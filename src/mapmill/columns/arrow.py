@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,11 @@ from mapmill.columns.base import Column, Nulls, Numbers
 from mapmill.columns.building import concat, from_list
 from mapmill.columns.nested import Dicts, Lists, Tuples
 from mapmill.columns.strings import Bytes, Strings, Text
+from mapmill.columns.times import from_times
+
+#: Makes a column of an array of dates, times or durations that has no nulls.
+Times = Callable[[Any], Column]
+_WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
 def _positions(count: int) -> list[str]:
@@ -40,27 +46,59 @@ def to_arrow(values: Column) -> Any:
     raise TypeError("these values share no Arrow type; use to_list()")
 
 
-def from_arrow(array: Any) -> Column:
+def from_arrow(array: Any, times: Times = from_times) -> Column:
     """Structs are dicts, or tuples if their fields are named 0, 1, ... Rarer types go through Python."""
     if isinstance(array, pa.ChunkedArray):
-        whole: Column = concat([from_arrow(chunk) for chunk in array.chunks])
+        whole: Column = concat([from_arrow(chunk, times) for chunk in array.chunks])
         return whole
-    kind, types = array.type, pa.types
+    kind = array.type
     if array.null_count == len(array):
         return Nulls(len(array))
-    if array.null_count:
-        present = iter(from_arrow(array.drop_null()))
-        return from_list([next(present) if valid else None for valid in array.is_valid().to_pylist()])
+    if isinstance(kind, pa.BaseExtensionType):
+        if kind.extension_name.startswith("arrow."):
+            return from_list(array.to_pylist())
+        return from_arrow(array.storage, times)  # pandas' types are known only where it has been imported.
+    if kind in _WITHOUT_VIEWS:  # Arrow cannot drop the nulls of views.
+        return from_arrow(array.cast(_WITHOUT_VIEWS[kind]), times)
+    nested = _nested(array, times)
+    if not array.null_count:
+        return _flat(array, times) if nested is None else nested
+    valid = array.is_valid().to_numpy(zero_copy_only=False)
+    present = iter(_flat(array.drop_null(), times) if nested is None else nested.filter(valid))
+    return from_list([next(present) if is_valid else None for is_valid in valid.tolist()])
+
+
+def _nested(array: Any, times: Times) -> Column | None:
+    """None unless the array holds structs, lists or maps. What its null rows become has no meaning."""
+    kind, types = array.type, pa.types
+    if types.is_struct(kind) and kind.num_fields:
+        names = [field.name for field in kind]
+        rows = Tuples(*(from_arrow(field, times) for field in array.flatten()))
+        return rows if names == _positions(len(names)) else Dicts(names, rows)
+    if types.is_list_view(kind) or types.is_large_list_view(kind):
+        lengths = array.value_lengths().fill_null(0).to_numpy()
+        return Lists.from_lengths(lengths, from_arrow(array.flatten(), times))
+    if types.is_fixed_size_list(kind):
+        offsets = np.arange(array.offset, array.offset + len(array) + 1) * kind.list_size
+    elif types.is_list(kind) or types.is_large_list(kind) or types.is_map(kind):
+        offsets = array.offsets.to_numpy().astype(np.int64, copy=False)
+    else:
+        return None
+    items = array.values[offsets[0] : offsets[-1]]
+    if types.is_map(kind):  # Its items are (key, value).
+        items = pa.StructArray.from_arrays(items.flatten(), _positions(2))
+    return Lists(offsets - offsets[0] if offsets[0] else offsets, from_arrow(items, times))
+
+
+def _flat(array: Any, times: Times) -> Column:
+    """The array has no nulls."""
+    kind, types = array.type, pa.types
     if types.is_dictionary(kind):
-        return from_arrow(array.dictionary).take(array.indices.to_numpy().astype(np.int64))
+        return from_arrow(array.dictionary, times).take(array.indices.to_numpy().astype(np.int64))
     if types.is_floating(kind) or types.is_boolean(kind) or (types.is_integer(kind) and kind != pa.uint64()):
         return Numbers(array.to_numpy(zero_copy_only=False))
-    if types.is_struct(kind) and kind.num_fields:
-        names, rows = [field.name for field in kind], Tuples(*map(from_arrow, array.flatten()))
-        return rows if names == _positions(len(names)) else Dicts(names, rows)
-    if types.is_list(kind) or types.is_large_list(kind):
-        offsets = array.offsets.to_numpy().astype(np.int64, copy=False)
-        return Lists(offsets - offsets[0] if offsets[0] else offsets, from_arrow(array.flatten()))
+    if types.is_temporal(kind) and not types.is_interval(kind):
+        return times(array)
     for strings, narrow, wide in (
         (Text, pa.string(), pa.large_string()),
         (Bytes, pa.binary(), pa.large_binary()),

@@ -21,6 +21,7 @@ from mapmill.formats.csv_dialect import (
     rows_from,
 )
 from mapmill.formats.csv_records import BLANK, WHOLE, Dialect, RecordBlock, place, read_records
+from mapmill.formats.folder_columns import with_folder_columns
 from mapmill.formats.lines import LineFormat, decoded, not_text
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import InputError, UsageError, brief
@@ -62,6 +63,8 @@ class CsvInput(LineFormat):
     skip_spaces: bool | None = None
     #: Whether a field may be in quotes. If not given: yes, but quotes that seem to join TSV rows are refused.
     quoting: bool | None = None
+    #: Whether folders such as `day=2026-03-01` add their columns to rows that have names.
+    folder_columns: bool = True
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:
@@ -93,7 +96,8 @@ class CsvInput(LineFormat):
                 for block in read_records(piece, settings, layout.dialect):
                     if self.quoting is None:
                         refuse_joined_rows(block, layout.dialect.delimiter, layout.width, piece, settings)
-                    yield from _records(block, layout, piece, settings)
+                    for records in _records(block, layout, piece, settings):
+                        yield with_folder_columns(records, piece.file) if self.folder_columns else records
 
     def _layout(self, file: InputFile, settings: ReadSettings) -> _Layout | None:
         """From the file's first rows. None if it has none."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from mapmill.columns import Column, Numbers, Text
 from mapmill.columns.building import from_list
 from mapmill.columns.kernel import U8
 from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
+from mapmill.formats.folder_columns import with_folder_columns
 from mapmill.formats.json_text import json_pieces
 from mapmill.formats.lines import LineFormat, Lines, read_lines
 from mapmill.formats.tables import PAIR_NAMES, as_rows, weave
@@ -22,7 +24,17 @@ from mapmill.formats.tables import PAIR_NAMES, as_rows, weave
 class JsonLinesInput(LineFormat):
     """(offset, json.loads(line)). Blank lines are left out."""
 
+    #: Whether folders such as `day=2026-03-01` add their columns to objects.
+    folder_columns: bool = True
+
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        # A batch may span files, but only those that get the same columns.
+        for _, group in groupby(pieces, lambda piece: piece.file.folder_columns):
+            alike = list(group)
+            for records in self._read(alike, settings):
+                yield with_folder_columns(records, alike[0].file) if self.folder_columns else records
+
+    def _read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for lines in read_lines(pieces, settings):
             if len(empty := np.flatnonzero(lines.text.lengths() == 0)):
                 lines = lines.without(empty)

@@ -11,9 +11,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path, PurePath, PurePosixPath
+from urllib.parse import unquote
 
 from mapmill.formats.storage import is_url, size_of, without_secrets
 from mapmill.model.errors import InputError, InputMissingError
+
+FolderColumns = tuple[tuple[str, str | None], ...]
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# What Windows and macOS leave in folders, and what WSL and Hadoop leave beside files.
+_CLUTTER = {"desktop.ini", "thumbs.db", "ehthumbs.db", "$recycle.bin", "system volume information", "icon\r"}
+_CLUTTER_ENDS = ":Zone.Identifier", "_$folder$"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +35,8 @@ class InputFile:
     argument: str
     size: int
     modified: int
+    #: (name, value) for each folder such as `day=2026-03-01` that it lies in.
+    folder_columns: FolderColumns = ()
 
     @property
     def address(self) -> str:
@@ -47,7 +56,10 @@ class _UrlPath(PurePosixPath):
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith(("_", "."))
+    """As in Spark, a folder such as `_id=7` holds data."""
+    if name.startswith(("_", ".")):
+        return name.startswith(".") or "=" not in name
+    return name.lower() in _CLUTTER or name.endswith(_CLUTTER_ENDS) or name.startswith("~$")
 
 
 def list_inputs(arguments: Sequence[str], save_stream: Callable[[str], str]) -> list[InputFile]:
@@ -62,8 +74,23 @@ def list_inputs(arguments: Sequence[str], save_stream: Callable[[str], str]) -> 
             raise InputError(f"cannot read {error.filename or argument}: {error.strerror or error}") from None
         if not found:
             raise InputMissingError(f"no files in {argument} (names that start with _ or . are skipped)")
-        files += found
+        files += (_with_folder_columns(file) if "=" in file.label else file for file in found)
     return _with_distinct_names(files)
+
+
+def _with_folder_columns(file: InputFile) -> InputFile:
+    """Every `name=value` folder below the input counts, and so do those that the input's own path ends in."""
+    path = file.label.partition("::")[0] if is_url(file.label) else PurePath(file.label).as_posix()
+    folders = [folder.partition("=") for folder in path.split("/")[:-1]]
+    first = max(len(folders) - file.name.count("/"), 0)
+    while first and folders[first - 1][1]:
+        first -= 1
+    columns = {
+        unquote(name): None if value == _HIVE_NULL else unquote(value)
+        for name, equals, value in folders[first:]
+        if name and equals
+    }
+    return replace(file, folder_columns=tuple(columns.items()))
 
 
 def saved_file(path: str, label: str) -> InputFile:

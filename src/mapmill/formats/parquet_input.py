@@ -10,15 +10,18 @@ import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mapmill.columns import Column, Numbers, column
+from mapmill.columns import Column, Nulls, Numbers
+from mapmill.columns.arrow import from_arrow
+from mapmill.columns.times import NANOSECOND_CHOICES, counts_of, from_times
 from mapmill.formats.base import InputFormat, Piece, ReadSettings, Records
 from mapmill.formats.blocks import BLOCK_BYTES, opened
+from mapmill.formats.folder_columns import repeated
 from mapmill.formats.lazy_dicts import LazyDicts
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import InputError, UsageError, brief
@@ -51,10 +54,16 @@ class ParquetInput(InputFormat):
 
     #: The columns to read. Leaving out the others saves their time.
     columns: Sequence[str] | None = None
+    #: Python's times end at microseconds. "drop" cuts finer ones short, and "int" gives them as numbers.
+    nanoseconds: str = "keep"
+    #: Whether folders such as `day=2026-03-01` add their columns.
+    folder_columns: bool = True
 
     def __post_init__(self) -> None:
         if self.columns is not None and (isinstance(self.columns, str) or not self.columns):
             raise UsageError(f"columns must be a list of names, not {brief(self.columns)}")
+        if self.nanoseconds not in NANOSECOND_CHOICES:
+            raise UsageError(f"nanoseconds takes keep, drop or int, not {brief(self.nanoseconds)}")
 
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         cuts = [0]
@@ -70,8 +79,11 @@ class ParquetInput(InputFormat):
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for piece in (piece for piece in pieces if piece.file.size):
             with open_parquet(piece.file) as parquet:
-                names = self._names(parquet.schema_arrow.names, piece.file)
-                yield from _Table(parquet, piece, names).batches()
+                stored = parquet.schema_arrow.names
+                folders = piece.file.folder_columns if self.folder_columns else ()
+                added = {name: value for name, value in folders if name not in stored}
+                names = self._names([*stored, *added], piece.file)
+                yield from _Table(parquet, piece, names, added, self.nanoseconds).batches()
 
     def _names(self, present: list[str], file: InputFile) -> list[str]:
         names = list(dict.fromkeys(self.columns or present))
@@ -83,11 +95,29 @@ class ParquetInput(InputFormat):
         return names
 
 
+class _Parquet(pq.ParquetFile):  # type: ignore[misc]
+    """Spark's and Hive's INT96 times are read in microseconds, since nanoseconds wrap after the year 2262."""
+
+    def __init__(self, stream: BinaryIO, int96_unit: str = "us", metadata: Any = None) -> None:
+        buffering = {"buffer_size": BLOCK_BYTES // 4, "pre_buffer": False}
+        super().__init__(stream, metadata=metadata, coerce_int96_timestamp_unit=int96_unit, **buffering)
+        self._stream = stream
+
+    @functools.cached_property
+    def in_nanoseconds(self) -> _Parquet:
+        return _Parquet(self._stream, "ns", self.metadata)
+
+    @functools.cached_property
+    def int96_columns(self) -> set[str]:
+        fields = zip(self.schema_arrow, self.in_nanoseconds.schema_arrow)
+        return {field.name for field, finer in fields if field.type != finer.type}
+
+
 @contextlib.contextmanager
 def open_parquet(file: InputFile) -> Iterator[Any]:
     # A name such as data.parquet.gz tells the codec inside the file.
     with opened(file, decompress=False) as stream:
-        yield pq.ParquetFile(stream, buffer_size=BLOCK_BYTES // 4, pre_buffer=False)
+        yield _Parquet(stream)
 
 
 def _row_groups(metadata: Any) -> Iterator[_RowGroup]:
@@ -102,12 +132,17 @@ def _row_groups(metadata: Any) -> Iterator[_RowGroup]:
 class _Table:
     """A piece's rows, of which a column is decoded only once a batch is asked for it."""
 
-    def __init__(self, parquet: Any, piece: Piece, names: list[str]) -> None:
+    def __init__(
+        self, parquet: Any, piece: Piece, names: list[str], added: dict[str, str | None], nanoseconds: str
+    ) -> None:
+        """`added` has the value of each column that comes from a folder's name."""
         self._parquet, self._piece, self._names = parquet, piece, names
+        self._added, self._nanoseconds = added, nanoseconds
         self._groups = [group for group in _row_groups(parquet.metadata) if group.rows_of(piece)]
-        self._batch_rows = _batch_rows(parquet, self._groups, names) if self._groups else 1
-        #: For each column in use: its row group, the row that it has come to, and the batches from there.
-        self._cursors: dict[str, tuple[_RowGroup, int, Iterator[Any]]] = {}
+        stored = [name for name in names if name not in added]
+        self._batch_rows = _batch_rows(parquet, self._groups, stored) if self._groups else 1
+        #: For each reader and column in use: its row group, the row it has come to, and the batches after.
+        self._cursors: dict[Any, tuple[_RowGroup, int, Iterator[Any]]] = {}
 
     def batches(self) -> Iterator[Records]:
         step = self._batch_rows
@@ -129,20 +164,30 @@ class _Table:
         )
 
     def _column(self, group: _RowGroup, rows: range, name: str) -> Column:
+        if name in self._added:
+            return repeated(self._added[name], len(rows))
         file = self._piece.file
-        try:
-            if self._parquet is not None:
-                array = self._array(self._parquet, self._cursors, group, rows, name)
-            else:  # The batch has outlived the reading of its piece.
-                with open_parquet(file) as parquet:
-                    array = self._array(parquet, {}, group, rows, name)
-            array.validate(full=True)  # Text columns hold valid UTF-8 only.
-            return column(array)
-        except (ValueError, OverflowError, OSError, StopIteration, pa.ArrowException) as error:
-            raise InputError(f"{file.label}: cannot read the column {name}: {error}") from None
+        with contextlib.ExitStack() as stack:
+            parquet, cursors = self._parquet, self._cursors
+            if parquet is None:  # The batch has outlived the reading of its piece.
+                parquet, cursors = stack.enter_context(open_parquet(file)), {}
+            try:
+                return self._decoded(parquet, cursors, group, rows, name)
+            except (ValueError, OverflowError, OSError, StopIteration, pa.ArrowException) as error:
+                raise InputError(f"{file.label}: cannot read the column {name}: {error}") from None
 
-    def _array(self, parquet: Any, cursors: dict[str, Any], group: _RowGroup, rows: range, name: str) -> Any:
-        current, at, batches = cursors.pop(name, (None, 0, None))
+    def _decoded(
+        self, parquet: Any, cursors: dict[Any, Any], group: _RowGroup, rows: range, name: str
+    ) -> Column:
+        array = self._array(parquet, cursors, group, rows, name)
+        array.validate(full=True)  # Text columns hold valid UTF-8 only.
+        if "timestamp" in str(array.type) and name in parquet.int96_columns:
+            finer = self._array(parquet.in_nanoseconds, cursors, group, rows, name)
+            return _from_int96(array, finer, self._nanoseconds)
+        return from_arrow(array, functools.partial(from_times, nanoseconds=self._nanoseconds))
+
+    def _array(self, parquet: Any, cursors: dict[Any, Any], group: _RowGroup, rows: range, name: str) -> Any:
+        current, at, batches = cursors.pop((parquet, name), (None, 0, None))
         if current != group or at > rows.start:
             at, batches = 0, parquet.iter_batches(self._batch_rows, [group.number], [name], use_threads=False)
         parts = []
@@ -151,8 +196,25 @@ class _Table:
             if at + len(array) > rows.start:
                 parts.append(array[max(rows.start - at, 0) : rows.stop - at])
             at += len(array)
-        cursors[name] = group, at, batches
+        cursors[parquet, name] = group, at, batches
         return parts[0] if len(parts) == 1 else pa.chunked_array(parts)
+
+
+def _from_int96(array: Any, finer: Any, nanoseconds: str) -> Column:
+    """One column in microseconds and in nanoseconds. The latter may wrap, but the difference is exact."""
+    finer_times = []
+
+    def note(times: Any) -> Column:
+        finer_times.append(times)
+        return Nulls(len(times))
+
+    def convert(times: Any) -> Column:
+        same = finer_times.pop(0)
+        rest = None if same.type == times.type else counts_of(same) - counts_of(times) * 1000
+        return from_times(times, nanoseconds, rest)
+
+    from_arrow(finer, note)  # The times may lie anywhere in lists and structs.
+    return from_arrow(array, convert)
 
 
 def _batch_rows(parquet: Any, groups: list[_RowGroup], names: list[str]) -> int:
