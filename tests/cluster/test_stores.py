@@ -14,7 +14,7 @@ import servers
 from stores import contents, litter, on, put
 from support import mapmill, python, total, words, write
 
-from mapmill import Job, JobError, Mapper, OutputError
+from mapmill import InputError, Job, JobError, Mapper, OutputError
 from mapmill.formats import remote, storage
 from mapmill.jobs.wordcount import wordcount
 
@@ -383,3 +383,17 @@ def test_a_remote_file_reads_like_a_local_one(seed):
                 getattr(model, method)(argument),
                 model.tell(),
             )
+
+
+@everywhere
+@pytest.mark.parametrize("given", ["in/a", "in", "in/*"])
+def test_a_file_that_is_replaced_by_one_of_its_size_fails_the_job(place, given, tmp_path):
+    def replace(event):
+        if type(event).__name__ == "TaskFinished" and (event.phase, event.task) == ("map", 0):
+            storage.remove_files(f"{place}/in", ["a"])
+            put(f"{place}/in/a", "new\n" * 100)
+
+    put(f"{place}/in/a", "old\n" * 100)
+    with pytest.raises(InputError, match="in/a changed while the job was reading it"):
+        Job(Names).run(f"{place}/{given}", tmp_path / "out", split_size=100, workers=1, listeners=[replace])
+    assert not (tmp_path / "out").exists()

@@ -90,7 +90,7 @@ def test_an_exception_is_not_retried(source, tmp_path):
 @pytest.mark.parametrize("content", ["w0\n" * 11, "w0\n"])
 def test_an_input_that_changes_size_fails_the_job(source, tmp_path, content):
     job = troubled(tmp_path, lambda: (source / "7.txt").write_text(content), 1)
-    with pytest.raises(InputError, match=r"7\.txt changed size"):
+    with pytest.raises(InputError, match=r"7\.txt changed while"):
         job.run(source, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 

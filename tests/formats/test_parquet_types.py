@@ -9,7 +9,8 @@ import pytest
 from reading import values
 from support import output_text, python
 
-from mapmill import InputError, Job, JobError, UsageError
+from mapmill import Job, JobError, UsageError
+from mapmill.columns.times import UnusableTimeError
 
 NANOSECONDS = 1_700_000_000_000_000_001
 FLOOR = datetime.datetime(2023, 11, 14, 22, 13, 20)
@@ -78,7 +79,7 @@ def test_nanoseconds_are_kept_dropped_or_counted(options, stored):
     assert early < whole < fine <= fine and fine != whole and len({fine, whole, column_of(path)[0][0]}) == 2
     assert (fine.hour, fine.date(), f"{fine:%H:%M}") == (22, FLOOR.date(), "22:13")
     for use in lambda: fine - whole, lambda: whole - fine, lambda: fine.timestamp(), lambda: fine.microsecond:
-        with pytest.raises(InputError, match="nanoseconds=drop"):
+        with pytest.raises(UnusableTimeError, match="nanoseconds=drop"):
             use()
     with pytest.raises(UsageError):
         column_of(path, "parquet:nanoseconds=round")
@@ -107,9 +108,9 @@ def test_a_job_passes_nanoseconds_on_whole_or_fails(workers, stored, tmp_path):
 
     for output_format in "text", "csv", "jsonl":
         assert "22:13:20.000000001+00:00" in run(lambda _, row: [("k", row["x"])], output_format)
-    with pytest.raises((InputError, JobError), match="nanoseconds=drop"):
+    with pytest.raises(JobError, match="nanoseconds=drop"):
         run(lambda _, row: [(row["x"], 1)])
-    with pytest.raises((InputError, JobError), match="nanoseconds=drop"):
+    with pytest.raises(JobError, match="nanoseconds=drop"):
         run(lambda _, row: [("k", row["x"])], "parquet")
 
 
@@ -117,7 +118,7 @@ def test_a_date_out_of_range_fails_only_where_it_is_used(stored):
     [infinity, day] = column_of(stored(pa.array([2**31 - 1, 0], pa.date32())))
     assert day == datetime.date(1970, 1, 1)
     for use in str, hash, lambda x: x.year, lambda x: x == day, lambda x: day < x:
-        with pytest.raises(InputError, match="out of the range of Python's date"):
+        with pytest.raises(UnusableTimeError, match="out of the range of Python's date"):
             use(infinity)
 
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import datetime
 import functools
 import re
-import zoneinfo
 from typing import Any, NoReturn
 
 import numpy as np
@@ -17,7 +16,6 @@ import numpy as np
 from mapmill.columns.base import Column, Numbers
 from mapmill.columns.building import from_list
 from mapmill.columns.kernel import I64
-from mapmill.model.errors import InputError
 
 NANOSECOND_CHOICES = "keep", "drop", "int"
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -28,6 +26,10 @@ _COARSE = {
     *("year", "month", "day", "hour", "minute", "second", "days", "seconds", "tzinfo", "tzname", "utcoffset"),
     *("date", "weekday", "isoweekday", "isocalendar", "strftime", "timetuple"),
 }
+
+
+class UnusableTimeError(Exception):
+    """No ValueError or TypeError, which a mapper may catch to pass over bad records."""
 
 
 class _StandIn:
@@ -71,7 +73,7 @@ class OutOfRangeTime(_StandIn):
         return f"<{self._kind.__name__} of {self._description}>"
 
     def _refuse(self, *_: Any) -> NoReturn:
-        raise InputError(f"{self!r} is out of the range of Python's {self._kind.__name__}")
+        raise UnusableTimeError(f"{self!r} is out of the range of Python's {self._kind.__name__}")
 
     __eq__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = __str__ = _refuse
 
@@ -117,7 +119,7 @@ class NanosecondTime(_StandIn):
         return _parts(self) < _parts(other)
 
     def _refuse(self, *_: Any) -> NoReturn:
-        raise InputError(
+        raise UnusableTimeError(
             f"{self} has nanoseconds, which Python's {self._kind.__name__} cannot hold. Drop them with "
             "--input-format parquet:nanoseconds=drop, or get whole numbers with parquet:nanoseconds=int"
         )
@@ -182,6 +184,8 @@ def _zone(name: str) -> datetime.tzinfo:
         return datetime.UTC
     if name.startswith(("+", "-")):
         return datetime.time.fromisoformat(f"00:00{name}").tzinfo or datetime.UTC
+    import zoneinfo
+
     try:
         return zoneinfo.ZoneInfo(name)
     except zoneinfo.ZoneInfoNotFoundError:

@@ -12,13 +12,15 @@ import io
 import itertools
 import re
 from collections.abc import Callable, Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from mapmill.columns import Bytes
 from mapmill.formats.base import Piece, ReadSettings
+from mapmill.formats.changes import changed
 from mapmill.formats.compression import codec_of, decompressing, in_threads
 from mapmill.formats.listing import InputFile
-from mapmill.formats.storage import open_file
+from mapmill.formats.signatures import HEAD_BYTES, wrong_kind
+from mapmill.formats.storage import FileChangedError, is_web, open_file
 from mapmill.model.errors import InputError, MapmillError
 from mapmill.model.options import show_size
 
@@ -36,14 +38,35 @@ def opened(file: InputFile, decompress: bool = True) -> Iterator[BinaryIO]:
     """The file's decompressed bytes. Any failure to read them names the file."""
     codec = codec_of(file.name) if file.size and decompress else None
     try:
-        with open_file(file.path, "rb") as raw:
+        with _open(file) as raw:
             yield decompressing(raw, codec) if codec else raw
     except (MapmillError, MemoryError):
         raise
+    except FileChangedError:
+        raise changed(file.label) from None
     except EOFError:
         raise InputError(f"{file.label} is truncated: it ends in the middle of its data") from None
     except Exception as error:  # Each codec has an error class of its own.
         raise InputError(f"cannot read {file.label}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _open(file: InputFile) -> BinaryIO:
+    if not is_web(file.path):
+        return open_file(file.path, "rb")
+    from mapmill.formats.web import WebEntry, WebFile
+
+    return WebFile(file.path).reader(WebEntry(file.size, str(file.version)))
+
+
+def head_of(stream: Any) -> bytes:
+    """The first bytes of a stream from `opened`, which stay unread."""
+    return bytes(stream.peek(HEAD_BYTES))
+
+
+def _check_kind(file: InputFile, head: bytes, settings: ReadSettings) -> None:
+    """Not a bad record: every line would be nonsense, and most would decode."""
+    if problem := wrong_kind(head, settings.encoding):
+        raise InputError(f"cannot read {file.label}: {problem}")
 
 
 def can_split(file: InputFile, settings: ReadSettings) -> bool:
@@ -58,8 +81,13 @@ def read_blocks(piece: Piece, settings: ReadSettings) -> Iterator[tuple[int, byt
         )
     with opened(piece.file) as stream:
         if can_split(piece.file, settings) and piece.size == piece.file.size <= BLOCK_BYTES:
-            yield 0, stream.read(piece.size)  # Among many small files, every system call shows.
-        elif can_split(piece.file, settings):
+            block = stream.read(piece.size)  # Among many small files, every system call shows.
+            _check_kind(piece.file, block, settings)
+            yield 0, block
+            return
+        if not piece.start:
+            _check_kind(piece.file, head_of(stream), settings)
+        if can_split(piece.file, settings):
             yield from _blocks_of_range(stream, piece)
         else:
             read = utf8_reader(stream, settings)

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import fnmatch
 import os
 import re
+import shutil
 import stat
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path, PurePath, PurePosixPath
+from typing import BinaryIO
 from urllib.parse import unquote
 
-from mapmill.formats.storage import is_url, size_of, without_secrets
+from mapmill.formats.storage import Version, is_url, is_web, size_of, version_of
 from mapmill.model.errors import InputError, InputMissingError
 
+#: Copies standard input, a pipe or a download to a file, which can be read more than once. Returns its path.
+SaveStream = Callable[[str], str]
+#: The version of such a copy, which nothing changes.
+SAVED = "saved"
 FolderColumns = tuple[tuple[str, str | None], ...]
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 # What Windows and macOS leave in folders, and what WSL and Hadoop leave beside files.
@@ -34,14 +42,14 @@ class InputFile:
     #: The INPUT argument that led to it.
     argument: str
     size: int
-    modified: int
+    version: Version
     #: (name, value) for each folder such as `day=2026-03-01` that it lies in.
     folder_columns: FolderColumns = ()
 
     @property
     def address(self) -> str:
         """`path` as it may be shown or stored."""
-        return without_secrets(self.path) if is_url(self.path) else self.path
+        return self.label if is_url(self.label) else self.path
 
     def as_path(self) -> PurePath:
         return _UrlPath(self.label) if is_url(self.label) else Path(self.label)
@@ -62,8 +70,7 @@ def is_hidden(name: str) -> bool:
     return name.lower() in _CLUTTER or name.endswith(_CLUTTER_ENDS) or name.startswith("~$")
 
 
-def list_inputs(arguments: Sequence[str], save_stream: Callable[[str], str]) -> list[InputFile]:
-    """`save_stream` copies standard input or a pipe to a file, which can be read more than once."""
+def list_inputs(arguments: Sequence[str], save_stream: SaveStream) -> list[InputFile]:
     files: list[InputFile] = []
     for argument in arguments:
         try:
@@ -93,26 +100,42 @@ def _with_folder_columns(file: InputFile) -> InputFile:
     return replace(file, folder_columns=tuple(columns.items()))
 
 
+def copy_stream(argument: str, copy: BinaryIO) -> None:
+    if is_web(argument):
+        from mapmill.formats.web import WebFile
+
+        WebFile(argument).download(copy.write)
+        return
+    with contextlib.nullcontext(sys.stdin.buffer) if argument == "-" else open(argument, "rb") as stream:
+        shutil.copyfileobj(stream, copy)
+
+
 def saved_file(path: str, label: str) -> InputFile:
     """A scratch copy that stands in for `label`."""
-    return InputFile(path, label, label, label, size_of(path), 0)
+    return InputFile(path, label, label, label, size_of(path), SAVED)
 
 
-def _expand(argument: str, save_stream: Callable[[str], str]) -> Iterator[InputFile]:
+def _expand(argument: str, save_stream: SaveStream) -> Iterator[InputFile]:
     if is_url(argument):
         from mapmill.formats.remote_listing import expand_url
 
-        yield from expand_url(argument)
+        yield from expand_url(argument, save_stream)
     elif argument == "-":
         yield saved_file(save_stream(argument), "stdin")
     elif os.path.lexists(argument) or not re.search(r"[*?[]", argument):
-        mode = os.stat(argument).st_mode
-        if stat.S_ISDIR(mode) or stat.S_ISREG(mode):
-            yield from _files_at(argument, "" if stat.S_ISDIR(mode) else os.path.basename(argument), argument)
+        mode = (status := os.stat(argument)).st_mode
+        if stat.S_ISDIR(mode) or (stat.S_ISREG(mode) and (status.st_size or _is_empty(argument))):
+            yield from files_at(argument, "" if stat.S_ISDIR(mode) else os.path.basename(argument), argument)
         else:
             yield saved_file(save_stream(argument), argument)
     else:
         yield from _glob(argument)
+
+
+def _is_empty(path: str) -> bool:
+    """The files in /proc have text, although their size is 0."""
+    with open(path, "rb") as file:
+        return not file.read(1)
 
 
 def _glob(argument: str) -> Iterator[InputFile]:
@@ -121,7 +144,7 @@ def _glob(argument: str) -> Iterator[InputFile]:
     found: dict[str, InputFile] = {}
     for match in _matches(root, Path(argument).relative_to(root).parts, frozenset()):
         name = match.relative_to(root).as_posix() if match != root else ""
-        found.update((file.name, file) for file in _files_at(str(match), name, argument))
+        found.update((file.name, file) for file in files_at(str(match), name, argument))
     if not found:
         raise FileNotFoundError(2, "", argument)
     return (found[name] for name in sorted(found))
@@ -149,7 +172,7 @@ def _children(folder: Path, pattern: str) -> list[Path]:
     return [folder / name for name in names if is_hidden(pattern) or not is_hidden(name)]
 
 
-def _files_at(label: str, name: str, argument: str) -> list[InputFile]:
+def files_at(label: str, name: str, argument: str) -> list[InputFile]:
     """The file, or the folder's files by path."""
     files = []
     pending: list[tuple[str, str, str, frozenset[str]]] = [(os.path.abspath(label), label, name, frozenset())]
@@ -162,7 +185,7 @@ def _files_at(label: str, name: str, argument: str) -> list[InputFile]:
                 continue
             raise
         if stat.S_ISREG(status.st_mode):
-            files.append(InputFile(path, label, name, argument, status.st_size, status.st_mtime_ns))
+            files.append(InputFile(path, label, name, argument, status.st_size, version_of(status)))
         elif stat.S_ISDIR(status.st_mode) and (real := os.path.realpath(label)) not in ancestors:
             folder, prefix, inside = os.path.join(path, ""), f"{name}/" if name else "", ancestors | {real}
             shown = os.path.join(label, "")

@@ -15,14 +15,13 @@ import shutil
 import socket
 import time
 import urllib.parse
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO, cast
 
 import fsspec
 
-from mapmill.formats.storage import Entry, StoreError, without_secrets
+from mapmill.formats.storage import Entry, FileChangedError, StoreError, without_secrets
 from mapmill.model.errors import MapmillError, UsageError
 
 _EXTRAS = {"s3": "s3", "s3a": "s3", "hdfs": "hdfs", "viewfs": "hdfs"}
@@ -30,6 +29,7 @@ _LEAST_READ, _MOST_READ_AHEAD = 64 << 10, 4 << 20
 _UPLOAD_BYTES = 16 << 20
 _REQUESTS_AT_ONCE = 32
 _CONNECT_SECONDS = 10
+_CONTENT_TAGS = "ETag", "etag", "generation", "CRC", "modify"  # Of S3, Azure, Google, ZIP and FTP.
 _LASTING_ERRORS = FileNotFoundError, FileExistsError, PermissionError, IsADirectoryError, NotADirectoryError
 
 
@@ -37,7 +37,7 @@ _LASTING_ERRORS = FileNotFoundError, FileExistsError, PermissionError, IsADirect
 def as_os_errors() -> Iterator[None]:
     try:
         yield
-    except (MapmillError, MemoryError, StoreError):
+    except (MapmillError, MemoryError, StoreError, FileChangedError):
         raise
     except Exception as error:  # Each library has error classes of its own.
         kind = next((kind for kind in _LASTING_ERRORS if isinstance(error, kind)), StoreError)
@@ -92,7 +92,7 @@ def _hdfs(scheme: str, authority: str) -> Any:
 
 
 def entry_of(info: dict[str, Any]) -> Entry:
-    """Where a store tells no time, the file counts as new, so that --resume does not trust it."""
+    """Where a store tells no time, the file counts as new."""
     names = "LastModified", "last_modified", "mtime", "created"
     stamp = next((info[name] for name in names if info.get(name)), None)
     if "modification_time" in info:
@@ -103,8 +103,9 @@ def entry_of(info: dict[str, Any]) -> Entry:
         modified = time.time_ns()
     if info["size"] is None:
         raise StoreError(None, "the server does not tell its size; download it first")
-    # S3's times are whole seconds, so the content's tag stands in for the fraction.
-    return Entry(int(info["size"]), modified + zlib.crc32(str(info.get("ETag", "")).encode()) % 10**9)
+    # S3's times are whole seconds, so the content's tag counts too.
+    marks = [info[name] for name in (*names, "modification_time", *_CONTENT_TAGS) if info.get(name)]
+    return Entry(int(info["size"]), modified, " ".join(map(str, marks)) or None)
 
 
 class Remote:
@@ -117,7 +118,14 @@ class Remote:
 
     @as_os_errors()
     def reader(self) -> BinaryIO:
-        return cast(BinaryIO, _Reader(self.store, self.path))
+        file = self.store.open(self.path, "rb", cache_type="none")
+
+        def fetch(start: int, size: int) -> bytes:
+            file.seek(start)
+            return bytes(file.read(size))
+
+        size = int(file.size if hasattr(file, "size") else file.seek(0, os.SEEK_END))
+        return cast(BinaryIO, RangeReader(fetch, size, file, self.store))
 
     @as_os_errors()
     def writer(self) -> BinaryIO:
@@ -236,14 +244,15 @@ class Remote:
             self.store.rmdir(self.path)
 
 
-class _Reader(io.BufferedIOBase):
+class RangeReader(io.BufferedIOBase):
     """Reads further ahead the longer it is read in order, so a look at one place costs little."""
 
-    def __init__(self, store: Any, path: str) -> None:
+    def __init__(
+        self, fetch: Callable[[int, int], bytes], size: int, file: Any = None, store: Any = None
+    ) -> None:
+        """`fetch` takes an offset and a size. `file` is closed with this one."""
+        self._read_range, self._size, self._file = fetch, size, file
         self._store = store  # An archive closes when nothing refers to it.
-        self._file: Any = None
-        self._file = file = store.open(path, "rb", cache_type="none")
-        self._size = int(file.size if hasattr(file, "size") else file.seek(0, os.SEEK_END))
         self._position = self._start = 0
         self._buffer = b""
 
@@ -281,8 +290,7 @@ class _Reader(io.BufferedIOBase):
     @as_os_errors()
     def _fetch(self, start: int, stop: int) -> bytes:
         size = min(max(stop - start, _LEAST_READ), self._size - start)
-        self._file.seek(start)
-        data = bytes(self._file.read(size))
+        data = self._read_range(start, size)
         if len(data) != size:
             raise StoreError(None, f"asked for {size} bytes at {start}, and got {len(data)}")
         return data

@@ -32,10 +32,28 @@ class StoreError(OSError):
     """A store did not answer, or not as it should. Another try, or another machine, may fare better."""
 
 
+class FileChangedError(OSError):
+    """A file is no longer the one that was listed."""
+
+
+#: Differs once a file has been replaced or written to. None where a store gives no way to tell.
+Version = int | str | None
+
+
 class Entry(NamedTuple):
     size: int
     #: In nanoseconds since 1970.
     modified: int
+    version: Version = None
+
+
+def version_of(status: os.stat_result) -> int:
+    """`cp -p` and rsync keep a file's time, but no program can set the time of its last change of status."""
+    return hash((status.st_mtime_ns, status.st_ctime_ns))
+
+
+def is_web(path: str) -> bool:
+    return path.startswith(("http://", "https://"))
 
 
 def is_url(path: str) -> bool:
@@ -111,6 +129,11 @@ def write_once(path: str, data: bytes) -> None:
 
 
 def size_of(path: str) -> int:
+    if is_web(path):
+        from mapmill.formats.web import WebFile
+
+        if entry := WebFile(path).entry():
+            return entry.size
     return remote(path).size() if is_url(path) else os.path.getsize(path)
 
 

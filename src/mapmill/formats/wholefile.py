@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mapmill.columns import Bytes, Text
 from mapmill.columns.building import from_list
 from mapmill.formats.base import InputFormat, Piece, ReadSettings, Records
-from mapmill.formats.blocks import BLOCK_BYTES, opened, utf8_reader
+from mapmill.formats.blocks import BLOCK_BYTES, head_of, opened, utf8_reader
 from mapmill.formats.lines import not_text
 from mapmill.formats.listing import InputFile
+from mapmill.formats.signatures import wrong_kind
 from mapmill.model.errors import InputError
 from mapmill.model.options import show_size
 
@@ -30,7 +31,7 @@ class WholeFileInput(InputFormat):
         contents: list[bytes] = []
         size = 0
         for piece in pieces:
-            content = _text(piece.file, settings) if self.decode else _read(piece.file, ReadSettings())
+            content = _text(piece.file, settings) if self.decode else _bytes(piece.file)
             if content is not None:
                 files.append(piece.file)
                 contents.append(content)
@@ -48,7 +49,11 @@ class WholeFileInput(InputFormat):
 
 def _text(file: InputFile, settings: ReadSettings) -> bytes | None:
     """In valid UTF-8, or None if the file was rejected."""
-    data = _read(file, settings).removeprefix(codecs.BOM_UTF8)
+    with opened(file) as stream:
+        if problem := wrong_kind(head_of(stream), settings.encoding):
+            settings.reject(file.label, file.name, problem)
+            return None
+        data = _read(file, utf8_reader(stream, settings)).removeprefix(codecs.BOM_UTF8)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if settings.skip_header:
@@ -66,14 +71,17 @@ def _text(file: InputFile, settings: ReadSettings) -> bytes | None:
     return data
 
 
-def _read(file: InputFile, settings: ReadSettings) -> bytes:
+def _bytes(file: InputFile) -> bytes:
+    with opened(file) as stream:
+        return _read(file, stream.read)
+
+
+def _read(file: InputFile, read: Callable[[int], bytes]) -> bytes:
     blocks: list[bytes] = []
     size = 0
-    with opened(file) as stream:
-        read = utf8_reader(stream, settings)
-        while max(file.size, size) <= LARGEST_FILE:
-            if not (block := read(max(file.size - size, 1 << 16))):
-                return b"".join(blocks)
-            blocks.append(block)
-            size += len(block)
+    while max(file.size, size) <= LARGEST_FILE:
+        if not (block := read(max(file.size - size, 1 << 16))):
+            return b"".join(blocks)
+        blocks.append(block)
+        size += len(block)
     raise InputError(f"{file.label} is larger than the limit of {show_size(LARGEST_FILE)} for one record")

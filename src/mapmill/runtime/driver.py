@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import shutil
-import sys
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,7 +12,7 @@ from mapmill.columns import classes
 from mapmill.formats import storage
 from mapmill.formats.base import InputFormat, OutputFormat, ReadSettings
 from mapmill.formats.compression import codec_of
-from mapmill.formats.listing import InputFile, list_inputs
+from mapmill.formats.listing import InputFile, copy_stream, list_inputs
 from mapmill.model import events
 from mapmill.model.counters import Counters
 from mapmill.model.description import Step
@@ -62,11 +61,8 @@ def destination_for(output: str, overwrite: bool) -> Destination:
 def arguments_as_source(arguments: Sequence[str]) -> Source:
     def save_stream(scratch: ScratchFolder, argument: str) -> str:
         name, copy = scratch.create("input")
-        with (
-            copy,
-            contextlib.nullcontext(sys.stdin.buffer) if argument == "-" else open(argument, "rb") as stream,
-        ):
-            shutil.copyfileobj(stream, copy)
+        with copy:
+            copy_stream(argument, copy)
         return scratch.file(name)
 
     checked = list(map(storage.checked, arguments))
@@ -193,6 +189,8 @@ class Driver:
         def digest() -> bytes:
             from mapmill.runtime.fingerprint import fingerprint
 
+            if any(file.version is None for file in work.files):  # Nothing shows that it is unchanged.
+                return os.urandom(32)
             settings = replace(
                 options, resume=False, overwrite=False, quiet=False, listeners=(), cluster=None
             )

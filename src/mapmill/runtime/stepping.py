@@ -7,17 +7,16 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
 
-from mapmill.formats import storage
-from mapmill.formats.listing import InputFile, list_inputs
+from mapmill.formats.changes import check_unchanged, side_files_now
+from mapmill.formats.listing import InputFile
 from mapmill.model.counters import Counters
-from mapmill.model.errors import InputError
+from mapmill.model.errors import InputError, JobError
 from mapmill.model.events import StepFinished
 from mapmill.runtime import splitting
-from mapmill.runtime.map_task import MapTask
 from mapmill.runtime.plan import Plan, StepPlan
 from mapmill.runtime.scheduler import Scheduler
 from mapmill.runtime.scope import MAIN_OUTPUT, Chunk, Outcome, Part, check_rejections
-from mapmill.runtime.tasks import Task
+from mapmill.runtime.tasks import Task, is_outage
 from mapmill.shuffle.ranges import KeySample, merge_samples, sample_size
 from mapmill.shuffle.runs import Run
 from mapmill.shuffle.spool import Stored
@@ -42,6 +41,7 @@ class Progress:
 class Stepper:
     def __init__(self, plan: Plan, scheduler: Scheduler, files: Sequence[InputFile], split_size: int) -> None:
         self._plan, self._scheduler, self._files, self._split_size = plan, scheduler, files, split_size
+        self._side_files = side_files_now(path for step in plan.steps for path in step.files.values())
         saved = (scheduler.journal.find(f"steps{step.number}") for step in reversed(plan.steps[:-1]))
         self.progress: Progress = next(filter(None, saved), Progress())
         self.total = Counters()
@@ -69,21 +69,20 @@ class Stepper:
         pieces = (entry for outcome in self._last_phase(step) for entry in outcome.parts.items())
         for part, entries in groupby(pieces, itemgetter(0)):
             yield part, (chunk for _, chunks in entries for chunk in chunks)
+        check_unchanged(self._side_files)
         self._scheduler.emit(StepFinished(step.number, self.progress.counters[-1]))
 
     def _last_phase(self, step: StepPlan) -> Iterator[Outcome]:
         """The outcomes of the phase that writes the step's output."""
         runs: list[Run] = []
         sample: KeySample = []
-        for outcome in self._run_phase(self._map_tasks(step)):
+        for outcome in self._map_files() if step.number == 0 else self._map_pairs(step):
             runs += outcome.runs
             sample = (
                 merge_samples([sample, outcome.sample], sample_size(step.parts)) if outcome.sample else sample
             )
             if not step.parts:
                 yield outcome
-        if step.number == 0:
-            _check_unchanged(self._files)
         if step.parts:
             while groups := splitting.runs_to_merge(self._plan, step, runs):
                 merges, merged = splitting.merge_tasks(self._plan, step, groups), [Run() for _ in groups]
@@ -92,11 +91,18 @@ class Stepper:
                 runs[: sum(map(len, groups))] = merged
             yield from self._run_phase(splitting.reduce_tasks(self._plan, step, runs, sample))
 
-    def _map_tasks(self, step: StepPlan) -> list[MapTask]:
-        if step.number == 0:
-            return splitting.tasks_for_files(self._plan, self._files, self._split_size)
+    def _map_files(self) -> Iterator[Outcome]:
+        try:
+            yield from self._run_phase(splitting.tasks_for_files(self._plan, self._files, self._split_size))
+        except (InputError, JobError) as error:
+            if not is_outage(error):
+                check_unchanged(self._files)  # A change may be what spoiled the record.
+            raise
+        check_unchanged(self._files)
+
+    def _map_pairs(self, step: StepPlan) -> Iterator[Outcome]:
         parts, self.progress.pairs = list(self.progress.pairs.values()), {}
-        return splitting.tasks_for_pairs(self._plan, step, parts, self._split_size)
+        return self._run_phase(splitting.tasks_for_pairs(self._plan, step, parts, self._split_size))
 
     def _run_phase(self, tasks: Sequence[Task]) -> Iterator[Outcome]:
         for outcome in self._scheduler.run(tasks):
@@ -107,22 +113,3 @@ class Stepper:
             for part in [part for part in outcome.parts if part.output != MAIN_OUTPUT]:
                 self.progress.side_parts.setdefault(part, []).extend(outcome.parts.pop(part))
             yield outcome
-
-
-def _check_unchanged(files: Sequence[InputFile]) -> None:
-    # A listing has a thousand sizes to a request.
-    urls = {
-        file.argument
-        for file in files
-        if file.path == file.label != file.argument and storage.is_url(file.path)
-    }
-    listed = {file.path: file.size for url in urls for file in list_inputs([url], str)}
-    for file in files:
-        try:
-            size = listed[file.path] if file.path in listed else storage.size_of(file.path)
-        except FileNotFoundError:
-            raise InputError(f"{file.label} was removed while the job was reading it") from None
-        if size != file.size:
-            raise InputError(
-                f"{file.label} changed size while the job was reading it: {file.size} to {size} bytes"
-            )

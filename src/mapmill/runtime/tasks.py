@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from mapmill.columns.keys import UnusableKeyError
+from mapmill.columns.times import UnusableTimeError
 from mapmill.formats.storage import StoreError
 from mapmill.model.errors import JobError, MapmillError, OutputError
 from mapmill.runtime import failures, paging
@@ -52,6 +53,8 @@ def _attempt(host: Host, task: Task) -> Outcome:
         raise
     except UnusableKeyError as error:
         raise JobError(failures.describe(f"step {task.step + 1} cannot sort its pairs", error)) from None
+    except UnusableTimeError as error:
+        raise JobError(f"step {task.step + 1} cannot use one of its times: {error}") from None
     except OSError as error:
         raise scratch_error(host.plan.scratch.path, error) from None
     except Exception as error:

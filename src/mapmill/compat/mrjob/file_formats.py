@@ -42,7 +42,7 @@ class Paths(InputFormat):
         for file in (piece.file for piece in pieces):
             with tempfile.TemporaryDirectory(prefix="mapmill-") as folder:
                 path = Path(file.address)
-                if is_url(file.path) or codec_of(file.name):
+                if is_url(file.path) or is_url(file.label) or codec_of(file.name):
                     path = Path(folder, path.stem if codec_of(file.name) else path.name)
                     with opened(file) as source, path.open("wb") as copy:
                         shutil.copyfileobj(source, copy)

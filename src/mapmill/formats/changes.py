@@ -1,0 +1,54 @@
+"""Notice that a file was replaced or written to during a run, whose tasks may then have read two versions.
+
+Files are compared with their listing once they have all been read, which costs one `stat` for each.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Sequence
+
+from mapmill.formats.listing import SAVED, InputFile, files_at, list_inputs
+from mapmill.formats.storage import Version, is_url, is_web, version_of
+from mapmill.model.errors import InputError, InputMissingError
+
+
+def changed(label: str) -> InputError:
+    return InputError(f"{label} changed while the job was reading it. Run the job on a file that is at rest")
+
+
+def side_files_now(paths: Iterable[str]) -> list[InputFile]:
+    files: list[InputFile] = []
+    for path in dict.fromkeys(paths):
+        with contextlib.suppress(OSError):  # The step that reads it will say what is wrong, if one does.
+            files += files_at(path, "", path)
+    return files
+
+
+def check_unchanged(files: Sequence[InputFile]) -> None:
+    # Each answer of a web server has been checked as it came.
+    files = [file for file in files if file.version != SAVED and not is_web(file.path)]
+    listed: dict[tuple[str, str], tuple[int, Version]] = {}
+    # Asked as it was at first, a store answers in the same form, with a thousand files to a request.
+    for url in {
+        file.argument if file.path == file.label else file.path for file in files if is_url(file.path)
+    }:
+        with contextlib.suppress(InputMissingError):
+            listed |= {(now.argument, now.path): (now.size, now.version) for now in list_inputs([url], str)}
+    for file in files:
+        now = listed.get((file.argument, file.path)) if is_url(file.path) else _local_state(file)
+        if now is None:
+            raise InputError(f"{file.label} was removed while the job was reading it")
+        if now != (file.size, file.version):
+            raise changed(file.label)
+
+
+def _local_state(file: InputFile) -> tuple[int, Version] | None:
+    try:
+        status = os.stat(file.path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise InputError(f"cannot read {file.label}: {error.strerror}") from None
+    return status.st_size, version_of(status)
