@@ -7,8 +7,9 @@ import gc
 import importlib
 import os
 import re
+import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -38,6 +39,12 @@ class _Commands(click.Group):
         )
         return command
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EOFError as error:  # click would take it for Ctrl-D at a prompt, and call it an interruption.
+            raise RuntimeError("some data ended too soon") from error
+
 
 @click.group(
     cls=_Commands,
@@ -50,6 +57,7 @@ def mapmill() -> None:
 
 
 def _fail(message: str, exit_code: int) -> NoReturn:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Another Ctrl-C ends the process without a traceback.
     # A file's name, or an exception's text, may hold a command to the terminal.
     shown = re.sub(r"(?!\r\n)[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], message)
     print(f"mapmill: {shown}", file=sys.stderr)
@@ -73,7 +81,7 @@ def main() -> None:
         _fail(f"{error.format_message().rstrip('.')}. See {command} --help", error.exit_code)
     except MapmillError as error:
         _fail(str(error), error.exit_code)
-    except click.Abort:
+    except (click.Abort, KeyboardInterrupt):
         _fail("interrupted", 130)
     except Terminated as error:
         _fail("terminated", error.exit_code)

@@ -11,25 +11,28 @@ from mapmill.columns.kernel import I64, U8, helper, kernel
 RUN, FORK, JUMP, MARK, START, END, EDGE, DONE = range(8)
 WIDTH = 4
 _NO_MATCH, _GIVEN_UP = -1, -2
-#: Beyond this, a row is for Python, which can be interrupted.
-_MOST_RETRIES = 100_000
+#: The work that a row may take, in steps and bytes passed. Beyond it, the row is for `re`, which can be
+#: interrupted. So a batch takes time in proportion to its size, however the pattern backtracks.
+_WORK_PER_BYTE, _MOST_WORK = 128, 1 << 28
 
 
 @helper
-def _attempt(data: U8, start: int, end: int, at: int, steps: I64, classes: U8, stack: I64, marks: I64) -> int:
-    """Where a match from `at` ends.
+def _attempt(
+    data: U8, start: int, end: int, at: int, steps: I64, classes: U8, stack: I64, marks: I64, allowed: I64
+) -> int:
+    """Where a match from `at` ends. Its work is taken from `allowed[0]`.
 
     The stack holds ways to retry: (step, position, least position), or (-1 - slot, its old mark, 0).
     """
-    step = top = retries = 0
-    while top + 3 <= len(stack) and retries < _MOST_RETRIES:
+    step, top, left = 0, 0, allowed[0]
+    while top + 3 <= len(stack) and left > 0:
         kind, a, b, c = steps[step], steps[step + 1], steps[step + 2], steps[step + 3]
-        step, fits = step + WIDTH, True
+        step, fits, left = step + WIDTH, True, left - 1
         if kind == RUN:
             least, most = at + b, min(at + c, end)
             while at < most and classes[a + data[at]]:
                 at += 1
-            fits = at >= least
+            fits, left = at >= least, left - (at - least + b)
             if at > least:
                 stack[top], stack[top + 1], stack[top + 2] = step, at - 1, least
                 top += 3
@@ -37,6 +40,7 @@ def _attempt(data: U8, start: int, end: int, at: int, steps: I64, classes: U8, s
             stack[top], stack[top + 1], marks[a] = -1 - a, marks[a], at
             top += 3
         elif kind == DONE:
+            allowed[0] = left
             return at
         elif kind == FORK:
             stack[top], stack[top + 1], stack[top + 2] = b, at, at
@@ -52,8 +56,9 @@ def _attempt(data: U8, start: int, end: int, at: int, steps: I64, classes: U8, s
             fits = before != (at < end and classes[a + data[at]] != 0)
         while not fits:
             if not top:
+                allowed[0] = left
                 return _NO_MATCH
-            top, retries = top - 3, retries + 1
+            top -= 3
             step, at = stack[top], stack[top + 1]
             fits = step >= 0
             if not fits:
@@ -74,6 +79,7 @@ def find_matches(
     finds_all: int,
     stack: I64,
     marks: I64,
+    allowed: I64,
     spans: I64,
     room: int,
     offsets: I64,
@@ -89,12 +95,13 @@ def find_matches(
     for row in range(len(starts)):
         start, end = starts[row], ends[row]
         at, last = start, -1 if unsettled[row] else start if steps[0] == START else end
+        allowed[0] = min((_WORK_PER_BYTE + len(steps) // WIDTH) * (end - start + 1), _MOST_WORK)
         while at <= last:
             while at < last and not classes[data[at]]:
                 at += 1
             for slot in range(len(marks)):
                 marks[slot] = -1
-            stop = _attempt(data, start, end, at, steps, classes, stack, marks)
+            stop = _attempt(data, start, end, at, steps, classes, stack, marks, allowed)
             if stop == _NO_MATCH:
                 at += 1
             elif stop == _GIVEN_UP:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from mapmill.columns.base import replacing
 from mapmill.columns.building import concat
 from mapmill.columns.grouping import distinct
+from mapmill.columns.interruptible import interruptibly
 from mapmill.columns.kernel import I64
 from mapmill.columns.matching import DONE, EDGE, END, FORK, JUMP, MARK, RUN, START, WIDTH, find_matches
 from mapmill.columns.nested import Lists
@@ -158,7 +159,7 @@ def by_kernel(text: Text, pattern: re.Pattern[str], method: str) -> Found | None
     room = 1 + (text.total_length() if finds_all else len(text))
     spans, offsets = np.empty((2 * pattern.groups + 2, room), np.int64), np.empty(len(text) + 1, np.int64)
     given = text.data, text.starts, text.ends, steps.steps, steps.classes, finds_all
-    scratch = np.empty(_STACK, np.int64), np.empty(len(spans), np.int64)
+    scratch = np.empty(_STACK, np.int64), np.empty(len(spans), np.int64), np.empty(1, np.int64)
     count = find_matches(*given, *scratch, spans.ravel(), room, offsets, unsettled.view(np.uint8))
     spans[:, count] = -1  # For the rows with no match.
     return Found(offsets, spans[:, : count + 1], unsettled)
@@ -171,7 +172,9 @@ def _by_re(text: Text, pattern: re.Pattern[str]) -> Lists[Text]:
         return [match[0] for match in pattern.finditer(row)]
 
     unique, codes = distinct(text)
-    lists = list(map(whole_matches if pattern.groups else pattern.findall, unique))
+    lists: list[list[str]] = interruptibly(
+        list, map(whole_matches if pattern.groups else pattern.findall, unique)
+    )
     lengths = np.fromiter(map(len, lists), np.int64)
     found = Lists.from_lengths(lengths, Text.from_list(list(chain.from_iterable(lists))))
     return (found if (sizes := found.items.lengths()).all() else found.filter_items(sizes)).take(codes)

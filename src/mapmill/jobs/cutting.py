@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 from typing import Any
 
 import numpy as np
@@ -49,15 +50,17 @@ class WordMapper(Mapper):
     def __init__(self, words: Words) -> None:
         self.words = words
         self.needs_process = _needs_process(words)
+        # The engine takes care over a step that holds a pattern, which may backtrack.
+        self._pattern = None if words.pattern is None else re.compile(words.pattern)
 
     def split(self, values: Column) -> Lists[Text]:
         """Each line's words, stop words included."""
         words, lines = self.words, as_lines(values)
         lines = (lowered(lines) if words.lower else lines).composed()
-        if words.pattern is not None:
+        if self._pattern:
             from mapmill.jobs.patterns import find_matches  # Other jobs do not compile its kernel.
 
-            return find_matches(lines, words.pattern)
+            return find_matches(lines, self._pattern.pattern)
         if words.tokens in _RUNS:
             return _RUNS[words.tokens]().find(lines)
         if words.tokens == "chinese":

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Collection
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from mapmill.runtime.scope import Host, Outcome
 from mapmill.runtime.tasks import AttemptLostError, Task, run_task
+
+POLL_SECONDS = 0.1  # On Windows, Ctrl-C does not interrupt a wait.
 
 
 class Backend(ABC):
@@ -19,6 +21,10 @@ class Backend(ABC):
 
     @abstractmethod
     def submit(self, task: Task) -> Future[Outcome]: ...
+
+    def wait(self, futures: Collection[Future[Outcome]], seconds: float) -> None:
+        """Until one of the tasks is done, or the time is up."""
+        wait(futures, seconds, FIRST_COMPLETED)
 
     def result(self, future: Future[Outcome]) -> Outcome:
         """A finished task's outcome. Raises its error, or AttemptLostError."""
@@ -35,26 +41,6 @@ class Backend(ABC):
     @abstractmethod
     def close(self) -> None:
         """End all tasks. None writes to the scratch folder afterwards."""
-
-
-class Threads(Backend):
-    """For column steps, whose kernels release the GIL and whose runs can stay in memory."""
-
-    def __init__(self, host: Host) -> None:
-        from concurrent.futures import ThreadPoolExecutor
-
-        self._host, self._pool = host, ThreadPoolExecutor(host.plan.limits.workers, "mapmill")
-
-    @property
-    def slots(self) -> int:
-        return 2 * self._host.plan.limits.workers  # The threads keep busy while the driver writes.
-
-    def submit(self, task: Task) -> Future[Outcome]:
-        return self._pool.submit(run_task, self._host, task)
-
-    def close(self) -> None:
-        self._host.cancelled.set()
-        self._pool.shutdown(cancel_futures=True)
 
 
 class InlineAtFirst(Backend):
@@ -80,6 +66,10 @@ class InlineAtFirst(Backend):
             future.set_exception(error)
         self._patience -= time.monotonic() - started
         return future
+
+    def wait(self, futures: Collection[Future[Outcome]], seconds: float) -> None:
+        if self._workers:  # Until there are any, a task is done when `submit` returns.
+            self._workers.wait(futures, seconds)
 
     def result(self, future: Future[Outcome]) -> Outcome:
         return self._workers.result(future) if self._workers else future.result()

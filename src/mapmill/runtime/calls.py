@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns import Column, Lists, Nulls, Numbers, classes, column, concat
+from mapmill.columns.interruptible import interruptibly
 from mapmill.formats.base import Records
 from mapmill.model.context import Context
 from mapmill.model.errors import BadRecordError, JobError, MapmillError, Terminated, brief
@@ -180,9 +181,8 @@ class Calls:
             self._failed(records, row, error)
 
         function = getattr(self._stage, self._method)
-        self._collector.call_each(
-            function, records.keys.to_list(), noting_side_pairs() if self._skips else seconds, failed
-        )
+        arguments = records.keys.to_list(), noting_side_pairs() if self._skips else seconds
+        interruptibly(self._collector.call_each, function, *arguments, failed)
 
     def _failed(self, records: Records, row: int, error: BaseException) -> None:
         key, value = records.keys[row], records.values[row] if self._maps else None

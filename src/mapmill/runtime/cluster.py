@@ -126,9 +126,9 @@ class Cluster(Site):
             journal.save("slots", slots := plan.limits.workers)
         plan = replace(plan, scratch=plan.scratch.make(), limits=replace(plan.limits, workers=slots))
         modules = user_modules(work.steps)
-        ticket = Ticket(
-            bundle.pack(plan, modules), work.needs_processes or bool(modules), self._options.task_timeout
-        )
+        # A pattern that backtracks on a thread would keep the GIL from the Dask worker for good.
+        in_processes = work.needs_processes or bool(modules) or plan.uses_re
+        ticket = Ticket(bundle.pack(plan, modules), in_processes, self._options.task_timeout)
         self._check_workers(work, plan, ticket)
         self._plan = plan
         self._scheduler = Scheduler(

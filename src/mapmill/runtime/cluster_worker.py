@@ -26,10 +26,11 @@ from mapmill.formats import storage
 from mapmill.model.errors import MapmillError
 from mapmill.model.version import __version__
 from mapmill.runtime import bundle
-from mapmill.runtime.backends import Backend, Threads
+from mapmill.runtime.backends import Backend
 from mapmill.runtime.scope import Host, Outcome
 from mapmill.runtime.scratch import ScratchFolder
 from mapmill.runtime.tasks import AttemptLostError, OutageError, Task
+from mapmill.runtime.threads import Threads
 
 #: Code is shipped as bytecode and data as pickles, so these must be the same everywhere.
 VERSIONS = f"mapmill {__version__} on Python {sys.version_info.major}.{sys.version_info.minor}"

@@ -11,6 +11,7 @@ import functools
 import io
 import marshal
 import operator
+import re
 from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -31,8 +32,10 @@ class CopyingPickler(Pickler):
         self._modules: dict[int, Call] = {}
         #: Whether the code calls hash(), which for strings differs from one interpreter to the next.
         self.calls_hash = False
+        self.uses_re = False
 
     def reducer_override(self, obj: Any) -> Any:
+        self.uses_re |= _is_of_re(obj)
         if type(obj) is CodeType:  # cloudpickle would drop its file name, which tracebacks need.
             self.calls_hash |= _calls_hash(obj)
             return marshal.loads, (marshal.dumps(obj),)
@@ -66,6 +69,12 @@ class CopyingPickler(Pickler):
 def _calls_hash(code: CodeType) -> bool:
     nested = (constant for constant in code.co_consts if isinstance(constant, CodeType))
     return code.co_name != "__hash__" and ("hash" in code.co_names or any(map(_calls_hash, nested)))
+
+
+def _is_of_re(obj: Any) -> bool:
+    if type(obj) is CodeType:  # It may import the module itself.
+        return "re" in obj.co_names or any(map(_is_of_re, obj.co_consts))
+    return obj is re or type(obj) is re.Pattern or (type(obj) is FunctionType and obj.__module__ == "re")
 
 
 def _new_module(basics: dict[str, Any]) -> ModuleType:

@@ -23,6 +23,7 @@ from mapmill.runtime.closing import closing_events
 from mapmill.runtime.commit import RenamedFolder
 from mapmill.runtime.console import Console
 from mapmill.runtime.destinations import Destination, EncodingWriter, PartWriter, Printed
+from mapmill.runtime.interrupts import Interrupts
 from mapmill.runtime.journal import Journal
 from mapmill.runtime.plan import Plan, StepPlan, apply_options, plan_step
 from mapmill.runtime.scope import Chunk, Part
@@ -72,6 +73,7 @@ def arguments_as_source(arguments: Sequence[str]) -> Source:
 class Driver:
     def __init__(self, steps: Sequence[Step], destination: Destination, options: Options) -> None:
         self._destination, self._options = destination, options
+        self._interrupts = Interrupts()
         self._listeners: list[Callable[[events.Event], None]] = [Console(options.quiet), *options.listeners]
         self._steps = apply_options(steps, options, self._emit)
         if options.cluster is not None and options.scratch is None and destination.path:
@@ -81,13 +83,14 @@ class Driver:
             self._scratch = ScratchFolder.choose(options.scratch, destination.path or "-")
 
     def _emit(self, event: events.Event) -> None:
+        if isinstance(event, events.TaskFinished):
+            self._interrupts.check()
         for listener in self._listeners:
             listener(event)
 
     def run(self, source: Source) -> Summary:
         try:
-            with contextlib.ExitStack() as self._cleanup:
-                self._cleanup.enter_context(surroundings.sigterm_as_exception())
+            with self._interrupts, contextlib.ExitStack() as self._cleanup:
                 self._cleanup.enter_context(surroundings.print_to_stderr())
                 self._cleanup.push(lambda _, error, __: self._leave_scratch(error))
                 summary = self._run(source)
@@ -117,6 +120,8 @@ class Driver:
             raise
         except OSError as error:
             raise scratch_error(self._scratch.path, error) from None
+        finally:
+            self._interrupts.start_cleaning_up()
 
     def _prepare(self, source: Source) -> Work:
         options, outputs = self._options, [self._destination, *self._kept]

@@ -35,6 +35,7 @@ class Program:
     independent: bool
     in_python: bool
     is_ready: bool
+    uses_re: bool
 
     def load(self) -> Any:
         """A fresh copy, as a Mapper or Reducer."""
@@ -76,10 +77,13 @@ class StepPlan:
     output_format: OutputFormat
 
     @property
+    def programs(self) -> list[Program]:
+        return [*self.mappers.values(), self.reducer, *filter(None, [self.combiner])]
+
+    @property
     def in_python(self) -> bool:
-        programs = [*self.mappers.values(), self.reducer, *filter(None, [self.combiner])]
         return (
-            any(program.in_python for program in programs)
+            any(program.in_python for program in self.programs)
             or any(reader.reads_in_python for reader in self.input_formats.values())
             or self.output_format.encodes_in_python
             or (self.partitions_in_python and self.parts > 1)
@@ -100,6 +104,10 @@ class Plan:
     observed: Detail
     sources: Mapping[str, Any]
     output_path: str | None
+
+    @property
+    def uses_re(self) -> bool:
+        return any(program.uses_re for step in self.steps for program in step.programs)
 
     def encodes(self, step: StepPlan) -> bool:
         return self.writes_files and step.number == len(self.steps) - 1
@@ -138,7 +146,8 @@ def plan_step(number: int, step: Step, shipper: Shipper) -> StepPlan:
         program(step.combiner, "combiner") if step.combiner is not None and step.parts else None,
         program(step.reducer, "reducer"),
         shipper.pack(step.partitioner, "partitioner") if step.partitioner else None,
-        step.partitioner is not None and not hasattr(step.partitioner, "partition_batch"),
+        step.partitioner is not None
+        and (shipper.last_uses_re or not hasattr(step.partitioner, "partition_batch")),
         step.parts,
         Ordering(step.descending, step.group_by),
         step.sort_values,
@@ -154,14 +163,17 @@ def _by_pattern(given: Any) -> Iterable[tuple[str, Any]]:
 
 
 def _program(code: Any, role: str, shipper: Shipper) -> Program:
+    packed, uses_re = shipper.pack(code, role), shipper.last_uses_re
     if is_stage(code):
         kind = code if isinstance(code, type) else type(code)
         independent = code.independent_records if role == "mapper" else code.independent_keys
         method = "map" if role == "mapper" else "reduce"
         in_python = code.needs_process or (kind not in (Mapper, Reducer) and not works_by_batch(code, method))
+        # Nothing can stop `re` on a thread. Our own stages call it through `interruptibly`.
+        in_python |= uses_re and not kind.__module__.startswith("mapmill.")
     else:
         independent, in_python = code is None or is_stateless(code), code is not None
-    return Program(role, name_of(code), shipper.pack(code, role), independent, in_python, is_ready(code))
+    return Program(role, name_of(code), packed, independent, in_python, is_ready(code), uses_re)
 
 
 def _side_files(given: Sequence[str] | Mapping[str, str]) -> dict[str, str]:

@@ -6,14 +6,14 @@ import contextlib
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 from mapmill.formats.base import Piece
 from mapmill.model.counters import JOB, LAUNCHED_TASKS, RESUMED_TASKS, RETRIED_TASKS
 from mapmill.model.errors import JobError, MapmillError
 from mapmill.model.events import Event, PhaseStarted, TaskFinished, TaskRetried
-from mapmill.runtime.backends import Backend
+from mapmill.runtime.backends import POLL_SECONDS, Backend
 from mapmill.runtime.journal import Journal
 from mapmill.runtime.map_task import MapTask
 from mapmill.runtime.scope import Outcome
@@ -22,7 +22,6 @@ from mapmill.runtime.write_task import WriteTask
 
 ATTEMPTS = 4
 _GRACE_SECONDS = 1
-_POLL_SECONDS = 0.1  # On Windows, Ctrl-C does not interrupt a wait.
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class _Phase:
                 self._running[self._backend.submit(task)] = task, time.monotonic()
 
     def wait(self) -> None:
-        wait(self._running, _POLL_SECONDS, FIRST_COMPLETED)
+        self._backend.wait(self._running, POLL_SECONDS)
         timeout = self._scheduler.timeout
         for future, (task, started) in list(self._running.items()):
             if future.done():
@@ -99,7 +98,8 @@ class _Phase:
         earlier = {task.number: f for f, (task, _) in self._running.items() if task.number < failed.number}
         deadline = time.monotonic() + _GRACE_SECONDS
         for _, future in sorted(earlier.items()):
-            if wait([future], max(deadline - time.monotonic(), 0)).done:
+            self._backend.wait([future], max(deadline - time.monotonic(), 0))
+            if future.done():
                 with contextlib.suppress(AttemptLostError):
                     self._backend.result(future)
 

@@ -54,6 +54,8 @@ class Shipper:
     def __init__(self) -> None:
         self._tokens: dict[type, str] = {}
         self.calls_hash = False
+        #: Whether the code that was packed last refers to regular expressions.
+        self.last_uses_re = False
 
     @property
     def classes(self) -> dict[str, type]:
@@ -81,6 +83,7 @@ class Shipper:
         with _by_value(modules):
             pickler.dump(Parcel(code, _ClassesMet(tokens), InterpreterSettings.capture()))
         self._tokens, self.calls_hash = tokens, self.calls_hash or pickler.calls_hash
+        self.last_uses_re = pickler.uses_re
         return file.getvalue()
 
 

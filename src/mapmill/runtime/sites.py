@@ -16,12 +16,13 @@ from mapmill.model.events import Event, Notice
 from mapmill.model.options import Options, show_size
 from mapmill.model.wording import counted
 from mapmill.runtime import memory
-from mapmill.runtime.backends import Backend, InlineAtFirst, Threads
+from mapmill.runtime.backends import Backend, InlineAtFirst
 from mapmill.runtime.destinations import Destination, PartWriter
 from mapmill.runtime.journal import Journal
 from mapmill.runtime.plan import Plan, StepPlan
 from mapmill.runtime.scheduler import Scheduler
 from mapmill.runtime.scope import Chunk, Host, Part
+from mapmill.runtime.threads import Threads
 from mapmill.shuffle.spool import Allowance
 
 Parts = Iterable[tuple[Part, Iterable[Chunk]]]

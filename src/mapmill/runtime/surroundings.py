@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import signal
 import sys
 import threading
 from collections.abc import Iterator
 from typing import Any
-
-from mapmill.model.errors import Terminated
 
 _lock = threading.Lock()
 _stdouts: list[Any] = []
@@ -26,19 +23,3 @@ def print_to_stderr() -> Iterator[None]:
     finally:
         with _lock:
             sys.stdout = _stdouts.pop()
-
-
-@contextlib.contextmanager
-def sigterm_as_exception() -> Iterator[None]:
-    def terminate(*_: object) -> None:
-        raise Terminated(Terminated.exit_code)
-
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-    signal.signal(signal.SIGTERM, terminate)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -14,6 +14,7 @@ import numpy as np
 
 from mapmill.columns import Column, Dicts, Lists, Numbers
 from mapmill.columns.instances import Instances
+from mapmill.columns.interruptible import interruptibly
 from mapmill.columns.kernel import I64
 from mapmill.vectorize.meanings import TooLargeError, UnsettledError
 from mapmill.vectorize.operations import Partly, on_columns
@@ -267,7 +268,7 @@ class Machine:
         codes, rows = distinct_rows(arguments)
         taken = [within_bounds(argument.take(rows)) for argument in arguments]
         inputs = [part.to_list() for part in taken]
-        results = _call_each(function, inputs, len(rows), is_new)
+        results = interruptibly(_call_each, function, inputs, len(rows), is_new)
         listed = sum(
             part.nbytes for part in taken if isinstance(part, Ranges | Sets | Dicts | Instances | Matches)
         )

@@ -14,6 +14,7 @@ import numpy as np
 
 from mapmill.columns import Column, Lists, Nulls, Numbers, Strings, Tuples
 from mapmill.columns.building import snapshot
+from mapmill.columns.interruptible import interruptibly
 from mapmill.columns.keys import encode_keys
 from mapmill.model.counters import Counters
 from mapmill.model.description import is_stage, name_of
@@ -150,7 +151,7 @@ class Vectorized(Stage):
             for parts in emitted.values():
                 kept = [np.flatnonzero(~machine.deferred.take(rows)) for rows, _ in parts]
                 parts[:] = [(rows.take(at), sent.take(at)) for (rows, sent), at in zip(parts, kept)]
-            emitted[PAIRS].append(self._settle(deferred, keys, values, counters))
+            emitted[PAIRS].append(interruptibly(self._settle, deferred, keys, values, counters))
         pairs = _as_batch([part for part in emitted.pop(PAIRS, ()) if len(part[0])])
         for _, counts in (part for parts in emitted.values() for part in parts if len(part[0])):
             _add_counts(counts, counters)
