@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from mapmill.formats import storage
-from mapmill.formats.base import InputFormat, Piece, ReadSettings
+from mapmill.formats.base import OutputFormat, Piece, ReadSettings
 from mapmill.formats.listing import InputFile, list_inputs, saved_file
 from mapmill.model.counters import Counters
 from mapmill.model.description import Step, name_of
@@ -31,7 +31,8 @@ class Result:
     counters: Counters
     #: Each step's own counters.
     step_counters: Sequence[Counters] = field(repr=False)
-    _reader: InputFormat = field(repr=False)
+    _format: OutputFormat = field(repr=False)
+    _layouts: Mapping[str, Any] = field(repr=False)
 
     def pairs(self, output: str = "part") -> Iterator[tuple[Any, Any]]:
         """The output, or a side output, read back part by part. Text gives strings."""
@@ -41,7 +42,7 @@ class Result:
         files.sort(key=lambda file: [int(number) for number in re.findall(r"-(\d+)", file.name)])
         files = [replace(file, folder_columns=()) for file in files]  # The job did not write these.
         pieces = [Piece(file, number, 0, file.size) for number, file in enumerate(files)]
-        batches = self._reader.read(pieces, ReadSettings())
+        batches = self._format.with_layout(self._layouts.get(output)).reader().read(pieces, ReadSettings())
         return (pair for records in batches for pair in zip(records.keys, records.values))
 
 
@@ -121,7 +122,7 @@ class Job:
         path = destination.path and (
             destination.path if storage.is_url(destination.path) else Path(destination.path)
         )
-        return Result(path, summary.counters, summary.steps, summary.output_format.reader())
+        return Result(path, summary.counters, summary.steps, summary.output_format, summary.layouts)
 
     def collect(
         self, lines: Iterable[str] | Mapping[str, Iterable[str]], **options: Unpack[RunKeywords]

@@ -56,11 +56,21 @@ def swapped(word, count):
     yield count, word
 
 
+def word_as_column(offset, line):
+    if offset > 3000:
+        yield None, {f"c{offset // 3000}": line, "n": offset / 2 if offset > 6000 else offset}
+
+
 JOBS = {
     "values in order": (Job(mapper=Noting, reducers=3), {"max_bad_records": 99}),
     "many reducers": (Job(mapper=words, combiner=total, reducer=total, reducers=20), {"compress": "gz"}),
     "total order": (Job(mapper=words, reducer=Sum, reducers=3, total_order=True, descending=True), {}),
     "map only": (Job(mapper=words, reducers=0), {"output_format": "parquet"}),
+    "one schema": (
+        Job(mapper=word_as_column, reducers=0, output_format="parquet").then(Job(reducers=3)),
+        {"output_format": "parquet"},
+    ),
+    "formulas": (Job(mapper=lambda _, line: [(f"={line[:1]}", 1)], reducers=20), {"output_format": "csv"}),
     "chain": (Job(mapper=words, reducer=Sum).then(Job(mapper=swapped, reducers=2, sort_values=True)), {}),
 }
 
@@ -100,7 +110,11 @@ def test_every_shape_of_job_gives_the_local_bytes(dask, place, tmp_path, paged, 
     assert contents(f"{place}/steps") == contents(tmp_path / "steps")
     assert steady(result) == steady(local)
     finished = [event for event in events if type(event).__name__ == "TaskFinished"]
-    assert {event.phase for event in finished} >= {"map", "write", "merge" if name != "map only" else "map"}
+    assert {event.phase for event in finished} >= {
+        "map",
+        "write",
+        "map" if name in ("map only", "one schema") else "merge",
+    }
     assert not any(f":{os.getpid()}:" in event.worker for event in finished)
     assert not litter(place)
 

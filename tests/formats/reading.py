@@ -6,7 +6,9 @@ from itertools import pairwise
 from mapmill import formats
 from mapmill.columns import column
 from mapmill.formats.base import Piece, ReadSettings
+from mapmill.formats.encoding import encode_pairs
 from mapmill.formats.listing import list_inputs
+from mapmill.runtime.layouts import Layouts
 
 
 def batches(path, given="text", split_size=1 << 30, together=False, **settings):
@@ -44,13 +46,23 @@ def with_rejections(*arguments, **options):
     return values(*arguments, reject=reject, **options), rejected
 
 
-def written(given, rows, chunk_rows=1 << 30, codec=None):
-    writer, file = formats.output_format(given), io.BytesIO()
-    chunks = (rows[at : at + chunk_rows] for at in range(0, len(rows), chunk_rows))
-    writer.write((writer.encode(*map(column, zip(*chunk))) for chunk in chunks), file, codec)
-    return file.getvalue()
+def write_part(given, rows, chunk_rows=1 << 30, codec=None):
+    """The part's bytes, and the format with its layout."""
+    writer, file, layouts, chunks = formats.output_format(given), io.BytesIO(), Layouts(), []
+    for at in range(0, len(rows), chunk_rows):
+        encoded = encode_pairs(writer, *map(column, zip(*rows[at : at + chunk_rows])), "strict")
+        layouts.add("part", encoded.layout, writer)
+        chunks.append(encoded.chunk)
+    writer = writer.with_layout(layouts.get("part"))
+    writer.write(chunks, file, codec)
+    return file.getvalue(), writer
+
+
+def written(*arguments, **options):
+    return write_part(*arguments, **options)[0]
 
 
 def read_back(given, rows, folder, **options):
-    (folder / "part").write_bytes(written(given, rows, **options))
-    return pairs(folder / "part", formats.output_format(given).reader())
+    data, writer = write_part(given, rows, **options)
+    (folder / "part").write_bytes(data)
+    return pairs(folder / "part", writer.reader())

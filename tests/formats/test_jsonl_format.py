@@ -113,7 +113,7 @@ def test_columns_and_objects_give_the_same_text():
     fields = lists, column([(True, None), (False, None), (True, None)]), column([-(2**63), 0, 7])
     rows = Dicts(["list", "tuple", "n"], Tuples(*fields))
     expected = "".join(json.dumps(row, ensure_ascii=False, separators=(",", ":")) + "\n" for row in rows)
-    assert JsonLinesOutput().encode(Nulls(3), rows).tobytes().decode() == expected
+    assert JsonLinesOutput().encode(Nulls(3), rows).chunk.tobytes().decode() == expected
     for size in 1, 3:
         assert written("jsonl", [(None, row) for row in rows], size).decode() == expected
 
@@ -127,5 +127,5 @@ def test_pairs_come_back(tmp_path):
 
 @pytest.mark.parametrize("value", [{1}, b"\xff", {(1, 2): 3}])
 def test_what_json_cannot_hold_is_refused(value):
-    with pytest.raises(JobError, match=r"cannot write .* as JSON"):
+    with pytest.raises(JobError, match="the key 'k': JSON"):
         written("jsonl", [("k", value)])

@@ -78,7 +78,7 @@ def test_later_rows_may_add_a_column_a_type_or_a_fraction(tmp_path):
         ({1}, {2}, "no type for"),
         ({1: 2}, {}, "keys name columns"),
         ({}, {}, "Parquet"),
-        ("a", "\udc80", "surrogates"),
+        ("a", "\udc80", "not valid Unicode"),
     ],
 )
 def test_what_has_no_one_type_is_refused_wherever_chunks_end(first, second, message):

@@ -145,7 +145,7 @@ def test_what_cannot_be_read(data, message, tmp_path):
         ("sequencefile", [1, "a"], "LongWritable and Text"),
         ("sequencefile", [1, 2**63], "has 64 bits"),
         ("sequencefile:value_class=IntWritable", [1, 2**31], "has 32 bits"),
-        ("sequencefile:value_class=IntWritable", [1, 1.5], "cannot write 1.5 as IntWritable"),
+        ("sequencefile:value_class=IntWritable", [1, 1.5], "IntWritable cannot hold 1.5"),
     ],
 )
 def test_values_that_do_not_fit(given, values, message):

@@ -63,9 +63,21 @@ def from_arrow(array: Any, times: Times = from_times) -> Column:
     nested = _nested(array, times)
     if not array.null_count:
         return _flat(array, times) if nested is None else nested
-    valid = array.is_valid().to_numpy(zero_copy_only=False)
+    valid = _numbers(array.is_valid())
     present = iter(_flat(array.drop_null(), times) if nested is None else nested.filter(valid))
     return from_list([next(present) if is_valid else None for is_valid in valid.tolist()])
+
+
+def _numbers(array: Any) -> Any:
+    """The array has no nulls. Its `to_numpy` would import pandas if that is installed, which takes 45 MiB."""
+    kind, data = array.type, array.buffers()[1]
+    if pa.types.is_boolean(kind):
+        bits = np.unpackbits(
+            np.frombuffer(data, np.uint8), count=array.offset + len(array), bitorder="little"
+        )
+        return bits[array.offset :].view(bool)
+    letter = "f" if pa.types.is_floating(kind) else "u" if pa.types.is_unsigned_integer(kind) else "i"
+    return np.frombuffer(data, f"{letter}{kind.byte_width}", len(array), array.offset * kind.byte_width)
 
 
 def _nested(array: Any, times: Times) -> Column | None:
@@ -81,7 +93,7 @@ def _nested(array: Any, times: Times) -> Column | None:
     if types.is_fixed_size_list(kind):
         offsets = np.arange(array.offset, array.offset + len(array) + 1) * kind.list_size
     elif types.is_list(kind) or types.is_large_list(kind) or types.is_map(kind):
-        offsets = array.offsets.to_numpy().astype(np.int64, copy=False)
+        offsets = _numbers(array.offsets).astype(np.int64, copy=False)
     else:
         return None
     items = array.values[offsets[0] : offsets[-1]]
@@ -94,9 +106,9 @@ def _flat(array: Any, times: Times) -> Column:
     """The array has no nulls."""
     kind, types = array.type, pa.types
     if types.is_dictionary(kind):
-        return from_arrow(array.dictionary, times).take(array.indices.to_numpy().astype(np.int64))
+        return from_arrow(array.dictionary, times).take(_numbers(array.indices).astype(np.int64))
     if types.is_floating(kind) or types.is_boolean(kind) or (types.is_integer(kind) and kind != pa.uint64()):
-        return Numbers(array.to_numpy(zero_copy_only=False))
+        return Numbers(_numbers(array))
     if types.is_temporal(kind) and not types.is_interval(kind):
         return times(array)
     for strings, narrow, wide in (

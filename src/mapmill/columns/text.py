@@ -3,24 +3,37 @@
 from __future__ import annotations
 
 import datetime
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
+from mapmill.columns.arrays import UnwritableError, array_items, is_array
 from mapmill.columns.base import Column, Numbers
 from mapmill.columns.nested import Lists, Tuples
 from mapmill.columns.strings import Bytes, Strings, Text
+from mapmill.columns.whole_text import whole_text
 
 
-def field_bytes(value: Any) -> bytes:
-    """Tuples and lists as tab-separated fields, dates as ISO, bytes raw, None empty, the rest by str."""
+def field_bytes(value: Any, errors: str = "strict") -> bytes:
+    """Tuples, lists and arrays as tab-separated fields, dates as ISO, bytes raw, None empty, the rest by str.
+
+    Raises UnwritableError for a value that `str` would not show whole.
+    """
+    if type(value) is str:
+        return value.encode("utf-8", errors)
     if isinstance(value, bytes | bytearray):
         return bytes(value)
     if isinstance(value, tuple | list):
-        return b"\t".join(map(field_bytes, value))
+        try:
+            return b"\t".join(map(field_bytes, value, repeat(errors)))
+        except RecursionError:
+            raise UnwritableError("a list holds itself, or is nested too deeply") from None
     if isinstance(value, datetime.date):
         return value.isoformat().encode()
-    return b"" if value is None else str(value).encode()
+    if is_array(value.__class__):
+        return field_bytes(array_items(value), errors)
+    return b"" if value is None else whole_text(value).encode("utf-8", errors)
 
 
 def as_text(values: Column) -> Any:

@@ -42,20 +42,19 @@ class _StandIn:
     def __class__(self) -> type:
         return self._kind  # Otherwise a mapper that asks `isinstance` would silently pass it over.
 
-    def _refuse(self, *_: Any) -> NoReturn:
+    def refuse(self, *_: Any) -> NoReturn:
         raise NotImplementedError
 
     def _use(self, *_: Any) -> Any:
-        self._refuse()
+        self.refuse()
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(self._kind, name):
             raise AttributeError(name)
-        self._refuse()
+        self.refuse()
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = __abs__ = _use
     __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _use
-    __int__ = _use  # PyArrow asks for it when such a value is written to Parquet.
 
 
 class OutOfRangeTime(_StandIn):
@@ -72,10 +71,10 @@ class OutOfRangeTime(_StandIn):
     def __repr__(self) -> str:
         return f"<{self._kind.__name__} of {self._description}>"
 
-    def _refuse(self, *_: Any) -> NoReturn:
+    def refuse(self, *_: Any) -> NoReturn:
         raise UnusableTimeError(f"{self!r} is out of the range of Python's {self._kind.__name__}")
 
-    __eq__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = __str__ = _refuse
+    __eq__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = __str__ = refuse
 
 
 @functools.total_ordering
@@ -118,7 +117,7 @@ class NanosecondTime(_StandIn):
     def __lt__(self, other: object) -> bool:
         return _parts(self) < _parts(other)
 
-    def _refuse(self, *_: Any) -> NoReturn:
+    def refuse(self, *_: Any) -> NoReturn:
         raise UnusableTimeError(
             f"{self} has nanoseconds, which Python's {self._kind.__name__} cannot hold. Drop them with "
             "--input-format parquet:nanoseconds=drop, or get whole numbers with parquet:nanoseconds=int"

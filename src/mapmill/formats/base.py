@@ -6,9 +6,9 @@ import codecs
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 from mapmill.columns import Column, concat
 from mapmill.formats.compression import CODECS
@@ -106,11 +106,26 @@ class InputFormat(ABC):
         """The pieces' records in order, about a megabyte at a time. A batch may span pieces."""
 
 
+class Encoded(NamedTuple):
+    """A batch of pairs, made ready for `OutputFormat.write`."""
+
+    #: Anything that pickles and holds no view of something larger.
+    chunk: Any
+    nbytes: int
+    #: What the rest of the output must know of these pairs, such as the types of their columns.
+    layout: Any = None
+
+
+@dataclass(frozen=True)
 class OutputFormat(ABC):
     """Encoding runs in every task at once; writing joins the chunks of one part, in order.
 
+    The layouts of an output's chunks are merged in order, and given to the format that writes or reads it.
+
     Invariant: the file's bytes do not depend on where the chunks were cut.
     """
+
+    _layout: Any = field(default=None, kw_only=True, repr=False)
 
     suffix = ""
     #: Whether encoding is mostly Python's work.
@@ -118,7 +133,9 @@ class OutputFormat(ABC):
     uses_arrow = False
     #: Whether `write` applies the codec inside the file. If not, the whole file is compressed.
     compresses_itself = False
-    codecs: Sequence[str] = CODECS
+    #: Whether no part can be written until the layout of the whole output is known.
+    needs_whole_layout = False
+    codecs: ClassVar[Sequence[str]] = CODECS
 
     def check_codec(self, codec: str | None) -> None:
         if codec is not None and codec not in self.codecs:
@@ -134,9 +151,24 @@ class OutputFormat(ABC):
         """`output` is "part" or a side output's name; `side` is "m" or "r"."""
         return f"{output}-{side}-{number:05}{self.suffix}"
 
+    def bytes_added_per_row(self, values: Column) -> int:
+        """What encoding adds to each row's size as columns, so that a batch can be cut to fit memory."""
+        return 0
+
     @abstractmethod
-    def encode(self, keys: Column, values: Column) -> Any:
-        """A chunk for `write`: anything that pickles, has `nbytes` and holds no view of something larger."""
+    def encode(self, keys: Column, values: Column) -> Encoded:
+        """Raises UnwritableError or UnicodeEncodeError if a pair cannot be written whole."""
+
+    def merge_layouts(self, earlier: Any, later: Any) -> Any:
+        """Neither is None. The result must not depend on where the chunks were cut."""
+        return earlier
+
+    def with_layout(self, layout: Any) -> OutputFormat:
+        return replace(self, _layout=layout)
+
+    def marker_files(self) -> Sequence[str]:
+        """The names of empty files that belong beside the parts."""
+        return ()
 
     def write(self, chunks: Iterable[Any], file: BinaryIO, codec: str | None) -> None:
         for chunk in chunks:

@@ -1,17 +1,17 @@
-"""CSV input. Arrow parses the fields, all as text, of the records that csv_records has found."""
+"""CSV input: a file's header, and its records as rows of text."""
 
 from __future__ import annotations
 
-import functools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Dicts, Numbers, Text, Tuples, column
+from mapmill.columns import Column, Dicts, Lists, Numbers, Text, Tuples
+from mapmill.columns.base import offsets_of
+from mapmill.columns.kernel import I64
 from mapmill.formats.base import Piece, ReadSettings, Records, gathered
 from mapmill.formats.csv_dialect import (
     STRAY_QUOTE,
@@ -20,10 +20,13 @@ from mapmill.formats.csv_dialect import (
     refuse_joined_rows,
     rows_from,
 )
+from mapmill.formats.csv_fields import split_fields
+from mapmill.formats.csv_guard import is_guarded, unguarded
 from mapmill.formats.csv_records import BLANK, WHOLE, Dialect, RecordBlock, place, read_records
 from mapmill.formats.folder_columns import with_folder_columns
 from mapmill.formats.lines import LineFormat, decoded, not_text
 from mapmill.formats.listing import InputFile
+from mapmill.formats.wide_rows import WideDicts, WideTuples, is_wide
 from mapmill.model.errors import InputError, UsageError, brief
 
 _TITLE_HINT = "If a title stands above the header, skip it with --input-format csv:skip_rows=N"
@@ -44,13 +47,12 @@ class _Layout:
     width: int
     #: The offset from which records hold data.
     body: int
+    is_guarded: bool
 
 
 @dataclass(frozen=True)
 class CsvInput(LineFormat):
     """(offset, {name: field}), every field a str. Without names, the fields come as a tuple."""
-
-    uses_arrow = True
 
     #: If not given: the comma, semicolon, tab or bar that the header has and the first rows agree with.
     delimiter: str | None = None
@@ -65,6 +67,8 @@ class CsvInput(LineFormat):
     quoting: bool | None = None
     #: Whether folders such as `day=2026-03-01` add their columns to rows that have names.
     folder_columns: bool = True
+    #: Whether to take off the guard that CSV output puts on formulas. If not given: in a job's output folder.
+    guard_formulas: bool | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:
@@ -116,12 +120,14 @@ class CsvInput(LineFormat):
                 dialect, first = shown, next(rows_from(whole, skip, shown, settings), None)
         if not first:
             return None
-        body, fields = first.offset + has_header, _fields_of(first.text, dialect)
+        body, fields = first.offset + has_header, split_fields(Text.from_list([first.text]), dialect).items
+        guarded = is_guarded(file) if self.guard_formulas is None else self.guard_formulas
         if self.names or not self.header:
-            return _Layout(dialect, self.names, len(self.names or fields), body)
+            return _Layout(dialect, self.names, len(self.names or fields), body, guarded)
         if first.problem:
             raise InputError(f"{first.place}: {first.problem}")
-        return _Layout(dialect, self._names(list(fields), first.place), len(fields), body)
+        names = self._names(list(unguarded(fields) if guarded else fields), first.place)
+        return _Layout(dialect, names, len(fields), body, guarded)
 
     def _with_spacing_of(self, header: str, dialect: Dialect) -> Dialect:
         delimiter, bare = dialect.delimiter, outside_quotes(header, dialect)
@@ -152,66 +158,35 @@ def _records(block: RecordBlock, layout: _Layout, piece: Piece, settings: ReadSe
             np.intersect1d(rows, undecodable).tolist() if undecodable else (), not_text(settings)
         )
     hint = f". {_TITLE_HINT}" if layout.names and len(layout.names) == 1 else ""
-    uneven: list[int] = []
-
-    def note_width(row: int, width: int) -> None:
-        uneven.append(row)
-        problems.setdefault(int(rows[row]), f"this row has {width} fields, not {layout.width}{hint}")
-
-    fields = _parse(text.take(rows), layout.dialect, layout.width, note_width) if len(rows) else []
-    rows = np.delete(rows, uneven)
-    named = len(layout.names) if layout.names else layout.width
-    for field in fields[named:] if len(rows) else ():
-        for row in rows[field.lengths() > 0].tolist():
+    fields = split_fields(text.take(rows), layout.dialect)
+    widths, named = fields.lengths(), len(layout.names) if layout.names else layout.width
+    for row, width in zip(*(each[widths != layout.width].tolist() for each in (rows, widths))):
+        problems.setdefault(row, f"this row has {width} fields, not {layout.width}{hint}")
+    if named < layout.width:
+        filled = offsets_of(fields.items.lengths())
+        after_names = np.minimum(fields.offsets[:-1] + named, fields.offsets[1:])
+        for row in rows[filled[fields.offsets[1:]] > filled[after_names]].tolist():
             problems.setdefault(row, f"this row has a field in a column that has no name{hint}")
     for row in sorted(problems):
         settings.reject(place(piece, block.lines[row], settings), text[row], problems[row])
+    firsts = fields.offsets[:-1]
+    if problems:
+        keep = ~np.isin(rows, list(problems))
+        rows, firsts = rows[keep], firsts[keep]
     if len(rows):
-        values: Column = Tuples(*fields[:named])
-        if problems:
-            keep = ~np.isin(rows, list(problems))
-            rows, values = rows[keep], values.filter(keep)
-        assert isinstance(values, Tuples)
-        values = Dicts(layout.names, values) if layout.names else values
+        values = _rows(unguarded(fields.items) if layout.is_guarded else fields.items, firsts, named, layout)
         yield Records(
             Numbers(block.offsets[rows]), values, lambda row: place(piece, block.lines[rows[row]], settings)
         )
 
 
-@functools.lru_cache(maxsize=8)  # Many small files mostly share one header.
-def _fields_of(record: str, dialect: Dialect) -> tuple[str, ...]:
-    text, widths = Text.from_list([record]), [1]
-    _parse(text, dialect, 1, lambda _, width: widths.append(width))
-    return tuple(field[0] for field in _parse(text, dialect, widths[-1], lambda *_: None))
-
-
-def _parse(records: Text, dialect: Dialect, width: int, uneven: Callable[[int, int], None]) -> list[Text]:
-    """The fields of the records that have `width` of them. `uneven` gets the row and width of each other."""
-    import pyarrow as pa
-    from pyarrow import csv
-
-    def skip(row: Any) -> str:
-        uneven(row.number - 1, row.actual_columns)
-        return "skip"
-
-    if dialect.skips_spaces:  # Arrow has no setting for it.
-        delimiter = re.escape(dialect.delimiter)
-        quoted = '(?:"[^"]*")+|' if dialect.quoting else ""
-        field = re.compile(f"(?:^|(?<={delimiter})) *({quoted}[^{delimiter}]*)")
-        records = Text.from_list([dialect.delimiter.join(field.findall(record)) for record in records])
-    # Arrow drops a byte-order mark at the start of its input, so it is given one that is ours.
-    data = pa.py_buffer(b"\xef\xbb\xbf" + records.suffixed("\n").data.data)
-    names = list(map(str, range(width)))
-    table = csv.read_csv(
-        pa.BufferReader(data),
-        csv.ReadOptions(column_names=names, use_threads=False, block_size=data.size + 1),
-        csv.ParseOptions(
-            delimiter=dialect.delimiter,
-            quote_char=dialect.quoting and '"',
-            newlines_in_values=True,
-            invalid_row_handler=skip,
-        ),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
-    )
-    fields: list[Any] = list(map(column, table.columns))
-    return fields
+def _rows(cells: Text, firsts: I64, width: int, layout: _Layout) -> Column:
+    """Each row is the `width` cells from one of `firsts` on."""
+    if is_wide(range(width)):
+        is_every_cell = len(cells) == len(firsts) * width
+        wide = WideTuples(
+            cells if is_every_cell else Lists.from_ranges(cells, firsts, firsts + width).items, width
+        )
+        return WideDicts(layout.names, wide) if layout.names else wide
+    rows = Tuples(*(cells.take(firsts + column) for column in range(width)))
+    return Dicts(layout.names, rows) if layout.names else rows

@@ -10,32 +10,37 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from operator import itemgetter
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from mapmill.columns import Bytes, Column, Dicts, Lists, Nulls, Numbers, Strings, Tuples, as_text
+from mapmill.columns import Bytes, Column, Dicts, Lists, Nulls, Numbers, Strings, Tuples, as_text, join_lists
+from mapmill.columns.arrays import UnwritableError, array_items, is_array
 from mapmill.columns.building import from_list
-from mapmill.columns.kernel import U8
+from mapmill.columns.kernel import I64, U8
 from mapmill.columns.text import field_bytes
-from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
+from mapmill.formats.base import Encoded, InputFormat, OutputFormat, Piece, ReadSettings, Records
+from mapmill.formats.csv_guard import MARKER, guarded
 from mapmill.formats.csv_input import CsvInput, check_delimiter
 from mapmill.formats.json_text import dumps, json_pieces
 from mapmill.formats.tables import as_pairs, as_rows, rows_to_escape, weave
+from mapmill.formats.wide_rows import WideDicts, is_wide
 from mapmill.model.errors import JobError, brief
 
-# What a spreadsheet would evaluate, and, so that the guard can be undone, what looks guarded already.
-_FORMULA = r"(?![+-](?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|inf)\Z)'*(?:[-=+@\t\r\n]|＝|＋|－|＠)"
-_needs_guard, _is_guarded = re.compile(_FORMULA.encode()).match, re.compile(f"'{_FORMULA}").match
+Names = tuple[str, ...]
+Rows = Dicts | list[dict[str, Any]]
+#: (names, lines) for each run of rows that have the same columns.
+Sections = list[tuple[Names, U8]]
+
 _LINE_ENDS = range(ord("\n"), ord("\r") + 1)
-_MAY_START_FORMULA = np.isin(np.arange(256), [*b"'-=+@\t\r\n", "＝".encode()[0]])
+#: A reader that saw these outside quotes in a header could take the file for another dialect.
+_MISLEADS_READERS = re.compile(r"[,;\t|，]|^[ \ufeff]")
 
 
-@dataclass(frozen=True)
-class _Sections:
-    #: (names, lines) for each run of rows that have the same columns.
-    sections: list[tuple[tuple[str, ...], U8]]
-    nbytes: int
+class _Layout(NamedTuple):
+    #: The columns of the output's first row.
+    header: Names
+    has_guards: bool
 
 
 @dataclass(frozen=True)
@@ -54,77 +59,122 @@ class CsvOutput(OutputFormat):
     def for_rows_like(self, example: dict[str, Any]) -> OutputFormat:
         return replace(self, _example=example)
 
-    def encode(self, keys: Column, values: Column) -> _Sections:
-        sections = [(names, self._lines(fields)) for names, fields in _alike(as_rows(keys, values)[0])]
-        return _Sections(sections, sum(lines.nbytes for _, lines in sections))
+    def encode(self, keys: Column, values: Column) -> Encoded:
+        encoder = _LineEncoder(self)
+        sections = [(names, encoder.lines(names, rows)) for names, rows in _alike(as_rows(keys, values)[0])]
+        if self.header:  # A name may need the guard, or be one that cannot be written.
+            encoder.header(tuple({name for names, _ in sections for name in names}))
+        layout = _Layout(sections[0][0], encoder.has_guards)
+        return Encoded(sections, sum(lines.nbytes for _, lines in sections), layout)
 
-    def _lines(self, fields: Sequence[Column | list[Any]]) -> U8:
-        if not fields:
-            raise JobError("cannot write an empty dict as a row of CSV")
-        cells = list(map(self._cells, fields))
+    def merge_layouts(self, earlier: _Layout, later: _Layout) -> _Layout:
+        return _Layout(earlier.header, earlier.has_guards or later.has_guards)
+
+    def marker_files(self) -> Sequence[str]:
+        return [MARKER] if self._layout and self._layout.has_guards else []
+
+    def write(self, chunks: Iterable[Sections], file: BinaryIO, codec: str | None) -> None:
+        sections = chain.from_iterable(chunks)
+        first = next(sections, None)
+        # Parts that have the same columns have them in the same order, and so does a part with no rows.
+        header = self._layout.header if self._layout else tuple(self._example or ())
+        if first and set(first[0]) != set(header):
+            header = first[0]
+        if self.header and header:
+            file.write(_LineEncoder(self).header(header).data)
+        for names, lines in chain([first], sections) if first else ():
+            file.write(lines.data if names == header else self._reordered(lines, names, header))
+
+    def _reordered(self, lines: U8, names: Names, header: Names) -> bytes:
+        if set(names) != set(header):
+            raise JobError(
+                f"a CSV file has one header, {brief(list(header))}, but a later row has the columns "
+                f"{brief(list(names))}. Give every row the same columns, or use --output-format jsonl"
+            )
+        delimiter, places = self.delimiter.encode(), {name: place for place, name in enumerate(names)}
+        cells = re.findall(rb'((?:"[^"]*")+|.*?)[%b\n]' % re.escape(delimiter), lines.tobytes())
+        rows = zip(*(cells[places[name] :: len(names)] for name in header))
+        return b"".join(delimiter.join(row) + b"\n" for row in rows)
+
+    def reader(self) -> InputFormat:
+        return _WrittenPairs(
+            self.delimiter, self.header, skip_spaces=False, quoting=True, guard_formulas=self.guard_formulas
+        )
+
+
+class _LineEncoder:
+    """Makes lines of CSV, and notes whether any cell needed the formula guard."""
+
+    def __init__(self, output: CsvOutput) -> None:
+        self._delimiter, self._guards = output.delimiter, output.guard_formulas
+        self.has_guards = False
+
+    def header(self, names: Names) -> U8:
+        cells = self._cells(list(names))
+        misleading = [row for row, name in enumerate(names) if _MISLEADS_READERS.search(name)]
+        bare = [row for row in misleading if cells.data[cells.starts[row]] != ord('"')]
+        return self._from_rows(_quoted(cells, np.array(bare, np.int64)), len(names))
+
+    def lines(self, names: Names, rows: Rows) -> U8:
+        if not names:
+            raise UnwritableError("a row of CSV needs a column, and this dict is empty")
+        if isinstance(rows, WideDicts):
+            return self._from_rows(self._cells(rows.rows.cells), len(names))
+        if is_wide(names):
+            cells = list(chain.from_iterable(map(dict.values, rows)))
+            return self._from_rows(self._cells(cells), len(names))
+        if isinstance(rows, Dicts):
+            return self._from_columns(list(map(self._cells, rows.rows.fields)))
+        return self._from_columns([self._cells(list(map(itemgetter(name), rows))) for name in names])
+
+    def _from_columns(self, columns: list[Strings]) -> U8:
         # Readers skip a row of nothing but spaces, so there the first field gets quotes.
-        blank = np.arange(len(cells[0]))
-        for cell in cells:
-            blank = np.delete(blank, cell.take(blank).rows_with_bytes(ord("!"), 0xFF))
-        if len(blank):
-            cells[0] = cells[0].replace_rows(blank, weave(['"', cells[0].take(blank), '"'], len(blank)))
-        pieces = [piece for cell in cells for piece in (self.delimiter, cell)]
-        return weave([*pieces[1:], "\n"], len(cells[0])).data
+        blank = np.arange(len(columns[0]))
+        for cells in columns:
+            blank = np.delete(blank, _rows_with_text(cells.take(blank)))
+        columns[0] = _quoted(columns[0], blank)
+        pieces = [piece for cells in columns for piece in (self._delimiter, cells)]
+        return weave([*pieces[1:], "\n"], len(columns[0])).data
+
+    def _from_rows(self, cells: Strings, width: int) -> U8:
+        """The same for cells that lie row after row."""
+        bounds = np.arange(0, len(cells) + 1, width)
+        cells = _quoted(cells, np.delete(bounds[:-1], _rows_with_text(cells) // width))
+        lines: U8 = join_lists(Lists(bounds, cells), self._delimiter).suffixed("\n").data
+        return lines
 
     def _cells(self, values: Column | list[Any]) -> Strings:
         text = _as_text(values)
         if isinstance(values, Numbers) or not text.total_length():
             return text
-        if self.guard_formulas:
-            rows = np.flatnonzero(_MAY_START_FORMULA[text.data.take(text.starts, mode="clip")])
-            rows = rows[np.fromiter(map(_needs_guard, text.take(rows).encoded_rows()), bool, len(rows))]
-            if len(rows):
-                text = text.replace_rows(rows, weave(["'", text.take(rows)], len(rows)))
-        if len(rows := rows_to_escape(text, _LINE_ENDS, self.delimiter)):
-            data, offsets = text.take(rows).contiguous()
-            offsets = offsets + np.searchsorted(np.flatnonzero(data == ord('"')), offsets)
-            doubled = Bytes.from_offsets(
-                np.frombuffer(data.tobytes().replace(b'"', b'""'), np.uint8), offsets
-            )
-            text = text.replace_rows(rows, weave(['"', doubled, '"'], len(rows)))
-        return text
-
-    def write(self, chunks: Iterable[_Sections], file: BinaryIO, codec: str | None) -> None:
-        header = None
-        no_rows = [(tuple(self._example), np.empty(0, np.uint8))] if self._example else []
-        for names, lines in chain(no_rows, (section for chunk in chunks for section in chunk.sections)):
-            if header is None:
-                header = names
-                if self.header:
-                    file.write(self._lines([[name] for name in names]).data)
-            if set(names) != set(header):
-                raise JobError(
-                    f"a CSV file has one header, {brief(list(header))}, but a later row has the columns "
-                    f"{brief(list(names))}. Give every row the same columns, or use --output-format jsonl"
-                )
-            file.write(lines.data if names == header else self._reordered(lines, names, header))
-
-    def _reordered(self, lines: U8, names: Sequence[str], header: Sequence[str]) -> bytes:
-        delimiter = self.delimiter.encode()
-        cells = re.findall(rb'((?:"[^"]*")+|.*?)[%b\n]' % re.escape(delimiter), lines.tobytes())
-        rows = zip(*(cells[names.index(name) :: len(names)] for name in header))
-        return b"".join(delimiter.join(row) + b"\n" for row in rows)
-
-    def reader(self) -> InputFormat:
-        return _WrittenPairs(self)
+        if self._guards and (safe := guarded(text)) is not text:
+            text, self.has_guards = safe, True
+        return _quoted(text, rows_to_escape(text, _LINE_ENDS, self._delimiter))
 
 
-def _alike(rows: Dicts | list[dict[str, Any]]) -> Iterator[tuple[tuple[str, ...], Sequence[Any]]]:
+def _rows_with_text(cells: Strings) -> I64:
+    return cells.rows_with_bytes(ord("!"), 0xFF)
+
+
+def _quoted(cells: Strings, rows: I64) -> Strings:
+    """The cells, with those in `rows` put in quotes."""
+    if not len(rows):
+        return cells
+    data, offsets = cells.take(rows).contiguous()
+    offsets = offsets + np.searchsorted(np.flatnonzero(data == ord('"')), offsets)
+    doubled = Bytes.from_offsets(np.frombuffer(data.tobytes().replace(b'"', b'""'), np.uint8), offsets)
+    return cells.replace_rows(rows, weave(['"', doubled, '"'], len(rows)))
+
+
+def _alike(rows: Rows) -> Iterator[tuple[Names, Rows]]:
     if isinstance(rows, Dicts):
-        yield rows.names, rows.rows.fields
+        yield rows.names, rows
     else:
-        for names, group in groupby(rows, tuple):
-            run = list(group)
-            yield names, [list(map(itemgetter(name), run)) for name in names]
+        yield from ((names, list(group)) for names, group in groupby(rows, tuple))
 
 
 def _as_text(values: Column | list[Any]) -> Strings:
-    """Lists, tuples and dicts as JSON; the rest as text output shows it."""
+    """Lists, tuples, arrays and dicts as JSON; the rest as text output shows it."""
     if isinstance(values, list) and set(map(type, values)) in ({str}, {int}):
         values = from_list(values)
     if isinstance(values, Nulls):
@@ -134,33 +184,21 @@ def _as_text(values: Column | list[Any]) -> Strings:
         return text
     if isinstance(values, Tuples | Lists | Dicts):
         return weave(json_pieces(values), len(values))
-    try:
-        cells = [
-            dumps(cell) if isinstance(cell, tuple | list | dict) else field_bytes(cell) for cell in values
-        ]
-    except UnicodeEncodeError as error:
-        raise JobError(f"cannot write {brief(error.object)}: it is not valid Unicode") from None
-    return Bytes.from_encoded(cells)
+    return Bytes.from_encoded(list(map(_cell_bytes, values)))
 
 
-@dataclass(frozen=True)
-class _WrittenPairs(InputFormat):
-    output: CsvOutput
+def _cell_bytes(value: Any) -> bytes:
+    if is_array(value.__class__):
+        value = array_items(value)
+    return dumps(value) if isinstance(value, tuple | list | dict) else field_bytes(value)
 
+
+class _WrittenPairs(CsvInput):
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
-        for records in CsvInput(
-            self.output.delimiter, self.output.header, skip_spaces=False, quoting=True
-        ).read(pieces, settings):
+        for records in super().read(pieces, settings):
             rows = records.values
             if isinstance(rows, Dicts):
-                names = self._unguarded(rows.names).to_list()
-                yield as_pairs(Dicts(names, Tuples(*map(self._unguarded, rows.rows.fields))), records)
+                yield as_pairs(rows, records)
             elif isinstance(rows, Tuples):
-                fields = list(map(self._unguarded, rows.fields))
-                keys, values = fields if len(fields) == 2 else (Nulls(len(rows)), Tuples(*fields))
+                keys, values = rows.fields if len(rows.fields) == 2 else (Nulls(len(rows)), rows)
                 yield Records(keys, values, records.place)
-
-    def _unguarded(self, cells: Iterable[str]) -> Column:
-        return from_list(
-            [cell[1:] if self.output.guard_formulas and _is_guarded(cell) else cell for cell in cells]
-        )

@@ -19,6 +19,7 @@ from mapmill.columns.building import from_list
 from mapmill.columns.intrinsics import WINDOW, bytes_between, lowest_bit, shared_prefix
 from mapmill.columns.kernel import I64, U8, helper, kernel
 from mapmill.formats.lazy_dicts import LazyDicts
+from mapmill.formats.wide_rows import is_wide
 
 # Well within Python's limits on nesting and on an integer's digits, which msgspec's check does not apply.
 _DEEPEST, _LONGEST_NUMBER = 64, 512
@@ -106,6 +107,31 @@ class JsonObjects(LazyDicts):
         return parsed(self._text)
 
 
+class WideJsonObjects(JsonObjects):
+    """With so many members that a column is made only for those that a mapper asks for by name."""
+
+    @property
+    def kind(self) -> object:
+        return WideJsonObjects
+
+    def pack(self) -> Any:
+        return JsonValues(self._text.pack())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return JsonValues, (self._text,)
+
+    def sizes(self) -> I64:
+        return self._text.sizes()
+
+    @property
+    def nbytes(self) -> int:
+        return self._text.nbytes
+
+    @classmethod
+    def concat(cls, parts: Sequence[Any]) -> Any:
+        return JsonValues(Text.concat([part._text for part in parts]))
+
+
 def _member(lines: Text, edges: I64) -> Column:
     starts, ends = np.ascontiguousarray(edges.T)
     return as_column(Text(lines.data, starts, ends))
@@ -138,7 +164,7 @@ def as_objects(lines: Text) -> JsonObjects | None:
             return None
     except (ValueError, RecursionError):
         return None
-    return JsonObjects(names, lines, edges)
+    return (WideJsonObjects if is_wide(names) else JsonObjects)(names, lines, edges)
 
 
 def _frame(line: str) -> tuple[list[str], Bytes]:

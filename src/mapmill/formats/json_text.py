@@ -14,8 +14,10 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns import Column, Dicts, Lists, Nulls, Numbers, Strings, Text, Tuples, as_text, join_lists
+from mapmill.columns.arrays import UnwritableError, array_items, is_array, python_time, what_to_yield
 from mapmill.formats.tables import rows_to_escape, weave
-from mapmill.model.errors import JobError, brief
+from mapmill.formats.wide_rows import is_wide
+from mapmill.model.errors import brief
 
 
 def _plain(value: Any) -> Any:
@@ -25,9 +27,13 @@ def _plain(value: Any) -> Any:
         return str(value)
     if isinstance(value, bytes | bytearray):
         return value.decode()
-    if isinstance(value, np.number | np.bool_ | np.ndarray):
-        return value.tolist()
-    raise TypeError(f"JSON has no {type(value).__name__}")
+    if is_array(value.__class__):
+        return array_items(value)
+    if isinstance(value, np.datetime64):
+        return str(value) if isinstance(item := python_time(value), np.datetime64) else item
+    if isinstance(value, np.number | np.bool_) and value.dtype.kind != "m" and value.itemsize <= 8:
+        return value.item()
+    raise UnwritableError(f"JSON has no {type(value).__name__}. {what_to_yield(value)}")
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain)
@@ -36,8 +42,10 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_
 def dumps(value: Any) -> bytes:
     try:
         return _ENCODER.encode(value).encode(errors="backslashreplace")  # A lone surrogate becomes \udXXX.
+    except UnwritableError:
+        raise
     except (TypeError, ValueError, RecursionError) as error:
-        raise JobError(f"cannot write {brief(value)} as JSON: {error}") from None
+        raise UnwritableError(f"JSON cannot hold {brief(value)}: {error}") from None
 
 
 def json_pieces(values: Column | list[Any]) -> list[str | Strings]:
@@ -54,9 +62,9 @@ def json_pieces(values: Column | list[Any]) -> list[str | Strings]:
                 escaped = [text[1:-1] for text in map(json.encoder.encode_basestring, values.take(rows))]
                 values = values.replace_rows(rows, Text.from_list(escaped))
             return ['"', values, '"']
-        case Tuples():
+        case Tuples() if not is_wide(values.fields):
             return _enclosed("[", map(json_pieces, values.fields), "]")
-        case Dicts():
+        case Dicts() if not is_wide(values.names):
             named = zip(values.names, values.rows.fields)
             members = ([f"{dumps(name).decode()}:", *json_pieces(field)] for name, field in named)
             return _enclosed("{", members, "}")

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Numbers, Text
+from mapmill.columns import Column, Dicts, Numbers, Text
 from mapmill.columns.building import from_list
-from mapmill.columns.kernel import U8
-from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
+from mapmill.formats.base import Encoded, InputFormat, OutputFormat, Piece, ReadSettings, Records
 from mapmill.formats.folder_columns import with_folder_columns
 from mapmill.formats.json_text import json_pieces
 from mapmill.formats.lines import LineFormat, Lines, read_lines
 from mapmill.formats.tables import PAIR_NAMES, as_rows, weave
+
+#: An escaped backslash, a whole pair, or, as the group, half of a pair.
+_SURROGATE_ESCAPES = re.compile(
+    rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F][0-9a-fA-F]{2}))"
+)
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,18 @@ class JsonLinesInput(LineFormat):
         for lines in read_lines(pieces, settings):
             if len(empty := np.flatnonzero(lines.text.lengths() == 0)):
                 lines = lines.without(empty)
+            if settings.errors == "replace":
+                lines = _without_half_surrogates(lines)
             if len(lines.text):
                 lines, values = _values(lines, settings)
                 yield Records(Numbers(lines.offsets()), values, lines.place)
+
+
+def _without_half_surrogates(lines: Lines) -> Lines:
+    """JSON can spell half of a surrogate pair. The escape of U+FFFD is as long, so no line moves."""
+    text = lines.text
+    mended = _SURROGATE_ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], text.data.data)
+    return replace(lines, text=Text.of_spans(np.frombuffer(mended, np.uint8), text.starts, text.ends))
 
 
 def _values(lines: Lines, settings: ReadSettings) -> tuple[Lines, Column]:
@@ -78,8 +92,12 @@ class JsonLinesOutput(OutputFormat):
 
     suffix = ".jsonl"
 
-    def encode(self, keys: Column, values: Column) -> U8:
-        return weave([*json_pieces(as_rows(keys, values)[0]), "\n"], len(keys)).data
+    def bytes_added_per_row(self, values: Column) -> int:
+        return len('"":,"'.join(values.names).encode(errors="replace")) if isinstance(values, Dicts) else 0
+
+    def encode(self, keys: Column, values: Column) -> Encoded:
+        lines = weave([*json_pieces(as_rows(keys, values)[0]), "\n"], len(keys)).data
+        return Encoded(lines, lines.nbytes)
 
     def reader(self) -> InputFormat:
         return _WrittenPairs()

@@ -1,14 +1,10 @@
-"""Parquet output. A file has one schema, which its last row may still change, so writing takes two passes."""
+"""Parquet output. All parts have one schema, which the last row may still change, so they wait for it."""
 
 from __future__ import annotations
 
-import contextlib
-import pickle
-import tempfile
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +12,9 @@ import pyarrow.parquet as pq
 
 from mapmill.columns import Column, Dicts, Nulls
 from mapmill.columns.kernel import I64
-from mapmill.formats.arrow_types import common_type, to_array, unwritable
-from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
+from mapmill.formats.arrow_arrays import to_array
+from mapmill.formats.arrow_types import check_fits, common_type, unwritable
+from mapmill.formats.base import Encoded, InputFormat, OutputFormat, Piece, ReadSettings, Records
 from mapmill.formats.compression import in_threads
 from mapmill.formats.parquet_input import ParquetInput, open_parquet
 from mapmill.formats.tables import PAIR_NAMES, as_pairs, as_rows, regroup
@@ -28,11 +25,11 @@ _CODECS = {None: "snappy", "gz": "gzip", "zst": "zstd"}
 _NOT_PAIRS = {b"mapmill.rows": b"dicts"}
 
 
-@dataclass(frozen=True)
-class _Rows:
-    array: Any
-    named: set[bool]
-    nbytes: int
+class _Layout(NamedTuple):
+    #: A struct with a field for each column.
+    row_type: Any
+    #: Whether the pairs are (None, dict).
+    are_named: bool
 
 
 @dataclass(frozen=True)
@@ -43,72 +40,48 @@ class ParquetOutput(OutputFormat):
 
     suffix = ".parquet"
     compresses_itself = True
+    needs_whole_layout = True
     uses_arrow = True
     codecs = ("gz", "zst")
 
     def for_rows_like(self, example: dict[str, Any]) -> OutputFormat:
         return replace(self, _example=example)
 
-    def encode(self, keys: Column, values: Column) -> _Rows:
+    def encode(self, keys: Column, values: Column) -> Encoded:
         rows, named = as_rows(keys, values)
         _check_alike(named)
         array = to_array(rows)
-        return _Rows(array, named, array.nbytes)
+        if self.schema is not None:
+            check_fits(array.type, pa.struct(self.schema))
+        return Encoded(array, array.nbytes, _Layout(array.type, True in named))
 
-    def write(self, chunks: Iterable[_Rows], file: BinaryIO, codec: str | None) -> None:
+    def merge_layouts(self, earlier: _Layout, later: _Layout) -> _Layout:
+        _check_alike({earlier.are_named, later.are_named})
+        return _Layout(common_type(earlier.row_type, later.row_type), earlier.are_named)
+
+    def write(self, chunks: Iterable[Any], file: BinaryIO, codec: str | None) -> None:
         self.check_codec(codec)
-        with contextlib.closing(_Waiting()) as waiting:
-            kind, named = to_array([self._example]).type if self._example else pa.null(), set[bool]()
-            for chunk in chunks:
-                _check_alike(named := named | chunk.named)
-                kind = common_type(kind, chunk.array.type)
-                waiting.add(chunk)
-            schema = self._schema(None if kind == pa.null() else kind)
-            if True in named and tuple(schema.names) == PAIR_NAMES:
-                schema = schema.with_metadata(_NOT_PAIRS)
-            try:
-                _write_groups(_sized(waiting.drain(), pa.struct(schema)), schema, file, _CODECS[codec])
-            except pa.ArrowException as error:
-                raise unwritable("", error) from None
+        schema = self._schema()
+        if self._layout and self._layout.are_named and tuple(schema.names) == PAIR_NAMES:
+            schema = schema.with_metadata(_NOT_PAIRS)
+        try:
+            _write_groups(_sized(chunks, pa.struct(schema)), schema, file, _CODECS[codec])
+        except pa.ArrowException as error:
+            raise unwritable("", error) from None
 
-    def _schema(self, found: Any) -> Any:
-        if self.schema is None:
-            if found is not None and not found.num_fields:
-                raise unwritable("", "they are empty dicts")
-            return pa.schema(dict.fromkeys(PAIR_NAMES, pa.null()) if found is None else found)
-        if extra := [field.name for field in found or () if field.name not in self.schema.names]:
-            raise unwritable(extra[0], "the schema does not have it")
-        return self.schema
+    def _schema(self) -> Any:
+        if self.schema is not None:
+            return self.schema
+        found = to_array([self._example]).type if self._example else pa.null()
+        found = common_type(found, self._layout.row_type) if self._layout else found
+        if found == pa.null():
+            return pa.schema(dict.fromkeys(PAIR_NAMES, pa.null()))
+        if not found.num_fields:
+            raise unwritable("", "they are empty dicts")
+        return pa.schema(found)
 
     def reader(self) -> InputFormat:
         return _WrittenPairs()
-
-
-class _Waiting:
-    """A part's rows: as many in memory as writing will hold anyway, and the rest in a temporary file."""
-
-    def __init__(self) -> None:
-        self._held: deque[Any] = deque()
-        self._spool = tempfile.SpooledTemporaryFile(1)  # noqa: SIM115
-        self._bytes = self._spooled = 0
-
-    def add(self, chunk: _Rows) -> None:
-        self._bytes += chunk.nbytes
-        if self._bytes <= 2 * ROW_GROUP_BYTES:
-            self._held.append(chunk.array)
-        else:
-            pickle.dump(chunk.array, self._spool, pickle.HIGHEST_PROTOCOL)
-            self._spooled += 1
-
-    def drain(self) -> Iterator[Any]:
-        while self._held:
-            yield self._held.popleft()
-        self._spool.seek(0)
-        for _ in range(self._spooled):
-            yield pickle.load(self._spool)
-
-    def close(self) -> None:
-        self._spool.close()
 
 
 def _check_alike(named: set[bool]) -> None:
@@ -136,16 +109,22 @@ def _sized(arrays: Iterable[Any], kind: Any) -> Iterator[tuple[Any, I64]]:
 def _sizes(array: Any) -> I64:
     """About the bytes that each row takes."""
     sizes = np.full(len(array), 8)
+    if not len(array):
+        return sizes
     if pa.types.is_struct(array.type):
         sizes += sum(map(_sizes, array.flatten()))
     elif pa.types.is_large_list(array.type) or pa.types.is_list(array.type):
-        sizes += np.diff(np.cumsum(np.append(0, _sizes(array.values)))[array.offsets.to_numpy()])
-    elif array.type in (pa.large_string(), pa.large_binary(), pa.string(), pa.binary()) and len(array):
-        width = np.int32 if array.type in (pa.string(), pa.binary()) else np.int64
-        sizes += np.diff(
-            np.frombuffer(array.buffers()[1], width, array.offset + len(array) + 1)[array.offset :]
-        )
+        sizes += np.diff(np.cumsum(np.append(0, _sizes(array.values)))[_offsets(array)])
+    elif array.type in (pa.large_string(), pa.large_binary(), pa.string(), pa.binary()):
+        sizes += np.diff(_offsets(array))
     return sizes
+
+
+def _offsets(array: Any) -> Any:
+    """Straight from the buffer, since `to_numpy` would import pandas where that is installed."""
+    is_narrow = pa.types.is_list(array.type) or array.type in (pa.string(), pa.binary())
+    count = array.offset + len(array) + 1
+    return np.frombuffer(array.buffers()[1], np.int32 if is_narrow else np.int64, count)[array.offset :]
 
 
 class _WrittenPairs(ParquetInput):

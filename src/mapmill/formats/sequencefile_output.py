@@ -12,7 +12,7 @@ from typing import BinaryIO, Literal
 import numpy as np
 
 from mapmill.columns import Bytes, Column, Strings, Tuples, concat
-from mapmill.formats.base import InputFormat, OutputFormat
+from mapmill.formats.base import Encoded, InputFormat, OutputFormat
 from mapmill.formats.compression import compressor, in_threads
 from mapmill.formats.sequencefile_header import Header
 from mapmill.formats.sequencefile_input import SequenceFileInput
@@ -29,10 +29,6 @@ BLOCK_BYTES = 1_000_000
 class _Serialized:
     classes: tuple[str, str]
     pairs: Tuples
-
-    @property
-    def nbytes(self) -> int:
-        return self.pairs.nbytes
 
 
 @dataclass(frozen=True)
@@ -53,19 +49,20 @@ class SequenceFileOutput(OutputFormat):
         if self.compression not in ("record", "block"):
             raise UsageError(f"compression must be record or block, not {brief(self.compression)}")
 
-    def encode(self, keys: Column, values: Column) -> _Serialized:
+    def encode(self, keys: Column, values: Column) -> Encoded:
         key_class = self.key_class or _only(natural_writables(keys), "key")
         value_class = self.value_class or _only(natural_writables(values), "value")
-        return _Serialized(
-            (key_class, value_class), Tuples(serialize(keys, key_class), serialize(values, value_class))
-        )
+        pairs = Tuples(serialize(keys, key_class), serialize(values, value_class))
+        return Encoded(_Serialized((key_class, value_class), pairs), pairs.nbytes, (key_class, value_class))
 
     def write(self, chunks: Iterable[_Serialized], file: BinaryIO, codec: str | None) -> None:
         self.check_codec(codec)
         in_blocks = bool(codec) and self.compression == "block"
         chunks = iter(chunks)
         first = next(chunks, None)
-        classes = first.classes if first else (self.key_class or "Text", self.value_class or "Text")
+        # A part with no pairs has the classes of the output's first pair.
+        usual: tuple[str, str] = self._layout or (self.key_class or "Text", self.value_class or "Text")
+        classes = first.classes if first else usual
         pairs = _pairs(chain([first], chunks) if first else (), classes)
         bodies = _blocks(pairs, codec) if codec and in_blocks else _runs_of_records(pairs, codec)
         opening = next(bodies, b"")

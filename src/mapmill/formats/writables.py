@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns import Bytes, Column, Nulls, Numbers, Strings, as_text
+from mapmill.columns.arrays import UnwritableError
 from mapmill.columns.kernel import I64
-from mapmill.model.errors import JobError, brief
+from mapmill.model.errors import brief
 
 PACKAGE = "org.apache.hadoop.io."
 _NUMBERS = {
@@ -23,6 +24,7 @@ WRITABLES = ("Text", "BytesWritable", "NullWritable", *_NUMBERS)
 _BY_TYPE: list[tuple[Any, str]] = [
     (type(None), "NullWritable"),
     (bool | np.bool_, "BooleanWritable"),
+    (np.timedelta64, "Text"),  # NumPy counts it among the integers.
     (int | np.integer, "LongWritable"),
     (float | np.floating, "DoubleWritable"),
     (bytes | bytearray, "BytesWritable"),
@@ -71,15 +73,12 @@ def serialize(values: Column, writable: str) -> Bytes:
         misfit = next(
             values[row] for row in range(len(values)) if natural_writables(values[row : row + 1]) & misfits
         )
-        raise JobError(f"cannot write {brief(misfit)} as {writable}")
+        raise UnwritableError(f"{writable} cannot hold {brief(misfit)}")
     if writable == "NullWritable":
         return Bytes.repeat(b"", len(values))
     if writable in _NUMBERS:
         return _serialize_numbers(values, writable)
-    try:
-        text = as_text(values)
-    except UnicodeEncodeError as error:
-        raise JobError(f"cannot write {brief(error.object)}: it is not valid Unicode") from None
+    text = as_text(values)
     return (vints(text.lengths()) if writable == "Text" else fixed(text.lengths(), ">i4")).joined_with(text)
 
 
@@ -90,9 +89,15 @@ def _serialize_numbers(values: Column, writable: str) -> Bytes:
         limits = np.iinfo(dtype)
         for extreme in numbers.min(initial=0), numbers.max(initial=0):
             if not limits.min <= extreme <= limits.max:
-                raise JobError(f"cannot write {extreme} as {writable}, which has {limits.bits} bits")
-    # Through a double, as a Python int would go, so that the kind of column changes nothing.
-    return fixed(numbers.astype(float) if np.dtype(dtype).kind == "f" else numbers, dtype)
+                raise UnwritableError(f"{writable} has {limits.bits} bits, too few for {extreme}")
+    if np.dtype(dtype).kind != "f":
+        return fixed(numbers, dtype)
+    try:
+        with np.errstate(over="raise"):
+            # Through a double, as a Python int would go, so that the kind of column changes nothing.
+            return fixed(numbers.astype(float), dtype)
+    except (FloatingPointError, OverflowError):
+        raise UnwritableError(f"{writable} cannot hold a number as large as this") from None
 
 
 def deserialize(raw: Bytes, writable: str) -> Column:

@@ -26,13 +26,13 @@ from mapmill.runtime import bundle, cluster_worker, memory, splitting
 from mapmill.runtime.backends import Backend
 from mapmill.runtime.cluster_worker import Ticket
 from mapmill.runtime.commit import Folder, writing
-from mapmill.runtime.destinations import Destination, PartWriter
+from mapmill.runtime.destinations import Destination, Parts, PartWriter
 from mapmill.runtime.fingerprint import user_modules
 from mapmill.runtime.journal import Journal
 from mapmill.runtime.plan import Plan, StepPlan
 from mapmill.runtime.scheduler import Scheduler
 from mapmill.runtime.scope import Outcome
-from mapmill.runtime.sites import Parts, Site, Work
+from mapmill.runtime.sites import Site, Work
 from mapmill.runtime.tasks import AttemptLostError, OutageError, Task
 from mapmill.runtime.write_task import WriteTask
 from mapmill.shuffle.spool import Stored
@@ -169,7 +169,9 @@ class Cluster(Site):
         batches = splitting.batches_of_parts(self._plan, [(part, list(chunks)) for part, chunks in parts])
         where = destination.attempts, destination.label
         tasks = [
-            WriteTask(step.number, number, batch, type(writer), self._options.compress, *where)
+            WriteTask(
+                step.number, number, batch, type(writer), self._options.compress, writer.layouts, *where
+            )
             for number, batch in enumerate(batches)
         ]
         for outcome in self._scheduler.run(tasks):

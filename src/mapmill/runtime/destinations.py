@@ -7,27 +7,51 @@ import io
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, BinaryIO, cast
 
 from mapmill.formats.base import OutputFormat
 from mapmill.formats.compression import Compressing
+from mapmill.formats.encoding import encode_pairs
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import OutputError
+from mapmill.runtime.layouts import Layouts
 from mapmill.runtime.paging import unfold_chunks
 from mapmill.runtime.plan import Plan
 from mapmill.runtime.scope import MAIN_OUTPUT, Chunk, Part
 from mapmill.shuffle.spool import Ref, load
 
+Parts = Iterable[tuple[Part, Iterable[Chunk]]]
 _REMOTE_READ_BYTES = 8 << 20
 
 
 class PartWriter:
-    """Turns a part's chunks into a file."""
+    """Turns a part's chunks into a file. `layouts` grows as the job's tasks finish."""
 
-    def __init__(self, plan: Plan, output_format: OutputFormat, codec: str | None) -> None:
+    def __init__(self, plan: Plan, output_format: OutputFormat, codec: str | None, layouts: Layouts) -> None:
         self._scratch, self._format, self._codec = plan.scratch, output_format, codec
-        self._threads = plan.limits.compressing_threads
+        self._threads, self._errors = plan.limits.compressing_threads, plan.read_settings.errors
         self._outer_codec = None if output_format.compresses_itself else codec
+        self.layouts = layouts
+
+    def in_writing_order(self, parts: Parts) -> Parts:
+        """Each part once the layout that it needs is known, and then the format's marker files."""
+        waiting: list[tuple[Part, Iterable[Chunk]]] = []
+        for part, chunks in parts:
+            chunks = iter(chunks)
+            first = next(chunks, None)
+            if first is None:  # It gets the columns that the other parts turn out to have.
+                waiting.append((part, []))
+            elif self._format.needs_whole_layout:
+                waiting.append((part, [first, *chunks]))
+            else:
+                yield part, chain([first], chunks)
+        yield from waiting
+        markers = {name for output in self.layouts for name in self._format_of(output).marker_files()}
+        yield from ((Part(name, "", 0), []) for name in markers)
+
+    def _format_of(self, output: str) -> OutputFormat:
+        return self._format.with_layout(self.layouts.get(output))
 
     def name(self, part: Part) -> str:
         if part.is_plain_file:
@@ -50,17 +74,18 @@ class PartWriter:
             file.writelines(values)
         elif self._outer_codec:
             compressing = Compressing(file, self._outer_codec, self._threads)
-            self._format.write(values, cast(BinaryIO, compressing), None)
+            self._format_of(part.output).write(values, cast(BinaryIO, compressing), None)
             compressing.finish()
         else:
-            self._format.write(values, file, self._codec)
+            self._format_of(part.output).write(values, file, self._codec)
 
 
 class EncodingWriter(PartWriter):
     """For a step whose chunks are pairs on their way to the next step."""
 
     def values(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
-        return (self._format.encode(*pairs) for pairs in super().values(chunks))
+        batches = super().values(chunks)
+        return (encode_pairs(self._format, keys, values, self._errors).chunk for keys, values in batches)
 
 
 class Destination(ABC):

@@ -25,8 +25,9 @@ from mapmill.runtime.console import Console
 from mapmill.runtime.destinations import Destination, EncodingWriter, PartWriter, Printed
 from mapmill.runtime.interrupts import Interrupts
 from mapmill.runtime.journal import Journal
+from mapmill.runtime.layouts import Layouts
 from mapmill.runtime.plan import Plan, StepPlan, apply_options, plan_step
-from mapmill.runtime.scope import Chunk, Part
+from mapmill.runtime.scope import MAIN_OUTPUT, Chunk, Part
 from mapmill.runtime.scratch import ScratchFolder
 from mapmill.runtime.shipping import Shipper, interactive_sources
 from mapmill.runtime.sites import Site, ThisMachine, Work
@@ -45,6 +46,7 @@ class Summary:
     counters: Counters
     steps: list[Counters]
     output_format: OutputFormat
+    layouts: Layouts
 
 
 def destination_for(output: str, overwrite: bool) -> Destination:
@@ -162,6 +164,7 @@ class Driver:
             observing.detail_wanted(options.listeners),
             interactive_sources(),
             None if storage.is_url(self._destination.path or "") else self._destination.path,
+            bool(self._kept),
         )
         return work
 
@@ -182,10 +185,12 @@ class Driver:
         limits, outlines = plan.limits, list(map(observing.outline, self._steps, plan.steps))
         self._emit(events.JobStarted(titles, len(work.files), size, limits.workers, limits.budget, outlines))
         stepper = Stepper(plan, scheduler, work.files, self._options.split_size)
-        writer = PartWriter(plan, last.output_format, self._options.compress)
-        self._site.write(last, stepper.run(self._keep_step), writer, self._destination)
+        layouts = stepper.progress.layouts
+        writer = PartWriter(plan, last.output_format, self._options.compress, layouts)
+        parts = stepper.run(functools.partial(self._keep_step, layouts))
+        self._site.write(last, writer.in_writing_order(parts), writer, self._destination)
         self._destination.commit()
-        return Summary(stepper.total, stepper.progress.counters, last.output_format)
+        return Summary(stepper.total, stepper.progress.counters, last.output_format, layouts)
 
     def _open_journal(self, work: Work) -> Journal:
         options, plan = self._options, self._plan
@@ -226,8 +231,9 @@ class Driver:
             destination_for(storage.join(folder, f"step-{n}"), replaces) for n in range(1, len(self._steps))
         ]
 
-    def _keep_step(self, step: StepPlan, parts: dict[Part, list[Chunk]]) -> None:
+    def _keep_step(self, layouts: Layouts, step: StepPlan, parts: dict[Part, list[Chunk]]) -> None:
         if self._kept:
-            writer = EncodingWriter(self._plan, step.output_format, self._options.compress)
-            self._site.write(step, parts.items(), writer, self._kept[step.number])
+            own = Layouts({output: layout for output, layout in layouts.items() if output == MAIN_OUTPUT})
+            writer = EncodingWriter(self._plan, step.output_format, self._options.compress, own)
+            self._site.write(step, writer.in_writing_order(parts.items()), writer, self._kept[step.number])
             self._kept[step.number].commit()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import traceback
 
+from mapmill.columns.arrays import UnwritableError
 from mapmill.columns.keys import UnusableKeyError
 from mapmill.model.errors import BadRecordError
 from mapmill.runtime.shipping import PACKAGE, is_user_file
@@ -14,13 +15,14 @@ KEY_KINDS = "None, numbers, str, bytes, dates or tuples of them"
 def summary(error: BaseException) -> str:
     if isinstance(error, UnusableKeyError):
         return f"a {error} cannot be sorted; only {KEY_KINDS} can"
-    return str(error) if isinstance(error, BadRecordError) else f"{type(error).__name__}: {error}"
+    is_complete = isinstance(error, BadRecordError | UnwritableError)
+    return str(error) if is_complete else f"{type(error).__name__}: {error}"
 
 
 def describe(headline: str, error: BaseException, subject: str = "") -> str:
     """`subject` is a line that shows the record or key."""
     shown = f"\n  {subject}" if subject else ""
-    if isinstance(error, BadRecordError | UnusableKeyError):
+    if isinstance(error, BadRecordError | UnusableKeyError | UnwritableError):
         return f"{headline}: {summary(error)}{shown}"
     report = traceback.TracebackException.from_exception(error)
     _drop_engine_frames(report)

@@ -104,6 +104,15 @@ class Plan:
     observed: Detail
     sources: Mapping[str, Any]
     output_path: str | None
+    keeps_steps: bool = False
+
+    def keeps(self, step: StepPlan) -> bool:
+        """Whether --keep-steps saves this step's pairs."""
+        return self.keeps_steps and step.number < len(self.steps) - 1
+
+    def format_of(self, step: StepPlan, is_main_output: bool) -> OutputFormat:
+        """Side outputs are in the format of the job's last step."""
+        return (step if is_main_output else self.steps[-1]).output_format
 
     @property
     def uses_re(self) -> bool:

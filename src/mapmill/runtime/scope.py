@@ -13,13 +13,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mapmill.columns import Column, cut_by_size
+from mapmill.columns.arrays import UnwritableError
 from mapmill.columns.building import from_list
-from mapmill.formats.base import Piece
+from mapmill.columns.whole_text import whole_text
+from mapmill.formats.base import Encoded, OutputFormat, Piece
+from mapmill.formats.encoding import encode_pairs
 from mapmill.model.context import Context
 from mapmill.model.counters import FRAMEWORK, MAP_SKIPPED_RECORDS, Counters
 from mapmill.model.errors import JobError
 from mapmill.model.events import Observations
 from mapmill.runtime.collector import as_it_is_now
+from mapmill.runtime.layouts import Layouts
 from mapmill.runtime.plan import Plan, StepPlan
 from mapmill.shuffle.ranges import KeySample
 from mapmill.shuffle.runs import Run
@@ -54,6 +58,7 @@ class Outcome:
     runs: list[Run] = field(default_factory=list)
     sample: KeySample = field(default_factory=list)
     parts: dict[Part, list[Chunk]] = field(default_factory=dict)
+    layouts: Layouts = field(default_factory=Layouts)
     last_rejection: str = ""
     spills: int = 0
     observations: Observations | None = None
@@ -137,15 +142,25 @@ class Scope:
     def write(self, part: Part, keys: Column, values: Column) -> None:
         encodes = self.plan.encodes(self.step) or (part.output != MAIN_OUTPUT and self.plan.writes_files)
         limit = 4 * self.limits.batch_bytes if encodes else self.limits.batch_bytes
-        fits = keys.nbytes + values.nbytes <= limit
-        for start, stop in [(0, len(keys))] if fits else cut_by_size(keys.sizes() + values.sizes(), limit):
+        output_format = self.plan.format_of(self.step, part.output == MAIN_OUTPUT)
+        added = output_format.bytes_added_per_row(values) if encodes else 0
+        fits = keys.nbytes + values.nbytes + added * len(keys) <= limit
+        cuts = [(0, len(keys))] if fits else cut_by_size(keys.sizes() + values.sizes() + added, limit)
+        for start, stop in cuts:
             pairs = keys.slice(start, stop), values.slice(start, stop)
             if encodes:
-                encoded = self.plan.steps[-1].output_format.encode(*pairs)
-                self._keep(self._file_spool, part, encoded, stop - start, encoded.nbytes)
-            else:
-                packed = pairs[0].pack(), pairs[1].pack()
-                self._keep(self._pair_spool, part, packed, stop - start, packed[0].nbytes + packed[1].nbytes)
+                encoded = self._encode(part, output_format, *pairs)
+                self._keep(self._file_spool, part, encoded.chunk, stop - start, encoded.nbytes)
+                continue
+            if part.output == MAIN_OUTPUT and self.plan.keeps(self.step):
+                self._encode(part, output_format, *pairs)  # The kept step's parts will need the layout.
+            packed = pairs[0].pack(), pairs[1].pack()
+            self._keep(self._pair_spool, part, packed, stop - start, packed[0].nbytes + packed[1].nbytes)
+
+    def _encode(self, part: Part, output_format: OutputFormat, keys: Column, values: Column) -> Encoded:
+        encoded = encode_pairs(output_format, keys, values, self.plan.read_settings.errors)
+        self.outcome.layouts.add(part.output, encoded.layout, output_format)
+        return encoded
 
     def _keep(self, spool: Spool, part: Part, value: Any, rows: int, size: int) -> None:
         self.outcome.parts.setdefault(part, []).append(Chunk(spool.keep([value], size)[0], rows, size))
@@ -158,7 +173,7 @@ class Scope:
         entry = {
             "place": place,
             "error": problem,
-            "record": record if isinstance(record, str) else repr(record),
+            "record": record if isinstance(record, str) else _record_text(record),
         }
         self._rejected.append(json.dumps(entry, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
         if len(self._rejected) >= _SIDE_BATCH:
@@ -181,6 +196,13 @@ class Scope:
     def close(self) -> None:
         for spool in self._spools:
             spool.close()
+
+
+def _record_text(record: Any) -> str:
+    try:
+        return whole_text(record, repr)
+    except UnwritableError:
+        return repr(record)
 
 
 def check_rejections(counters: Counters, limit: int, last: str) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from mapmill.columns import kernel
@@ -17,15 +17,14 @@ from mapmill.model.options import Options, show_size
 from mapmill.model.wording import counted
 from mapmill.runtime import memory
 from mapmill.runtime.backends import Backend, InlineAtFirst
-from mapmill.runtime.destinations import Destination, PartWriter
+from mapmill.runtime.destinations import Destination, Parts, PartWriter
 from mapmill.runtime.journal import Journal
 from mapmill.runtime.plan import Plan, StepPlan
 from mapmill.runtime.scheduler import Scheduler
-from mapmill.runtime.scope import Chunk, Host, Part
+from mapmill.runtime.scope import Host
 from mapmill.runtime.threads import Threads
 from mapmill.shuffle.spool import Allowance
 
-Parts = Iterable[tuple[Part, Iterable[Chunk]]]
 _INLINE_SECONDS = 0.3
 _RESUMABLE_AFTER_SECONDS = 10  # From then on, finished tasks go to disk even if memory would hold them.
 

@@ -13,6 +13,7 @@ from mapmill.model.counters import Counters
 from mapmill.model.errors import InputError, JobError
 from mapmill.model.events import StepFinished
 from mapmill.runtime import splitting
+from mapmill.runtime.layouts import Layouts
 from mapmill.runtime.plan import Plan, StepPlan
 from mapmill.runtime.scheduler import Scheduler
 from mapmill.runtime.scope import MAIN_OUTPUT, Chunk, Outcome, Part, check_rejections
@@ -31,6 +32,8 @@ class Progress:
     counters: list[Counters] = field(default_factory=list)
     pairs: dict[Part, list[Chunk]] = field(default_factory=dict)
     side_parts: dict[Part, list[Chunk]] = field(default_factory=dict)
+    #: Of the side outputs, and of the current step's main output.
+    layouts: Layouts = field(default_factory=Layouts)
 
     @property
     def durable(self) -> bool:
@@ -66,6 +69,7 @@ class Stepper:
 
     def _run_step(self, step: StepPlan) -> PartStream:
         self.progress.counters.append(Counters())
+        self.progress.layouts.pop(MAIN_OUTPUT, None)
         pieces = (entry for outcome in self._last_phase(step) for entry in outcome.parts.items())
         for part, entries in groupby(pieces, itemgetter(0)):
             yield part, (chunk for _, chunks in entries for chunk in chunks)
@@ -112,4 +116,7 @@ class Stepper:
             )
             for part in [part for part in outcome.parts if part.output != MAIN_OUTPUT]:
                 self.progress.side_parts.setdefault(part, []).extend(outcome.parts.pop(part))
+            for output, layout in outcome.layouts.items():
+                output_format = self._plan.format_of(self._plan.steps[tasks[0].step], output == MAIN_OUTPUT)
+                self.progress.layouts.add(output, layout, output_format)
             yield outcome

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from mapmill.formats import storage
 from mapmill.runtime.commit import writing
 from mapmill.runtime.destinations import PartWriter
+from mapmill.runtime.layouts import Layouts
 from mapmill.runtime.scope import Chunk, Part, Scope
 from mapmill.shuffle.spool import Stored
 
@@ -26,11 +27,12 @@ class WriteTask:
     parts: Sequence[tuple[Part, Sequence[Chunk]]]
     writer: type[PartWriter]
     codec: str | None
+    layouts: Layouts
     folder: str
     label: str
 
     def run(self, scope: Scope) -> None:
-        writer = self.writer(scope.plan, scope.step.output_format, self.codec)
+        writer = self.writer(scope.plan, scope.step.output_format, self.codec, self.layouts)
 
         def values(chunks: Sequence[Chunk]) -> Iterator[Any]:
             for value in writer.values(chunks):

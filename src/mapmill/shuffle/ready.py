@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns import Column, Lists, Nulls, Numbers, Objects, Strings, Text, Tuples, column, join_lists
+from mapmill.columns.arrays import UnwritableError
 from mapmill.columns.grouping import ADD, GREATEST, LEAST, fold_by_code
 from mapmill.columns.text import field_bytes
 from mapmill.model.description import check_whole_number
@@ -176,15 +177,19 @@ class Join(Aggregate):
         self.sep = sep
 
     def reduce(self, key: Any, values: Iterator[Any]) -> Iterable[tuple[Any, Any]]:
-        joined = bytearray(field_bytes(next(values)))
+        # Text that is not valid Unicode is for the output to refuse or replace.
+        separator, joined = self.sep.encode(), bytearray(field_bytes(next(values), "surrogatepass"))
         for value in values:
-            joined += self.sep.encode() + field_bytes(value)
-        yield key, joined.decode()
+            joined += separator + field_bytes(value, "surrogatepass")
+        yield key, joined.decode(errors="surrogatepass")
 
     def reduce_batch(self, keys: Column, groups: Lists[Any]) -> Any:
         if isinstance(groups.items, Objects | Nulls):
             return NotImplemented
-        joined = join_lists(groups, self.sep)
+        try:
+            joined = join_lists(groups, self.sep)
+        except (UnwritableError, UnicodeEncodeError):
+            return NotImplemented
         return [(keys, joined)] if isinstance(joined, Text) else NotImplemented
 
 

@@ -10,10 +10,9 @@ from functools import partial
 from pathlib import Path
 
 from mapmill.columns import Bytes, Column, Text, column
-from mapmill.columns.kernel import U8
 from mapmill.compat.lines import PartOutput, RawLines
 from mapmill.compat.mrjob.protocol import TextValueProtocol
-from mapmill.formats.base import InputFormat, Piece, ReadSettings, Records
+from mapmill.formats.base import Encoded, InputFormat, Piece, ReadSettings, Records
 from mapmill.formats.blocks import opened
 from mapmill.formats.compression import codec_of
 from mapmill.formats.storage import is_url
@@ -56,6 +55,7 @@ def _label(label: str, row: int) -> str:
 class LinesOutput(PartOutput):
     """The values are finished lines."""
 
-    def encode(self, keys: Column, values: Column) -> U8:
+    def encode(self, keys: Column, values: Column) -> Encoded:
         assert isinstance(values, Bytes)
-        return values.suffixed(b"\n").data
+        lines = values.suffixed(b"\n").data
+        return Encoded(lines, lines.nbytes)

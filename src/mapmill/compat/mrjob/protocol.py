@@ -15,6 +15,7 @@ from json.encoder import encode_basestring_ascii
 from typing import Any
 
 from mapmill.columns import classes
+from mapmill.columns.whole_text import whole_text
 
 
 def json_text(value: Any) -> str:
@@ -43,7 +44,7 @@ class _Json(_Encoding):
 class _Repr(_Encoding):
     @staticmethod
     def encode(value: Any) -> bytes:
-        return repr(value).encode()
+        return whole_text(value, repr).encode()
 
     @staticmethod
     def decode(data: bytes) -> Any:
