@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -133,9 +134,7 @@ class Job:
         texts = lines if isinstance(lines, Mapping) else {"input": lines}
 
         def source(scratch: ScratchFolder) -> list[InputFile]:
-            return [
-                _save_lines(scratch, os.fspath(name), text) for name, text in (texts or {"input": []}).items()
-            ]
+            return [_save_lines(scratch, name, text) for name, text in (texts or {"input": []}).items()]
 
         destination = Collected()
         self._drive(source, destination, replace(Options.parse({"quiet": True, **options}), encoding="utf-8"))
@@ -148,15 +147,48 @@ class Job:
             raise error.with_traceback(None) from None  # Its message says where; our frames would not help.
 
 
+def _refuse_table(given: object, wanted: str) -> None:
+    """Iterating a DataFrame gives the names of its columns, which would pass for lines or paths."""
+    if hasattr(type(given), "columns"):
+        raise UsageError(
+            f"{wanted}, not a table ({type(given).__name__}). "
+            'Save it as Parquet, and run the job on that file with input_format="parquet"'
+        )
+
+
+def _check_sequence(given: object, wanted: str) -> None:
+    """Iterating a dict would give only its keys, and bytes only numbers."""
+    _refuse_table(given, wanted)
+    if isinstance(given, Mapping | bytes | bytearray) or not isinstance(given, Iterable):
+        raise UsageError(f"{wanted}, not {brief(given)}")
+
+
 def _paths(given: PathLike | Iterable[PathLike]) -> list[str]:
-    return [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(path) for path in given]
+    wanted = "files are given by their paths"
+    if isinstance(given, io.IOBase):  # Its lines would be taken for paths.
+        raise UsageError(f"{wanted}, not as an open file")
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    _check_sequence(paths, wanted)
+    return [_as_path(path, wanted) for path in paths]
 
 
-def _save_lines(scratch: ScratchFolder, label: str, lines: Iterable[str]) -> InputFile:
+def _as_path(given: object, wanted: str) -> str:
+    if not isinstance(given, str | os.PathLike):
+        _refuse_table(given, wanted)
+        raise UsageError(f"{wanted}, not {brief(given)}")
+    return os.fsdecode(given)
+
+
+def _save_lines(scratch: ScratchFolder, filename: object, lines: Iterable[str]) -> InputFile:
+    label, wanted = (
+        _as_path(filename, "the keys of collect()'s dict are file names"),
+        "collect() takes lines of text",
+    )
+    _check_sequence(lines, wanted)
     name, file = scratch.create("input")
     with file:
         for line in [lines] if isinstance(lines, str) else lines:
             if not isinstance(line, str):
-                raise UsageError(f"collect() takes lines of text, not {brief(line)}")
+                raise UsageError(f"{wanted}, not {brief(line)}")
             file.write(line.encode(errors="surrogatepass") + (b"" if line.endswith("\n") else b"\n"))
     return saved_file(scratch.file(name), label)

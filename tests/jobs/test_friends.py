@@ -149,6 +149,8 @@ def test_numbers_sort_as_numbers():
         ["A: ('C', 'É',),", '"B": ["É", "C"]'],
         ["'A': ['C', 'É', '[x] y'],", "B:('É (work)', 'C', 'É')", "Y: set()", "Z: set()"],
         ["A:C;É", "\ufeffB:C; É"],
+        ["sep=\t", 'A\t"C, É"', 'B:"C,É" # "close, dear"'],
+        ['A\t"[""C"", ""É""]"', "B\t\"['C', 'É', '[deleted]']\"", "Z:'t Hooft,O'Neil"],
     ],
 )
 def test_friend_lists_as_typed(typed):
@@ -162,6 +164,7 @@ def test_friend_lists_as_typed(typed):
         ["1,2", "2, 3,"],
         ["# a comment", "% another", "", "  1\t\t2 ", "2   3 # and one more"],
         ["(1,2)", "['3', '2'],"],
+        ["sep=;", "1;2", "3;2"],
         ['"1";"2"', "2，3", "3 2", ",,"],
     ],
 )
@@ -177,6 +180,19 @@ def test_edge_lists_as_typed(typed):
         (False, ":B,C", "no user"),
         (False, "{'A': ['B'],", "outer braces"),
         (True, "( )", "two names"),
+        (False, "B:[deleted],C", "--bracketed-names"),
+        (False, "[deleted]:C", "--bracketed-names"),
+        (False, "1:[(2, 0.5), (3, 1)]", "brackets of '.2'"),
+        (False, "A:[B, C,", "brackets of '.B'"),
+        (False, 'A:"Lee, Ann",B', "cannot hold a comma"),
+        (False, 'A:"Lee, Ann"', "cannot hold a comma"),
+        (False, 'A\t"Lee,Ann","Bo"', "cannot hold a comma"),
+        (False, '"A:""Lee, Ann"",B"', "cannot hold a comma"),
+        (False, "A:['Lee, Ann', 'B']", "cannot hold a comma"),
+        (False, "A:'Lee,Ann',B", "cannot hold a comma"),
+        (False, "A：B，“李，安”", "cannot hold a comma"),
+        (False, "A:B C", "commas between"),
+        (False, "1:2|3", "commas between"),
         (False, "A:B:C", "holds a ':'"),
         (False, "A,B:C", "holds a ','"),
         (False, "1:2 3 4", "commas between"),
@@ -214,10 +230,15 @@ def test_a_header_is_not_taken_for_people(edges, header):
 
 def test_brackets_quotes_and_spaces_within_a_name_are_kept():
     listed = "(x) y,J R Ewing,O'Neil,[a]b,山田 太郎"
-    assert friends().collect([f"A:{listed}", f"B:{listed}", "C:[a]b,[c]"])[:2] == [
+    assert friends().collect([f"A:{listed}", f"B:{listed}", "C:[a]b,c"])[:2] == [
         ("A,B", listed),
         ("A,C", "[a]b"),
     ]
+
+
+def test_brackets_can_belong_to_names(tmp_path):
+    lists = write(tmp_path / "f", "A:[deleted]\nB:[deleted],C\nD:deleted\n")
+    assert mapmill("friends", "--bracketed-names", lists, "-").stdout == "A,B\t[deleted]\n"
 
 
 def test_a_whole_file_is_not_taken_for_one_comment():

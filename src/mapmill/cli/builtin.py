@@ -59,6 +59,7 @@ def index(output_format: str | None, **flags: Any) -> None:
 
 @click.command(epilog="Example: mapmill friends friends.txt common/")
 @click.option("--edges", is_flag=True, help="Lines are friendships, as `a b` or `a,b`.")
+@click.option("--bracketed-names", is_flag=True, help="Brackets belong to names: A:[B] lists `[B]`.")
 @click.option("--only-friends", is_flag=True, help="Only pairs who list each other.")
 @click.option("--counts", is_flag=True, help="The number of common friends, not their names.")
 @click.option("--pair", nargs=2, metavar="A B", help="Only this pair.")
@@ -68,6 +69,6 @@ def friends(**flags: Any) -> None:
     """Find common friends: from A:B,C lines to A,B<TAB>C,E."""
     from mapmill.jobs.friends import friends
 
-    own = ("edges", "only_friends", "counts", "pair", "recommend", "output_format")
+    own = ("edges", "bracketed_names", "only_friends", "counts", "pair", "recommend", "output_format")
     job = friends(**{name: flags.pop(name) for name in own})
     run_job(job, **flags)

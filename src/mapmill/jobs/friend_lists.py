@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -25,6 +27,13 @@ _AS_MEANT = str.maketrans(f"：{_LIKE_COMMAS}", ":" + "," * len(_LIKE_COMMAS), _
 _LISTS = (rf"\{a}((?:[^\{a}\{z}]++|\{a}[^\{a}\{z}]*\{z})*)\{z}" for a, z in ("[]", "()", "{}"))
 _IN_BRACKETS = re.compile(rf"\s*(?:{'|'.join(_LISTS)}|set\(\))[\s,]*")
 _IN_QUOTES = re.compile(r"(?<![^,])\s*'([^,]*)'\s*(?![^,])")
+# A whole line, or all that follows its tab, as a spreadsheet quotes a cell.
+_SPREADSHEET_CELL = re.compile(r'(?:^|(?<=\t))"((?:[^"]|"")*+)"(?=[\s,;]*$)')
+_QUOTED = re.compile(r"""(?<![^\s:：,，、;；\[({])(?:"[^"]*"|“[^”]*”|'.*?'(?!\w))""")
+_HAS_COMMA = re.compile(f"[,{_LIKE_COMMAS}]")
+_HAS_BRACKET = re.compile(r"[\[({]")
+_UNCLOSED = re.compile(r"\s*(?:\[[^]]*|\([^)]*|\{[^}]*)")
+_EXCEL_DELIMITER = re.compile(r"sep=[,|\t]\s*")
 _TRAILING_COMMENT = re.compile(r"\s#(\s|$)|(?<=[^\s,:])\s+#(?!\d)")
 _USER_AND_FRIENDS = re.compile(r"\s*([^:\t]*)(?:\t\s*:|[:\t])(.*)", re.DOTALL)
 _COLUMN_TITLE = (
@@ -43,12 +52,45 @@ def _fields_between(separators: str) -> CharacterRuns:
     return CharacterRuns(lambda character: inside(character) and not character.isspace(), inside)
 
 
-_LIST_FIELDS, _EDGE_FIELDS = _fields_between(r":\t\[({"), _fields_between(r"\s,:\[({")
+_LIST_FIELDS, _EDGE_FIELDS = _fields_between(r":\t\[({'"), _fields_between(r"\s,:\[({")
 
 
 def _content(line: str) -> str:
     line = line.translate(_AS_MEANT)
-    return "" if line.lstrip().startswith("#") else _TRAILING_COMMENT.split(line, 1)[0]
+    if line.lstrip().startswith("#") or _EXCEL_DELIMITER.fullmatch(line):
+        return ""
+    return _TRAILING_COMMENT.split(line, 1)[0]
+
+
+def _check_quotes(line: str) -> None:
+    """Quotes are dropped, so a name such as "Lee, Ann" would become two people."""
+    if '"' in line:
+        line = _SPREADSHEET_CELL.sub(lambda cell: cell[1].replace('""', '"'), line, count=1)
+    elif "'" not in line and "“" not in line:
+        return
+    line = _TRAILING_COMMENT.split(line, 1)[0]
+    for quoted in _QUOTED.finditer(line):
+        # One pair of quotes may be around all of a user's friends, unless they read as `Last, First`.
+        is_the_list = line[: quoted.start()].rstrip().endswith((":", "：")) and _is_blank(
+            line[quoted.end() :]
+        )
+        if _HAS_COMMA.search(quoted[0]) and not (
+            is_the_list and quoted[0][0] != "'" and ", " not in quoted[0]
+        ):
+            raise BadRecordError(
+                f"a name cannot hold a comma, as {quoted[0]} does. Take out the comma, or the quotes if "
+                "these are several friends"
+            )
+
+
+def _check_brackets(names: str, are_in_a_list: bool) -> None:
+    """Alone after a user, a name such as [deleted] would be read as a list of `deleted`."""
+    for name in names.split(","):
+        if _UNCLOSED.fullmatch(name) or (not are_in_a_list and _IN_BRACKETS.fullmatch(name)):
+            raise BadRecordError(
+                f"the brackets of {name.strip()!r} are not around a whole list of names. "
+                "If brackets belong to names in this file, use --bracketed-names"
+            )
 
 
 def _is_blank(line: str) -> bool:
@@ -60,8 +102,8 @@ def _unbracketed(text: str) -> str | None:
     return _IN_QUOTES.sub(r"\1", "".join(listed.groups(""))) if listed else None
 
 
-def _user_and_friends(line: str) -> tuple[str, str] | None:
-    if _is_blank(line := _content(line)):
+def _user_and_friends(typed: str, bracketed_names: bool) -> tuple[str, str] | None:
+    if _is_blank(line := _content(typed)):
         return None
     if not (parts := _USER_AND_FRIENDS.match(line)):
         raise BadRecordError(
@@ -69,10 +111,16 @@ def _user_and_friends(line: str) -> tuple[str, str] | None:
         )
     if not parts[1].strip():
         raise BadRecordError("no user comes before the friends")
-    if (listed := _unbracketed(parts[2])) is None:
+    _check_quotes(typed)
+    if bracketed_names or not _HAS_BRACKET.search(line):
         return parts[1], parts[2]
     if parts[1].startswith("{") and "}" not in parts[1]:
         raise BadRecordError("this starts a dict: take away its outer braces")
+    if (listed := _unbracketed(parts[2])) is None:
+        _check_brackets(f"{parts[1]},{parts[2]}", are_in_a_list=False)
+        return parts[1], parts[2]
+    _check_brackets(parts[1], are_in_a_list=False)
+    _check_brackets(listed, are_in_a_list=True)
     return _IN_QUOTES.sub(r"\1", parts[1]), listed
 
 
@@ -105,16 +153,23 @@ def _two_fields(
     )
 
 
-def read_friends(offsets: Column, values: Column, edges: bool) -> tuple[Text, Text]:
-    """(users, friends) as forms, a row for each mention. A user who lists nobody has an empty friend."""
-    lines = as_lines(values).composed()
-    if isinstance(offsets, Numbers) and any(map(_HEADER.fullmatch, lines.filter(offsets.array == 0))):
-        raise BadRecordError("this is a header, not friends: use --skip-header, or put # before it")
-    if not isinstance(offsets, Numbers) and len(lines.rows_with_bytes(10, 10)):
-        raise BadRecordError("this record has several lines: read friends in the text format")
-    if edges:
-        left, right = map(to_forms, _two_fields(lines, _EDGE_FIELDS, b" \t,", _edge))
-        return concat([left, right]), concat([right, left])
-    users, lists = _two_fields(lines, _LIST_FIELDS, b":\t", _user_and_friends)
-    friends = lists.split(",")
-    return to_forms(users).take(friends.parents()), to_forms(friends.items)
+@dataclass(frozen=True)
+class FriendReader:
+    edges: bool
+    bracketed_names: bool
+
+    def __call__(self, offsets: Column, values: Column) -> tuple[Text, Text]:
+        """(users, friends) as forms, a row for each mention. A user who lists nobody has an empty friend."""
+        lines = as_lines(values).composed()
+        if isinstance(offsets, Numbers) and any(map(_HEADER.fullmatch, lines.filter(offsets.array == 0))):
+            raise BadRecordError("this is a header, not friends: use --skip-header, or put # before it")
+        if not isinstance(offsets, Numbers) and len(lines.rows_with_bytes(10, 10)):
+            raise BadRecordError("this record has several lines: read friends in the text format")
+        if self.edges:
+            left, right = map(to_forms, _two_fields(lines, _EDGE_FIELDS, b" \t,", _edge))
+            return concat([left, right]), concat([right, left])
+        users, lists = _two_fields(
+            lines, _LIST_FIELDS, b":\t", partial(_user_and_friends, bracketed_names=self.bracketed_names)
+        )
+        friends = lists.split(",")
+        return to_forms(users).take(friends.parents()), to_forms(friends.items)

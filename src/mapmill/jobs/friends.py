@@ -16,7 +16,7 @@ import numpy as np
 
 from mapmill import BadRecordError, InputError, Job, Mapper, Reducer, UsageError, formats
 from mapmill.columns import Column, Lists, Numbers, Text, Tuples, concat, distinct, join, join_lists, runs
-from mapmill.jobs.friend_lists import read_friends
+from mapmill.jobs.friend_lists import FriendReader
 from mapmill.jobs.names import to_form, to_names
 from mapmill.jobs.records import Batches, for_rows_like, has_columns, table
 from mapmill.jobs.tallies import are_among, most_met, numbered, ranked
@@ -56,11 +56,11 @@ class Followers(Mapper):
 
     independent_records = True
 
-    def __init__(self, edges: bool, keeps_loners: bool) -> None:
-        self._edges, self._keeps_loners = edges, keeps_loners
+    def __init__(self, read: FriendReader, keeps_loners: bool) -> None:
+        self._read, self._keeps_loners = read, keeps_loners
 
     def map_batch(self, keys: Column, values: Column) -> Batches:
-        users, friends = read_friends(keys, values, self._edges)
+        users, friends = self._read(keys, values)
         named = friends.lengths() > 0
         yield friends.filter(named), users.filter(named)
         if self._keeps_loners:
@@ -195,14 +195,14 @@ class TwoLists(Mapper):
 
     independent_records = True
 
-    def __init__(self, edges: bool, pair: Sequence[str]) -> None:
-        self._edges, self._pair = edges, pair
+    def __init__(self, read: FriendReader, pair: Sequence[str]) -> None:
+        self._read, self._pair = read, pair
 
     def setup(self) -> Iterator[tuple[str, tuple[str, str]]]:
         yield "", ("", "")  # So that the reducer runs even if neither user turns up.
 
     def map_batch(self, keys: Column, values: Column) -> Batches:
-        users, friends = read_friends(keys, values, self._edges)
+        users, friends = self._read(keys, values)
         rows = np.flatnonzero(distinct(concat([Text.from_list(self._pair), users]))[1][2:] < 2)
         yield _nobody(len(rows)), Tuples(users, friends).take(rows)
 
@@ -237,6 +237,7 @@ def _pair_of_forms(pair: Sequence[str | int]) -> list[str]:
 def friends(
     *,
     edges: bool = False,
+    bracketed_names: bool = False,
     only_friends: bool = False,
     counts: bool = False,
     pair: Sequence[str | int] | None = None,
@@ -244,7 +245,7 @@ def friends(
     output_format: Any = None,
 ) -> Job:
     """The arguments are the flags of `mapmill friends`."""
-    as_table = has_columns(output_format)
+    read, as_table = FriendReader(edges, bracketed_names), has_columns(output_format)
     layout = _Layout(as_table, as_table and formats.output_format(output_format).suffix != ".csv", counts)
     people = [""] if layout.nests else ""
     if recommend is not None:
@@ -253,7 +254,7 @@ def friends(
         if recommend < 1:
             raise UsageError(f"recommend must be 1 or more, not {recommend}")
         output_format = for_rows_like(output_format, user="", suggestions=people)
-        first = Job(Followers(edges, keeps_loners=True), reducer=AllFollowers, name="followers")
+        first = Job(Followers(read, keeps_loners=True), reducer=AllFollowers, name="followers")
         return first.then(
             Job(reducer=Suggestions(layout, recommend), output_format=output_format, name="suggestions")
         )
@@ -262,7 +263,7 @@ def friends(
     if pair is not None:
         forms = _pair_of_forms(pair)
         answer = OnePair(layout, forms, only_friends)
-        return Job(TwoLists(edges, forms), reducer=answer, output_format=output_format, name="pair")
+        return Job(TwoLists(read, forms), reducer=answer, output_format=output_format, name="pair")
     # Step 1 has one part, which keeps each user's values in the order of friends.
-    first = Job(Followers(edges, keeps_loners=False), reducer=LaterFollowers(only_friends), name="followers")
+    first = Job(Followers(read, keeps_loners=False), reducer=LaterFollowers(only_friends), name="followers")
     return first.then(Job(reducer=Pairs(layout, only_friends), output_format=output_format, name="pairs"))

@@ -17,11 +17,13 @@ from mapmill.columns import CharacterRuns, Text, distinct
 _LONGEST_SHORT_NUMBER = 60
 _NUMBER_TAG, _OTHER_TAG = 64, ord("~")
 _SEPARATORS = re.compile("[:\t,\0]")
-# One name may have spaces, but not between three of these: B C D, u1 u2 u3, 张三 李四 王五.
-_WHOLE_NAME = re.compile(r"[A-Za-z]|\w*\d|[\u4e00-\u9fff]{2,4}")
+# One name may have spaces or bars, but not between two of the first kind (B C, u1|u2, 1 2) or three
+# of the second (张三 李四 王五).
+_LETTER_OR_ID = re.compile(r"[A-Za-z]|\w*\d")
+_WHOLE_NAME = re.compile(rf"{_LETTER_OR_ID.pattern}|[\u4e00-\u9fff]{{2,4}}")
 # Names that need no more than their tag in front.
 _NUMBERS = CharacterRuns("123456789".count, "0123456789".count)
-_WORDS = CharacterRuns(re.compile(r"[^\s:,\0\d]").match, re.compile(r"[^\s:,\0]").match)
+_WORDS = CharacterRuns(re.compile(r"[^\s:,|\0\d]").match, re.compile(r"[^\s:,|\0]").match)
 
 
 def to_form(name: str) -> str:
@@ -34,8 +36,9 @@ def to_form(name: str) -> str:
         return chr(_NUMBER_TAG + len(digits)) + (name if digits == name else f"{digits}\t{name}")
     if found := _SEPARATORS.search(name):
         raise BadRecordError(f"the name {name!r} holds a {found[0]!r}; write user:friend,friend")
-    parts = name.split()
-    if "".join(parts).isdecimal() or (len(parts) > 2 and all(map(_WHOLE_NAME.fullmatch, parts))):
+    parts = name.replace("|", " ").split()
+    whole = _WHOLE_NAME if len(parts) > 2 else _LETTER_OR_ID
+    if len(parts) > 1 and all(map(whole.fullmatch, parts)):
         raise BadRecordError(f"{name!r} is several names; put commas between friends")
     return name and chr(_OTHER_TAG) + name
 
