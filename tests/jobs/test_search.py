@@ -11,6 +11,7 @@ from support import MAPMILL, mapmill, python, write
 
 from mapmill import UsageError
 from mapmill.jobs.index import index
+from mapmill.jobs.query import parse
 from mapmill.jobs.search import Index, search
 from mapmill.jobs.words import Words
 
@@ -255,3 +256,11 @@ def test_a_terminal_shows_the_best_line_of_each_file(tmp_path):
         "    …" + "x " * 15 + "[wheel] [mill]" + " y" * 17 + "…",
         "[gone]",
     ]
+
+
+@pytest.mark.parametrize("query", ["a !b", "a －b", "a –b", "a|b", "a || b", "a*b", "*b", "“a b”"])
+def test_a_mark_that_looks_like_an_operator_is_not_dropped(query):
+    with pytest.raises(UsageError, match="as it is, write"):
+        parse(query, Words("words"))
+    assert [word.text for word in parse(query, Words()).wanted_words()] == sorted(query.split())
+    assert parse('"a|b" “b”', Words("words")).wanted_words() == [("a", False), ("b", False)]

@@ -82,7 +82,10 @@ def _parse_each(lines: Lines, settings: ReadSettings) -> tuple[Lines, list[Any]]
                 why = (
                     f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
                 )
-                settings.reject(lines.place(row), line, f"each line must be one whole JSON value ({why})")
+                problem = f"each line must be one whole JSON value ({why})"
+                if line.strip() in ("[", "{", "[{"):
+                    problem += ". Read a JSON document with --input-format wholefile and json.loads"
+                settings.reject(lines.place(row), line, problem)
     return lines.without(left_out), parsed
 
 

@@ -9,6 +9,13 @@ from mapmill import UsageError
 from mapmill.jobs.words import Words
 
 _TERM = r'(-?)(?:"(.+?)"(\*?)(?!\S)|(\S+))'
+# Other search engines' operators, and ours as a word processor or a Chinese keyboard types them.
+_LOOKALIKES = {
+    r"^[!！－–—−]": "write -word to leave a word out",
+    r"[|｜]": "write OR between the words",
+    r"\*(?=.)|＊": "only a * at the end of a word stands for any letters",
+    r"^“(?!.*”)": "an index has no word positions, so it cannot find a phrase",
+}
 
 
 class Word(NamedTuple):
@@ -74,6 +81,13 @@ def _check_operators(terms: list[str]) -> None:
             raise UsageError(f'{term} is no word or option; to look for it, write "{term}"')
 
 
+def _check_lookalikes(term: str, parts: list[str]) -> None:
+    """Cutting the term into words would drop such a mark, and the search would be another one."""
+    for pattern, advice in _LOOKALIKES.items():
+        if (mark := re.search(pattern, term)) and not any(mark[0] in part for part in parts):
+            raise UsageError(f'{advice}; to look for {term} as it is, write "{term}"')
+
+
 def _term(match: re.Match[str], words: Words) -> Term:
     _, quoted, star, bare = match.groups()
     if bare and bare.startswith('"'):
@@ -81,6 +95,8 @@ def _term(match: re.Match[str], words: Words) -> Term:
     text, is_prefix = (quoted, bool(star)) if quoted else (bare.removesuffix("*"), bare.endswith("*"))
     text = words.normalized(text)
     parts = words.split(text)
+    if bare:
+        _check_lookalikes(bare, parts)
     # A pattern may need a word's surroundings, and neither it nor a segmenter knows the start of a word.
     if words.pattern is not None or words.tokens == "chinese":
         parts = [text] if is_prefix or (words.pattern is not None and not parts) else parts
