@@ -6,6 +6,7 @@ Files are compared with their listing once they have all been read, which costs 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterable, Sequence
 
@@ -27,21 +28,27 @@ def side_files_now(paths: Iterable[str]) -> list[InputFile]:
 
 
 def check_unchanged(files: Sequence[InputFile]) -> None:
-    # Each answer of a web server has been checked as it came.
-    files = [file for file in files if file.version != SAVED and not is_web(file.path)]
-    listed: dict[tuple[str, str], tuple[int, Version]] = {}
     # Asked as it was at first, a store answers in the same form, with a thousand files to a request.
-    for url in {
-        file.argument if file.path == file.label else file.path for file in files if is_url(file.path)
-    }:
-        with contextlib.suppress(InputMissingError):
-            listed |= {(now.argument, now.path): (now.size, now.version) for now in list_inputs([url], str)}
+    listing = functools.cache(_remote_states)
     for file in files:
-        now = listed.get((file.argument, file.path)) if is_url(file.path) else _local_state(file)
+        if file.version == SAVED or is_web(file.path):  # A web server's answers were checked as they came.
+            continue
+        now = (
+            listing(file.argument if file.path == file.label else file.path).get(file.path)
+            if is_url(file.path)
+            else _local_state(file)
+        )
         if now is None:
             raise InputError(f"{file.label} was removed while the job was reading it")
         if now != (file.size, file.version):
             raise changed(file.label)
+
+
+def _remote_states(url: str) -> dict[str, tuple[int, Version]]:
+    try:
+        return {file.path: (file.size, file.version) for file in list_inputs([url], str)}
+    except InputMissingError:
+        return {}
 
 
 def _local_state(file: InputFile) -> tuple[int, Version] | None:
