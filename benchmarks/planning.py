@@ -17,6 +17,7 @@ from concurrent.futures import Future
 from unittest import mock
 
 import psutil
+from mapmill.runtime.shipping import Shipper
 
 from mapmill import Job
 from mapmill.formats.base import ReadSettings
@@ -31,7 +32,6 @@ from mapmill.runtime.plan import Plan, plan_step
 from mapmill.runtime.scheduler import Scheduler
 from mapmill.runtime.scope import Chunk, Outcome, Part
 from mapmill.runtime.scratch import ScratchFolder
-from mapmill.runtime.shipping import Shipper
 from mapmill.runtime.stepping import Stepper
 from mapmill.shuffle.runs import BlockRef
 

@@ -47,9 +47,13 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """Names are imported when first used, so that `--help` and `search` do not wait for NumPy."""
     if name in __all__:
-        for module in ("model.errors", "model.steps", "shuffle.ready", "api"):
-            if found := getattr(importlib.import_module(f"mapmill.{module}"), name, None):
-                return found
+        from mapmill.usercode.files import standard_library_first
+
+        with standard_library_first():
+            for module in ("model.errors", "model.steps", "shuffle.ready", "api"):
+                if found := getattr(importlib.import_module(f"mapmill.{module}"), name, None):
+                    globals()[name] = found
+                    return found
     raise AttributeError(f"module 'mapmill' has no attribute {name!r}")
 
 

@@ -24,8 +24,7 @@ from mapmill import (
     UsageError,
 )
 from mapmill.model.events import PhaseStarted
-from mapmill.runtime import memory
-from mapmill.shuffle import steady
+from mapmill.runtime import memory, sorter
 
 WORDCOUNT = Job(mapper=words, combiner=total, reducer=total)
 Point = namedtuple("Point", "x y")
@@ -296,7 +295,7 @@ def test_a_combiner_that_adds_floats_gives_one_answer_under_any_budget(monkeypat
         memory, "plan_limits", lambda *given: dataclasses.replace(limits(*given), buffer_bytes=1500)
     )
     assert job.collect(lines, workers=1) == roomy
-    monkeypatch.setattr(steady, "PAIRS", 100)
+    monkeypatch.setattr(sorter, "COMBINER_LOT", 100)
     in_small_lots = job.collect(lines, workers=1)
     assert in_small_lots != roomy
     assert dict(in_small_lots) == pytest.approx(dict(roomy), rel=1e-12)

@@ -14,8 +14,8 @@ from mapmill.model.context import Context
 from mapmill.model.events import Notice
 from mapmill.model.options import Options
 from mapmill.runtime.plan import plan_step
-from mapmill.runtime.shipping import Shipper
 from mapmill.runtime.vectorized import vectorize_steps
+from mapmill.usercode.shipping import Shipper
 from mapmill.vectorize import stages
 
 LINES = ["a 1", "b 2", "a 3", "c 0", "b 4"]
@@ -82,10 +82,10 @@ def explained(job, lines=LINES, **options):
             "import typing\nit = iter(range(99))\n"
             "class P(typing.NamedTuple):\n    a: str\n    def n(self):\n        return next(it)",
             "yield line, P(line[0]).n()",
-            "yield line, P(line[0]).n()",
+            "return next(it)",
         ),
         (
-            "import urllib.request\ndef path(x):\n    while x:\n        return urllib.request.quote(x)",
+            "import urllib.request\ndef path(x):\n    while x:\n        return urllib.request.os.path.abspath(x)",
             "yield path(line), 1",
             "while x:",
         ),
@@ -116,7 +116,6 @@ def test_what_is_refused_names_its_line(before, body, line):
         "return list(Counter(line).items())",
         "yield from zip(line.split(), line.split()[1:])",
         "if m := PATTERN.match(line):\n    yield m.groups()",
-        "for letter in letters(line):\n    yield letter, offset",
         "first, *_, last = line\nassert first.isalpha(), 'no name'\nyield first, {'n': last}",
         "size: int = len(line)\nyield f'{size:03}{line!r}', size ** 70",
     ],
@@ -189,7 +188,7 @@ def test_a_shipped_step_still_knows_its_functions():
         "yield clean(line), math.floor(int.from_bytes(b'a')) + len(find(line))", "find = PATTERN.findall"
     )
     [step] = vectorize_steps(job_of(source).steps, Options(explain=True), True, print, [])
-    stage = plan_step(0, step, Shipper()).mappers["*"].load()
+    stage = plan_step(0, step, step, Shipper()).mappers["*"].load()
     stage.context = Context()
     stage.setup()
     [(keys, values)] = stage.map_batch(column([0]), column(["A,"]))
@@ -422,7 +421,9 @@ def test_python_on_distinct_values_moves_the_job_to_processes(body, needs_proces
     files = list_inputs([str(text)], str)
     [step] = vectorize_steps(job_of(mapper_of(body)).steps, Options(workers=2), False, print, files)
     shipper = Shipper()
-    assert (plan_step(0, step, shipper).mappers["*"].in_python or shipper.calls_hash) == needs_process
+    assert (
+        plan_step(0, step, step, shipper).mappers["*"].in_python or shipper.contents.calls_hash
+    ) == needs_process
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,7 @@ def run(ctx: click.Context, /, file: str, paths: Sequence[str], **_: Any) -> Non
     """Run the Job called NAME (job) in a Python file, or its MRJob class."""
     from mapmill.compat.mrjob.job import MRJob  # From here on, the file can import mrjob.
 
+    _keep_stdout_for_results()
     named = re.fullmatch(r"(.{2,}):([^\W\d]\w*)", file)  # One letter before a colon is a Windows drive.
     path, name = (named[1], named[2]) if named and not Path(file).exists() else (file, None)
     found = _find_job(load_module(Path(path)), path, name)
@@ -58,6 +59,14 @@ def run(ctx: click.Context, /, file: str, paths: Sequence[str], **_: Any) -> Non
         mrjob.options.args = list(flags["paths"][:-1])
         job, options = as_chain(mrjob, take_settings(flags), skips_records=bool(flags["max_bad_records"]))
     run_job(job, **options | {name: value for name, value in flags.items() if value is not None})
+
+
+def _keep_stdout_for_results() -> None:
+    """What a step's child process or C library prints goes to stderr, as it does in a worker."""
+    with contextlib.suppress(AttributeError, OSError):  # There may be no such streams, as under pythonw.exe.
+        results = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding=sys.stdout.encoding)
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        sys.stdout = results
 
 
 def _flags(ctx: click.Context, after_file: Sequence[str]) -> dict[str, Any]:
@@ -83,20 +92,18 @@ def _users_code(headline: str) -> Iterator[None]:
 def load_module(path: Path) -> ModuleType:
     """Import a file as Python would run it, with its folder first on the path, but not as __main__."""
     from mapmill.compat.mrjob.script import script_prints_to_stderr
+    from mapmill.usercode.files import import_file
 
     if not path.is_file():
         raise InputMissingError(f"job file not found: {path}")
     source = str(path.resolve())
+    importlib.import_module("mapmill.api")  # Before any file beside the job can stand in for a library.
     # A file called csv.py or json.py must not stand in for the module that mapmill needs.
-    name = path.stem if path.stem.isidentifier() and not importlib.util.find_spec(path.stem) else "__job__"
-    loader = importlib.machinery.SourceFileLoader(name, source)
-    spec = importlib.util.spec_from_file_location(name, source, loader=loader)
-    assert spec
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(Path(source).parent))
+    is_taken = not path.stem.isidentifier() or importlib.util.find_spec(path.stem)
+    shadows_library = path.stem in sys.stdlib_module_names
+    sys.path.insert(len(sys.path) if shadows_library else 0, str(Path(source).parent))
     with _users_code(f"{path} could not be loaded"), script_prints_to_stderr():
-        exec(compile(Path(source).read_bytes(), source, "exec", dont_inherit=True), vars(module))
-    return module
+        return import_file("__job__" if is_taken else path.stem, source)
 
 
 def _find_job(module: ModuleType, path: str, name: str | None) -> Any:

@@ -68,11 +68,17 @@ def _by_field(values: Sequence[Any], kind: type) -> Column | None:
         return rows and Dicts(names, rows)
     states: Column | None = None
     if kind is tuple or (is_named_tuple(kind) and kind is not Frozen):
-        if len(set(map(len, values))) == 1:
-            states = _fields(values, range(len(values[0])), from_list if kind is tuple else _of_atoms)
+        tuples = values if kind is tuple else list(map(_plain_tuple, values))
+        if len(set(map(len, tuples))) == 1:
+            states = _fields(tuples, range(len(tuples[0])), from_list if kind is tuple else _of_atoms)
     elif is_just_its_dict(kind):
         states = _by_field(list(map(vars, values)), dict)
     return states if kind is tuple else states and Instances(kind, states)
+
+
+def _plain_tuple(value: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A named tuple's own __len__, __iter__ or __getitem__ may mean something else than its fields."""
+    return tuple(tuple.__iter__(value))
 
 
 def _fields(values: Sequence[Any], names: Sequence[Any], make: Callable[[Any], Any]) -> Tuples | None:
@@ -106,7 +112,7 @@ def snapshot(value: Any) -> Any:
             copy: Any = object.__new__(kind)
             object.__setattr__(copy, "__dict__", value.__dict__.copy())
             return copy
-    elif is_named_tuple(kind) and _are_atoms(map(type, value)):
+    elif is_named_tuple(kind) and _are_atoms(map(type, tuple.__iter__(value))):
         return value
     return freeze(value)
 

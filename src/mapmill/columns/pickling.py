@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import functools
-import importlib
 import io
 import sys
 from collections.abc import Callable
@@ -14,7 +13,6 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 _CACHED_FUNCTION = type(functools.cache(len))
-_RANDOM_SINGLETONS = ("random", "_inst"), ("numpy.random.mtrand", "_rand")
 
 
 class Call:
@@ -59,9 +57,8 @@ def _reduce_special(obj: Any) -> tuple[Any, ...] | None:
             None,
             _register,
         )
-    for module, name in _RANDOM_SINGLETONS:  # A copy would give every piece the same numbers.
-        if obj is getattr(sys.modules.get(module), name, None):
-            return getattr, (Call(importlib.import_module, module), name)
+    if type(obj) is getattr(sys.modules.get("random"), "SystemRandom", None):  # It has no state to pickle.
+        return type(obj), ()
     return None
 
 

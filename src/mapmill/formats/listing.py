@@ -29,6 +29,8 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 # What Windows and macOS leave in folders, and what WSL and Hadoop leave beside files.
 _CLUTTER = {"desktop.ini", "thumbs.db", "ehthumbs.db", "$recycle.bin", "system volume information", "icon\r"}
 _CLUTTER_ENDS = ":Zone.Identifier", "_$folder$"
+#: In a worker process, these paths would mean other files.
+_OWN_DESCRIPTORS = "/dev/fd/", "/dev/stdin", "/proc/self/", "/proc/thread-self/"
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,7 +126,8 @@ def _expand(argument: str, save_stream: SaveStream) -> Iterator[InputFile]:
         yield saved_file(save_stream(argument), "stdin")
     elif os.path.lexists(argument) or not re.search(r"[*?[]", argument):
         mode = (status := os.stat(argument)).st_mode
-        if stat.S_ISDIR(mode) or (stat.S_ISREG(mode) and (status.st_size or _is_empty(argument))):
+        is_file = stat.S_ISREG(mode) and not os.path.abspath(argument).startswith(_OWN_DESCRIPTORS)
+        if stat.S_ISDIR(mode) or (is_file and (status.st_size or _is_empty(argument))):
             yield from files_at(argument, "" if stat.S_ISDIR(mode) else os.path.basename(argument), argument)
         else:
             yield saved_file(save_stream(argument), argument)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Lists, Nulls, Numbers, classes, column, concat
+from mapmill.columns import Column, Lists, Nulls, Numbers, column, concat
 from mapmill.columns.interruptible import interruptibly
 from mapmill.formats.base import Records
 from mapmill.model.context import Context
@@ -27,7 +27,11 @@ from mapmill.shuffle.runs import Block, one_group
 class Calls:
     """Use it in a `with` block, which calls setup first, and cleanup and close last."""
 
-    def __init__(self, program: Program, context: Context, scope: Scope, collector: Collector) -> None:
+    def __init__(
+        self, program: Program, context: Context, scope: Scope, collector: Collector, copy_number: int = 0
+    ) -> None:
+        """`copy_number` tells apart the copies that work on one piece or partition."""
+        self._stream = context.partition, copy_number
         self._program, self._context, self._scope, self._collector = program, context, scope, collector
         self._maps = program.role == "mapper"
         self._method = "map" if self._maps else "reduce"
@@ -37,14 +41,14 @@ class Calls:
             self._who += f" (step {scope.step.number + 1})"
 
     def __enter__(self) -> Calls:
-        try:
-            self._stage, own_classes = self._program.load_with_classes()
-        except Exception as error:
-            raise JobError(failures.describe(f"{self._who} could not be loaded", error)) from None
-        self._stage.context = self._context
-        self._by_batch = works_by_batch(self._stage, self._method) or not overrides(self._stage, self._method)
         with contextlib.ExitStack() as stack:
-            stack.enter_context(classes.using(own_classes))
+            try:
+                self._stage = stack.enter_context(self._program.in_use(self._stream))
+            except Exception as error:
+                raise JobError(failures.describe(f"{self._who} could not be loaded", error)) from None
+            self._stage.context = self._context
+            stage, method = self._stage, self._method
+            self._by_batch = works_by_batch(stage, method) or not overrides(stage, method)
             stack.push(self._close)
             self._call_hook("setup")
             self._ending = stack.pop_all()

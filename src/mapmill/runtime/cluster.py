@@ -125,6 +125,7 @@ class Cluster(Site):
         if slots is None:
             journal.save("slots", slots := plan.limits.workers)
         plan = replace(plan, scratch=plan.scratch.make(), limits=replace(plan.limits, workers=slots))
+        plan = self._plan_for_workers(work, plan, must_leave=True) or plan
         modules = user_modules(work.steps)
         # A pattern that backtracks on a thread would keep the GIL from the Dask worker for good.
         in_processes = work.needs_processes or bool(modules) or plan.uses_re

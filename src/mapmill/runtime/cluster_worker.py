@@ -9,7 +9,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
-import multiprocessing
 import os
 import pickle
 import platform
@@ -68,11 +67,10 @@ class _Job:
             if self._idle:
                 return self._idle.pop()
         if not self._ticket.in_processes:
-            return Threads(Host(bundle.load_plan(self._nearby)))
+            (plan := bundle.load_plan(self._nearby)).settings.apply_to_process()
+            return Threads(Host(plan))
         from mapmill.runtime.processes import Processes
 
-        # Dask's workers are daemons, which may have no children lest they be orphaned. Ours see to that.
-        multiprocessing.current_process().daemon = False
         return Processes(
             functools.partial(bundle.load_plan, self._nearby), 1, self._ticket.timeout is not None
         )

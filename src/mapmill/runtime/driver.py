@@ -18,7 +18,7 @@ from mapmill.model.counters import Counters
 from mapmill.model.description import Step
 from mapmill.model.errors import MapmillError, UsageError
 from mapmill.model.options import Options
-from mapmill.runtime import memory, observing, surroundings
+from mapmill.runtime import memory, observing, stdout
 from mapmill.runtime.closing import closing_events
 from mapmill.runtime.commit import RenamedFolder
 from mapmill.runtime.console import Console
@@ -29,11 +29,13 @@ from mapmill.runtime.layouts import Layouts
 from mapmill.runtime.plan import Plan, StepPlan, apply_options, plan_step
 from mapmill.runtime.scope import MAIN_OUTPUT, Chunk, Part
 from mapmill.runtime.scratch import ScratchFolder
-from mapmill.runtime.shipping import Shipper, interactive_sources
 from mapmill.runtime.sites import Site, ThisMachine, Work
 from mapmill.runtime.stepping import Stepper
 from mapmill.runtime.tasks import is_outage, scratch_error
 from mapmill.runtime.vectorized import vectorize_steps
+from mapmill.usercode.files import interactive_sources, standard_library_first
+from mapmill.usercode.library_settings import stop_if_importing
+from mapmill.usercode.shipping import Shipper
 
 #: Finds a job's input files. Any that it has to make go in the scratch folder.
 Source = Callable[[ScratchFolder], list[InputFile]]
@@ -91,9 +93,11 @@ class Driver:
             listener(event)
 
     def run(self, source: Source) -> Summary:
+        stop_if_importing()
         try:
             with self._interrupts, contextlib.ExitStack() as self._cleanup:
-                self._cleanup.enter_context(surroundings.print_to_stderr())
+                self._cleanup.enter_context(stdout.switched())
+                self._cleanup.enter_context(standard_library_first())
                 self._cleanup.push(lambda _, error, __: self._leave_scratch(error))
                 summary = self._run(source)
         except BaseException as error:
@@ -133,19 +137,28 @@ class Driver:
         is_small = sum(file.size * (4 if codec_of(file.name) else 1) for file in files) < _SMALL_INPUT
         shipper = Shipper()
         runnable = vectorize_steps(self._steps, options, is_small, self._emit, files)
-        steps = [plan_step(number, step, shipper) for number, step in enumerate(runnable)]
+        steps = [plan_step(number, *both, shipper) for number, both in enumerate(zip(self._steps, runnable))]
         for step in steps if self._kept else steps[-1:]:
             step.output_format.check_codec(options.compress)
         self._cleanup.enter_context(classes.using(shipper.classes))
         # Workers share one seed for hash(); this process has another.
-        workers_only = options.task_timeout is not None or shipper.calls_hash
+        workers_only = options.task_timeout is not None or shipper.contents.calls_hash
         needs_processes = workers_only or any(step.in_python for step in steps)
         used: list[InputFormat | OutputFormat] = [
             *steps[0].input_formats.values(),
             *(step.output_format for step in steps),
         ]
         arrow_bytes = memory.ARROW * any(each.uses_arrow for each in used)
-        work = Work(self._steps, files, outputs, needs_processes, workers_only, is_small, arrow_bytes)
+        work = Work(
+            self._steps,
+            files,
+            outputs,
+            needs_processes,
+            workers_only,
+            is_small,
+            arrow_bytes,
+            shipper.contents,
+        )
         self._site = self._open_site()
         self._cleanup.callback(self._site.close)
         limits = self._site.limits(work)
@@ -164,6 +177,7 @@ class Driver:
             observing.detail_wanted(options.listeners),
             interactive_sources(),
             None if storage.is_url(self._destination.path or "") else self._destination.path,
+            shipper.settings,
             bool(self._kept),
         )
         return work

@@ -7,7 +7,7 @@ import traceback
 from mapmill.columns.arrays import UnwritableError
 from mapmill.columns.keys import UnusableKeyError
 from mapmill.model.errors import BadRecordError
-from mapmill.runtime.shipping import PACKAGE, is_user_file
+from mapmill.usercode.files import PACKAGE, is_user_file
 
 KEY_KINDS = "None, numbers, str, bytes, dates or tuples of them"
 

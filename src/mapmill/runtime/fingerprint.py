@@ -21,10 +21,10 @@ from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
 from typing import Any
 
-from mapmill.model.purity import closure_of, codes
 from mapmill.model.version import __version__
-from mapmill.runtime.interpreter_settings import InterpreterSettings
-from mapmill.runtime.shipping import is_user_file
+from mapmill.usercode.files import is_user_file
+from mapmill.usercode.interpreter_settings import InterpreterSettings
+from mapmill.usercode.source import closure_of, nested_code
 
 # What does not pickle, as the parts that say what it does.
 _PARTS: dict[type, Callable[[Any], Any]] = {
@@ -39,7 +39,7 @@ _BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "_abc_impl", "_value
 
 
 def fingerprint(description: Any, side_files: Iterable[str]) -> bytes:
-    describer, settings = _Describer(), repr(InterpreterSettings.capture()._replace(log_level=None))
+    describer, settings = _Describer(), InterpreterSettings.capture().describe()
     try:
         digest = hashlib.sha256(describer.describe((__version__, sys.version, settings, description)))
     except Exception:  # What cannot be described cannot be shown to be unchanged.
@@ -110,7 +110,7 @@ class _Describer:
         if isinstance(value, type):
             members = {name: member for name, member in vars(value).items() if name not in _BOOKKEEPING}
             return None if is_installed else (value.__bases__, members)
-        names = sorted({name for code in codes(value.__code__) for name in code.co_names})
+        names = sorted({name for code in nested_code(value.__code__) for name in code.co_names})
         used = {} if is_installed else {name: value.__globals__.get(name) for name in names}
         # A module's settings may have been changed since it was imported: settings.LIMIT = 5.
         modules = [

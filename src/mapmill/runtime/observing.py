@@ -25,7 +25,6 @@ from mapmill.model.events import Detail, Mapped, Observations, Sample, StageOutl
 from mapmill.model.steps import overrides
 from mapmill.runtime.plan import StepPlan, is_ready
 from mapmill.runtime.scope import Scope
-from mapmill.runtime.shipping import unpack
 from mapmill.shuffle.ready import Join
 from mapmill.shuffle.runs import Block
 
@@ -110,7 +109,7 @@ def _mapper_code(scope: Scope) -> Any:
     """The step's mapper as it was given, if it has only one. A class is not made, which might be slow."""
     [program, *others] = scope.step.mappers.values()
     try:
-        return None if others else unpack(program.code).code
+        return None if others else program.code.unpack().code
     except Exception:  # The task says so itself, when it loads the mapper.
         return None
 

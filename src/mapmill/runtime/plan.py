@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,13 +16,16 @@ from mapmill.model.errors import InputMissingError, UsageError
 from mapmill.model.events import Detail, Event, Notice
 from mapmill.model.hadoop_keys import configured
 from mapmill.model.options import Options
-from mapmill.model.purity import is_stateless
 from mapmill.model.steps import Mapper, Reducer, Stage, works_by_batch
 from mapmill.runtime.memory import Limits
 from mapmill.runtime.scratch import ScratchFolder
-from mapmill.runtime.shipping import Shipper, unpack
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.ready import Aggregate
+from mapmill.usercode.independence import is_independent
+from mapmill.usercode.interpreter_settings import InterpreterSettings
+from mapmill.usercode.library_settings import Import
+from mapmill.usercode.random_streams import Stream
+from mapmill.usercode.shipping import PackedCode, Shipper
 
 
 @dataclass(frozen=True)
@@ -30,20 +34,21 @@ class Program:
 
     role: str
     name: str
-    code: bytes
+    code: PackedCode
     #: Whether its work may be cut anywhere, and shared among copies, with the same result.
     independent: bool
     in_python: bool
     is_ready: bool
-    uses_re: bool
 
     def load(self) -> Any:
-        """A fresh copy, as a Mapper or Reducer."""
-        return self.load_with_classes()[0]
+        """A fresh copy, as a Mapper or Reducer. It is only for a look at its methods and attributes."""
+        return _as_stage(self.code.unpack().code, self.role)
 
-    def load_with_classes(self) -> tuple[Any, dict[str, type]]:
-        parcel = unpack(self.code)
-        return _as_stage(parcel.code, self.role), parcel.classes
+    @contextlib.contextmanager
+    def in_use(self, stream: Stream) -> Iterator[Stage]:
+        """A fresh copy to run. See `PackedCode.in_use`."""
+        with self.code.in_use(stream) as code:
+            yield _as_stage(code, self.role)
 
 
 def _as_stage(code: Any, role: str) -> Stage:
@@ -65,7 +70,7 @@ class StepPlan:
     input_formats: Mapping[str, InputFormat]
     combiner: Program | None
     reducer: Program
-    partitioner: bytes | None
+    partitioner: PackedCode | None
     partitions_in_python: bool
     parts: int
     ordering: Ordering
@@ -79,6 +84,12 @@ class StepPlan:
     @property
     def programs(self) -> list[Program]:
         return [*self.mappers.values(), self.reducer, *filter(None, [self.combiner])]
+
+    @property
+    def objects_in_place(self) -> list[Any]:
+        """What its code uses that cannot be copied to another process."""
+        packed = [*(program.code for program in self.programs), *filter(None, [self.partitioner])]
+        return [each for code in packed for each in code.in_place]
 
     @property
     def in_python(self) -> bool:
@@ -104,7 +115,9 @@ class Plan:
     observed: Detail
     sources: Mapping[str, Any]
     output_path: str | None
+    settings: InterpreterSettings
     keeps_steps: bool = False
+    worker_imports: Sequence[Import] = ()
 
     def keeps(self, step: StepPlan) -> bool:
         """Whether --keep-steps saves this step's pairs."""
@@ -116,7 +129,7 @@ class Plan:
 
     @property
     def uses_re(self) -> bool:
-        return any(program.uses_re for step in self.steps for program in step.programs)
+        return any(program.code.uses_re for step in self.steps for program in step.programs)
 
     def encodes(self, step: StepPlan) -> bool:
         return self.writes_files and step.number == len(self.steps) - 1
@@ -140,23 +153,28 @@ def apply_options(steps: Sequence[Step], options: Options, emit: Callable[[Event
     return steps
 
 
-def plan_step(number: int, step: Step, shipper: Shipper) -> StepPlan:
-    def program(code: Any, role: str) -> Program:
-        return _program(code, role, shipper)
-
+def plan_step(number: int, written: Step, step: Step, shipper: Shipper) -> StepPlan:
+    """`written` is the step as its author wrote it, and `step` what the vectorizer made of that."""
+    mappers = zip(_by_pattern(written.mapper), step.mappers)
     return StepPlan(
         number,
         step.title,
-        {pattern: program(mapper, "mapper") for pattern, mapper in _by_pattern(step.mapper)},
+        {pattern: _program(own, mapper, "mapper", shipper) for (pattern, own), mapper in mappers},
         {
             pattern: configured(formats.input_format(given), step.conf)
             for pattern, given in _by_pattern(step.input_format)
         },
-        program(step.combiner, "combiner") if step.combiner is not None and step.parts else None,
-        program(step.reducer, "reducer"),
-        shipper.pack(step.partitioner, "partitioner") if step.partitioner else None,
-        step.partitioner is not None
-        and (shipper.last_uses_re or not hasattr(step.partitioner, "partition_batch")),
+        _program(written.combiner, step.combiner, "combiner", shipper)
+        if step.combiner is not None and step.parts
+        else None,
+        _program(written.reducer, step.reducer, "reducer", shipper),
+        partitioner := shipper.pack(step.partitioner, "partitioner") if step.partitioner else None,
+        partitioner is not None
+        and (
+            partitioner.uses_re
+            or partitioner.draws_from_modules
+            or not hasattr(step.partitioner, "partition_batch")
+        ),
         step.parts,
         Ordering(step.descending, step.group_by),
         step.sort_values,
@@ -171,18 +189,17 @@ def _by_pattern(given: Any) -> Iterable[tuple[str, Any]]:
     return given.items() if isinstance(given, dict) else [("*", given)]
 
 
-def _program(code: Any, role: str, shipper: Shipper) -> Program:
-    packed, uses_re = shipper.pack(code, role), shipper.last_uses_re
+def _program(written: Any, code: Any, role: str, shipper: Shipper) -> Program:
+    independent = is_independent(written, role, shipper.classes.values())
+    in_python = code is not None
     if is_stage(code):
-        kind = code if isinstance(code, type) else type(code)
-        independent = code.independent_records if role == "mapper" else code.independent_keys
-        method = "map" if role == "mapper" else "reduce"
+        kind, method = code if isinstance(code, type) else type(code), "map" if role == "mapper" else "reduce"
         in_python = code.needs_process or (kind not in (Mapper, Reducer) and not works_by_batch(code, method))
-        # Nothing can stop `re` on a thread. Our own stages call it through `interruptibly`.
-        in_python |= uses_re and not kind.__module__.startswith("mapmill.")
-    else:
-        independent, in_python = code is None or is_stateless(code), code is not None
-    return Program(role, name_of(code), packed, independent, in_python, is_ready(code), uses_re)
+    packed = shipper.pack(code, role, may_share_process=not in_python)
+    # Nothing can stop `re` on a thread. Our own stages call it through `interruptibly`.
+    in_python |= packed.uses_re and not getattr(code, "__module__", "").startswith("mapmill.")
+    in_python |= packed.draws_from_modules
+    return Program(role, name_of(code), packed, independent, in_python, is_ready(code))
 
 
 def _side_files(given: Sequence[str] | Mapping[str, str]) -> dict[str, str]:

@@ -1,137 +1,149 @@
 """Worker processes, for steps that run in Python.
 
-Each worker is a loky pool of one, since a death breaks its whole pool. loky starts workers afresh,
-as `spawn` does, but without running the user's script again.
+Each worker is a fresh interpreter that reads pickled calls from a pipe: see `worker`. Unlike with
+multiprocessing, the user's script is not run again, a daemon process may start workers, and one worker can
+be killed or can die without breaking the others.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import gc
-import linecache
 import os
 import pickle
-import re
 import signal
+import subprocess
 import sys
-import threading
-import time
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-import cloudpickle
-import loky
-import psutil
-
-from mapmill.model.errors import JobError
-from mapmill.runtime import failures
+from mapmill.columns import pickling
+from mapmill.runtime import worker
 from mapmill.runtime.backends import Backend
 from mapmill.runtime.plan import Plan
-from mapmill.runtime.scope import Host, Outcome
-from mapmill.runtime.tasks import AttemptLostError, Task, run_task
+from mapmill.runtime.scope import Outcome
+from mapmill.runtime.tasks import AttemptLostError, Task
 
-_host: Host | JobError  # In a worker, the job that it serves, or why it cannot.
+_BOOTSTRAP = (
+    "import pickle, sys; sys.path[:], sys.argv[:] = pickle.load(sys.stdin.buffer); "
+    f"import {worker.__name__} as worker; worker.serve()"
+)
 
 
 def sent_by_pickle(plan: Plan) -> Callable[[], Plan]:
-    return functools.partial(pickle.loads, cloudpickle.dumps(plan))
+    return functools.partial(pickle.loads, pickling.dumps(plan))
+
+
+class _Worker:
+    """One process, and the thread that waits for its answers."""
+
+    def __init__(self, load_plan: Callable[[], Plan]) -> None:
+        # Tasks use every core already, so NumPy's BLAS gets one thread unless the user chose otherwise.
+        # With one seed, all workers agree on hash(key) and on the order of a set.
+        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"}
+        command = [sys.executable, "-P", "-X", f"utf8={sys.flags.utf8_mode}", "-c", _BOOTSTRAP]
+        with _deaf_to_ctrl_c() as options:
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, **options
+            )
+        self._thread = ThreadPoolExecutor(1, "mapmill-worker")
+        self.started = self._thread.submit(self._start, load_plan)
+
+    def _start(self, load_plan: Callable[[], Plan]) -> None:
+        assert self._process.stdout
+        with self._talking():
+            self._send((sys.path, sys.argv))
+            while not (line := self._process.stdout.readline()).endswith(worker.READY):
+                if not line:  # Any other line was printed by a site's start-up code.
+                    raise EOFError
+        self._ask(load_plan)
+
+    def submit(self, task: Task) -> Future[Outcome]:
+        def run() -> Outcome:
+            self.started.result()
+            outcome: Outcome = self._ask(task)
+            return outcome
+
+        return self._thread.submit(run)
+
+    def _send(self, message: Any) -> None:
+        assert self._process.stdin
+        self._process.stdin.write(pickling.dumps(message))
+        self._process.stdin.flush()
+
+    def _ask(self, request: Any) -> Any:
+        assert self._process.stdout
+        with self._talking():
+            self._send(pickling.dumps(request))
+            answer = pickle.load(self._process.stdout)
+        if isinstance(answer, BaseException):
+            raise answer
+        return answer
+
+    @contextlib.contextmanager
+    def _talking(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, EOFError, pickle.UnpicklingError):
+            code = self._process.wait()
+            how = signal.Signals(-code).name if -code in list(signal.Signals) else f"exit code {code}"
+            raise AttemptLostError(f"its worker died ({how})") from None
+
+    def kill(self) -> None:
+        if self._process.poll() is None:
+            worker.kill_descendants(self._process.pid)
+            self._process.kill()
+        self._thread.shutdown(cancel_futures=True)
+        with contextlib.suppress(OSError), self._process:  # This closes the pipes, and waits for the end.
+            pass
+
+
+@contextlib.contextmanager
+def _deaf_to_ctrl_c() -> Iterator[dict[str, Any]]:
+    """Options for a process that ignores Ctrl-C from its first instruction on. The driver will end it."""
+    if sys.platform == "win32":
+        yield {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield {}
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class Processes(Backend):
     def __init__(self, load_plan: Callable[[], Plan], workers: int, wait_for_start: bool) -> None:
         """With `wait_for_start`, a worker's start-up does not count towards its first task's time."""
         self._load_plan, self._workers, self._wait_for_start = load_plan, workers, wait_for_start
-        self._idle: list[Any] = []
-        self._busy: dict[Future[Outcome], Any] = {}
+        self._all: list[_Worker] = []
+        self._busy: dict[Future[Outcome], _Worker] = {}
 
     @property
     def slots(self) -> int:
         return self._workers
 
-    def _start(self) -> Any:
-        # Unless the user chose otherwise, NumPy's BLAS does not start a thread per core in each worker.
-        settings = {"OPENBLAS_NUM_THREADS": os.environ.get("OPENBLAS_NUM_THREADS", "1")}
-        settings["PYTHONHASHSEED"] = "0"  # So that all agree on hash(key).
-        context = loky.backend.get_context("loky")
-        return loky.ProcessPoolExecutor(
-            1, context=context, initializer=_prepare, initargs=(os.getpid(),), env=settings
-        )
-
     def submit(self, task: Task) -> Future[Outcome]:
-        is_new = not self._idle
-        worker = self._start() if is_new else self._idle.pop()
-        future: Future[Outcome] = Future()
-        self._busy[future] = worker
-        try:
-            if is_new:
-                # Sent as a task: start-up arguments too large for a pipe would hold up the driver.
-                ready = worker.submit(_take_plan, self._load_plan)
-                if self._wait_for_start:
-                    ready.result()
-            started: Future[Outcome] = worker.submit(_run, task)
-        except loky.BrokenProcessPool as error:
-            future.set_exception(error)
-            return future
-        self._busy[started] = self._busy.pop(future)
-        return started
+        idle = next((each for each in self._all if each not in self._busy.values()), None)
+        if idle is None:
+            self._all.append(idle := _Worker(self._load_plan))
+            if self._wait_for_start:
+                idle.started.exception()
+        self._busy[future := idle.submit(task)] = idle
+        return future
 
     def result(self, future: Future[Outcome]) -> Outcome:
-        error = future.exception()
-        if isinstance(error, loky.BrokenProcessPool):
+        if isinstance(future.exception(), AttemptLostError) and future in self._busy:
             self.abandon(future)
-            code = re.search(r"exit codes of the workers are \{(.+?)\}", str(error))
-            raise AttemptLostError(f"its worker died ({code[1]})" if code else "its worker died")
-        if future in self._busy:
-            self._idle.append(self._busy.pop(future))
+        self._busy.pop(future, None)
         return future.result()
 
     def abandon(self, future: Future[Outcome]) -> None:
-        self._busy.pop(future).shutdown(kill_workers=True)
+        self._all.remove(lost := self._busy.pop(future))
+        lost.kill()
 
     def close(self) -> None:
         # Killing is quicker than asking, and an idle worker has flushed all that it printed.
-        for worker in (*self._busy.values(), *self._idle):
-            worker.shutdown(kill_workers=True)
-        self._busy, self._idle = {}, []
-
-
-def _prepare(driver: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The driver answers Ctrl-C, and ends the workers.
-    if sys.stderr is None:  # Under pythonw.exe, which IDLE uses.
-        sys.stderr = open(os.devnull, "w", encoding="utf-8", errors="backslashreplace")  # noqa: SIM115
-    else:
-        os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    gc.set_threshold(20_000)  # Steps make many short-lived tuples, and few cycles.
-    threading.Thread(target=_exit_with, args=(driver,), daemon=True).start()
-
-
-def _exit_with(driver: int) -> None:
-    with contextlib.suppress(psutil.Error):
-        parent = psutil.Process(driver)
-        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.25)
-    for child in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            child.kill()
-    os._exit(1)
-
-
-def _take_plan(load_plan: Callable[[], Plan]) -> None:
-    global _host
-    try:
-        _host = Host(load_plan())
-        linecache.cache.update(_host.plan.sources)
-    except Exception as error:
-        _host = JobError(failures.describe("a worker could not load the job", error))
-
-
-def _run(task: Task) -> Outcome:
-    if isinstance(_host, JobError):
-        raise _host
-    try:
-        return run_task(_host, task)
-    finally:
-        sys.stderr.flush()
+        while self._all:
+            self._all.pop().kill()
+        self._busy.clear()

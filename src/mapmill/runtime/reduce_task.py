@@ -15,13 +15,12 @@ from mapmill.model.errors import JobError, brief
 from mapmill.runtime import failures, observing
 from mapmill.runtime.calls import Calls
 from mapmill.runtime.collector import Collector
+from mapmill.runtime.external_sort import ExternalSort, merge_into_one
 from mapmill.runtime.scope import MAIN_OUTPUT, Part, Scope
-from mapmill.shuffle.buffer import GroupBuffer
 from mapmill.shuffle.groups import LongGroup, whole_groups
-from mapmill.shuffle.merge import Span, groups_to_merge, merge_runs
-from mapmill.shuffle.ordering import VALUE_ORDER, Ordering, sort_within
-from mapmill.shuffle.runs import Block, Run, one_group, write_blocks
-from mapmill.shuffle.spool import Stored
+from mapmill.shuffle.merge import Span, merge_runs
+from mapmill.shuffle.ordering import VALUE_ORDER, sort_within
+from mapmill.shuffle.runs import Block, Run, one_group
 
 
 @dataclass(frozen=True)
@@ -35,19 +34,7 @@ class MergeTask:
     span: Span | None = None
 
     def run(self, scope: Scope) -> None:
-        scope.outcome.runs.append(_merge_into_one(self.runs, scope.step.ordering, scope, self.span))
-
-
-def _merge_into_one(runs: Sequence[Run], ordering: Ordering, scope: Scope, span: Span | None = None) -> Run:
-    merged: Run = []
-    for block in merge_runs(runs, scope.plan.scratch, ordering, scope.limits.merge_bytes, span):
-        scope.check_cancelled()
-        packed = Block(block.keys.pack(), block.groups.pack(), block.partitions)
-        merged += write_blocks(packed, ordering, scope.run_spool, scope.limits.block_bytes)
-        scope.count(
-            counters.SPILLED_RECORDS, len(block.groups.items) if isinstance(merged[-1].ref, Stored) else 0
-        )
-    return merged
+        scope.outcome.runs.append(merge_into_one(self.runs, scope.step.ordering, scope, self.span))
 
 
 @dataclass(frozen=True)
@@ -79,7 +66,8 @@ class ReduceTask:
 
         collector = Collector(emit, sorts_keys=False, whole_records=False)
         merged = merge_runs(self.runs, scope.plan.scratch, step.ordering, limits.merge_bytes, self.span)
-        with Calls(step.reducer, scope.context("r", self.partition), scope, collector) as calls:
+        context, copy_number = scope.context("r", self.partition), self.number * step.reducer.independent
+        with Calls(step.reducer, context, scope, collector, copy_number) as calls:
             for groups in whole_groups(merged, step.ordering, limits.long_group_bytes):
                 if isinstance(groups, LongGroup):
                     _reduce_long_group(groups, calls, scope)
@@ -133,19 +121,8 @@ def _reduce_long_group(group: LongGroup, calls: Calls, scope: Scope) -> None:
 
 def _sort_on_disk(parts: Iterator[Column], scope: Scope) -> Iterator[Column]:
     """Sort one key's values with the shuffle itself, each value being its own key."""
-    limits, runs = scope.limits, list[Run]()
-
-    def write_run(block: Block) -> None:
-        runs.append(write_blocks(block, VALUE_ORDER, scope.run_spool, limits.block_bytes))
-
-    buffer = GroupBuffer(write_run, limits.buffer_bytes // 2, VALUE_ORDER)
+    sort = ExternalSort(scope, VALUE_ORDER, scope.limits.buffer_bytes // 2)
     for values in parts:
-        scope.check_cancelled()
-        buffer.add(values, values)
-    buffer.flush()
-    scope.run_spool.close()
-    while groups := groups_to_merge(runs, limits.fan_in, limits.fan_in):
-        runs[: sum(map(len, groups))] = [_merge_into_one(group, VALUE_ORDER, scope) for group in groups]
-        scope.run_spool.close()
-    for block in merge_runs(runs, scope.plan.scratch, VALUE_ORDER, limits.merge_bytes):
+        sort.add(values, values)
+    for block in sort.drain():
         yield block.groups.items

@@ -6,12 +6,13 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mapmill.columns import kernel
 from mapmill.formats import storage
 from mapmill.formats.listing import InputFile
 from mapmill.model.description import Step
+from mapmill.model.errors import UsageError
 from mapmill.model.events import Event, Notice
 from mapmill.model.options import Options, show_size
 from mapmill.model.wording import counted
@@ -24,6 +25,8 @@ from mapmill.runtime.scheduler import Scheduler
 from mapmill.runtime.scope import Host
 from mapmill.runtime.threads import Threads
 from mapmill.shuffle.spool import Allowance
+from mapmill.usercode.copying import Contents
+from mapmill.usercode.library_settings import find_library_settings
 
 _INLINE_SECONDS = 0.3
 _RESUMABLE_AFTER_SECONDS = 10  # From then on, finished tasks go to disk even if memory would hold them.
@@ -43,6 +46,7 @@ class Work:
     is_small: bool
     #: What PyArrow takes in each process, if a format needs it.
     arrow_bytes: int
+    contents: Contents
 
 
 class Site(ABC):
@@ -62,6 +66,24 @@ class Site(ABC):
 
     def close(self) -> None:  # noqa: B027
         pass
+
+    def _plan_for_workers(self, work: Work, plan: Plan, must_leave: bool) -> Plan | None:
+        """None if the job would give another answer in worker processes, and so has to stay in this one.
+
+        A job that `must_leave` never runs here, so it gives the workers' answer at every size.
+        """
+        advice = "in the setup() of a Mapper or Reducer"
+        if in_place := [each for step in plan.steps for each in step.objects_in_place]:
+            problem = f"the job uses a {type(in_place[0]).__name__} object that cannot be copied to a worker"
+            if must_leave:
+                raise UsageError(f"{problem}. Make it {advice}")
+            self._emit(Notice(f"{problem}, so it runs on one core. To use all, make that {advice}"))
+            return None
+        imports, setting = find_library_settings(work.contents.libraries, work.contents.source_files)
+        if setting:
+            outcome = "If the steps need it" if must_leave else "So the job runs on one core. To use all"
+            self._emit(Notice(f"{setting}\n{outcome}, do that {advice}"))
+        return None if setting and not must_leave else replace(plan, worker_imports=imports)
 
 
 class ThisMachine(Site):
@@ -94,11 +116,16 @@ class ThisMachine(Site):
         host = Host(plan, Allowance(plan.limits.keep_bytes, time.monotonic() + _RESUMABLE_AFTER_SECONDS))
 
         def workers() -> Backend:
-            if not work.needs_processes:
+            has_objects_in_place = any(step.objects_in_place for step in plan.steps)
+            if not work.needs_processes and not has_objects_in_place:
                 return Threads(host)
+            if not (for_workers := self._plan_for_workers(work, plan, work.workers_only)):
+                return InlineAtFirst(host, workers, math.inf)
             from mapmill.runtime.processes import Processes, sent_by_pickle
 
-            return Processes(sent_by_pickle(plan), plan.limits.workers, options.task_timeout is not None)
+            return Processes(
+                sent_by_pickle(for_workers), plan.limits.workers, options.task_timeout is not None
+            )
 
         if not work.workers_only and plan.limits.workers == 1:
             return InlineAtFirst(host, workers, math.inf)

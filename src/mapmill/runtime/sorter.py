@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, classes
+from mapmill.columns import Column
 from mapmill.columns.kernel import I64
 from mapmill.model import counters
 from mapmill.model.errors import BadRecordError, JobError, brief
 from mapmill.runtime import failures, observing
 from mapmill.runtime.calls import Calls
 from mapmill.runtime.collector import Collector
+from mapmill.runtime.external_sort import ExternalSort
 from mapmill.runtime.scope import Scope
-from mapmill.runtime.shipping import unpack
 from mapmill.shuffle.buffer import GroupBuffer
+from mapmill.shuffle.groups import LongGroup, whole_groups
 from mapmill.shuffle.partition import hash_partitions
 from mapmill.shuffle.ranges import merge_samples, sample_keys, sample_size
 from mapmill.shuffle.ready import Aggregate
 from mapmill.shuffle.runs import Block, write_blocks
 from mapmill.shuffle.spool import Stored
-from mapmill.shuffle.steady import SteadyBuffer
 
 _BATCH = 1 << 15
+#: A job's own combiner gets a task's pairs in lots of this many. Float addition is not associative, so the
+#: cuts must not depend on the memory budget, or on how the values happen to be stored.
+COMBINER_LOT = 1 << 20
 
 
 class Sorter:
@@ -46,37 +52,43 @@ class Sorter:
         partition = self._partitioner() if step.parts > 1 and not step.total_order else None
         limit //= 2 if own_combiner else 1
         self._runs = GroupBuffer(self._write_run, limit, step.ordering, self._aggregate, partition)
-        self._uncombined: GroupBuffer | SteadyBuffer | None = None
-        if own_combiner and own_combiner.is_ready:
-            self._uncombined = GroupBuffer(
-                self._combine, limit, step.ordering, own_combiner.load(), sorts=False
-            )
-        elif own_combiner:
-            in_order = not own_combiner.independent  # Otherwise it cannot tell.
-            self._uncombined = SteadyBuffer(self._combine, limit, step.ordering, sorts=in_order)
+        self._lots, self._room = 0, COMBINER_LOT
+        self._lot = ExternalSort(scope, step.ordering, limit) if own_combiner else None
 
     def add(self, keys: Column, values: Column) -> None:
         if self._combiner or self._aggregate:
             self._scope.count(counters.COMBINE_INPUT_RECORDS, len(keys))
-        (self._uncombined.add if self._uncombined else self._add_to_run)(keys, values)
+        if not self._lot:
+            self._add_to_run(keys, values)
+            return
+        while len(keys) >= self._room:
+            self._lot.add(keys[: self._room], values[: self._room])
+            keys, values = keys[self._room :], values[self._room :]
+            self._combine_lot()
+        if len(keys):
+            self._lot.add(keys, values)
+            self._room -= len(keys)
 
     def finish(self) -> None:
-        if self._uncombined:
-            self._uncombined.flush()
+        if self._room < COMBINER_LOT:
+            self._combine_lot()
         self._finishing = True
         self._runs.flush()
 
     def _add_to_run(self, keys: Column, values: Column) -> None:
         self._runs.add(keys, self._aggregate.create(values) if self._aggregate else values)
 
-    def _combine(self, groups: Block) -> None:
-        assert self._combiner
-        scope = self._scope
+    def _combine_lot(self) -> None:
+        assert self._combiner and self._lot
+        scope, limits = self._scope, self._scope.limits
         collector = Collector(self._add_to_run, sorts_keys=True, whole_records=False)
-        with Calls(self._combiner, scope.context("m", self._task), scope, collector) as calls:
-            for batch in groups.cut_values(scope.limits.batch_bytes):
-                calls.reduce(batch)
+        by_whole_key = replace(scope.step.ordering, group_by=None)
+        with Calls(self._combiner, scope.context("m", self._task), scope, collector, self._lots) as calls:
+            for groups in whole_groups(self._lot.drain(), by_whole_key, limits.long_group_bytes):
+                for batch in [groups] if isinstance(groups, LongGroup) else groups.cut(limits.batch_bytes):
+                    calls.reduce(batch)
         collector.flush()
+        self._lots, self._room = self._lots + 1, COMBINER_LOT
 
     def _write_run(self, groups: Block) -> None:
         scope, step, outcome = self._scope, self._scope.step, self._scope.outcome
@@ -100,10 +112,9 @@ class Sorter:
         step = self._scope.step
         if step.partitioner is None:
             return lambda keys: hash_partitions(step.ordering.group_keys(keys), step.parts)
-        partitioner, own_classes, _ = unpack(step.partitioner)
-        by_batch = getattr(partitioner, "partition_batch", lambda *_: NotImplemented)
+        packed, uses = step.partitioner, itertools.count()
 
-        def partition_of(key: Any) -> int:
+        def partition_of(partitioner: Any, key: Any) -> int:
             try:
                 index = partitioner(key, step.parts)
                 if not hasattr(index, "__index__") or not 0 <= index < step.parts:
@@ -116,15 +127,16 @@ class Sorter:
                     failures.describe(f"the partitioner failed at the key {brief(key)}", error)
                 ) from None
 
-        def of_batch(keys: Column) -> I64:
+        def of_batch(partitioner: Any, keys: Column) -> I64:
+            by_batch = getattr(partitioner, "partition_batch", lambda *_: NotImplemented)
             if (given := by_batch(keys, step.parts)) is not NotImplemented:
                 return _checked(given, len(keys), step.parts)
-            return np.fromiter(map(partition_of, keys), np.int64, len(keys))
+            return np.fromiter(map(functools.partial(partition_of, partitioner), keys), np.int64, len(keys))
 
         def partitions(keys: Column) -> I64:
             batches = (keys[start : start + _BATCH] for start in range(0, len(keys), _BATCH))
-            with classes.using(own_classes):
-                return np.concatenate(list(map(of_batch, batches)))
+            with packed.in_use((self._task, next(uses))) as partitioner:
+                return np.concatenate([of_batch(partitioner, batch) for batch in batches])
 
         return partitions
 

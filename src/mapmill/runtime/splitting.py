@@ -35,10 +35,14 @@ _OPENING_COST = 4 << 10  # Opening a file takes as long as reading this much.
 _BYTES_PER_PAIR = 64  # After a chain's first step, a piece has split_size / 64 pairs.
 
 
+def _shows_cuts(step: StepPlan) -> bool:
+    """A job's own combiner may add floats. Then where its tasks end must depend on the input alone."""
+    return step.combiner is not None and not step.combiner.is_ready
+
+
 def _task_size(plan: Plan, step: StepPlan, total: int) -> int:
     """A few tasks for each worker, so that they finish together."""
-    # A combiner that adds floats would show where tasks end, so there they ignore the workers.
-    shows_cuts = step.combiner and not step.combiner.is_ready
+    shows_cuts = _shows_cuts(step)
     shares = 16 if shows_cuts else 4 * plan.limits.workers
     shares *= max(1, -(-total // (shares * LARGEST_TASK)))
     if step.in_python or shows_cuts:
@@ -74,16 +78,19 @@ def tasks_for_files(plan: Plan, files: Sequence[InputFile], split_size: int) -> 
             for start, stop in pairwise([0, *cuts, file.size]):
                 yield route, Piece(file, number, start, stop)
 
-    return _pack(step, pieces(), task_size, _OPENING_COST)
+    return _pack(step, pieces(), task_size, lambda piece: piece.size + _OPENING_COST)
 
 
 def tasks_for_pairs(
     plan: Plan, step: StepPlan, parts: Sequence[Sequence[Chunk]], split_size: int
 ) -> list[MapTask]:
-    total = sum(chunk.size for part in parts for chunk in part)
+    rows = sum(chunk.rows for part in parts for chunk in part)
+    # How many bytes pairs take depends on the kind of column that holds them.
+    total = (
+        rows * _BYTES_PER_PAIR if _shows_cuts(step) else sum(chunk.size for part in parts for chunk in part)
+    )
     task_size, piece_rows = _task_size(plan, step, total), max(split_size // _BYTES_PER_PAIR, 1)
     if _cuts_freely(step, "*") and total:
-        rows = sum(chunk.rows for part in parts for chunk in part)
         piece_rows = max(rows * max(task_size // 8, _SMALLEST_CUT // 8) // total, 1)
 
     def pieces() -> Iterator[tuple[Route, PairsPiece]]:
@@ -92,7 +99,10 @@ def tasks_for_pairs(
             for start in range(0, max(bounds[-1], 1), piece_rows):
                 yield ("*", "*"), pairs_piece(chunks, bounds, start, min(piece_rows, bounds[-1] - start))
 
-    return _pack(step, pieces(), task_size, 1)
+    def size_of(piece: PairsPiece) -> int:
+        return (piece.rows * _BYTES_PER_PAIR if _shows_cuts(step) else piece.size) + 1
+
+    return _pack(step, pieces(), task_size, size_of)
 
 
 def pairs_piece(chunks: Sequence[Chunk], bounds: Sequence[int], start: int, rows: int) -> PairsPiece:
@@ -102,13 +112,13 @@ def pairs_piece(chunks: Sequence[Chunk], bounds: Sequence[int], start: int, rows
 
 
 def _pack(
-    step: StepPlan, pieces: Iterable[tuple[Route, Any]], task_size: int, overhead: int
+    step: StepPlan, pieces: Iterable[tuple[Route, Any]], task_size: int, size_of: Callable[[Any], int]
 ) -> list[MapTask]:
     tasks: list[MapTask] = []
     packed: list[Any] = []
     filled = 0
     for number, (route, piece) in enumerate(pieces):
-        size = piece.size + overhead
+        size = size_of(piece)
         if not tasks or tasks[-1].route != route or filled + size // 2 > task_size:
             packed, filled = [], 0
             tasks.append(MapTask(step.number, len(tasks), route, number, packed))

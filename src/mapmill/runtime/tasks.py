@@ -10,7 +10,7 @@ from mapmill.columns.keys import UnusableKeyError
 from mapmill.columns.times import UnusableTimeError
 from mapmill.formats.storage import StoreError
 from mapmill.model.errors import JobError, MapmillError, OutputError
-from mapmill.runtime import failures, paging
+from mapmill.runtime import failures, paging, stdout
 from mapmill.runtime.map_task import MapTask, PairsPiece
 from mapmill.runtime.reduce_task import MergeTask, ReduceTask
 from mapmill.runtime.scope import Host, Outcome, Scope
@@ -35,7 +35,8 @@ def is_outage(error: BaseException | None) -> bool:
 
 def run_task(host: Host, task: Task) -> Outcome:
     try:
-        return _attempt(host, task)
+        with stdout.to_stderr():
+            return _attempt(host, task)
     except MapmillError as error:
         if is_outage(error):
             raise OutageError(str(error)) from None

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Lists, Numbers, Tuples
+from mapmill.columns import Column, Lists, Numbers, Tuples, column
 from mapmill.shuffle.ready import Aggregate
 from mapmill.vectorize.combining import ONE, WHOLE, Combining, state_name
 from mapmill.vectorize.stages import VectorizedReducer
@@ -26,7 +26,13 @@ class FoldingReducer(VectorizedReducer, Aggregate):
         def field(term: Any) -> Any:
             if term == ONE:
                 return Numbers(np.ones(len(values), np.int64))
-            return values if term == WHOLE else values.fields[term]
+            if term == WHOLE:
+                return values
+            return (
+                values.fields[term]
+                if isinstance(values, Tuples)
+                else column([value[term] for value in values])
+            )
 
         fields = [field(term) for _, term in self._combining.fields]
         return Tuples(*fields) if len(fields) > 1 else fields[0]

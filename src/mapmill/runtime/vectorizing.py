@@ -26,6 +26,7 @@ from mapmill.runtime import memory
 from mapmill.runtime.vectorized import is_plain_code
 from mapmill.runtime.vectorized_folds import FoldingReducer
 from mapmill.runtime.vectorized_partitioner import VectorizedPartitioner
+from mapmill.usercode.independence import is_independent
 from mapmill.vectorize.combining import Combining, combining
 from mapmill.vectorize.machine import PATIENCE, Cost
 from mapmill.vectorize.meanings import UnsettledError
@@ -131,7 +132,9 @@ class Vectorizing:
         is_unparsed = getattr(sample and sample[1], "is_parsed_by_python", False)
         for mapper in mappers:
             sample = self._tried(step, mapper, sample, cost)
-            sees_one_file = isinstance(mapper, VectorizedMapper) and not mapper.independent_records
+            sees_one_file = isinstance(mapper, VectorizedMapper) and not is_independent(
+                mapper.original, "mapper"
+            )
             if sees_one_file and len(self.explanations) == 1 and self._files_are_small():
                 mapper.needs_process = True
             # Every batch with a bad record is interpreted.
@@ -224,6 +227,8 @@ def _hooks_may_yield(code: Any) -> bool:
 
 
 def _combining(stage: Any, shape: Shape) -> Combining | None:
-    if not isinstance(stage, Vectorized) or shape is None or _has_hooks(stage.original):
+    if not isinstance(stage, Vectorized) or shape is None or not is_independent(stage.original, "reducer"):
+        return None
+    if _has_hooks(stage.original):
         return None
     return combining(stage.program, shape)

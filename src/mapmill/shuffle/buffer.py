@@ -148,12 +148,14 @@ class GroupBuffer:
         return None
 
     def flush(self) -> None:
-        if len(self._table):
-            self._full(self._drain())
-        else:
-            self._reset()
+        if block := self.drain():
+            self._full(block)
 
-    def _drain(self) -> Block:
+    def drain(self) -> Block | None:
+        """Empty the buffer, and return its groups rather than hand them to `full`."""
+        if not len(self._table):
+            self._reset()
+            return None
         encoded, values = self._table.strings(self._plain_kind), self._values
         keys = encoded if self._plain_kind else concat(self._first_keys)
         self._reset()  # Frees the hash table before the sort needs room.

@@ -19,10 +19,9 @@ from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
 from typing import Any
 
-from mapmill.model.purity import is_users_function
 from mapmill.vectorize import meanings
 from mapmill.vectorize.operations import OPERATIONS
-from mapmill.vectorize.outside import Outside, UnknownError, has_effects, is_plain, is_pure
+from mapmill.vectorize.outside import Outside, UnknownError, has_effects, is_plain, is_pure, is_users_function
 from mapmill.vectorize.program import Apply, Branch, Copy, Instruction, Program
 from mapmill.vectorize.records import field_names
 from mapmill.vectorize.source import UnsupportedError

@@ -10,28 +10,18 @@ import math
 import re
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, is_dataclass
+from itertools import count, cycle, groupby, repeat, tee
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 from types import FunctionType, ModuleType
 from typing import Any
 
-from mapmill.model.purity import codes, is_constant, value_of
+from mapmill.columns.instances import is_named_tuple
+from mapmill.usercode.allow_list import METHODS, Behaviour, allow_list
+from mapmill.usercode.effects import effects_of
+from mapmill.usercode.source import value_of
 
-# fmt: off
-#: Names in the stateless modules whose result is not decided by their arguments, or that act outside.
-_IMPURE = frozenset({
-    "attrgetter", "defaultdict", "dir", "getattr", "getcontext", "hash", "id", "locals", "methodcaller",
-    "now", "object", "prcal", "print", "prmonth", "samples", "setcontext", "setfirstweekday", "super",
-    "today", "utcnow",
-})
-#: Names that change an argument or their owner, or whose results share an iterator.
-_MUTATING = frozenset({
-    "add", "append", "appendleft", "clear", "delitem", "difference_update", "discard", "extend",
-    "extendleft", "groupby", "heapify", "heappop", "heappush", "heappushpop", "heapreplace", "iadd", "iand",
-    "iconcat", "imul", "insert", "insort", "insort_left", "insort_right", "intersection_update", "ior",
-    "isub", "ixor", "move_to_end", "pack_into", "pop", "popitem", "popleft", "remove", "reverse", "rotate",
-    "setdefault", "setitem", "sort", "subtract", "symmetric_difference_update", "tee", "update",
-})
-# fmt: on
+#: Pure functions that columns cannot use: their results never end, share an iterator or change with use.
+_NOT_FOR_COLUMNS = count, cycle, defaultdict, groupby, repeat, tee
 _ATOMS = frozenset({str, bytes, int, bool, type(None), PurePosixPath, PureWindowsPath})
 _CONTAINERS = list, tuple, dict, set, frozenset, deque
 _UNCHANGING: tuple[type, ...] = type(None), type, re.Match, enum.Enum, type({}.values())
@@ -56,7 +46,11 @@ class Outside:
             value = value_of(self.function, self.path[0]) if self.function else instance
             for name in self.path[1:]:
                 found = inspect.getattr_static(value, name)
-                is_trusted = isinstance(value, PurePath | ModuleType) or is_constant(value, {})
+                is_trusted = (
+                    isinstance(value, PurePath | ModuleType)
+                    or _is_library_class(value)
+                    or allow_list().is_constant(value)
+                )
                 if not is_trusted and hasattr(found, "__get__"):
                     if not isinstance(found, FunctionType | staticmethod):
                         raise UnknownError(name)  # A property, say.
@@ -73,48 +67,67 @@ class Outside:
         return callable(value) and bool(value == self.expected)
 
 
+def _is_library_class(value: Any) -> bool:
+    return isinstance(value, type) and allow_list().behaviour_of(value) is not None
+
+
 def has_effects(name: str) -> bool:
     """Whether an attribute of this name might do more than give a value."""
-    return name in _IMPURE or name in _MUTATING or name.startswith("__")
+    return METHODS.get(name) in (Behaviour.MUTATES, Behaviour.NOTICEABLE) or name.startswith("__")
+
+
+def is_users_function(value: Any) -> bool:
+    return type(value) is FunctionType and not allow_list().behaviour_of(value)
 
 
 def is_pure(function: Any) -> bool:
-    """Whether a call depends on its arguments alone. A user's function may still change those."""
-    reached: dict[int, FunctionType] = {}
-    if not is_constant(function, reached):
+    """Whether a call depends on its arguments alone, and ends. A user's function may still change those."""
+    if function in _NOT_FOR_COLUMNS or isinstance(function, functools.partial):
         return False
-    if isinstance(function, type) and issubclass(function, tuple) and holds_state(function):
+    if isinstance(function, type) and holds_state(function):
         return False
-    if not reached:
-        name = getattr(function, "__name__", None)
-        return name is not None and not has_effects(name)
-    names = {name for user in reached.values() for code in codes(user.__code__) for name in code.co_names}
-    return not names & {*_IMPURE, "stderr"} - {"defaultdict"}
+    is_users = is_users_function(function)
+    if is_users and inspect.isgeneratorfunction(function):  # A loop would list all of its items first.
+        return False
+    return not effects_of(function, shares_arguments=not is_users).obstacle
 
 
 def holds_state(kind: type) -> bool:
     """Whether a class attribute could change, which its instances would show."""
+    if _is_library_class(kind):
+        return False
     own = (member for name, member in vars(kind).items() if not name.startswith(("__", "_field")))
-    return not all(hasattr(member, "__get__") or is_constant(member, {}) for member in own)
+    return not all(hasattr(member, "__get__") or is_plain(member, mutable=False) for member in own)
 
 
 def is_plain(value: Any, mutable: bool = True) -> bool:
     """Whether it is data that runs none of the user's code. NaN is not: its identity can show."""
-    kind: Any = type(value)
-    if kind in (tuple, frozenset) or (mutable and kind in (list, set, dict, Counter)):
-        items = [*value, *value.values()] if isinstance(value, dict) else value
-        return _ATOMS.issuperset(map(type, items)) or all(is_plain(item, mutable) for item in items)
-    if kind is float:
-        return not math.isnan(value)
-    if isinstance(value, tuple):
-        return _is_pure_type(kind) and is_plain(tuple(value), mutable=False)
-    is_data = not callable(value) and kind is not ModuleType
-    return kind in _ATOMS or (is_data and _is_pure_type(kind) and is_constant(value, {}))
+    level = [value]
+    for _ in range(_DEEPEST):
+        kinds = set(map(type, level)) - _ATOMS
+        if not kinds:
+            return True
+        below: list[Any] = []
+        for kind in kinds:
+            members: list[Any] = [member for member in level if type(member) is kind]
+            if kind in (tuple, frozenset) or (mutable and kind in (list, set, dict, Counter)):
+                for member in {id(member): member for member in members}.values():
+                    below += [*member, *member.values()] if isinstance(member, dict) else member
+            elif issubclass(kind, tuple) and _is_pure_type(kind):
+                if not is_plain(tuple(map(tuple, members)), mutable=False):
+                    return False
+            elif kind is float:
+                if any(map(math.isnan, members)):
+                    return False
+            elif kind not in allow_list().immutable_types or callable(members[0]):
+                return False
+        level = below
+    return False  # It may hold itself.
 
 
 @functools.lru_cache(maxsize=64)
 def _is_pure_type(kind: Any) -> bool:
-    return is_pure(kind)
+    return is_named_tuple(kind) and is_pure(kind)
 
 
 def are_shareable(values: list[Any], deep: bool) -> bool:

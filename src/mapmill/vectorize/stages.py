@@ -18,8 +18,9 @@ from mapmill.columns.interruptible import interruptibly
 from mapmill.columns.keys import encode_keys
 from mapmill.model.counters import Counters
 from mapmill.model.description import is_stage, name_of
-from mapmill.model.purity import codes, is_stateless
 from mapmill.model.steps import Mapper, Pairs, Reducer, Stage
+from mapmill.usercode.effects import effects_of
+from mapmill.usercode.source import nested_code
 from mapmill.vectorize.machine import Cost, Machine, Placed
 from mapmill.vectorize.meanings import MOST_ITEMS, TooLargeError, UnsettledError
 from mapmill.vectorize.outside import UnknownError
@@ -61,6 +62,9 @@ def compile_stage(code: Any, method: str) -> Program:
             if not outside.accepts(outside.look_up(stage), program.may_mutate):
                 problem = f"it might change {'.'.join(outside.path)}"
                 raise UnsupportedError.at(function, function.__code__.co_firstlineno, problem)
+    # A reducer's values may be records with any fields, and columns admit only those that are plain data.
+    if stage is None and method != "reduce" and (obstacle := effects_of(function).obstacle):
+        raise UnsupportedError(str(obstacle))
     return program
 
 
@@ -68,7 +72,9 @@ def _names_assigned(stage: Any) -> set[str]:
     """The attributes and globals that its methods assign."""
     kind = stage if isinstance(stage, type) else type(stage)
     methods = [part for base in kind.__mro__ for part in vars(base).values() if type(part) is FunctionType]
-    steps = (step for part in methods for code in codes(part.__code__) for step in dis.get_instructions(code))
+    steps = (
+        step for part in methods for code in nested_code(part.__code__) for step in dis.get_instructions(code)
+    )
     return {step.argval for step in steps if step.opname in ("STORE_ATTR", "STORE_GLOBAL")}
 
 
@@ -165,6 +171,10 @@ class Vectorized(Stage):
         """Looked up after setup, which may have loaded a table."""
         if self._constants is None:
             self.given_up, constants = True, dict(self.program.constants)
+            if self._instance is not None and (
+                obstacle := effects_of(getattr(self._instance, self.method)).obstacle
+            ):
+                raise UnsettledError(str(obstacle))
             for name, outside in self.program.outside.items():
                 try:
                     value = constants[name] = outside.look_up(self._instance)
@@ -202,22 +212,12 @@ class Vectorized(Stage):
 class VectorizedMapper(Vectorized, Mapper):
     method = "map"
 
-    def __init__(self, original: Any, program: Program) -> None:
-        super().__init__(original, program)
-        self.independent_records = (
-            original.independent_records if is_stage(original) else is_stateless(original)
-        )
-
     def map_batch(self, keys: Column, values: Column) -> Any:
         return self.on_batch(keys, values)
 
 
 class VectorizedReducer(Vectorized, Reducer):
     method = "reduce"
-
-    def __init__(self, original: Any, program: Program) -> None:
-        super().__init__(original, program)
-        self.independent_keys = original.independent_keys if is_stage(original) else is_stateless(original)
 
     def reduce_batch(self, keys: Column, groups: Lists[Any]) -> Any:
         return self.on_batch(keys, groups)

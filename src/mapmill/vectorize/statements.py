@@ -359,6 +359,9 @@ class Statements(Expressions):
         leaves = any(isinstance(part, Exit) and part.label in (loop.after, END) for part in walk(whole))
         if leaves and self.helpers_in_python > calls:  # It might never return from one of them.
             raise self.refuse(node, "a helper would be called for the items after the loop is left")
+        if found and any(isinstance(part, Exit) and part.label == END for part in walk(whole)):
+            # What is built up after the loop could have raised before the return.
+            raise self.refuse(node, "the loop both builds up a variable and returns")
         self.body.append(Block(loop.after, whole))
         self.unset = after
         for name, (statement, _) in found.items():

@@ -24,7 +24,7 @@ from mapmill.compat.workplace import Supplies
 from mapmill.formats.base import InputFormat
 from mapmill.model import hadoop_keys
 from mapmill.model.options import Options
-from mapmill.model.purity import is_stateless
+from mapmill.usercode.effects import effects_of
 
 
 def as_chain(job: MRJob, settings: Mapping[str, str], skips_records: bool) -> tuple[Job, dict[str, Any]]:
@@ -158,9 +158,9 @@ class _Step:
         if any(kind.__module__ != protocol.__name__ for kind in self._protocols(role)):
             return False
         hook = self._step.hooks.get(role)
-        if inspect.ismethod(hook):
-            return is_stateless(hook.__func__) and _ignores_self(hook.__func__.__code__)
-        return hook is None or is_stateless(hook)
+        if inspect.ismethod(hook) and not _ignores_self(hook.__func__.__code__):
+            return False
+        return hook is None or not effects_of(hook).state
 
 
 def _ignores_self(code: CodeType) -> bool:

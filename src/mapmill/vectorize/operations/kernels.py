@@ -129,7 +129,7 @@ def parse_decimals(data: U8, starts: I64, ends: I64, digits: I64, forms: I64) ->
             if 48 <= byte <= 57 and count < 18:
                 number = number * 10 + (byte - 48)
                 count += 1
-            elif byte == 46 and form == WHOLE:
+            elif byte == 46 and form == WHOLE and end - at <= WHOLE:
                 form = end - at - 1
             else:
                 break

@@ -1,0 +1,186 @@
+"""A pickler whose every load gives an independent copy of the user's code that behaves like the original.
+
+cloudpickle does the work. It is corrected where it would share a class between loads, or part a module
+from its functions' globals.
+"""
+
+from __future__ import annotations
+
+import dis
+import enum
+import functools
+import importlib
+import inspect
+import io
+import marshal
+import operator
+import pickle
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from mapmill.columns.classes import TOKEN
+from mapmill.columns.objects import ATOMS
+from mapmill.columns.pickling import Call, Pickler
+from mapmill.usercode import random_streams
+from mapmill.usercode.source import nested_code
+
+_MODULE_BASICS = "__name__", "__package__", "__path__", "__file__"
+_IMPORT_NAME = dis.opmap["IMPORT_NAME"]
+_PICKLED_BY_PICKLE = frozenset({*ATOMS, bytearray, dict, frozenset, list, set, tuple, FunctionType})
+
+
+@dataclass
+class Contents:
+    """What was met while code was pickled."""
+
+    #: For each class that was copied, the token that all of its copies bear.
+    tokens: dict[type, str] = field(default_factory=dict)
+    #: Random generators, by id.
+    generators: dict[int, Any] = field(default_factory=dict)
+    #: The globals and attributes that the code names.
+    names: set[str] = field(default_factory=set)
+    #: The modules that it refers to or imports, and that are not copied with it.
+    modules: set[str] = field(default_factory=set)
+    source_files: set[str] = field(default_factory=set)
+    #: Whether it calls hash(), which for strings differs from one interpreter to the next.
+    calls_hash: bool = False
+
+    @property
+    def libraries(self) -> set[str]:
+        return {module.partition(".")[0] for module in self.modules}
+
+    @property
+    def mentions_random(self) -> bool:
+        uses_numpy_random = "numpy" in self.libraries and "random" in self.names
+        return uses_numpy_random or any("random" in module.split(".") for module in self.modules)
+
+    def add(self, other: Contents) -> None:
+        self.tokens |= other.tokens
+        self.generators |= other.generators
+        self.names |= other.names
+        self.modules |= other.modules
+        self.source_files |= other.source_files
+        self.calls_hash |= other.calls_hash
+
+
+class CopyingPickler(Pickler):
+    def __init__(self, file: io.BytesIO, tokens: dict[type, str]) -> None:
+        """`tokens` are those of the classes that earlier stages have."""
+        super().__init__(file)
+        self.contents = Contents(dict(tokens))
+        self.in_place: list[Any] = []
+        self._modules: dict[int, Call] = {}
+
+    def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is CodeType:  # cloudpickle would drop its file name, which tracebacks need.
+            self._note_code(obj)
+            return marshal.loads, (marshal.dumps(obj),)
+        if type(obj) is ModuleType and obj.__name__ in cloudpickle.list_registry_pickle_by_value():
+            members = {name: value for name, value in vars(obj).items() if self._keeps_member(name, value)}
+            return operator.getitem, ((self._module(vars(obj)),), 0), members, None, None, _fill_module
+        if random_streams.is_generator(obj):
+            if place := random_streams.module_of(obj):
+                self.contents.modules.add(place[0])
+                return getattr, (Call(importlib.import_module, place[0]), place[1])
+            self.contents.generators[id(obj)] = obj
+        reduced = super().reducer_override(obj)
+        if isinstance(obj, ModuleType):
+            self.contents.modules.add(obj.__name__)
+        elif reduced is NotImplemented and inspect.isroutine(obj) | isinstance(obj, type):
+            self.contents.modules.add(getattr(obj, "__module__", None) or "builtins")
+        if not isinstance(reduced, tuple) or len(reduced) < 6 or reduced[0] is functools.singledispatch:
+            return reduced
+        make, arguments, state, *_, set_state = reduced
+        if isinstance(obj, FunctionType):
+            return (
+                make,
+                (arguments[0], Call(vars, self._module(obj.__globals__)), *arguments[2:]),
+                *reduced[2:],
+            )
+        # With no tracking id, which comes last but one, a load makes a new class.
+        named: Any = obj.__members__ if isinstance(obj, enum.EnumType) else {}
+        members = {name: _own_attributes(member) for name, member in named.items()}
+        finish = functools.partial(_finish_class, set_state, self._token(obj))
+        return make, (*arguments[:-2], None, arguments[-1]), (state, members), None, None, finish
+
+    def _module(self, namespace: dict[str, Any]) -> Call:
+        basics = {name: namespace[name] for name in _MODULE_BASICS if name in namespace}
+        return self._modules.setdefault(id(namespace), Call(_new_module, basics))
+
+    def _token(self, kind: type) -> str:
+        tokens = self.contents.tokens
+        return tokens.setdefault(kind, f"{kind.__module__}:{kind.__qualname__}#{len(tokens)}")
+
+    def _keeps_member(self, name: str, value: Any) -> bool:
+        return name != "__builtins__"
+
+    def _note_code(self, outermost: CodeType) -> None:
+        self.contents.source_files.add(outermost.co_filename)
+        for code in nested_code(outermost):
+            self.contents.names.update(code.co_names)
+            self.contents.calls_hash |= code.co_name != "__hash__" and "hash" in code.co_names
+            if _IMPORT_NAME in code.co_code[::2]:
+                steps = dis.get_instructions(code)
+                self.contents.modules.update(step.argval for step in steps if step.opcode == _IMPORT_NAME)
+
+
+class InPlacePickler(CopyingPickler):
+    """Refers to each object that cannot be pickled by its index in `in_place`.
+
+    Given `names`, it leaves out a module's members that hold such an object and that no code names.
+    """
+
+    def __init__(self, file: io.BytesIO, tokens: dict[type, str], names: set[str] | None = None) -> None:
+        super().__init__(file, tokens)
+        self._names = names
+
+    def persistent_id(self, obj: Any) -> int | None:
+        if type(obj) in _PICKLED_BY_PICKLE or isinstance(obj, type) or type(obj) in self.dispatch_table:
+            is_file = isinstance(obj, io.TextIOWrapper) and obj not in (sys.stdout, sys.stderr)
+            if not is_file:
+                return None
+        try:
+            if Pickler.reducer_override(self, obj) is NotImplemented:
+                obj.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        except Exception:
+            self.in_place.append(obj)
+            return len(self.in_place) - 1
+        return None
+
+    def _keeps_member(self, name: str, value: Any) -> bool:
+        if (
+            self._names is None
+            or name in self._names
+            or name == "__builtins__"
+            or isinstance(value, ModuleType)
+        ):
+            return super()._keeps_member(name, value)
+        trial = InPlacePickler(io.BytesIO(), {}, None)
+        trial.dump(value)
+        return not trial.in_place
+
+
+def _new_module(basics: dict[str, Any]) -> ModuleType:
+    module = ModuleType(basics.get("__name__", ""))
+    _fill_module(module, basics)
+    return module
+
+
+def _fill_module(module: ModuleType, members: dict[str, Any]) -> None:
+    vars(module).update(members)
+
+
+def _own_attributes(member: enum.Enum) -> dict[str, Any]:
+    return {name: value for name, value in vars(member).items() if not name.endswith("_")}
+
+
+def _finish_class(set_state: Callable[..., Any], token: str, kind: Any, state: tuple[Any, Any]) -> None:
+    set_state(kind, state[0])
+    type.__setattr__(kind, TOKEN, token)
+    for name, attributes in state[1].items():
+        vars(kind[name]).update(attributes)

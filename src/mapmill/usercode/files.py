@@ -1,0 +1,76 @@
+"""Which source files and modules are the user's own."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.machinery
+import importlib.util
+import itertools
+import linecache
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_DEPENDENCIES = "click", "cloudpickle", "fsspec", "llvmlite", "msgspec", "numba", "numpy", "psutil", "rich"
+
+
+def is_user_file(path: str | None) -> bool:
+    """Whether a source file is the user's own, and not part of an installed package."""
+    if not path or not path.endswith(".py") or path.startswith((PACKAGE, _STANDARD_LIBRARY)):
+        return False
+    return "site-packages" not in path and "dist-packages" not in path
+
+
+def user_modules() -> list[ModuleType]:
+    modules = [(name, module) for name, module in list(sys.modules.items()) if type(module) is ModuleType]
+    return [m for name, m in modules if m.__name__ == name and is_user_file(vars(m).get("__file__"))]
+
+
+def interactive_sources() -> dict[str, Any]:
+    """The linecache entries of notebook cells, whose source is in no file."""
+    entries = linecache.cache.copy().items()
+    return {name: entry for name, entry in entries if entry[1:2] == (None,) and not os.path.exists(name)}
+
+
+@contextlib.contextmanager
+def standard_library_first() -> Iterator[None]:
+    """Keep a user's queue.py or select.py from standing in for a module that is imported during a run.
+
+    Large jobs import more than small ones, and workers import everything afresh.
+    """
+    reserved = {f"{name}.py" for name in (*sys.stdlib_module_names, *_DEPENDENCIES)}
+    ahead = itertools.takewhile(lambda folder: folder + os.sep != _STANDARD_LIBRARY, sys.path)
+    shadowing = [folder for folder in ahead if not reserved.isdisjoint(_names_in(folder))]
+    places = [(sys.path.index(folder), folder) for folder in shadowing]
+    if shadowing:
+        sys.path.sort(key=shadowing.__contains__)
+    try:
+        yield
+    finally:
+        for place, folder in places:
+            if folder in sys.path:
+                sys.path.remove(folder)
+                sys.path.insert(place, folder)
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder or ".")
+    except OSError:
+        return []
+
+
+def import_file(name: str, path: str) -> ModuleType:
+    """Import a file under any name, and leave no __pycache__ beside it."""
+    spec = importlib.util.spec_from_file_location(
+        name, path, loader=importlib.machinery.SourceFileLoader(name, path)
+    )
+    assert spec
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    return module

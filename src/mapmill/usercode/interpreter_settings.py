@@ -1,0 +1,118 @@
+"""The settings of Python, its standard library and NumPy that a script may have made before it runs a job.
+
+Workers take these over, so that a step behaves there as it does in the calling process. They inherit the
+environment, the working folder and sys.path as any child process does.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+_LOCALE_CATEGORIES = "LC_COLLATE", "LC_CTYPE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"
+
+
+def _get_locale(locale: Any) -> dict[str, str]:
+    return {name: locale.setlocale(getattr(locale, name)) for name in _LOCALE_CATEGORIES}
+
+
+def _set_locale(locale: Any, names: dict[str, str]) -> None:
+    for category, name in names.items() - _get_locale(locale).items():
+        with contextlib.suppress(locale.Error) if category == "LC_CTYPE" else contextlib.nullcontext():
+            locale.setlocale(getattr(locale, category), name)
+
+
+def _get_csv(csv: Any) -> tuple[int, dict[str, dict[str, Any]]]:
+    options = [name for name in dir(csv.get_dialect("excel")) if not name.startswith("_")]
+    dialects = {name: csv.get_dialect(name) for name in csv.list_dialects()}
+    return csv.field_size_limit(), {n: {o: getattr(d, o) for o in options} for n, d in dialects.items()}
+
+
+def _set_csv(csv: Any, settings: tuple[int, dict[str, dict[str, Any]]]) -> None:
+    csv.field_size_limit(settings[0])
+    for name, options in settings[1].items():
+        csv.register_dialect(name, **options)
+
+
+def _get_warning_filters(_: Any) -> list[Any]:
+    """A filter for a library's own warning class would make every worker import that library."""
+    return [entry for entry in warnings.filters if entry[2].__module__ == "builtins"]
+
+
+def _set_warning_filters(_: Any, filters: list[Any]) -> None:
+    warnings.resetwarnings()
+    for action, message, category, module, line in filters:
+        patterns = (getattr(pattern, "pattern", pattern) or "" for pattern in (message, module))
+        warnings.filterwarnings(action, next(patterns), category, next(patterns), line, append=True)
+
+
+def _set_limits(_: Any, limits: tuple[int, int]) -> None:
+    sys.set_int_max_str_digits(limits[0])
+    sys.setrecursionlimit(max(limits[1], sys.getrecursionlimit()))
+
+
+def _set_log_level(logging: Any, level: int | None) -> None:
+    if level is not None:
+        logging.basicConfig(level=level)  # This does nothing where logging is set up already.
+
+
+#: For each module with settings for the whole process: how to read them, and how to make them.
+_PROCESS_WIDE: dict[str, tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]] = {
+    "calendar": (
+        lambda calendar: calendar.firstweekday(),
+        lambda calendar, day: calendar.setfirstweekday(day),
+    ),
+    "csv": (_get_csv, _set_csv),
+    "locale": (_get_locale, _set_locale),
+    "logging": (lambda logging: logging.root.level if logging.root.handlers else None, _set_log_level),
+    "sys": (lambda _: (sys.get_int_max_str_digits(), sys.getrecursionlimit()), _set_limits),
+    "warnings": (_get_warning_filters, _set_warning_filters),
+}
+
+
+class InterpreterSettings(NamedTuple):
+    #: By module. One that the caller has not imported has had no settings made.
+    process_wide: dict[str, Any]
+    decimal_context: Any
+    numpy_errors: dict[str, Any]
+    numpy_printing: dict[str, Any]
+
+    @classmethod
+    def capture(cls) -> InterpreterSettings:
+        import decimal
+
+        import numpy as np
+
+        modules = {name: sys.modules[name] for name in _PROCESS_WIDE if name in sys.modules}
+        process_wide = {name: _PROCESS_WIDE[name][0](module) for name, module in modules.items()}
+        return cls(process_wide, decimal.getcontext().copy(), dict(np.geterr()), dict(np.get_printoptions()))
+
+    def describe(self) -> str:
+        """The settings that can change a result, as text that is the same in every process that has them."""
+        defaults = {name: get(importlib.import_module(name)) for name, (get, _) in _PROCESS_WIDE.items()}
+        settings = defaults | self.process_wide | {"logging": None, "warnings": None}
+        context = self.decimal_context.copy()
+        context.clear_flags()
+        return repr((settings, context, self.numpy_errors, self.numpy_printing))
+
+    def apply_to_process(self) -> None:
+        for name, settings in self.process_wide.items():
+            _PROCESS_WIDE[name][1](importlib.import_module(name), settings)
+
+    @contextlib.contextmanager
+    def for_this_thread(self) -> Iterator[None]:
+        """Each thread has its own of these. Whatever a step does to them is undone at the end."""
+        import decimal
+
+        import numpy as np
+
+        with (
+            decimal.localcontext(self.decimal_context),
+            np.errstate(**self.numpy_errors),
+            np.printoptions(**self.numpy_printing),
+        ):
+            yield

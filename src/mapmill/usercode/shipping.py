@@ -1,0 +1,172 @@
+"""Pickle a user's code, so that every use, here or in another process, starts from the same copy."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import pickle
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from mapmill.columns import classes, pickling
+from mapmill.model.description import name_of
+from mapmill.model.errors import UsageError
+from mapmill.model.steps import Stage
+from mapmill.usercode import random_streams
+from mapmill.usercode.copying import Contents, CopyingPickler, InPlacePickler
+from mapmill.usercode.files import user_modules
+from mapmill.usercode.interpreter_settings import InterpreterSettings
+from mapmill.usercode.library_settings import is_understood
+
+_Dumped = tuple[bytes, CopyingPickler]
+_registry_lock = threading.Lock()
+
+
+class Copy(NamedTuple):
+    """One copy of a function, class or instance."""
+
+    code: Any
+    #: Its own copies of the classes whose instances may reach it, by token.
+    classes: dict[str, type]
+    #: What the functions of `random` and `numpy.random` draw from while it runs, by module.
+    module_generators: dict[str, Any]
+    #: All of its random generators, each with whether this is the first stage to have it.
+    generators: list[tuple[Any, bool]]
+
+
+class _Unpickler(pickle.Unpickler):
+    in_place: tuple[Any, ...]
+
+    def persistent_load(self, index: int) -> Any:
+        return self.in_place[index]
+
+
+@dataclass(frozen=True)
+class PackedCode:
+    pickled: bytes
+    #: Objects that cannot be pickled. Every copy uses the originals, so it must be in this process.
+    in_place: tuple[Any, ...]
+    #: Whether it uses the functions of `random` or `numpy.random`, whose state a whole process shares.
+    draws_from_modules: bool
+    uses_re: bool
+    #: Its place among the job's stages, in the order in which pairs flow.
+    number: int
+    settings: InterpreterSettings
+
+    def unpack(self) -> Copy:
+        unpickler = _Unpickler(io.BytesIO(self.pickled))
+        unpickler.in_place = self.in_place
+        copy: Copy = unpickler.load()
+        return copy
+
+    @contextlib.contextmanager
+    def in_use(self, stream: random_streams.Stream) -> Iterator[Any]:
+        """A fresh copy, with its own classes, settings and random numbers in force in this thread.
+
+        `stream` tells this use from the stage's others. It is all zeros for the first piece or partition.
+        """
+        copy = self.unpack()
+        for generator, is_first_stage in copy.generators:
+            if any(stream) or not is_first_stage:
+                random_streams.branch(generator, (self.number, *stream))
+        with (
+            classes.using(copy.classes),
+            self.settings.for_this_thread(),
+            random_streams.as_module_generators(copy.module_generators),
+        ):
+            yield copy.code
+
+
+class Shipper:
+    """Packs a job's code, and notes what it refers to. Pack it in the order in which pairs flow."""
+
+    def __init__(self) -> None:
+        self.settings = InterpreterSettings.capture()
+        self.contents = Contents()
+        self._packed = 0
+        self._module_generators: dict[str, Any] | None = None
+
+    @property
+    def classes(self) -> dict[str, type]:
+        """The originals of the classes copied so far that can be keys or values."""
+        return _value_classes(self.contents)
+
+    def pack(self, code: Any, role: str, may_share_process: bool = False) -> PackedCode:
+        """The user's modules go by value, with their globals as they are now."""
+        try:
+            pickled, pickler = self._dump(code, may_share_process, CopyingPickler)
+        except Exception:
+            pickled, pickler = self._dump_around_failures(code, role, may_share_process)
+        self.contents.add(pickler.contents)
+        self._packed += 1
+        uses = pickler.contents.mentions_random, "re" in pickler.contents.modules
+        return PackedCode(pickled, tuple(pickler.in_place), *uses, self._packed, self.settings)
+
+    def _dump_around_failures(self, code: Any, role: str, may_share_process: bool) -> _Dumped:
+        """A module may hold a connection or a lock, which the step may or may not use."""
+        try:
+            pickling.dumps(code)  # With importable modules by name, only a script's own objects can fail.
+            names = self._dump(code, may_share_process, InPlacePickler)[1].contents.names
+            return self._dump(code, may_share_process, functools.partial(InPlacePickler, names=names))
+        except Exception as error:
+            raise UsageError(
+                f"the {role} {name_of(code)} cannot be copied to a worker: {error}. "
+                "Open files, locks and connections in the setup() of a Mapper or Reducer"
+            ) from None
+
+    def _dump(
+        self, code: Any, may_share_process: bool, new_pickler: Callable[..., CopyingPickler]
+    ) -> _Dumped:
+        pickler = new_pickler(file := io.BytesIO(), self.contents.tokens)
+        met = pickler.contents
+
+        def module_generators() -> dict[str, Any]:
+            # An unknown library may draw from them too, but threads cannot each have their own.
+            uses_unknown_library = not all(map(is_understood, met.libraries))
+            if not met.mentions_random and (may_share_process or not uses_unknown_library):
+                return {}
+            self._module_generators = self._module_generators or random_streams.take_module_generators()
+            return self._module_generators
+
+        def generators() -> list[tuple[Any, bool]]:
+            return [(each, number not in self.contents.generators) for number, each in met.generators.items()]
+
+        later: Any = map(_Later, [lambda: _value_classes(met), module_generators, generators])
+        with _by_value(user_modules()):
+            pickler.dump(Copy(code, *later))
+        return file.getvalue(), pickler
+
+
+class _Later:
+    """Is pickled as what a function returns at that moment, when all that comes before it has been seen."""
+
+    def __init__(self, compute: Callable[[], Any]) -> None:
+        self._compute = compute
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        value = self._compute()
+        return type(value), (value,)
+
+
+def _value_classes(contents: Contents) -> dict[str, type]:
+    return {token: kind for kind, token in contents.tokens.items() if not issubclass(kind, Stage)}
+
+
+@contextlib.contextmanager
+def _by_value(modules: list[ModuleType]) -> Iterator[None]:
+    with _registry_lock:
+        already = cloudpickle.list_registry_pickle_by_value()
+        added = [module for module in modules if module.__name__ not in already]
+        try:
+            for module in added:
+                cloudpickle.register_pickle_by_value(module)
+            yield
+        finally:
+            for module in added:
+                cloudpickle.unregister_pickle_by_value(module)
