@@ -3,6 +3,7 @@ import os
 import pytest
 from support import mapmill, write
 
+from mapmill import InputError
 from mapmill.formats.listing import list_inputs
 from mapmill.formats.storage import is_url
 from mapmill.model.errors import InputMissingError
@@ -103,3 +104,10 @@ def test_files_of_one_name_get_different_names(folder):
 
 def test_a_windows_drive_is_not_a_url():
     assert [is_url(path) for path in ("C:\\data", "C://data", "c:/a", "s3://bucket")] == [False] * 3 + [True]
+
+
+def test_a_delta_table_is_refused_since_its_files_hold_deleted_rows(tmp_path):
+    write(tmp_path / "table/part-0.parquet", "")
+    write(tmp_path / "table/_delta_log/0.json", "{}")
+    with pytest.raises(InputError, match="is a Delta table"):
+        list_inputs([str(tmp_path / "table")], str)

@@ -85,7 +85,7 @@ def explained(job, lines=LINES, **options):
             "return next(it)",
         ),
         (
-            "import urllib.request\ndef path(x):\n    while x:\n        return urllib.request.os.path.abspath(x)",
+            "import urllib.request\ndef path(x):\n    while x:\n        return urllib.request.os.getenv(x)",
             "yield path(line), 1",
             "while x:",
         ),

@@ -17,6 +17,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import BinaryIO
 from urllib.parse import unquote
 
+from mapmill.formats import storage
 from mapmill.formats.storage import Version, is_url, is_web, size_of, version_of
 from mapmill.model.errors import InputError, InputMissingError
 
@@ -83,8 +84,19 @@ def list_inputs(arguments: Sequence[str], save_stream: SaveStream) -> list[Input
             raise InputError(f"cannot read {error.filename or argument}: {error.strerror or error}") from None
         if not found:
             raise InputMissingError(f"no files in {argument} (names that start with _ or . are skipped)")
+        if found[0].label != argument and any(file.name.endswith(".parquet") for file in found):
+            _refuse_table_with_log(argument)
         files += (_with_folder_columns(file) if "=" in file.label else file for file in found)
     return _with_distinct_names(files)
+
+
+def _refuse_table_with_log(folder: str) -> None:
+    """Such a table keeps the files of rows that were deleted or replaced, and only its log says which."""
+    for log, kind in ("_delta_log", "Delta"), (".hoodie", "Hudi"):
+        if not re.search(r"[*?[]", folder) and storage.exists(storage.join(folder, log)):
+            raise InputError(
+                f"{folder} is a {kind} table, which holds deleted rows too: export it as plain Parquet"
+            )
 
 
 def _with_folder_columns(file: InputFile) -> InputFile:
