@@ -116,6 +116,42 @@ def test_overwrite_leaves_no_earlier_part_and_a_failure_leaves_them_all(place, t
     assert list(contents(place)) == ["out1/part-r-00000", "out[1]/_SUCCESS", "out[1]/part-r-00000"]
 
 
+@everywhere
+def test_overwrite_takes_side_outputs_but_not_a_file_that_is_named_like_one(place, tmp_path):
+    class Aside(Mapper):
+        def map(self, offset, line):
+            self.context.write("aside", line, 1)
+
+    source, out = write(tmp_path / "in.txt", "a"), f"{place}/out"
+    for _ in range(2):
+        Job(Aside).run(source, out, overwrite=True)
+    put(f"{out}/sales-m-202401", "precious")
+    with pytest.raises(OutputError, match="holds sales-m-202401, which no job wrote"):
+        Job(Aside).run(source, out, overwrite=True)
+    assert contents(out)["sales-m-202401"] == b"precious"
+
+
+@on("hdfs")
+def test_overwrite_keeps_the_permissions_of_a_folder_in_hdfs(place, tmp_path):
+    from hdfs_native import AclEntry
+
+    source, out = write(tmp_path / "in.txt", "a"), storage.remote(f"{place}/out")
+    client = out.store.client
+
+    def permissions():
+        status = client.get_acl_status(out.path)
+        entries = [(entry.scope, entry.type, entry.name, entry.permissions) for entry in status.entries]
+        return status.owner, status.group, out.info()["permission"], entries
+
+    wordcount().run(source, f"{place}/out")
+    client.set_owner(out.path, "ann", "analysts")
+    client.set_permission(out.path, 0o710)
+    client.modify_acl_entries(out.path, [AclEntry("user", "access", "rwx", "bo")])
+    before = permissions()
+    wordcount().run(source, f"{place}/out", overwrite=True)
+    assert permissions() == before and before[:3] == ("ann", "analysts", 0o770)
+
+
 @on("s3")
 def test_a_reader_never_sees_success_over_an_incomplete_or_mixed_folder(place, tmp_path, monkeypatch):
     wordcount().run(write(tmp_path / "old", "a b c d"), f"{place}/out", reducers=4)

@@ -145,7 +145,7 @@ class Cluster(Site):
         for output in work.outputs:
             if isinstance(output, Folder):
                 with writing(output.label):
-                    storage.make_folder(output.attempts)
+                    output.make_hidden_folder(output.attempts)
                     storage.write_once(marker := storage.join(output.attempts, "driver"), b"")
                 files.append((f"the output {output.label}", marker, 0))
                 folders.append((f"the output {output.label}", output.attempts))

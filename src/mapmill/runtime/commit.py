@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import re
+import sys
 import zlib
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,18 +15,10 @@ from mapmill.formats import storage
 from mapmill.formats.listing import InputFile
 from mapmill.model.errors import MapmillError, OutputError, OutputExistsError, UsageError
 from mapmill.runtime.destinations import Destination, PartWriter
+from mapmill.runtime.job_files import SUCCESS, foreign_file
 from mapmill.runtime.owners import OWNER_PATTERN, is_dead, new_owner, release
+from mapmill.runtime.permissions import copy_permissions, make_folder_like
 from mapmill.runtime.scope import Chunk, Part
-
-SUCCESS = "_SUCCESS"
-_PART = r"(part|[A-Za-z0-9]+-[mr])-\d{5,}(\.(csv|jsonl|parquet))?(\.(gz|bz2|xz|zst|deflate))?"
-_JOB_FILE = rf"{_PART}|{SUCCESS}|_mapmill-[\w.-]+|_rejected/records\.jsonl"
-# Hadoop's checksums, and what a file manager leaves in a folder that it has shown.
-_LITTER = r"\..+\.crc|\.DS_Store|Thumbs\.db|desktop\.ini"
-
-
-def is_from_a_job(name: str) -> bool:
-    return re.fullmatch(f"{_JOB_FILE}|{_LITTER}", name) is not None
 
 
 @contextlib.contextmanager
@@ -70,7 +64,7 @@ class Folder(Destination):
     def _repair(self) -> None:
         for path, owner, _ in self._leftovers():
             if is_dead(owner):
-                storage.remove_folder(path)
+                _remove(path)
 
     def _check_existing(self) -> list[str]:
         """The files that publishing will replace."""
@@ -82,13 +76,16 @@ class Folder(Destination):
             raise OutputExistsError(
                 f"will not overwrite {self.label}: it is a file, and a job's output is a folder"
             )
-        names = list(storage.files_below(self.path))
-        for name in names:
-            if not is_from_a_job(name):
-                raise OutputExistsError(
-                    f"will not overwrite {self.label}: it holds {name}, which no job wrote"
-                )
-        return names
+        return self._files_to_replace(self.path)
+
+    def _files_to_replace(self, folder: str) -> list[str]:
+        files = storage.files_below(folder)
+        if name := foreign_file(folder, files):
+            raise OutputExistsError(
+                f"will not overwrite {self.label}: it holds {name}, which no job wrote, as far as mapmill "
+                "can tell. Move it away, or choose another output"
+            )
+        return list(files)
 
     def begin(self, inputs: Sequence[InputFile], side_files: Iterable[str]) -> None:
         with writing(self.label):
@@ -99,7 +96,11 @@ class Folder(Destination):
                 for path in (*samples.values(), *side_files):
                     if storage.holds(self.path, path):
                         raise OutputExistsError(f"will not overwrite {self.label}: it holds the input {path}")
-            storage.make_folder(self._new)
+            self.make_hidden_folder(self._new)
+
+    def make_hidden_folder(self, path: str) -> None:
+        """For files on their way to the output."""
+        storage.make_folder(path)
 
     def _staged(self, name: str) -> str:
         """Where a file waits for the commit. Its folder exists."""
@@ -125,7 +126,8 @@ class RenamedFolder(Folder):
     """On a disk or in HDFS, where one rename publishes it.
 
     --overwrite needs two renames. A run that is killed between them leaves the old output under a
-    hidden name, and the next run puts it back.
+    hidden name, and the next run puts it back. The new output is on the disk before the first rename, and
+    under its name there before the old one is deleted.
     """
 
     def __init__(self, label: str, overwrite: bool) -> None:
@@ -138,17 +140,28 @@ class RenamedFolder(Folder):
             raise UsageError(f"{self.label} is a mount point, which cannot be replaced: use {inside}")
         super().check()
 
+    def make_hidden_folder(self, path: str) -> None:
+        if self._overwrite and storage.exists(self.path):
+            make_folder_like(self.path, path)
+        else:
+            super().make_hidden_folder(path)
+
     def _staged(self, name: str) -> str:
         self._names.add(name)
         return super()._staged(name)
 
     def _repair(self) -> None:
-        for path, _, state in self._leftovers():
+        for path, owner, state in self._leftovers():
+            if state == "old" and is_dead(owner):
+                storage.remove_if_empty(self.path)  # A script may have made the folder again.
             if state == "old" and not storage.exists(self.path):
                 with contextlib.suppress(OSError):  # Its owner may be alive, and about to finish the swap.
                     storage.rename(path, self.path)
-        if storage.exists(self.path) or all(state != "old" for *_, state in self._leftovers()):
+        if all(state != "old" for *_, state in self._leftovers()) or self._is_published():
             super()._repair()
+
+    def _is_published(self) -> bool:
+        return storage.exists(storage.join(self.path, SUCCESS))
 
     def accept(self, name: str, attempt: str) -> None:
         with writing(self.label):
@@ -164,9 +177,12 @@ class RenamedFolder(Folder):
 
     def _try_to_publish(self) -> bool:
         self._check_existing()
-        if self._overwrite:
-            with contextlib.suppress(FileNotFoundError):
+        if self._overwrite and storage.exists(self.path):
+            _sync_files(self._new, self._names)
+            with contextlib.suppress(FileNotFoundError):  # Another run has just moved it.
+                copy_permissions(self.path, self._new)
                 storage.rename(self.path, self._beside("old"))
+                self._files_to_replace(self._beside("old"))  # One may have come while the new were synced.
         try:
             storage.rename(self._new, self.path)
         except OSError:
@@ -178,14 +194,49 @@ class RenamedFolder(Folder):
         return True
 
     def _discard_old(self) -> None:
-        # Renamed first, so that a half-deleted output is never taken for one to put back.
+        old, discarded = self._beside("old"), self._beside("discarded")
         with contextlib.suppress(OSError):
-            storage.rename(self._beside("old"), self._beside("discarded"))
-        storage.remove_folder(self._beside("discarded"))
+            if storage.exists(old) and self._is_published():
+                _sync_folder(self._parent)
+                # Renamed first, so that a half-deleted output is never taken for one to put back.
+                storage.rename(old, discarded)
+        _remove(discarded)
 
     def abort(self) -> None:
         with contextlib.suppress(OSError):
             if storage.exists(self._beside("old")) and not storage.exists(self.path):
                 storage.rename(self._beside("old"), self.path)
             self._discard_old()
+        _remove(self._new)
         super().abort()
+
+
+def _remove(folder: str) -> None:
+    """Also if its mode forbids writing."""
+    if os.path.isdir(folder) and not os.path.islink(folder):
+        with contextlib.suppress(OSError):
+            os.chmod(folder, 0o700)
+    storage.remove_folder(folder)
+
+
+def _sync_files(folder: str, names: Iterable[str]) -> None:
+    """HDFS needs none of this: it has a file on several machines once that is closed."""
+    if not storage.is_url(folder):
+        paths = [os.path.join(folder, name) for name in names]
+        for path in paths:
+            with open(path, "r+b" if sys.platform == "win32" else "rb") as file:
+                os.fsync(file.fileno())
+        for holder in set(map(os.path.dirname, paths)):
+            _sync_folder(holder)
+
+
+def _sync_folder(folder: str) -> None:
+    if sys.platform != "win32" and not storage.is_url(folder):  # Windows cannot open a folder as a file.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some file systems cannot sync a folder.
+                raise
+        finally:
+            os.close(descriptor)

@@ -16,8 +16,9 @@ from mapmill.formats import storage
 from mapmill.formats.listing import InputFile
 from mapmill.formats.remote import in_parallel
 from mapmill.model.errors import OutputError, UsageError
-from mapmill.runtime.commit import SUCCESS, Folder, is_from_a_job, writing
+from mapmill.runtime.commit import Folder, writing
 from mapmill.runtime.destinations import PartWriter
+from mapmill.runtime.job_files import SUCCESS, has_job_name
 from mapmill.runtime.owners import is_dead
 from mapmill.runtime.scope import Chunk, Part
 
@@ -58,7 +59,7 @@ class CopiedFolder(Folder):
         for path, owner, state in list(self._leftovers()):
             if state == "publishing":
                 if SUCCESS not in (names := list(storage.files_below(self.path))):
-                    storage.remove_files(self.path, list(filter(is_from_a_job, names)))
+                    storage.remove_files(self.path, list(filter(has_job_name, names)))
                     storage.remove_if_empty(self.path)
                     aside = storage.join(self._parent, f"{self._stem}.{owner}.old")
                     if storage.exists(aside):
