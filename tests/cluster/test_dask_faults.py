@@ -65,7 +65,7 @@ class Held:
 
         def saved():
             return sum(
-                len(pickle.loads(data)) for name, data in contents(self.place).items() if "/task-" in name
+                len(pickle.loads(data[4:])) for name, data in contents(self.place).items() if "/task-" in name
             )
 
         servers.wait_for(lambda: saved() == 7, "the journal")

@@ -15,6 +15,7 @@ import click
 
 from mapmill.model.errors import MapmillError, Terminated
 from mapmill.model.version import __version__
+from mapmill.model.wording import system_trouble
 
 # Each command's module is imported only when it is asked for.
 _COMMANDS = {
@@ -81,6 +82,8 @@ def main() -> None:
         _fail(f"{error.format_message().rstrip('.')}. See {command} --help", error.exit_code)
     except MapmillError as error:
         _fail(str(error), error.exit_code)
+    except (OSError, MemoryError) as error:
+        _fail(system_trouble(error), 1)
     except (click.Abort, KeyboardInterrupt):
         _fail("interrupted", 130)
     except Terminated as error:

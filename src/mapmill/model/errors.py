@@ -32,6 +32,14 @@ class OutputExistsError(OutputError, FileExistsError):
     """The output is there already."""
 
 
+class ScratchError(OutputError):
+    """The scratch folder cannot be used."""
+
+
+class DamagedScratchError(ScratchError):
+    """A file there no longer holds what was written to it."""
+
+
 class JobError(MapmillError):
     """A step failed."""
 

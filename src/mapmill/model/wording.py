@@ -19,3 +19,10 @@ def show_seconds(seconds: float) -> str:
 def printable(text: str) -> str:
     """One line, with escapes for whatever a terminal would obey or a reader could not see."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def system_trouble(error: OSError | MemoryError) -> str:
+    """What the operating system refused, where mapmill knows no more than that."""
+    if isinstance(error, MemoryError):
+        return "the machine is out of memory. A smaller --memory or fewer --workers may help"
+    return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)

@@ -5,21 +5,38 @@ from __future__ import annotations
 import io
 import os
 import pickle
+import shutil
 import sys
 import tarfile
+import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import cloudpickle
 
+from mapmill.columns.checksums import checksum
 from mapmill.formats import storage
+from mapmill.model.errors import DamagedScratchError
 from mapmill.runtime.plan import Plan
 from mapmill.runtime.scratch import ScratchFolder
+from mapmill.shuffle.spool import Stored
 
 
-def pack(plan: Plan, modules: Mapping[str, Path]) -> str:
-    """`modules` are source files, by their paths below a folder on sys.path. Returns the bundle's path."""
+class _Summing:
+    """Passes bytes on to a file, and keeps their size and checksum."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.size, self.checksum = file, 0, 0
+
+    def write(self, data: bytes) -> None:
+        self._file.write(data)
+        self.size, self.checksum = self.size + len(data), checksum(data, self.checksum)
+
+
+def pack(plan: Plan, modules: Mapping[str, Path]) -> Stored:
+    """`modules` are source files, by their paths below a folder on sys.path."""
     originals = sorted({path for step in plan.steps for path in step.files.values()})
     inside = {path: f"files/{n}/{os.path.basename(path)}" for n, path in enumerate(originals)}
     steps = [
@@ -27,7 +44,13 @@ def pack(plan: Plan, modules: Mapping[str, Path]) -> str:
     ]
     pickled = cloudpickle.dumps(replace(plan, steps=steps))
     name, file = plan.scratch.create("job")
-    with file, tarfile.open(fileobj=file, mode="w|", dereference=True, bufsize=1 << 16) as archive:
+    summing = _Summing(file)
+    with (
+        file,
+        tarfile.open(
+            fileobj=cast(BinaryIO, summing), mode="w|", dereference=True, bufsize=1 << 16
+        ) as archive,
+    ):
         header = tarfile.TarInfo("plan")
         header.size = len(pickled)
         archive.addfile(header, io.BytesIO(pickled))
@@ -35,13 +58,20 @@ def pack(plan: Plan, modules: Mapping[str, Path]) -> str:
             archive.add(original, place)
         for place, source in modules.items():
             archive.add(source, f"modules/{place}")
-    return plan.scratch.file(name)
+    return Stored(plan.scratch.file(name), 0, summing.size, summing.checksum)
 
 
-def unpack(path: str, nearby: ScratchFolder) -> None:
-    with storage.open_file(path, "rb") as file, tarfile.open(fileobj=file, mode="r|") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Missing before Python 3.11.4.
-        archive.extractall(nearby.make().path)
+def unpack(bundle: Stored, nearby: ScratchFolder) -> None:
+    """It is copied and checked first, so that nothing is unpacked from a damaged one."""
+    folder = nearby.make().path
+    with storage.open_file(bundle.file, "rb") as file, tempfile.TemporaryFile(dir=folder) as copy:
+        shutil.copyfileobj(file, summing := _Summing(cast(BinaryIO, copy)))
+        if (summing.size, summing.checksum) != (bundle.size, bundle.checksum):
+            raise DamagedScratchError(f"the job's copy in {bundle.file} is damaged")
+        copy.seek(0)
+        with tarfile.open(fileobj=copy, mode="r|") as archive:
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Missing before Python 3.11.4.
+            archive.extractall(folder)
 
 
 def load_plan(nearby: ScratchFolder) -> Plan:

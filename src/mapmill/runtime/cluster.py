@@ -140,7 +140,7 @@ class Cluster(Site):
     def _check_workers(self, work: Work, plan: Plan, ticket: Ticket) -> None:
         scratch = f"the scratch folder {storage.split(plan.scratch.path)[0]}"
         files = [(f"the input {file.label}", file.path, file.size) for file in _sample(work.files)]
-        files.append((scratch, ticket.bundle, storage.size_of(ticket.bundle)))
+        files.append((scratch, ticket.bundle.file, ticket.bundle.size))
         folders = [(scratch, plan.scratch.path)]
         for output in work.outputs:
             if isinstance(output, Folder):

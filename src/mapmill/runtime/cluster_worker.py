@@ -22,7 +22,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mapmill.formats import storage
-from mapmill.model.errors import MapmillError
+from mapmill.model.errors import MapmillError, ScratchError
 from mapmill.model.version import __version__
 from mapmill.runtime import bundle
 from mapmill.runtime.backends import Backend
@@ -30,6 +30,7 @@ from mapmill.runtime.scope import Host, Outcome
 from mapmill.runtime.scratch import ScratchFolder
 from mapmill.runtime.tasks import AttemptLostError, OutageError, Task
 from mapmill.runtime.threads import Threads
+from mapmill.shuffle.spool import Stored
 
 #: Code is shipped as bytecode and data as pickles, so these must be the same everywhere.
 VERSIONS = f"mapmill {__version__} on Python {sys.version_info.major}.{sys.version_info.minor}"
@@ -47,14 +48,14 @@ _ended = deque["Ticket"](maxlen=1000)
 class Ticket:
     """Goes with every task, so that a worker which joins late can find the job."""
 
-    bundle: str
+    bundle: Stored
     in_processes: bool
     timeout: float | None
 
 
 class _Job:
     def __init__(self, ticket: Ticket, base: str) -> None:
-        self._ticket, self._nearby = ticket, ScratchFolder.choose(base, ticket.bundle)
+        self._ticket, self._nearby = ticket, ScratchFolder.choose(base, ticket.bundle.file)
         self._unpacking, self._is_unpacked = threading.Lock(), False
         self._idle: list[Backend] = []
         self.attempts, self.last_used = 0, time.monotonic()
@@ -80,6 +81,8 @@ class _Job:
             backend = self._take_backend()
         except OSError as error:
             raise OutageError(f"its worker cannot read the scratch folder: {error.strerror}") from None
+        except ScratchError as error:  # Another worker may fare better.
+            raise OutageError(str(error)) from None
         with contextlib.ExitStack() as stack:
             stack.callback(backend.close)
             future, timeout, started = backend.submit(task), self._ticket.timeout, time.monotonic()

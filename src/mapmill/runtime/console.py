@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from typing import Any
 
@@ -53,7 +54,8 @@ class Console:
                 self._stop_bar()
 
     def _say(self, text: str) -> None:
-        print(text, file=sys.stderr)
+        with contextlib.suppress(OSError):  # A job does not fail because nobody can hear it.
+            print(text, file=sys.stderr)
 
     def _draw(self, event: events.Event) -> None:
         is_long = self._job.input_bytes > _BAR_FROM_BYTES or event.at - self._job.at > _BAR_AFTER_SECONDS

@@ -16,7 +16,7 @@ from mapmill.formats.listing import InputFile, copy_stream, list_inputs
 from mapmill.model import events
 from mapmill.model.counters import Counters
 from mapmill.model.description import Step
-from mapmill.model.errors import MapmillError, UsageError
+from mapmill.model.errors import DamagedScratchError, JobError, UsageError
 from mapmill.model.options import Options
 from mapmill.runtime import memory, observing, stdout
 from mapmill.runtime.closing import closing_events
@@ -31,7 +31,7 @@ from mapmill.runtime.scope import MAIN_OUTPUT, Chunk, Part
 from mapmill.runtime.scratch import ScratchFolder
 from mapmill.runtime.sites import Site, ThisMachine, Work
 from mapmill.runtime.stepping import Stepper
-from mapmill.runtime.tasks import is_outage, scratch_error
+from mapmill.runtime.tasks import is_outage
 from mapmill.runtime.vectorized import vectorize_steps
 from mapmill.usercode.files import interactive_sources, standard_library_first
 from mapmill.usercode.library_settings import stop_if_importing
@@ -110,7 +110,8 @@ class Driver:
         return summary
 
     def _leave_scratch(self, error: BaseException | None) -> None:
-        if is_outage(error) and self._journal and self._journal.is_started:
+        can_go_on = is_outage(error) or isinstance(error, DamagedScratchError)
+        if can_go_on and self._journal and self._journal.is_started:
             self._scratch.release()
             self._emit(events.Notice("finished tasks are kept: run the job again with --resume"))
         else:
@@ -122,10 +123,8 @@ class Driver:
         self._kept = self._kept_step_folders(self._options.overwrite or self._options.resume)
         try:
             return self._execute(self._prepare(source))
-        except (MapmillError, BrokenPipeError):
-            raise
-        except OSError as error:
-            raise scratch_error(self._scratch.path, error) from None
+        except storage.StoreError as error:
+            raise JobError(f"a store did not answer: {error.strerror}") from None
         finally:
             self._interrupts.start_cleaning_up()
 
@@ -194,6 +193,10 @@ class Driver:
         self._cleanup.callback(journal.close)
         plan, scheduler = self._site.start(work, replace(self._plan, scratch=self._scratch), journal)
         self._cleanup.callback(scheduler.backend.close)
+        if self._is_resumed:
+            from mapmill.runtime.resuming import drop_damaged_work
+
+            drop_damaged_work(plan, scheduler)
         self._plan, last = plan, plan.steps[-1]
         titles, size = [step.title for step in plan.steps], sum(file.size for file in work.files)
         limits, outlines = plan.limits, list(map(observing.outline, self._steps, plan.steps))
@@ -225,6 +228,7 @@ class Driver:
         if not work.is_small and any(step.in_python for step in plan.steps):
             digest()  # Now, in case the user edits their code while it runs.
         adopted = self._scratch.clear_dead_runs(digest() if options.resume else None)
+        self._is_resumed = adopted is not None
         if adopted:
             self._cleanup.callback(storage.remove_folder, self._scratch.path)
             self._scratch = adopted
@@ -234,7 +238,7 @@ class Driver:
             self._emit(
                 events.Notice("no unfinished run has the same job, inputs and settings; starting afresh")
             )
-        return Journal(self._scratch, digest, adopted is not None)
+        return Journal(self._scratch, digest, self._is_resumed)
 
     def _kept_step_folders(self, replaces: bool) -> list[Destination]:
         if (folder := self._options.keep_steps) is None:

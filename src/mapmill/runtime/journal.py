@@ -6,7 +6,7 @@ import hashlib
 import os
 import pickle
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any
 
@@ -23,9 +23,14 @@ class Journal:
         self._unwritten = deque[tuple[bytes, bytes]]()
         self._writing: Future[None] | None = None
         self._writer: Any = None
-        self._earlier: dict[bytes, bytes] = {}
+        #: Whether some of the earlier run's work was found damaged.
+        self.has_lost_work = False
+        self._earlier: dict[bytes, Any] = {}
         for name in scratch.names("task") if resumed else ():
-            self._earlier.update(pickle.loads(scratch.get(name) or b""))
+            entries = scratch.get(name)
+            self.has_lost_work |= entries is None
+            for digest, outcome in pickle.loads(entries) if entries else ():
+                self._earlier[digest] = pickle.loads(outcome)
 
     def _start(self) -> None:
         if not self.is_started:
@@ -49,8 +54,16 @@ class Journal:
             self._scratch.put(f"task-{os.urandom(8).hex()}", pickle.dumps(entries))
 
     def find_task(self, task: object) -> Any:
-        saved = self._earlier.pop(_digest(task), None) if self._earlier else None
-        return saved and pickle.loads(saved)
+        return self._earlier.pop(_digest(task), None) if self._earlier else None
+
+    def outcomes(self) -> Iterable[Any]:
+        """Those of the earlier run's tasks."""
+        return self._earlier.values()
+
+    def drop_tasks(self, is_damaged: Callable[[Any], bool]) -> None:
+        for digest in [digest for digest, outcome in self._earlier.items() if is_damaged(outcome)]:
+            del self._earlier[digest]
+            self.has_lost_work = True
 
     def forget_tasks(self) -> None:
         self.close()
@@ -59,13 +72,16 @@ class Journal:
             self._scratch.remove("task")
 
     def save(self, name: str, value: Any) -> None:
-        """Each name is saved once."""
         self._start()
         self._scratch.put(name, cloudpickle.dumps(value))
 
     def find(self, name: str) -> Any:
         saved = self._scratch.get(name) if self.is_started else None
         return saved and pickle.loads(saved)
+
+    def drop(self, name: str) -> None:
+        self._scratch.remove(name)
+        self.has_lost_work = True
 
     def close(self) -> None:
         """Wait for the writing. An entry that could not be written only means that its task runs again."""

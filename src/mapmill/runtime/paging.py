@@ -13,7 +13,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from mapmill.formats import storage
 from mapmill.runtime.scope import Chunk
 from mapmill.runtime.scratch import ScratchFolder
 from mapmill.shuffle.merge import Span
@@ -29,13 +28,13 @@ class Page(Stored):
     __slots__ = ()
 
     def __reduce__(self) -> Any:
-        return Page, (self.file, self.offset, self.size)  # Several times quicker than a dataclass's.
+        return Page, (self.file, self.offset, self.size, self.checksum)  # Quicker than a dataclass's.
 
 
 def _keep(spool: Spool, entries: Sequence[Any]) -> Page:
     [stored] = spool.keep([entries], 0)
     assert isinstance(stored, Stored)
-    return Page(stored.file, stored.offset, stored.size)
+    return Page(stored.file, stored.offset, stored.size, stored.checksum)
 
 
 def fold_run(run: Run, cuts: int, task: int, spool: Spool) -> Run:
@@ -59,7 +58,7 @@ class ListedRuns(list[Run]):
     def __init__(self, runs: Sequence[Run], scratch: ScratchFolder, prefix: str) -> None:
         # Named by what it holds, so that a resumed job makes the same tasks.
         self.name = f"{prefix}-{hashlib.sha256(ascii(runs).encode()).hexdigest()[:32]}"
-        if not storage.exists(scratch.file(self.name)):
+        if scratch.get(self.name) is None:
             scratch.put(self.name, pickle.dumps(runs))
 
     def __repr__(self) -> str:
@@ -68,8 +67,9 @@ class ListedRuns(list[Run]):
 
 def unfold_runs(runs: Sequence[Run], span: Span | None, scratch: ScratchFolder) -> list[Run]:
     if isinstance(runs, ListedRuns):
-        with storage.open_file(scratch.file(runs.name), "rb") as file:
-            runs = pickle.loads(file.read())
+        if (listed := scratch.get(runs.name)) is None:
+            raise scratch.damaged(runs.name)
+        runs = pickle.loads(listed)
     return [_unfold_run(run, span, scratch) for run in runs]
 
 

@@ -105,14 +105,16 @@ def _reduce_long_group(group: LongGroup, calls: Calls, scope: Scope) -> None:
 
     def counted(parts: Iterator[Column]) -> Iterator[Column]:
         nonlocal length, head
-        for part in parts:
-            length, head = length + len(part), head or part[: observing.SHOWN].pack()
-            yield part
+        with scope.inside_a_step():
+            for part in parts:
+                length, head = length + len(part), head or part[: observing.SHOWN].pack()
+                yield part
 
     parts = counted(_sort_on_disk(group.parts, scope) if scope.step.sort_values else group.parts)
     calls.reduce(LongGroup(group.key, parts))
     for _ in parts:  # Values that the reducer left unread are counted too.
         pass
+    scope.check_failure()
     assert head is not None
     scope.count(counters.REDUCE_INPUT_GROUPS, 1)
     scope.count(counters.REDUCE_INPUT_RECORDS, length)

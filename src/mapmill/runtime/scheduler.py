@@ -9,15 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from mapmill.formats.base import Piece
 from mapmill.model.counters import JOB, LAUNCHED_TASKS, RESUMED_TASKS, RETRIED_TASKS
 from mapmill.model.errors import JobError, MapmillError
 from mapmill.model.events import Event, PhaseStarted, TaskFinished, TaskRetried
 from mapmill.runtime.backends import POLL_SECONDS, Backend
+from mapmill.runtime.check_task import CheckTask
 from mapmill.runtime.journal import Journal
-from mapmill.runtime.map_task import MapTask
 from mapmill.runtime.scope import Outcome
-from mapmill.runtime.tasks import AttemptLostError, Task
+from mapmill.runtime.tasks import AttemptLostError, Task, name_of_task
 from mapmill.runtime.write_task import WriteTask
 
 ATTEMPTS = 4
@@ -87,7 +86,7 @@ class _Phase:
         except MapmillError:
             self._raise_an_earlier_error(task)
             raise
-        if outcome.durable and not isinstance(task, WriteTask) and self._worth_saving(outcome):
+        if outcome.durable and not isinstance(task, WriteTask | CheckTask) and self._worth_saving(outcome):
             self._scheduler.journal.save_task(task, outcome)
         outcome.counters.add(JOB, LAUNCHED_TASKS, 1 + self._failures[task.number])
         outcome.counters.add(JOB, RETRIED_TASKS, self._failures[task.number])
@@ -118,7 +117,7 @@ class _Phase:
 
     def _retry(self, task: Task, reason: str) -> None:
         if (attempts := self._failures[task.number] + 1) >= ATTEMPTS:
-            raise JobError(f"{_name(task)} failed {attempts} times; the last time, {reason}")
+            raise JobError(f"{name_of_task(task)} failed {attempts} times; the last time, {reason}")
         self._count_retry(task, reason)
         self._retries.append(task)
 
@@ -127,11 +126,3 @@ class _Phase:
         self._scheduler.emit(
             TaskRetried(task.step, task.phase, task.number, self._failures[task.number], reason)
         )
-
-
-def _name(task: Task) -> str:
-    name = f"{task.phase} task {task.number} of step {task.step + 1}"
-    if isinstance(task, MapTask) and isinstance(task.pieces[0], Piece):
-        first, last = task.pieces[0].file.label, task.pieces[-1].file.label
-        return f"{name} ({first})" if first == last else f"{name} ({first} to {last})"
-    return name

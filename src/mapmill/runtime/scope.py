@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import platform
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,6 +96,7 @@ class Scope:
         ]
         self.side_pairs: list[tuple[Part, Any, Any]] = []
         self._rejected: list[bytes] = []
+        self._failure: Exception | None = None
 
     def count(self, name: str, amount: int) -> None:
         self.counters.add(FRAMEWORK, name, amount)
@@ -102,11 +105,25 @@ class Scope:
         if self._cancelled.is_set():
             raise Cancelled
 
+    @contextlib.contextmanager
+    def inside_a_step(self) -> Iterator[None]:
+        """For the engine's work within a user's function. An error fails the task even if that catches it."""
+        try:
+            yield
+        except Exception as error:
+            self._failure = self._failure or error
+            raise
+
+    def check_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
     def context(self, side: str, partition: int, piece: Piece | None = None) -> Context:
         def side_output(name: str, key: Any, value: Any) -> None:
             self.side_pairs.append((Part(name, side, partition), as_it_is_now(key), as_it_is_now(value)))
             if len(self.side_pairs) >= _SIDE_BATCH and not self.plan.max_bad_records:
-                self.flush_side_pairs()
+                with self.inside_a_step():
+                    self.flush_side_pairs()
 
         return Context(
             conf=dict(self.step.conf),
@@ -129,7 +146,8 @@ class Scope:
         )
 
     def _append_to_file(self, name: str, data: bytes) -> None:
-        self._keep(self._file_spool, Part(name, "", 0), data, 0, len(data))
+        with self.inside_a_step():
+            self._keep(self._file_spool, Part(name, "", 0), data, 0, len(data))
 
     def flush_side_pairs(self) -> None:
         by_part = defaultdict(list)
@@ -185,6 +203,7 @@ class Scope:
             self._rejected = []
 
     def finish(self) -> Outcome:
+        self.check_failure()
         self.flush_side_pairs()
         self._flush_rejected()
         self.close()

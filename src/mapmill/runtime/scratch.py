@@ -3,21 +3,62 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import getpass
 import hashlib
 import os
+import re
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import BinaryIO
+from typing import Any, BinaryIO, cast
 
+from mapmill.columns.checksums import sealed, unsealed
 from mapmill.formats import storage
-from mapmill.model.errors import OutputError
+from mapmill.model.errors import DamagedScratchError, MapmillError, ScratchError
 from mapmill.runtime import owners
 
 FINGERPRINT = "fingerprint"
 _RESUMABLE_SECONDS = 24 * 3600
+
+
+def _error(folder: str, error: OSError) -> ScratchError:
+    return ScratchError(
+        f"cannot use the scratch folder {folder}: {error.strerror or error}. Name another with --scratch"
+    )
+
+
+@contextlib.contextmanager
+def _using(folder: str) -> Iterator[None]:
+    """Only what fails in here is blamed on scratch."""
+    try:
+        yield
+    except MapmillError:
+        raise
+    except OSError as error:
+        raise _error(folder, error) from None
+
+
+class _NewFile(contextlib.AbstractContextManager["_NewFile"]):
+    """A file that is being written, and blames its errors on scratch."""
+
+    def __init__(self, file: BinaryIO, folder: str) -> None:
+        self._file, self._folder = file, folder
+
+    def write(self, data: Any) -> int:
+        try:  # Cheaper than `_using`, for a caller that writes line by line.
+            return self._file.write(data)
+        except OSError as error:
+            raise _error(self._folder, error) from None
+
+    def close(self) -> None:
+        with _using(self._folder):
+            self._file.close()
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 @dataclass(frozen=True)
@@ -32,13 +73,11 @@ class ScratchFolder:
 
     @classmethod
     def choose(cls, base: str | None, output: str, hidden: bool = False) -> ScratchFolder:
-        base = storage.checked(base or tempfile.gettempdir())
-        is_url = storage.is_url(base)
-        if sys.platform == "win32":
-            user = getpass.getuser()
-        else:
-            user = str(os.getuid())
-        home = storage.join(base if is_url else os.path.abspath(base), f"{'.' * hidden}mapmill-{user}")
+        with _using(base or "in the temporary folder"):
+            base = storage.checked(base or tempfile.gettempdir())
+            is_url = storage.is_url(base)
+            user = getpass.getuser() if sys.platform == "win32" else str(os.getuid())
+            home = storage.join(base if is_url else os.path.abspath(base), f"{'.' * hidden}mapmill-{user}")
         digest = hashlib.sha256(os.fsencode(output)).hexdigest()[:16]
         path = storage.join(home, f"{digest}.{owners.new_owner()}")
         return cls(path, cls.choose(None, output) if is_url else None)
@@ -61,54 +100,85 @@ class ScratchFolder:
             status = os.lstat(self._home)
             is_open = sys.platform != "win32" and (status.st_uid != os.getuid() or status.st_mode & 0o077)
         if is_open:
-            raise OutputError(
+            raise ScratchError(
                 f"the scratch folder {self._home} is not private to you: remove it, or use --scratch"
             )
 
     def make(self) -> ScratchFolder:
         if not self.is_made and (self.is_remote or not os.path.isdir(self.path)):
-            storage.make_folder(self._home, 0o700)
-            self._check_private()
-            storage.make_folder(self.path, 0o700)
+            with _using(self.path):
+                storage.make_folder(self._home, 0o700)
+                self._check_private()
+                storage.make_folder(self.path, 0o700)
         return replace(self, is_made=True)
 
     def local_folder(self) -> str:
         """A folder on this machine for the run's tasks to work in. It goes when the run ends."""
         folder = (self.nearby or self).make().file("work")
-        os.makedirs(folder, exist_ok=True)
+        with _using(folder):
+            os.makedirs(folder, exist_ok=True)
         return folder
 
     def create(self, prefix: str) -> tuple[str, BinaryIO]:
         self.make()
         name = f"{prefix}-{os.urandom(8).hex()}"
-        return name, storage.open_file(self.file(name), "xb")
+        with _using(self.path):
+            return name, cast(BinaryIO, _NewFile(storage.open_file(self.file(name), "xb"), self.path))
 
     def file(self, name: str) -> str:
         return storage.join(self.path, name)
 
     def read(self, name: str, offset: int, size: int) -> bytes:
-        return storage.read_range(self.file(name), offset, size)
+        with self._reading(name):
+            return storage.read_range(self.file(name), offset, size)
 
-    def put(self, name: str, data: bytes) -> None:
-        """Write a small file, whole or not at all."""
+    def size_of(self, name: str) -> int:
+        with self._reading(name):
+            return storage.size_of(self.file(name))
+
+    @contextlib.contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            is_lost = isinstance(error, FileNotFoundError) or error.errno == errno.EIO
+            raise self.damaged(name) if is_lost else _error(self.path, error) from None
+
+    def damaged(self, name: str) -> DamagedScratchError:
+        return DamagedScratchError(
+            f"the scratch file {self.file(name)} was damaged or removed during the run"
+        )
+
+    def put(self, name: str, content: bytes) -> None:
+        """Write a small file with its checksum, in place of any that has the name."""
         if not storage.has_renames(self.path):
             self.make()
-            with storage.open_file(self.file(name), "wb") as file:
-                file.write(data)
+            with _using(self.path), storage.open_file(self.file(name), "wb") as file:
+                file.write(sealed(name, content))
             return
         partial, file = self.create("partial")
         with file:
-            file.write(data)
-        storage.rename(self.file(partial), self.file(name))
+            file.write(sealed(name, content))
+        with _using(self.path):
+            try:
+                storage.rename(self.file(partial), self.file(name))
+            except FileExistsError:  # On Windows and HDFS.
+                storage.remove_files(self.path, [name])
+                storage.rename(self.file(partial), self.file(name))
 
     def get(self, name: str) -> bytes | None:
-        return storage.read_whole(self.file(name))
+        """What `put` wrote, or None if it is missing or damaged."""
+        with _using(self.path):
+            return unsealed(name, storage.read_whole(self.file(name)) or b"")
 
     def names(self, prefix: str) -> list[str]:
-        return [name for name in storage.names_in(self.path) if name.startswith(f"{prefix}-")]
+        """The files called `prefix`, or `prefix`, a dash and more."""
+        with _using(self.path):
+            return [name for name in storage.names_in(self.path) if name.partition("-")[0] == prefix]
 
     def remove(self, prefix: str) -> None:
-        storage.remove_files(self.path, self.names(prefix))
+        with _using(self.path):
+            storage.remove_files(self.path, self.names(prefix))
 
     def remove_all(self) -> None:
         storage.remove_folder(self.path)
@@ -118,10 +188,14 @@ class ScratchFolder:
             self.nearby.remove_all()
 
     def _owner(self) -> str:
-        """Whoever made it or, after that, took it over. An object store cannot rename a folder."""
+        """Whoever made it or, after that, took it over. An object store cannot rename a folder.
+
+        Empty if that record is damaged, or is being written.
+        """
         owner = self.path.rpartition(".")[2]
-        while (heir := self.get(f"heir-{owner}")) is not None:
-            owner = heir.decode()
+        while (heir := storage.read_whole(self.file(f"heir-{owner}"))) is not None:
+            if not re.fullmatch(owners.OWNER_PATTERN, owner := heir.decode(errors="replace")):
+                return ""
         return owner
 
     def release(self) -> None:
@@ -136,18 +210,21 @@ class ScratchFolder:
         """
         if self.nearby:
             self.nearby.clear_dead_runs(None)
-        own, names = storage.split(self.path)[1], storage.names_in(self._home)
-        if names or (not self.is_remote and os.path.isdir(self._home)):
-            self._check_private()
+        with _using(self._home):
+            own, names = storage.split(self.path)[1], storage.names_in(self._home)
+            if names or (not self.is_remote and os.path.isdir(self._home)):
+                self._check_private()
         adopted = None
         for name in names:
             other = replace(self, path=storage.join(self._home, name), nearby=None)
             is_for_same_output = name.partition(".")[0] == own.partition(".")[0]
-            with contextlib.suppress(OSError):  # Another run may get there first.
+            with contextlib.suppress(OSError, ScratchError):  # Another run may get there first.
                 owner = other._owner()
-                is_dead = owners.is_dead(owner)
+                is_dead = owners.is_dead(owner) if owner else other._age() > _RESUMABLE_SECONDS
                 # Whether a run on another machine has ended cannot be seen; --resume says that it has.
-                may_adopt = resume and is_for_same_output and (is_dead or owners.is_elsewhere(owner))
+                may_adopt = (
+                    resume and owner and is_for_same_output and (is_dead or owners.is_elsewhere(owner))
+                )
                 fingerprint = other.get(FINGERPRINT) if is_dead or may_adopt else None
                 if may_adopt and fingerprint == resume and not adopted:
                     storage.write_once(other.file(f"heir-{owner}"), owners.new_owner().encode())

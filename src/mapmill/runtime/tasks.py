@@ -8,9 +8,12 @@ from itertools import accumulate
 
 from mapmill.columns.keys import UnusableKeyError
 from mapmill.columns.times import UnusableTimeError
+from mapmill.formats.base import Piece
 from mapmill.formats.storage import StoreError
-from mapmill.model.errors import JobError, MapmillError, OutputError
+from mapmill.model.errors import JobError, MapmillError, ScratchError
+from mapmill.model.wording import system_trouble
 from mapmill.runtime import failures, paging, stdout
+from mapmill.runtime.check_task import CheckTask
 from mapmill.runtime.map_task import MapTask, PairsPiece
 from mapmill.runtime.reduce_task import MergeTask, ReduceTask
 from mapmill.runtime.scope import Host, Outcome, Scope
@@ -18,7 +21,7 @@ from mapmill.runtime.splitting import pairs_piece
 from mapmill.runtime.write_task import WriteTask
 from mapmill.shuffle.spool import Disk, Spool
 
-Task = MapTask | MergeTask | ReduceTask | WriteTask
+Task = MapTask | MergeTask | ReduceTask | WriteTask | CheckTask
 
 
 class AttemptLostError(Exception):
@@ -56,15 +59,15 @@ def _attempt(host: Host, task: Task) -> Outcome:
         raise JobError(failures.describe(f"step {task.step + 1} cannot sort its pairs", error)) from None
     except UnusableTimeError as error:
         raise JobError(f"step {task.step + 1} cannot use one of its times: {error}") from None
-    except OSError as error:
-        raise scratch_error(host.plan.scratch.path, error) from None
     except Exception as error:
-        if not failures.passed_through_user_code(error):
-            raise
-        headline = f"step {task.step + 1} could not copy or write one of its keys or values"
-        raise JobError(failures.describe(headline, error)) from None
+        if failures.passed_through_user_code(error):
+            headline = f"step {task.step + 1} could not read, copy or write one of its keys or values"
+            raise JobError(failures.describe(headline, error)) from None
+        if isinstance(error, OSError | MemoryError):
+            raise JobError(f"{name_of_task(task)} failed: {system_trouble(error)}") from None
+        raise
     finally:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(ScratchError):
             scope.close()
 
 
@@ -89,7 +92,9 @@ def _unfold_piece(piece: PairsPiece, disk: Disk) -> PairsPiece:
     return pairs_piece(chunks, [0, *accumulate(chunk.rows for chunk in chunks)], piece.skip, piece.rows)
 
 
-def scratch_error(folder: str, error: OSError) -> OutputError:
-    return OutputError(
-        f"cannot use the scratch folder {folder}: {error.strerror or error}. Name another with --scratch"
-    )
+def name_of_task(task: Task) -> str:
+    name = f"{task.phase} task {task.number} of step {task.step + 1}"
+    if isinstance(task, MapTask) and isinstance(task.pieces[0], Piece):
+        first, last = task.pieces[0].file.label, task.pieces[-1].file.label
+        return f"{name} ({first})" if first == last else f"{name} ({first} to {last})"
+    return name

@@ -44,4 +44,4 @@ class WriteTask:
             with writing(self.label), storage.open_file(path, "xb") as file:
                 writer.write(part, values(chunks), file)
                 size = file.tell()
-            scope.outcome.parts[part] = [Chunk(Stored(path, 0, size), 0, size)]
+            scope.outcome.parts[part] = [Chunk(Stored(path, 0, size, checksum=0), 0, size)]

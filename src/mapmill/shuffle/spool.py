@@ -7,10 +7,12 @@ import pickle
 import threading
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, BinaryIO, Protocol
 
+from mapmill.columns.checksums import checksum
 from mapmill.columns.pickling import dumps
 
 
@@ -20,12 +22,16 @@ class Disk(Protocol):
 
     def read(self, name: str, offset: int, size: int) -> bytes: ...
 
+    def damaged(self, name: str) -> Exception:
+        """The error for a file that no longer holds what was written to it."""
+
 
 @dataclass(frozen=True, slots=True)
 class Stored:
     file: str
     offset: int
     size: int
+    checksum: int
 
 
 class Held:
@@ -87,9 +93,10 @@ class Spool:
     def _store(self, value: Any) -> Stored:
         if self._file is None:
             (self._name, self._file), self._size = self._disk.create(self._prefix), 0
-        size = self._file.write(dumps(value))
-        self._size += size
-        return Stored(self._name, self._size - size, size)
+        data = dumps(value)
+        self._file.write(data)
+        self._size += len(data)
+        return Stored(self._name, self._size - len(data), len(data), checksum(data))
 
     def close(self) -> None:
         """Make everything so far readable. A later value starts another file."""
@@ -99,24 +106,25 @@ class Spool:
 
 
 def load(disk: Disk, refs: Sequence[Ref]) -> list[Any]:
-    """The values, with one read for each stretch that lies together in a file."""
-    values: list[Any] = []
-    stretch: list[Stored] = []
-    for ref in (*refs, None):
-        if stretch and not _follows(ref, stretch[-1]):
-            start = stretch[0].offset
-            data = memoryview(disk.read(stretch[0].file, start, sum(part.size for part in stretch)))
-            values += [pickle.loads(data[part.offset - start :][: part.size]) for part in stretch]
-            stretch = []
-        if isinstance(ref, Stored):
-            stretch.append(ref)
-        elif ref is not None:
-            values.append(ref.value)
-    return values
+    pickles = read_checked(disk, [ref for ref in refs if isinstance(ref, Stored)])
+    return [pickle.loads(next(pickles)) if isinstance(ref, Stored) else ref.value for ref in refs]
 
 
-def _follows(ref: Ref | None, previous: Stored) -> bool:
-    return isinstance(ref, Stored) and (ref.file, ref.offset) == (
-        previous.file,
-        previous.offset + previous.size,
-    )
+def read_checked(disk: Disk, refs: Sequence[Stored]) -> Iterator[memoryview]:
+    """The bytes of each, with one read for each stretch that lies together in a file."""
+    for stretch in _stretches(refs):
+        name, start = stretch[0].file, stretch[0].offset
+        data = memoryview(disk.read(name, start, sum(ref.size for ref in stretch)))
+        for ref in stretch:
+            own = data[ref.offset - start :][: ref.size]
+            if len(own) != ref.size or checksum(own) != ref.checksum:
+                raise disk.damaged(name)
+            yield own
+
+
+def _stretches(refs: Sequence[Stored]) -> Iterator[Sequence[Stored]]:
+    start = 0
+    for stop, (ref, following) in enumerate(zip_longest(refs, refs[1:]), 1):
+        if not following or (following.file, following.offset) != (ref.file, ref.offset + ref.size):
+            yield refs[start:stop]
+            start = stop

@@ -1,0 +1,24 @@
+"""CRC-32 for what is stored and read back. Damaged object code crashes, and a damaged pickle may load."""
+
+from __future__ import annotations
+
+import zlib
+from typing import Any
+
+
+def checksum(data: Any, earlier: int = 0) -> int:
+    """For bulk data: zlib-ng is many times faster than zlib, but takes a moment to import."""
+    from zlib_ng import zlib_ng
+
+    return zlib_ng.crc32(data, earlier)
+
+
+def sealed(name: str, content: bytes) -> bytes:
+    """A small file's bytes, with a checksum of its name and content in front."""
+    return zlib.crc32(content, zlib.crc32(name.encode())).to_bytes(4) + content
+
+
+def unsealed(name: str, data: bytes) -> bytes | None:
+    """The content, or None if the file is damaged."""
+    content = data[4:]
+    return content if sealed(name, content) == data else None
