@@ -101,4 +101,6 @@ def compile_module(name: str) -> dict[str, bytes]:
 if __name__ == "__main__":
     # No kernel indexes from the end, and Numba's test for that sits in every inner loop.
     slicing.fix_index = lambda builder, index, size: index
-    sys.stdout.buffer.write(pickle.dumps({name: compile_module(name) for name in sys.argv[1:]}))
+    compiled = {name: compile_module(name) for name in sys.argv[1:]}
+    sys.stdout.flush()
+    sys.stdout.buffer.write(linker.RESULT_MARK + pickle.dumps(compiled))

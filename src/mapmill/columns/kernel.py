@@ -10,8 +10,10 @@ MAPMILL_KERNELS=python, compiled or checked (Numba with bounds checks) forces on
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -32,6 +34,11 @@ mode = os.environ.get("MAPMILL_KERNELS", "auto")
 modules: set[str] = set()
 helpers: list[Callable[..., Any]] = []
 _interpreted = 0
+_cannot_compile = False
+
+
+class CompilerError(Exception):
+    """Kernels cannot become machine code here. The message is one line, and says what to do."""
 
 
 class Kernel:
@@ -63,13 +70,43 @@ class Kernel:
         )
 
     def _link(self, work: int) -> Callable[..., int] | None:
-        global _interpreted
+        global _interpreted, _cannot_compile
         _interpreted += work
-        if _interpreted > WORTH_LINKING or mode == "compiled":
-            from mapmill.columns.linker import link
+        if mode != "compiled" and (_interpreted <= WORTH_LINKING or _cannot_compile):
+            return None
+        may_compile = _interpreted > WORTH_COMPILING or mode == "compiled"
+        try:
+            with _compiling():
+                from mapmill.columns.linker import link
 
-            self._linked = link(self, may_compile=_interpreted > WORTH_COMPILING or mode == "compiled")
+                self._linked = link(self, may_compile)
+        except CompilerError as error:
+            if mode == "compiled":
+                raise
+            _cannot_compile = True  # The job is small, or `prepare` would have stopped it.
+            print(f"mapmill: going on slowly, because it {error}", file=sys.stderr)
         return self._linked
+
+
+def prepare(on_compiling: Callable[[], None] = lambda: None) -> None:
+    """Before a large job, which would take hours on uncompiled kernels. Raises CompilerError."""
+    if mode == "auto":
+        with _compiling():
+            from mapmill.columns import linker
+
+            linker.prepare(on_compiling)
+
+
+@contextlib.contextmanager
+def _compiling() -> Iterator[None]:
+    try:
+        yield
+    except (ImportError, OSError, RuntimeError) as error:  # What llvmlite raises if it cannot load or link.
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        advice = "pip install --force-reinstall numba llvmlite"
+        if sys.platform == "win32":
+            advice = f"installing Microsoft's Visual C++ Redistributable, or {advice}"
+        raise CompilerError(f"cannot compile its kernels ({reason}). If that lasts, try {advice}") from None
 
 
 def kernel(function: Function) -> Function:

@@ -1,8 +1,7 @@
-"""Keep each module's kernels as object code in the user's cache, and link them into this process."""
+"""Get each module's kernels as object code, from the cache or the compiler, and link them in."""
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
 import hashlib
@@ -17,9 +16,14 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
+from mapmill.columns import kernel_cache
 from mapmill.columns.kernel import Kernel, modules
 
+#: What the compiler prints before its result, since a sitecustomize or a library may print too.
+RESULT_MARK = b"\0mapmill kernels\0"
 _HERE = Path(__file__).parent
+_NOT_FOR_COMPILER = "NUMBA_", "LLVMLITE_", "PYTHONWARNINGS", "PYTHONINSPECT"
+_LIBRARIES = "mapmill", "numba", "llvmlite", "numpy"
 _lock = threading.Lock()
 _modules: dict[str, dict[str, bytes]] = {}
 _addresses: dict[str, int] = {}
@@ -29,12 +33,10 @@ def link(kernel: Kernel, may_compile: bool) -> Callable[..., int] | None:
     """The kernel as a C function, or None if it is not compiled yet and may not be."""
     module, name = kernel.function.__module__, symbol(kernel)
     with _lock:
-        if module not in _modules and not _cache_file(module).exists():
+        if not _load(module):
             if not may_compile:
                 return None
-            compile_missing()
-        if module not in _modules:
-            _modules[module] = pickle.loads(_cache_file(module).read_bytes())
+            _compile_missing()
         if name not in _addresses:
             _engine().add_object_file(llvm.ObjectFileRef.from_data(_modules[module][name]))
             _engine().finalize_object()
@@ -43,6 +45,15 @@ def link(kernel: Kernel, may_compile: bool) -> Callable[..., int] | None:
     for dtype in kernel.dtypes:
         parameters += [ctypes.c_int64] if dtype is None else [ctypes.c_void_p, ctypes.c_int64]
     return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(_addresses[name])
+
+
+def prepare(on_compiling: Callable[[], None]) -> None:
+    """Have the kernels of every imported module ready to link."""
+    with _lock:
+        _engine()
+        if _uncompiled():
+            on_compiling()
+            _compile_missing()
 
 
 def symbol(kernel: Kernel) -> str:
@@ -70,45 +81,62 @@ def _engine() -> Any:
 
 
 @functools.cache
-def _cache_file(module: str) -> Path:
-    from platformdirs import user_cache_dir
-
+def _cache_name(module: str) -> str:
     digest = hashlib.sha256(repr((llvmlite.__version__, llvm.get_process_triple(), _processor())).encode())
     for source in (sys.modules[module].__file__, _HERE / "intrinsics.py", _HERE / "compiler.py"):
         digest.update(Path(str(source)).read_bytes())
-    folder = os.environ.get("MAPMILL_CACHE") or user_cache_dir("mapmill", appauthor=False)
-    return Path(folder, f"{module}-{digest.hexdigest()[:20]}.kernels")
+    return f"{module}-{digest.hexdigest()[:20]}.kernels"
 
 
-def uncompiled() -> list[str]:
-    """The imported modules whose kernels are neither in memory nor in the cache."""
-    return sorted(name for name in modules if name not in _modules and not _cache_file(name).exists())
+def _load(module: str) -> bool:
+    """Whether its object code is in memory, or could be read from the cache."""
+    if module not in _modules and (cached := kernel_cache.read(_cache_name(module))):
+        _modules[module] = pickle.loads(cached)
+    return module in _modules
 
 
-def compile_missing() -> None:
-    """Compile in a process of its own, one at a time, so that no worker carries Numba's memory."""
+def _uncompiled() -> list[str]:
+    return [name for name in sorted(modules) if not _load(name)]
+
+
+def _compile_missing() -> None:
+    with kernel_cache.locked():
+        if names := _uncompiled():  # Another process may have done it meanwhile.
+            _modules.update(_run_compiler(names))
+            for name in names:
+                kernel_cache.write(_cache_name(name), pickle.dumps(_modules[name]))
+
+
+def _run_compiler(names: list[str]) -> dict[str, dict[str, bytes]]:
+    """In a process of its own, so that no worker carries Numba's memory.
+
+    The user's settings for Numba are for their own code, and would change ours. They come from the
+    environment, and from a file in the working folder.
+    """
     import subprocess
 
-    from filelock import FileLock
+    settings = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_FOR_COMPILER)}
+    done = subprocess.run(
+        [sys.executable or "python", "-P", "-m", "mapmill.columns.compiler", *names],
+        env=settings | {"PYTHONPATH": os.pathsep.join(_library_folders())},
+        cwd=_HERE,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    if done.returncode < 0:
+        raise ChildProcessError(f"the compiler was ended by signal {-done.returncode}, perhaps for memory")
+    if done.returncode or RESULT_MARK not in done.stdout:
+        last_lines = done.stderr.decode(errors="replace").strip().splitlines()[-1:]
+        raise ChildProcessError("".join(last_lines) or f"the compiler ended with code {done.returncode}")
+    compiled: dict[str, dict[str, bytes]] = pickle.loads(done.stdout.partition(RESULT_MARK)[2])
+    return compiled
 
-    folder = _cache_file(__name__).parent
-    with contextlib.ExitStack() as stack:
-        with contextlib.suppress(OSError):  # Without a writable cache, every process compiles.
-            folder.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(folder / "compiling.lock"))
-        if not (names := uncompiled()):
-            return
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", "mapmill.columns.compiler", *names],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-        if done.returncode:
-            raise RuntimeError(f"could not compile the kernels:\n{done.stderr.decode(errors='replace')}")
-        _modules.update(pickle.loads(done.stdout))
-        with contextlib.suppress(OSError):
-            for name in names:
-                partial = folder / f"partial-{os.getpid()}"
-                partial.write_bytes(pickle.dumps(_modules[name]))
-                partial.replace(_cache_file(name))
+
+def _library_folders() -> list[str]:
+    """sys.path without the user's own folders, where a yaml.py or scipy.py would break Numba."""
+    folders = (Path(folder).absolute() for folder in sys.path)
+    return [
+        str(folder)
+        for folder in folders
+        if folder.is_relative_to(sys.base_prefix) or any((folder / name).is_dir() for name in _LIBRARIES)
+    ]

@@ -129,7 +129,7 @@ class Cluster(Site):
         modules = user_modules(work.steps)
         # A pattern that backtracks on a thread would keep the GIL from the Dask worker for good.
         in_processes = work.needs_processes or bool(modules) or plan.uses_re
-        ticket = Ticket(bundle.pack(plan, modules), in_processes, self._options.task_timeout)
+        ticket = Ticket(bundle.pack(plan, modules), in_processes, self._options.task_timeout, work.is_small)
         self._check_workers(work, plan, ticket)
         self._plan = plan
         self._scheduler = Scheduler(

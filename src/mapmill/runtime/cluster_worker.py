@@ -21,6 +21,7 @@ from concurrent.futures import wait
 from dataclasses import dataclass
 from typing import Any
 
+from mapmill.columns import kernel
 from mapmill.formats import storage
 from mapmill.model.errors import MapmillError, ScratchError
 from mapmill.model.version import __version__
@@ -51,6 +52,7 @@ class Ticket:
     bundle: Stored
     in_processes: bool
     timeout: float | None
+    is_small: bool
 
 
 class _Job:
@@ -64,6 +66,8 @@ class _Job:
         with self._unpacking:
             if not self._is_unpacked:
                 bundle.unpack(self._ticket.bundle, self._nearby)
+                if not self._ticket.is_small:
+                    kernel.prepare()
                 self._is_unpacked = True
             if self._idle:
                 return self._idle.pop()
@@ -81,6 +85,8 @@ class _Job:
             backend = self._take_backend()
         except OSError as error:
             raise OutageError(f"its worker cannot read the scratch folder: {error.strerror}") from None
+        except kernel.CompilerError as error:
+            raise AttemptLostError(f"mapmill on the worker {worker.address} {error}") from None
         except ScratchError as error:  # Another worker may fare better.
             raise OutageError(str(error)) from None
         with contextlib.ExitStack() as stack:

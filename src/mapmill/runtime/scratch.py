@@ -76,7 +76,10 @@ class ScratchFolder:
         with _using(base or "in the temporary folder"):
             base = storage.checked(base or tempfile.gettempdir())
             is_url = storage.is_url(base)
-            user = getpass.getuser() if sys.platform == "win32" else str(os.getuid())
+            if sys.platform == "win32":
+                user = getpass.getuser()
+            else:
+                user = str(os.getuid())
             home = storage.join(base if is_url else os.path.abspath(base), f"{'.' * hidden}mapmill-{user}")
         digest = hashlib.sha256(os.fsencode(output)).hexdigest()[:16]
         path = storage.join(home, f"{digest}.{owners.new_owner()}")

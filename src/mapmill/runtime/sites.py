@@ -12,7 +12,7 @@ from mapmill.columns import kernel
 from mapmill.formats import storage
 from mapmill.formats.listing import InputFile
 from mapmill.model.description import Step
-from mapmill.model.errors import UsageError
+from mapmill.model.errors import JobError, UsageError
 from mapmill.model.events import Event, Notice
 from mapmill.model.options import Options, show_size
 from mapmill.model.wording import counted
@@ -100,16 +100,13 @@ class ThisMachine(Site):
 
     def start(self, work: Work, plan: Plan, journal: Journal) -> tuple[Plan, Scheduler]:
         if not work.is_small:
-            self._compile_kernels()
+            notice = Notice("compiling for this machine; later runs will not wait", important=False)
+            try:
+                kernel.prepare(lambda: self._emit(notice))
+            except kernel.CompilerError as error:
+                slow_way = "MAPMILL_KERNELS=python does without, at seconds for each megabyte"
+                raise JobError(f"this job is large, and mapmill {error}. {slow_way}") from None
         return plan, Scheduler(self._backend(work, plan), journal, self._emit, self._options.task_timeout)
-
-    def _compile_kernels(self) -> None:
-        if kernel.mode == "auto":
-            from mapmill.columns import linker
-
-            if linker.uncompiled():
-                self._emit(Notice("compiling for this machine; later runs will not wait", important=False))
-                linker.compile_missing()
 
     def _backend(self, work: Work, plan: Plan) -> Backend:
         options = self._options
