@@ -8,6 +8,7 @@ import random
 import sys
 import threading
 import zipfile
+import zlib
 
 import pytest
 import servers
@@ -17,6 +18,8 @@ from support import mapmill, python, total, words, write
 from mapmill import InputError, Job, JobError, Mapper, OutputError
 from mapmill.formats import remote, storage
 from mapmill.jobs.wordcount import wordcount
+from mapmill.model import events
+from mapmill.runtime import object_commit
 
 everywhere = on("s3", "hdfs", "memory")
 
@@ -219,6 +222,19 @@ def test_of_two_runs_that_find_a_swap_cut_short_only_one_repairs_it(place, tmp_p
     monkeypatch.setattr(storage, "remove_files", slow_remove)
     run(), other.join()
     assert (len(refused), contents(place)) == (2, before)
+
+
+@on("memory")
+def test_a_lock_holds_on_a_store_that_ignores_conditions(place, tmp_path, monkeypatch):
+    def lock_it(event):
+        if isinstance(event, events.StepFinished):
+            put(f"{place}/.out.{zlib.crc32(b'out'):08x}.lock", "a run on another machine")
+
+    monkeypatch.setattr(storage, "write_once", put)
+    monkeypatch.setattr(object_commit, "_LOCK_PATIENCE_SECONDS", 0)
+    with pytest.raises(OutputError, match="another run is publishing"):
+        wordcount().run(write(tmp_path / "in.txt", "a"), f"{place}/out", listeners=[lock_it])
+    assert contents(f"{place}/out") == {}
 
 
 @on("s3")

@@ -139,6 +139,19 @@ def test_other_values_that_text_cannot_show():
             written("text", [("k", value)])
 
 
+def test_a_generator_is_refused_with_its_key_and_the_fix():
+    job = Job(reducer=lambda key, lines: [(key, (line for line in lines))])
+    with pytest.raises(JobError, match=r"at the key 0: .* Write list\(...\) around it"):
+        job.collect(["a"])
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_two_keys_that_json_writes_alike_are_refused(form):
+    assert b"true" in written(form, [("k", {2024: 1, "all": 2, True: 3})])
+    with pytest.raises(JobError, match=r"the key 'k': two of the keys \[2024, '2024'\] are one name"):
+        written(form, [("k", [{"by year": {2024: 1, "2024": 2}}])])
+
+
 def test_a_set_of_strings_is_the_same_in_every_run(tmp_path):
     script = """from mapmill import Job
 Job(lambda _, line: [(None, (set(line), {"k": frozenset(line)}))]).run("in", "-")"""

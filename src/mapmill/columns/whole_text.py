@@ -8,16 +8,23 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import datetime
 import re
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from typing import Any
+
+import numpy as np
 
 from mapmill.columns.arrays import UnwritableError, array_items, is_array, is_table, what_to_yield
 from mapmill.columns.objects import ATOMS
 
 Show = Callable[[Any], str]
-_are_atoms = ATOMS.issuperset
+#: Values that have no parts, and whose own text is whole.
+_SCALARS = ATOMS | {datetime.date, datetime.datetime, datetime.time, datetime.timedelta, Decimal, complex}
+_SCALARS |= {np.bool_, np.int32, np.int64, np.float32, np.float64}
+_are_scalars = _SCALARS.issuperset
 _DICT_REPRS = dict.__repr__, OrderedDict.__repr__, Counter.__repr__, defaultdict.__repr__
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 #: An object's text has one of these wherever it shows an array, a table, a set or an address.
@@ -67,11 +74,11 @@ def _is_plain(value: Any) -> bool:
     kind = type(value)
     if kind is dict:
         return _are_plain(value) and _are_plain(value.values())
-    return _are_plain(value) if kind is list or kind is tuple else kind in ATOMS
+    return _are_plain(value) if kind is list or kind is tuple else kind in _SCALARS
 
 
 def _are_plain(values: Any) -> bool:
-    return _are_atoms(map(type, values)) or all(map(_is_plain, values))
+    return _are_scalars(map(type, values)) or all(map(_is_plain, values))
 
 
 def _dict_text(value: dict[Any, Any]) -> str:

@@ -74,6 +74,8 @@ def _from_python(values: list[Any], path: str) -> Any:
     if not (classes := dict.fromkeys(map(type, values))).keys() <= _TYPES.keys():
         values = [value if type(value) in _TYPES else _known(value, path) for value in values]
         classes = dict.fromkeys(map(type, values))
+    if len(classes) == 1 and classes.keys() <= {str, float, bool}:  # Wide rows make this call very often.
+        return _flat(values, _TYPES[type(values[0])], path)
     kinds = (next(_TYPES[base] for base in _TYPES if issubclass(each, base)) for each in classes)
     kind = functools.reduce(functools.partial(common_type, path=path), kinds, pa.null())
     if kind == pa.null():

@@ -10,6 +10,7 @@ from mapmill.columns import Column, Dicts, Tuples, column
 from mapmill.formats.base import Records
 from mapmill.formats.lazy_dicts import LazyDicts
 from mapmill.formats.listing import InputFile
+from mapmill.formats.wide_rows import WideDicts
 
 
 def with_folder_columns(records: Records, file: InputFile) -> Records:
@@ -23,11 +24,14 @@ def with_folder_columns(records: Records, file: InputFile) -> Records:
             for name, value in given.items():
                 row.setdefault(name, value)
         return replace(records, values=column(values))
+    added = {name: value for name, value in given.items() if name not in rows.names}
+    if isinstance(rows, WideDicts):
+        return replace(records, values=rows.with_constants(added))
 
     def field(name: str) -> Column:
-        return rows.field(name) if name in rows.names else repeated(given[name], len(rows))
+        return repeated(added[name], len(rows)) if name in added else rows.field(name)
 
-    return replace(records, values=LazyDicts(list(dict.fromkeys([*rows.names, *given])), len(rows), field))
+    return replace(records, values=LazyDicts([*rows.names, *added], len(rows), field))
 
 
 def repeated(value: str | None, count: int) -> Column:

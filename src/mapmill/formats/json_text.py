@@ -15,9 +15,12 @@ import numpy as np
 
 from mapmill.columns import Column, Dicts, Lists, Nulls, Numbers, Strings, Text, Tuples, as_text, join_lists
 from mapmill.columns.arrays import UnwritableError, array_items, is_array, python_time, what_to_yield
+from mapmill.columns.objects import ATOMS
 from mapmill.formats.tables import rows_to_escape, weave
 from mapmill.formats.wide_rows import is_wide
 from mapmill.model.errors import brief
+
+_are_atoms, _are_str = ATOMS.issuperset, frozenset({str}).issuperset
 
 
 def _plain(value: Any) -> Any:
@@ -41,11 +44,32 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_
 
 def dumps(value: Any) -> bytes:
     try:
-        return _ENCODER.encode(value).encode(errors="backslashreplace")  # A lone surrogate becomes \udXXX.
+        text = _ENCODER.encode(value)
+        if "{" in text:
+            _check_names(value)
+        return text.encode(errors="backslashreplace")  # A lone surrogate becomes \udXXX.
     except UnwritableError:
         raise
     except (TypeError, ValueError, RecursionError) as error:
         raise UnwritableError(f"JSON cannot hold {brief(value)}: {error}") from None
+
+
+def _check_names(value: Any) -> None:
+    """JSON writes the keys 1 and "1" alike, and a reader would keep only one of their values."""
+    if isinstance(value, dict):
+        if not _are_str(map(type, value)) and len(set(map(type, value))) > 1:
+            names = json.loads(json.dumps(dict.fromkeys(value)))
+            if len(names) < len(value):
+                raise UnwritableError(
+                    f"two of the keys {brief(list(value))} are one name in JSON. Give them one type"
+                )
+        value = value.values()
+    elif not isinstance(value, list | tuple):
+        return
+    if not _are_atoms(map(type, value)):
+        for item in value:
+            if type(item) not in ATOMS:
+                _check_names(item)
 
 
 def json_pieces(values: Column | list[Any]) -> list[str | Strings]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,9 +18,15 @@ class LazyDicts(Dicts):
     def __len__(self) -> int:
         return self._length
 
+    @functools.cached_property
+    def _known_names(self) -> frozenset[str]:
+        return frozenset(self.names)
+
     def field(self, name: str) -> Any:
         if name not in self._fields:
-            self._fields[name] = self._decode(self.names[self.names.index(name)])
+            if name not in self._known_names:
+                raise ValueError(f"there is no field {name!r}")
+            self._fields[name] = self._decode(name)
         return self._fields[name]
 
     @property

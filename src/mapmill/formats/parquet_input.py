@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import weakref
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
@@ -87,8 +89,9 @@ class ParquetInput(InputFormat):
 
     def _names(self, present: list[str], file: InputFile) -> list[str]:
         names = list(dict.fromkeys(self.columns or present))
+        uses = Counter(present)
         for name in names:
-            if present.count(name) != 1:
+            if uses[name] != 1:
                 raise InputError(
                     f"{file.label} needs one column called {name!r}, but it has {brief(present)}"
                 )
@@ -167,14 +170,14 @@ class _Table:
         if name in self._added:
             return repeated(self._added[name], len(rows))
         file = self._piece.file
-        with contextlib.ExitStack() as stack:
-            parquet, cursors = self._parquet, self._cursors
-            if parquet is None:  # The batch has outlived the reading of its piece.
-                parquet, cursors = stack.enter_context(open_parquet(file)), {}
-            try:
-                return self._decoded(parquet, cursors, group, rows, name)
-            except (ValueError, OverflowError, OSError, StopIteration, pa.ArrowException) as error:
-                raise InputError(f"{file.label}: cannot read the column {name}: {error}") from None
+        if self._parquet is None:  # A batch has outlived the reading of its piece.
+            reopened = contextlib.ExitStack()
+            self._parquet = reopened.enter_context(open_parquet(file))
+            weakref.finalize(self, reopened.close)
+        try:
+            return self._decoded(self._parquet, self._cursors, group, rows, name)
+        except (ValueError, OverflowError, OSError, StopIteration, pa.ArrowException) as error:
+            raise InputError(f"{file.label}: cannot read the column {name}: {error}") from None
 
     def _decoded(
         self, parquet: Any, cursors: dict[Any, Any], group: _RowGroup, rows: range, name: str

@@ -7,12 +7,12 @@ of fields a batch has few rows, and that cost would be many times the data's own
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence, Sized
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, Self
 
 import numpy as np
 
-from mapmill.columns import Column, Dicts, Lists, Tuples
+from mapmill.columns import Column, Dicts, Lists, Tuples, column, concat
 from mapmill.columns.kernel import I64
 
 MOST_COLUMNS = 256
@@ -94,6 +94,14 @@ class WideDicts(Dicts):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return WideDicts, (self.names, self.rows)
+
+    def with_constants(self, added: Mapping[str, Any]) -> WideDicts:
+        """The rows with more fields after their own, each with one value in all rows."""
+        cells = self.rows.cells
+        own = np.arange(len(cells)).reshape(len(self), -1)
+        constants = np.tile(np.arange(len(added)) + len(cells), (len(self), 1))
+        joined = concat([cells, column(list(added.values()))]).take(np.hstack([own, constants]).ravel())
+        return WideDicts([*self.names, *added], WideTuples(joined, len(self.names) + len(added)))
 
     @classmethod
     def concat(cls, parts: Sequence[Any]) -> Self:

@@ -5,6 +5,7 @@ This is the loop that every interpreted pair goes through, so each line in it co
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from operator import length_hint
 from types import GeneratorType
@@ -27,7 +28,9 @@ def as_it_is_now(value: Any) -> Any:
     try:
         return snapshot(value)
     except Exception as error:
-        raise BadRecordError(f"it yielded {brief(value)}, which cannot be pickled: {error}") from None
+        is_lazy = re.search("generator|iterator|itertools|dict_(keys|values|items)", str(error))
+        hint = ". Write list(...) around it" if is_lazy else ""
+        raise BadRecordError(f"it yielded {brief(value)}, which cannot be pickled: {error}{hint}") from None
 
 
 class Collector:

@@ -69,10 +69,10 @@ class CopiedFolder(Folder):
     @contextlib.contextmanager
     def _locked(self, lock: str) -> Iterator[None]:
         while True:
+            self._wait_for(lock)  # First, because some stores ignore the condition on the write.
             with contextlib.suppress(FileExistsError):
                 storage.write_once(storage.join(self._parent, lock), self._owner.encode())
                 break
-            self._wait_for(lock)
             if self._holder(lock) == self._owner:  # The store's answer was lost, and the request sent again.
                 break
         try:
