@@ -264,3 +264,32 @@ def test_a_mark_that_looks_like_an_operator_is_not_dropped(query):
         parse(query, Words("words"))
     assert [word.text for word in parse(query, Words()).wanted_words()] == sorted(query.split())
     assert parse('"a|b" “b”', Words("words")).wanted_words() == [("a", False), ("b", False)]
+
+
+def test_damage_to_an_index_is_told_or_does_not_change_the_answer(tmp_path):
+    rng = random.Random(0)
+    words = [f"word{number}" for number in range(3000)]
+    files = {f"{number}.txt": " ".join(rng.choices(words, k=1500)) for number in range(8)}
+    folder = indexed(tmp_path, files, reducers=2)
+    queries = ["a", "word0", "word1*", "word999", "z", *rng.sample(words, 30)]
+    right = {query: search(folder, query) for query in queries}
+    changes = {
+        "a count": lambda data, at: (
+            data[:at] + data[at:].replace(b"-1", b"-2", 1).replace(b"1500", b"1501", 1)
+        ),
+        "a sector": lambda data, at: data[:at] + bytes(len(data[at : at + 512])) + data[at + 512 :],
+        "the last lines": lambda data, at: data[: data.rfind(b"\n", 0, at) + 1],
+        "everything": lambda data, at: b"",
+    }
+    for name in "part-r-00000", "part-r-00001", "_mapmill-index":
+        whole = (folder / name).read_bytes()
+        for change in changes.values():
+            write(folder / name, change(whole, rng.randrange(len(whole) - 20)))
+            refused = 0
+            for query in queries:
+                try:
+                    assert search(folder, query) == right[query]
+                except UsageError as error:
+                    refused += "is damaged" in str(error)
+            assert refused
+        write(folder / name, whole)

@@ -17,6 +17,7 @@ from typing import BinaryIO
 
 from mapmill import UsageError
 from mapmill.jobs.words import Words
+from mapmill.model import block_checksums
 
 VERSION = 1
 ATTACHMENT = "index"
@@ -82,13 +83,16 @@ class Catalog:
             raise UsageError(f"{path} is damaged: build the index again") from None
 
     def _parse(self, file: BinaryIO, folder: str) -> None:
-        header = json.loads(file.readline())  # Of a later version, nothing else may be assumed.
+        first = file.readline()
+        header = json.loads(first)  # Of a later version, nothing else may be assumed.
         if header["version"] != VERSION:
             raise UsageError(
                 f"{folder} is an index of version {header['version']}, and this mapmill reads version "
                 f"{VERSION}: upgrade mapmill, or build the index again"
             )
-        names, lengths, _ = file.read().decode().split("\n")
+        content = first + file.read()
+        block_checksums.check(self._path, content, 0, len(content))
+        _, names, lengths, _ = content.decode().split("\n")
         self._names, self._lengths = names.split(" "), lengths.split(" ")
         if len(self._names) != len(self._lengths):
             raise ValueError("names and lengths differ in number")

@@ -22,6 +22,7 @@ from mapmill.jobs.cutting import WordMapper
 from mapmill.jobs.pages import PageInput
 from mapmill.jobs.records import Batches, for_rows_like, has_columns, table
 from mapmill.jobs.words import Words
+from mapmill.model import block_checksums
 
 # A posting is one integer: the file's rank, below 2**27, above these many bits of count.
 _COUNT_BITS = 36
@@ -145,4 +146,5 @@ def index(words: Words | None = None, *, output_format: Any = None) -> Job:
         input_format=PageInput() if words.html else TextInput(key="file"),
         output_format=for_rows_like(output_format, word="", file="", count=0),
         name="index",
+        conf={block_checksums.SETTING: "true"},
     )

@@ -19,6 +19,7 @@ from typing import NamedTuple
 from mapmill import UsageError
 from mapmill.jobs.catalog import Catalog, unescape
 from mapmill.jobs.query import Query, Term, Word, parse
+from mapmill.model import block_checksums
 
 _K1, _B = 1.2, 0.75  # Lucene's.
 _COUNT = re.compile("-([0-9]+)[ \n]")
@@ -137,6 +138,7 @@ def _lines_for(path: str, word: Word) -> Iterator[bytes]:
     with contextlib.ExitStack() as stack:
         file = stack.enter_context(open(path, "rb"))
         if not os.fstat(file.fileno()).st_size:
+            block_checksums.check(path, b"", 0, 0)
             return
         part = stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         if part[-1:] != b"\n":
@@ -146,12 +148,15 @@ def _lines_for(path: str, word: Word) -> Iterator[bytes]:
             middle = part.rfind(b"\n", 0, (start + high) // 2) + 1
             tab, end = _tab_and_end(part, middle)
             start, high = (end + 1, high) if part[middle:tab] < wanted else (start, middle)
+        before, end = part.rfind(b"\n", 0, max(start - 1, 0)) + 1, start - 1
         while start < len(part):
             tab, end = _tab_and_end(part, start)
             if not (part[start:tab].startswith(wanted) if word.is_prefix else part[start:tab] == wanted):
-                return
+                break
             yield part[tab + 1 : end + 1]
             start = end + 1
+        # If the lines on both sides are whole too, no damage elsewhere can have hidden a match.
+        block_checksums.check(path, part, before, end + 1)
 
 
 def _tab_and_end(part: mmap.mmap, start: int) -> tuple[int, int]:

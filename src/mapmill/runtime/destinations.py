@@ -7,13 +7,15 @@ import io
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, tee
 from typing import Any, BinaryIO, cast
 
 from mapmill.formats.base import OutputFormat
 from mapmill.formats.compression import Compressing
 from mapmill.formats.encoding import encode_pairs
 from mapmill.formats.listing import InputFile
+from mapmill.formats.text import TextOutput
+from mapmill.model import block_checksums
 from mapmill.model.errors import OutputError
 from mapmill.runtime.layouts import Layouts
 from mapmill.runtime.paging import unfold_chunks
@@ -33,8 +35,25 @@ class PartWriter:
         self._threads, self._errors = plan.limits.compressing_threads, plan.read_settings.errors
         self._outer_codec = None if output_format.compresses_itself else codec
         self.layouts = layouts
+        is_plain_text = isinstance(output_format, TextOutput) and codec is None
+        self._has_checksums = is_plain_text and plan.steps[-1].conf.get(block_checksums.SETTING) == "true"
 
     def in_writing_order(self, parts: Parts) -> Parts:
+        for part, chunks in self._once_layouts_are_known(parts):
+            if not self._has_checksums or "/" in part.output:
+                yield part, chunks
+                continue
+            # Its checksums are a part of their own, made from the same chunks, so any task can write them.
+            chunks, again = tee(chunks)
+            yield part, chunks
+            yield part._replace(output=block_checksums.PREFIX + part.output), again
+
+    def _checked_by(self, part: Part) -> Part | None:
+        """The part whose checksums this one is, if any."""
+        output = part.output.removeprefix(block_checksums.PREFIX)
+        return part._replace(output=output) if self._has_checksums and output != part.output else None
+
+    def _once_layouts_are_known(self, parts: Parts) -> Parts:
         """Each part once the layout that it needs is known, and then the format's marker files."""
         waiting: list[tuple[Part, Iterable[Chunk]]] = []
         for part, chunks in parts:
@@ -54,6 +73,8 @@ class PartWriter:
         return self._format.with_layout(self.layouts.get(output))
 
     def name(self, part: Part) -> str:
+        if checked := self._checked_by(part):
+            return block_checksums.PREFIX + self.name(checked)
         if part.is_plain_file:
             return part.output
         return self._format.part_name(*part) + (f".{self._outer_codec}" if self._outer_codec else "")
@@ -70,8 +91,13 @@ class PartWriter:
         yield from load(self._scratch, refs)
 
     def write(self, part: Part, values: Iterable[Any], file: BinaryIO) -> None:
-        if part.is_plain_file:
-            file.writelines(values)
+        if checked := self._checked_by(part):
+            checksums = block_checksums.ChecksumWriter(file)
+            self.write(checked, values, cast(BinaryIO, checksums))
+            checksums.finish()
+        elif part.is_plain_file:
+            for value in values:
+                file.write(value)
         elif self._outer_codec:
             compressing = Compressing(file, self._outer_codec, self._threads)
             self._format_of(part.output).write(values, cast(BinaryIO, compressing), None)

@@ -1,0 +1,61 @@
+"""Checksums beside an output file, by which a reader can trust the few blocks of it that it reads.
+
+The file PREFIX + name has the CRC-32 of each BLOCK bytes, in 4 bytes, and then the size, in 8. All are
+big-endian. An index is searched without NumPy, so nothing here may need it.
+"""
+
+from __future__ import annotations
+
+import os
+import zlib
+from typing import Any, BinaryIO
+
+#: The setting with which a job asks for them. Only uncompressed text gets them.
+SETTING = "mapmill.output.checksums"
+PREFIX = "_mapmill-checksums-"
+BLOCK = 1 << 14
+
+
+class ChecksumWriter:
+    """Is given a file's bytes, and writes their checksums."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._size, self._checksum = file, 0, 0
+
+    def write(self, data: Any) -> None:
+        rest = memoryview(data).cast("B")
+        while rest:
+            room = BLOCK - self._size % BLOCK
+            self._checksum = zlib.crc32(rest[:room], self._checksum)
+            self._size, rest = self._size + len(rest[:room]), rest[room:]
+            if not self._size % BLOCK:
+                self._end_block()
+
+    def finish(self) -> None:
+        if self._size % BLOCK:
+            self._end_block()
+        self._file.write(self._size.to_bytes(8))
+
+    def _end_block(self) -> None:
+        self._file.write(self._checksum.to_bytes(4))
+        self._checksum = 0
+
+
+def check(path: str, content: Any, start: int, stop: int) -> None:
+    """Raises ValueError if the file's size, or its `content` from `start` to `stop`, is not as written.
+
+    A file that has no checksums passes.
+    """
+    folder, name = os.path.split(path)
+    offsets = range(start - start % BLOCK, stop, BLOCK)
+    try:
+        with open(os.path.join(folder, PREFIX + name), "rb") as file:
+            file.seek(start // BLOCK * 4)
+            written = file.read(4 * len(offsets))
+            file.seek(-(-len(content) // BLOCK) * 4)
+            written += file.read()
+    except FileNotFoundError:
+        return
+    found = b"".join(zlib.crc32(content[at : at + BLOCK]).to_bytes(4) for at in offsets)
+    if written != found + len(content).to_bytes(8):
+        raise ValueError(f"{path} does not match its checksums")
