@@ -103,7 +103,13 @@ def load_module(path: Path) -> ModuleType:
     shadows_library = path.stem in sys.stdlib_module_names
     sys.path.insert(len(sys.path) if shadows_library else 0, str(Path(source).parent))
     with _users_code(f"{path} could not be loaded"), script_prints_to_stderr():
-        return import_file("__job__" if is_taken else path.stem, source)
+        try:
+            return import_file("__job__" if is_taken else path.stem, source)
+        except SystemExit as error:
+            if error.code:
+                raise
+            advice = 'put what ends it under `if __name__ == "__main__":`'
+            raise JobError(f"{path} exited while it was being loaded, so no job ran: {advice}") from None
 
 
 def _find_job(module: ModuleType, path: str, name: str | None) -> Any:

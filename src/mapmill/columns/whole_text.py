@@ -47,6 +47,10 @@ def whole_text(value: Any, show: Show = str) -> str:
         return _text(value, show)
     except RecursionError:
         raise UnwritableError(f"a {type(value).__name__} holds itself, or is nested too deeply") from None
+    except TypeError as error:
+        if "returned non-string" not in str(error):
+            raise
+        raise UnwritableError(f"a {type(value).__name__} has no text: {error}") from None
 
 
 def _text(value: Any, show: Show) -> str:

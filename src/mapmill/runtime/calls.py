@@ -45,7 +45,9 @@ class Calls:
             try:
                 self._stage = stack.enter_context(self._program.in_use(self._stream))
             except Exception as error:
-                raise JobError(failures.describe(f"{self._who} could not be loaded", error)) from None
+                raise JobError(
+                    failures.describe(f"{self._who} could not be loaded", error, role=self._program.role)
+                ) from None
             self._stage.context = self._context
             stage, method = self._stage, self._method
             self._by_batch = works_by_batch(stage, method) or not overrides(stage, method)
@@ -93,7 +95,7 @@ class Calls:
     def _error(self, where: str, error: BaseException, subject: str = "") -> MapmillError:
         if isinstance(error, MapmillError):
             return error
-        return JobError(failures.describe(f"{self._who} failed {where}", error, subject))
+        return JobError(failures.describe(f"{self._who} failed {where}", error, subject, self._program.role))
 
     def map(self, records: Records) -> None:
         self._feed(records)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import traceback
 
 from mapmill.columns.arrays import UnwritableError
 from mapmill.columns.keys import UnusableKeyError
 from mapmill.model.errors import BadRecordError
+from mapmill.runtime.hints import hint_for
 from mapmill.usercode.files import PACKAGE, is_user_file
 
 KEY_KINDS = "None, numbers, str, bytes, dates or tuples of them"
+_ENGINE = PACKAGE, contextlib.__file__
 
 
 def summary(error: BaseException) -> str:
@@ -19,19 +22,20 @@ def summary(error: BaseException) -> str:
     return str(error) if is_complete else f"{type(error).__name__}: {error}"
 
 
-def describe(headline: str, error: BaseException, subject: str = "") -> str:
-    """`subject` is a line that shows the record or key."""
+def describe(headline: str, error: BaseException, subject: str = "", role: str | None = None) -> str:
+    """`subject` is a line that shows the record or key. With the `role` of a step, it may end in a hint."""
     shown = f"\n  {subject}" if subject else ""
     if isinstance(error, BadRecordError | UnusableKeyError | UnwritableError):
         return f"{headline}: {summary(error)}{shown}"
     report = traceback.TracebackException.from_exception(error)
     _drop_engine_frames(report)
-    return f"{headline}{shown}\n{''.join(report.format()).rstrip()}"
+    hint = role and hint_for(role, error)
+    return f"{headline}{shown}\n{''.join(report.format()).rstrip()}" + (f"\nHint: {hint}." if hint else "")
 
 
 def _drop_engine_frames(report: traceback.TracebackException | None) -> None:
     if report is not None:
-        report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(PACKAGE)]
+        report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_ENGINE)]
         _drop_engine_frames(report.__cause__ or report.__context__)
 
 

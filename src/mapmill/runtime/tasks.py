@@ -10,13 +10,13 @@ from mapmill.columns.keys import UnusableKeyError
 from mapmill.columns.times import UnusableTimeError
 from mapmill.formats.base import Piece
 from mapmill.formats.storage import StoreError
-from mapmill.model.errors import JobError, MapmillError, ScratchError
+from mapmill.model.errors import JobError, MapmillError, ScratchError, Terminated
 from mapmill.model.wording import system_trouble
 from mapmill.runtime import failures, paging, stdout
 from mapmill.runtime.check_task import CheckTask
 from mapmill.runtime.map_task import MapTask, PairsPiece
 from mapmill.runtime.reduce_task import MergeTask, ReduceTask
-from mapmill.runtime.scope import Host, Outcome, Scope
+from mapmill.runtime.scope import Cancelled, Host, Outcome, Scope
 from mapmill.runtime.splitting import pairs_piece
 from mapmill.runtime.write_task import WriteTask
 from mapmill.shuffle.spool import Disk, Spool
@@ -53,13 +53,17 @@ def _attempt(host: Host, task: Task) -> Outcome:
             return _run_with_pages(task, scope, cuts)
         task.run(scope)
         return scope.finish()
-    except MapmillError:
+    except (MapmillError, Cancelled, KeyboardInterrupt, Terminated):
         raise
     except UnusableKeyError as error:
         raise JobError(failures.describe(f"step {task.step + 1} cannot sort its pairs", error)) from None
     except UnusableTimeError as error:
         raise JobError(f"step {task.step + 1} cannot use one of its times: {error}") from None
-    except Exception as error:
+    except BaseException as error:  # A sys.exit(0) in a value's __str__ must not pass for success.
+        if not isinstance(error, Exception):
+            raise JobError(
+                failures.describe(f"{name_of_task(task)} was stopped by its code", error)
+            ) from None
         if failures.passed_through_user_code(error):
             headline = f"step {task.step + 1} could not read, copy or write one of its keys or values"
             raise JobError(failures.describe(headline, error)) from None
