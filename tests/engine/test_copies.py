@@ -178,7 +178,7 @@ def test_errors_in_close_and_in_a_value_are_the_users(tmp_path):
         Job(mapper=Opens, conf={"path": tmp_path / "missing"}).collect(["a"])
     with pytest.raises(JobError, match=r"(?s)in close\(\).*OSError: late"):
         Job(mapper=Opens, conf={"path": source}).collect(["a"])
-    with pytest.raises(JobError, match=r"(?s)could not copy or write.*no text"):
+    with pytest.raises(JobError, match=r"(?s)could not read, copy or write.*no text"):
         Job(mapper=lambda *_: [("k", Unprintable())]).run(source, tmp_path / "out")
 
 

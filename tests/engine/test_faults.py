@@ -110,7 +110,7 @@ def note(step, word):
 
 def first(offset, line):
     note(1, line)
-    yield line, settings.WEIGHT
+    yield line, settings.WEIGHT * int(open("weight.txt").read()) * int(os.environ.get("TEST_WEIGHT", 1))
 
 def second(word, count):
     note(2, word)
@@ -118,13 +118,20 @@ def second(word, count):
 
 job = Job(mapper=first, reducer=Sum, files=["side.txt", "bin/tool.py"]).then(Job(mapper=second))
 """
-SCRIPTS = {"bin/tool.py": "import near", "bin/near.py": "from far import x", "bin/far/x.py": "A = 1"}
+OTHER_FILES = {
+    "weight.txt": "1",
+    "bin/tool.py": "import near",
+    "bin/near.py": "from far import x",
+    "bin/far/x.py": "A = 1",
+}
 
 
 class Gated:
     def __init__(self, folder):
         self.folder, self.command = folder, ["run", "job.py", "in", "out", "--workers=2"]
-        for name, text in ({"job.py": GATED, "settings.py": "WEIGHT = 1", "side.txt": "a"} | SCRIPTS).items():
+        for name, text in (
+            {"job.py": GATED, "settings.py": "WEIGHT = 1", "side.txt": "a"} | OTHER_FILES
+        ).items():
             write(folder / name, text)
 
     def start(self, gate, *flags):
@@ -332,6 +339,8 @@ CHANGES = {
     "module": lambda folder: write(folder / "settings.py", "WEIGHT = 2 - 1"),
     "side file": lambda folder: write(folder / "side.txt", "b"),
     "side script's module": lambda folder: write(folder / "bin/far/x.py", "A = 2"),
+    "file that a step opens": lambda folder: write(folder / "weight.txt", "01"),
+    "environment": None,
     "setting": lambda folder: ["-Dcolour=red"],
     "no flag": None,
 }
@@ -345,6 +354,7 @@ def test_nothing_is_reused_after_a_change(gated, tmp_path, scratch, change):
         *gated.command,
         *["--resume"] * (change != "no flag"),
         *flags if change == "setting" else (),
+        env={"TEST_WEIGHT": "01"} if change == "environment" else None,
         cwd=tmp_path,
     )
     assert len(gated.worked_on()) == 16

@@ -4,10 +4,12 @@ import asyncio
 import statistics
 import sys
 
+import numpy as np
 import pytest
-from support import mapmill, write
+from support import MAPMILL, mapmill, run, write
 
 from mapmill import Job, JobError, Mapper, Reducer
+from mapmill.columns import Lists, Numbers, Tuples, column
 
 
 def numbers(offset, line):
@@ -142,3 +144,37 @@ def test_a_job_file_that_exits_is_no_success(tmp_path):
     write(tmp_path / "job.py", "import sys\nsys.exit()")
     done = mapmill("run", "job.py", write(tmp_path / "in.txt", "1"), "out", cwd=tmp_path, expect=1)
     assert "job.py exited while it was being loaded, so no job ran" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("wrap", "value"),
+    [
+        (lambda array: array, lambda n: n),
+        (column, lambda n: n),
+        (lambda array: Tuples(column(array)), lambda n: (n,)),
+        (lambda array: Lists(np.array([0, 1]), Numbers(array)), lambda n: [n]),
+    ],
+)
+def test_an_array_may_be_filled_again_after_its_yield(wrap, value):
+    class Refilling(Mapper):
+        def map_batch(self, keys, lines):
+            array = np.zeros(1, np.int64)
+            for array[0] in range(3):
+                yield ["key"], wrap(array)
+
+    assert Job(Refilling).collect(["a"]) == [("key", value(n)) for n in range(3)]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+@pytest.mark.parametrize(
+    ("arguments", "code", "stdout", "stderr"),
+    [
+        ("- out <&-", 1, "", "mapmill: the input is -, but there is no standard input\n"),
+        ("in.txt - >&-", 1, "", "mapmill: the output is -, but there is no standard output\n"),
+        ("in.txt - 2>&-", 0, "a\t1\n", ""),
+    ],
+)
+def test_a_closed_standard_stream(tmp_path, arguments, code, stdout, stderr):
+    write(tmp_path / "in.txt", "a")
+    done = run(["sh", "-c", f'"$@" wordcount {arguments}', "sh", *MAPMILL], code, cwd=tmp_path)
+    assert (done.stdout, done.stderr) == (stdout, stderr)

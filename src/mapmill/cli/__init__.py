@@ -66,6 +66,8 @@ def _fail(message: str, exit_code: int) -> NoReturn:
 
 
 def main() -> None:
+    if sys.stderr is None:  # It is closed, and `print` would send messages to stdout, among the data.
+        sys.stderr = open(os.devnull, "w", encoding="utf-8", errors="backslashreplace")  # noqa: SIM115
     # Tasks already use every core, and BLAS's own threads would spin on them after NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage, and what is alive at the end need not be searched for any.

@@ -39,6 +39,19 @@ def column(values: Any) -> Column:
     raise TypeError(f"expected a column, an array or a list, not {type(values).__name__}")
 
 
+def detached(values: Column) -> Column:
+    """The same rows, in arrays that whoever made the column cannot fill again."""
+    if isinstance(values, Numbers):
+        return Numbers(values.array.copy())
+    if isinstance(values, Tuples):
+        return Tuples(*map(detached, values.fields))
+    if isinstance(values, Dicts):
+        return Dicts(values.names, Tuples(*map(detached, values.rows.fields)))
+    if isinstance(values, Lists):
+        return Lists.unchecked(values.offsets.copy(), detached(values.items))
+    return values
+
+
 def from_list(values: Sequence[Any], only_type: type | None = None) -> Column:
     """`only_type` saves a pass over the values, for a caller that knows they all have it."""
     kinds = {only_type} if only_type else set(map(type, values))

@@ -120,6 +120,8 @@ def copy_stream(argument: str, copy: BinaryIO) -> None:
 
         WebFile(argument).download(copy.write)
         return
+    if argument == "-" and not hasattr(sys.stdin, "buffer"):  # It is closed, or holds text only.
+        raise InputError("the input is -, but there is no standard input")
     with contextlib.nullcontext(sys.stdin.buffer) if argument == "-" else open(argument, "rb") as stream:
         shutil.copyfileobj(stream, copy)
 

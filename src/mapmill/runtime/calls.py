@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-import numpy as np
-
 from mapmill.columns import Column, Lists, Nulls, Numbers, column, concat
+from mapmill.columns.building import detached
 from mapmill.columns.interruptible import interruptibly
 from mapmill.formats.base import Records
 from mapmill.model.context import Context
@@ -84,7 +83,7 @@ class Calls:
         try:  # A batch step's hooks may yield columns as well as plain pairs.
             for pair in checked_result(hook()):
                 if isinstance(pair, tuple) and pair and isinstance(pair[0], Column):
-                    self._pass_on(_checked_batches([pair]))
+                    self._pass_on(_checked_batches([pair], self._stage))
                 else:
                     self._collector.call_each(lambda *one: one[:1], [pair], [None], failed)
         except Exception as error:
@@ -124,7 +123,7 @@ class Calls:
             batch_method = getattr(self._stage, f"{self._method}_batch")
             result = batch_method(records.keys, records.values) if self._by_batch else NotImplemented
             if result is not NotImplemented:
-                batches = _checked_batches(result)
+                batches = _checked_batches(result, self._stage)
                 self._pass_on(list(batches) if self._skips else batches)
                 return None
         except (Exception, SystemExit) as error:
@@ -210,14 +209,17 @@ def _iterators(groups: Lists[Any]) -> Iterator[Iterator[Any]]:
     return map(iter, map(items.__getitem__, map(slice, offsets, offsets[1:])))
 
 
-def _checked_batches(result: Any) -> Iterator[tuple[Column, Column]]:
+def _checked_batches(result: Any, stage: Any) -> Iterator[tuple[Column, Column]]:
     if isinstance(result, tuple):
         raise BadRecordError("write `yield keys, values`, not `return keys, values`")
     for batch in result or ():
         if not isinstance(batch, tuple) or len(batch) != 2:
             raise BadRecordError(f"it yielded {brief(batch)}, which is not a pair of columns")
-        # A bare array may be filled again after the yield.
-        keys, values = (column(side.copy() if isinstance(side, np.ndarray) else side) for side in batch)
+        keys, values = map(column, batch)
+        if not type(stage).__module__.startswith(
+            "mapmill."
+        ):  # A user may fill an array again after the yield.
+            keys, values = detached(keys), detached(values)
         if len(keys) != len(values):
             raise BadRecordError(f"it yielded {len(keys)} keys with {len(values)} values")
         if len(keys):

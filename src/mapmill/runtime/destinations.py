@@ -145,6 +145,10 @@ class Printed(Destination):
         self._stdout = sys.stdout  # While steps run, their `print` goes to stderr.
         self._chunks: list[Chunk] = []
 
+    def check(self) -> None:
+        if self._stdout is None:
+            raise OutputError("the output is -, but there is no standard output")
+
     def add(self, part: Part, chunks: Iterable[Chunk], writer: PartWriter) -> None:
         if part.output == MAIN_OUTPUT:
             self._chunks += chunks

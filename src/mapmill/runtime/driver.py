@@ -225,9 +225,14 @@ class Driver:
             side_files = [path for step in plan.steps for path in step.files.values()]
             return fingerprint((self._steps, settings, limits, repr(work.files)), side_files)
 
-        if not work.is_small and any(step.in_python for step in plan.steps):
+        def can_resume(earlier: bytes) -> bool:
+            from mapmill.runtime.fingerprint import still_holds
+
+            return still_holds(earlier, digest())
+
+        if options.resume or (not work.is_small and any(step.in_python for step in plan.steps)):
             digest()  # Now, in case the user edits their code while it runs.
-        adopted = self._scratch.clear_dead_runs(digest() if options.resume else None)
+        adopted = self._scratch.clear_dead_runs(can_resume if options.resume else None)
         self._is_resumed = adopted is not None
         if adopted:
             self._cleanup.callback(storage.remove_folder, self._scratch.path)

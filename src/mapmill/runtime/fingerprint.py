@@ -12,16 +12,18 @@ import functools
 import hashlib
 import importlib.util
 import io
+import json
 import os
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
-from pathlib import Path
+from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
 from typing import Any
 
 from mapmill.model.version import __version__
+from mapmill.runtime import named_files
 from mapmill.usercode.files import is_user_file
 from mapmill.usercode.interpreter_settings import InterpreterSettings
 from mapmill.usercode.source import closure_of, nested_code
@@ -35,22 +37,29 @@ _PARTS: dict[type, Callable[[Any], Any]] = {
     property: attrgetter("fget", "fset"),
     functools.cached_property: attrgetter("func"),
 }
+_DIGEST_BYTES = 32
 _BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "_abc_impl", "_value2member_map_"}
 
 
 def fingerprint(description: Any, side_files: Iterable[str]) -> bytes:
+    """A digest, and after it the state of the files that the code names. Compare two with `still_holds`."""
     describer, settings = _Describer(), InterpreterSettings.capture().describe()
     try:
         digest = hashlib.sha256(describer.describe((__version__, sys.version, settings, description)))
     except Exception:  # What cannot be described cannot be shown to be unchanged.
-        return os.urandom(32)
+        return os.urandom(_DIGEST_BYTES)
     side = [file for path in side_files for file in (Path(path), *sorted(Path(path).rglob("*")))]
     sources = {*describer.sources, *_with_imports(describer).values(), *_imported_by_scripts(side)}
     for path in (*sorted(sources), *side):
         if path.is_file():
             with path.open("rb") as file:
                 digest.update(os.fsencode(path) + hashlib.file_digest(file, "sha256").digest())
-    return digest.digest()
+    return digest.digest() + json.dumps(describer.named.states(describer.sources)).encode()
+
+
+def still_holds(earlier: bytes, now: bytes) -> bool:
+    states = json.loads(earlier[_DIGEST_BYTES:] or "{}")
+    return earlier[:_DIGEST_BYTES] == now[:_DIGEST_BYTES] and named_files.are_unchanged(states)
 
 
 def user_modules(description: Any) -> dict[str, Path]:
@@ -66,6 +75,7 @@ class _Describer:
         self.sources: set[Path] = set()
         #: The top-level names of the modules that the code is in, or imports.
         self.modules: set[str] = set()
+        self.named = named_files.Names()
         self._seen: set[int] = set()
 
     def describe(self, value: Any) -> bytes:
@@ -79,23 +89,27 @@ class _Describer:
         return file.getvalue()
 
     def _stand_in(self, value: Any) -> Any:
+        if type(value) is str or isinstance(value, PurePath):
+            self.named.add_value(value)
+            return None
         if isinstance(value, set | frozenset):
             return sorted(map(self.describe, value))
         if isinstance(value, CodeType):
             imports = (step.argval for step in dis.get_instructions(value) if step.opname == "IMPORT_NAME")
             self.modules.update(name.partition(".")[0] for name in imports)
-            return self.describe((value.co_code, value.co_consts, value.co_names))
+            self.named.add_code(value)
+            return self.describe((value.co_code, value.co_consts, value.co_names, _environment_of(value)))
         for kind, parts in _PARTS.items():
             if isinstance(value, kind):
                 return kind.__name__ + self.describe(parts(value)).hex()
         if isinstance(value, ModuleType):
             self._note(value.__name__, getattr(value, "__file__", None))
-            return value.__name__
+            return value.__name__ + _version_of(value.__name__)
         if hasattr(value, "cache_parameters"):
             return self.describe(value.__wrapped__)
         if not isinstance(value, FunctionType | type):
             return None
-        name = f"{value.__module__}.{value.__qualname__}"
+        name = f"{value.__module__}.{value.__qualname__}{_version_of(value.__module__)}"
         if id(value) in self._seen:
             return name
         self._seen.add(id(value))
@@ -123,6 +137,18 @@ class _Describer:
         if path and is_user_file(path):
             self.sources.add(Path(path))
             self.modules.add(module.partition(".")[0])
+
+
+def _environment_of(code: CodeType) -> list[str | None]:
+    """The variables that the code may read by name."""
+    if {"environ", "getenv"}.isdisjoint(code.co_names):
+        return []
+    return [os.environ.get(name) for name in code.co_consts if type(name) is str and name.isidentifier()]
+
+
+def _version_of(module: str | None) -> str:
+    package = sys.modules.get(str(module).partition(".")[0])
+    return str(getattr(package, "__dict__", {}).get("__version__", ""))
 
 
 def _with_imports(describer: _Describer) -> dict[str, Path]:

@@ -11,7 +11,7 @@ import re
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, cast
 
@@ -206,8 +206,8 @@ class ScratchFolder:
         with contextlib.suppress(OSError):
             owners.release(self._owner())
 
-    def clear_dead_runs(self, resume: bytes | None) -> ScratchFolder | None:
-        """Take over an ended run with the fingerprint `resume`, if there is one.
+    def clear_dead_runs(self, can_resume: Callable[[bytes], bool] | None) -> ScratchFolder | None:
+        """Take over an ended run whose fingerprint `can_resume` accepts, if there is one.
 
         Other outputs' dead runs get a day in which to be resumed; the rest are removed.
         """
@@ -225,11 +225,10 @@ class ScratchFolder:
                 owner = other._owner()
                 is_dead = owners.is_dead(owner) if owner else other._age() > _RESUMABLE_SECONDS
                 # Whether a run on another machine has ended cannot be seen; --resume says that it has.
-                may_adopt = (
-                    resume and owner and is_for_same_output and (is_dead or owners.is_elsewhere(owner))
-                )
-                fingerprint = other.get(FINGERPRINT) if is_dead or may_adopt else None
-                if may_adopt and fingerprint == resume and not adopted:
+                has_ended = owner and (is_dead or owners.is_elsewhere(owner))
+                accepts = can_resume if has_ended and is_for_same_output and not adopted else None
+                fingerprint = other.get(FINGERPRINT) if is_dead or accepts else None
+                if accepts and fingerprint and accepts(fingerprint):
                     storage.write_once(other.file(f"heir-{owner}"), owners.new_owner().encode())
                     adopted = replace(other, nearby=self.nearby)
                 elif is_dead and (is_for_same_output or not fingerprint or other._age() > _RESUMABLE_SECONDS):
