@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 import time
 
 import pytest
@@ -171,7 +172,7 @@ def test_a_store_that_fails_under_scratch_is_an_outage(source, tmp_path, monkeyp
     assert result.counters["Job Counters"]["Retried tasks"] == 1
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_job_does_not_need_its_messages_to_be_written(source, tmp_path):
     run(["sh", "-c", '"$@" wordcount in.txt out --resume 2>/dev/full', "sh", *MAPMILL], cwd=tmp_path)
     assert output_text(tmp_path / "out").count("\t1\n") == 1500
