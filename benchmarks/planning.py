@@ -21,19 +21,20 @@ from mapmill.runtime.shipping import Shipper
 
 from mapmill import Job
 from mapmill.formats.base import ReadSettings
-from mapmill.formats.listing import InputFile
 from mapmill.model.events import PhaseStarted
 from mapmill.model.options import Options
-from mapmill.runtime import memory, splitting
-from mapmill.runtime.backends import Backend
-from mapmill.runtime.journal import Journal
-from mapmill.runtime.paging import ListedRuns, Page
-from mapmill.runtime.plan import Plan, plan_step
-from mapmill.runtime.scheduler import Scheduler
-from mapmill.runtime.scope import Chunk, Outcome, Part
-from mapmill.runtime.scratch import ScratchFolder
-from mapmill.runtime.stepping import Stepper
+from mapmill.runtime.backends.base import Backend
+from mapmill.runtime.planning import memory
+from mapmill.runtime.planning.plan import Plan, plan_step
+from mapmill.runtime.scheduling import splitting
+from mapmill.runtime.scheduling.journal import Journal
+from mapmill.runtime.scheduling.phases import Stepper
+from mapmill.runtime.scheduling.scheduler import Scheduler
+from mapmill.runtime.scratch.folder import ScratchFolder
+from mapmill.runtime.scratch.paging import ListedRuns, Page
+from mapmill.runtime.tasks.attempt import Chunk, Outcome, Part
 from mapmill.shuffle.runs import BlockRef
+from mapmill.storage.listing import InputFile
 
 SPLIT = 128 << 20
 KEYS = 1 << 32  # In each partition.
@@ -106,7 +107,7 @@ def main():
 
     journal = Journal(None, bytes, resumed=False)
     journal.save_task = lambda *_: None
-    with mock.patch("mapmill.runtime.stepping._check_unchanged"):
+    with mock.patch("mapmill.runtime.scheduling.phases._check_unchanged"):
         stepper = Stepper(plan, Scheduler(backend, journal, note, None), files, SPLIT)
         splitting.batches_of_parts(plan, [(part, list(chunks)) for part, chunks in stepper.run(print)])
     end = time.perf_counter() - backend.seconds

@@ -3,8 +3,8 @@ import tempfile
 
 import pytest
 
-from mapmill.columns import kernel
-from mapmill.runtime import memory
+from mapmill.kernels import kernel
+from mapmill.runtime.planning import memory
 
 
 @pytest.fixture(autouse=True)

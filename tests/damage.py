@@ -3,8 +3,8 @@
 import pytest
 
 from mapmill import Job, JobError, Sum
-from mapmill.formats.storage import StoreError
 from mapmill.model.events import TaskFinished
+from mapmill.storage import StoreError
 
 
 def _flipped(data, at):

@@ -17,7 +17,7 @@ from harness import DATA, HERE, HOME, MAPMILL, PEER_PYTHON, Row, made
 from mapmill.columns import column
 from mapmill.formats import CsvOutput, JsonLinesOutput, SequenceFileInput, SequenceFileOutput
 from mapmill.formats.base import Piece, ReadSettings
-from mapmill.formats.listing import list_inputs
+from mapmill.storage.listing import list_inputs
 
 CODECS = {"gz": gzip, "zst": zstd, "bz2": bz2, "xz": lzma}
 SLOW_CODECS = ("bz2", "xz")

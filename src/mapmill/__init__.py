@@ -18,8 +18,8 @@ if TYPE_CHECKING:
         OutputError,
         UsageError,
     )
-    from mapmill.model.steps import Mapper, Reducer
-    from mapmill.shuffle.ready import Count, Join, Max, Mean, Min, Sum, Top
+    from mapmill.model.stages import Mapper, Reducer
+    from mapmill.shuffle.aggregates import Count, Join, Max, Mean, Min, Sum, Top
 
 __all__ = [
     "BadRecordError",
@@ -50,7 +50,7 @@ def __getattr__(name: str) -> Any:
         from mapmill.usercode.files import standard_library_first
 
         with standard_library_first():
-            for module in ("model.errors", "model.steps", "shuffle.ready", "api"):
+            for module in ("model.errors", "model.stages", "shuffle.aggregates", "api"):
                 if found := getattr(importlib.import_module(f"mapmill.{module}"), name, None):
                     globals()[name] = found
                     return found

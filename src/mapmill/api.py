@@ -11,17 +11,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from mapmill.formats import storage
+from mapmill import storage
 from mapmill.formats.base import OutputFormat, Piece, ReadSettings
-from mapmill.formats.listing import InputFile, list_inputs, saved_file
 from mapmill.model.counters import Counters
-from mapmill.model.description import Step, name_of
 from mapmill.model.errors import MapmillError, UsageError, brief
 from mapmill.model.options import Options, PathLike, RunKeywords, as_conf
-from mapmill.runtime.destinations import Collected, Destination
+from mapmill.model.step import Step, name_of
 from mapmill.runtime.driver import Driver, Source, Summary, arguments_as_source, destination_for
-from mapmill.runtime.plan import is_ready
-from mapmill.runtime.scratch import ScratchFolder
+from mapmill.runtime.output.destinations import Collected, Destination
+from mapmill.runtime.planning.plan import is_ready
+from mapmill.runtime.scratch.folder import ScratchFolder
+from mapmill.storage.listing import InputFile, list_inputs, saved_file
 
 
 @dataclass(frozen=True)

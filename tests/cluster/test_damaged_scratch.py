@@ -7,7 +7,7 @@ from stores import contents, litter, on, put
 
 from mapmill import JobError
 from mapmill.model.events import JobStarted
-from mapmill.runtime import memory
+from mapmill.runtime.planning import memory
 
 
 @pytest.fixture

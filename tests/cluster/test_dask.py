@@ -11,7 +11,7 @@ from support import FRAMEWORK, ROOT, mapmill, output_text, python, total, words,
 
 from mapmill import Job, JobError, Mapper, Sum, UsageError
 from mapmill.jobs.wordcount import wordcount
-from mapmill.runtime import memory
+from mapmill.runtime.planning import memory
 
 #: The counters that do not depend on how work was cut into tasks.
 STEADY = "Map input records", "Map output records", "Reduce input groups", "Reduce output records"
@@ -120,7 +120,7 @@ def test_every_shape_of_job_gives_the_local_bytes(dask, place, tmp_path, paged, 
 
 
 def test_no_record_passes_through_the_driver(dask, tmp_path, monkeypatch):
-    from mapmill.formats import storage
+    from mapmill import storage
 
     source, open_file = write(tmp_path / "in.txt", prose(2, 100)), storage.open_file
     opened = []
@@ -230,9 +230,9 @@ def test_a_path_that_the_workers_cannot_see_is_reported_before_any_work(dask, tm
 
 
 def test_other_versions_on_the_workers_are_refused(dask, monkeypatch):
-    from mapmill.runtime import cluster_worker
+    from mapmill.runtime.backends.dask import worker
 
-    monkeypatch.setattr(cluster_worker, "VERSIONS", "mapmill 9 on Python 4.0")
+    monkeypatch.setattr(worker, "VERSIONS", "mapmill 9 on Python 4.0")
     with pytest.raises(JobError, match=r"has mapmill .* but this job comes from mapmill 9"):
         wordcount().collect(["a"], cluster=dask.client)
 

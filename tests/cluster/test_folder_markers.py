@@ -8,7 +8,7 @@ import fsspec
 import pytest
 import servers
 
-from mapmill.formats.listing import list_inputs
+from mapmill.storage.listing import list_inputs
 
 SIZES = {"both": 4, "both/c.txt": 4, "logs": 0, "logs/a.txt": 4, "logs/empty": 0, "logs/old": 0}
 SIZES |= {"logs/old/": 0, "logs/old/b.txt": 4}

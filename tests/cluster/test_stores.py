@@ -15,11 +15,11 @@ import servers
 from stores import contents, litter, on, put
 from support import mapmill, python, total, words, write
 
-from mapmill import InputError, Job, JobError, Mapper, OutputError
-from mapmill.formats import remote, storage
+from mapmill import InputError, Job, JobError, Mapper, OutputError, storage
 from mapmill.jobs.wordcount import wordcount
 from mapmill.model import events
-from mapmill.runtime import object_commit
+from mapmill.runtime.output import copy_commit
+from mapmill.storage import fsspec_store
 
 everywhere = on("s3", "hdfs", "memory")
 
@@ -159,14 +159,14 @@ def test_overwrite_keeps_the_permissions_of_a_folder_in_hdfs(place, tmp_path):
 def test_a_reader_never_sees_success_over_an_incomplete_or_mixed_folder(place, tmp_path, monkeypatch):
     wordcount().run(write(tmp_path / "old", "a b c d"), f"{place}/out", reducers=4)
     views, lock = [contents(f"{place}/out")], threading.Lock()
-    for change in (remote.Remote.copy_to, remote.Remote.remove_files):
+    for change in (fsspec_store.Remote.copy_to, fsspec_store.Remote.remove_files):
 
         def looking(self, argument, change=change):
             with lock:
                 change(self, argument)
                 views.append(contents(f"{place}/out"))
 
-        monkeypatch.setattr(remote.Remote, change.__name__, looking)
+        monkeypatch.setattr(fsspec_store.Remote, change.__name__, looking)
     wordcount().run(write(tmp_path / "new", "x y z"), f"{place}/out", reducers=3, overwrite=True)
     old, new = views[0], views[-1]
     assert {len(view) for view in views} == {5, 4, 0, 1, 2, 3}
@@ -179,8 +179,8 @@ def test_a_reader_never_sees_success_over_an_incomplete_or_mixed_folder(place, t
 
 
 DYING_SWAP = """
-import os, sys, mapmill, mapmill.formats.remote as remote
-copy = remote.Remote.copy_to
+import os, sys, mapmill, mapmill.storage.fsspec_store as remote
+copy = fsspec_store.Remote.copy_to
 remote.Remote.copy_to = lambda a, b: {ending} if a.path.endswith(".new/_SUCCESS") else copy(a, b)
 mapmill.Job(reducers=3).run(*sys.argv[1:], overwrite=True)
 """
@@ -231,7 +231,7 @@ def test_a_lock_holds_on_a_store_that_ignores_conditions(place, tmp_path, monkey
             put(f"{place}/.out.{zlib.crc32(b'out'):08x}.lock", "a run on another machine")
 
     monkeypatch.setattr(storage, "write_once", put)
-    monkeypatch.setattr(object_commit, "_LOCK_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(copy_commit, "_LOCK_PATIENCE_SECONDS", 0)
     with pytest.raises(OutputError, match="another run is publishing"):
         wordcount().run(write(tmp_path / "in.txt", "a"), f"{place}/out", listeners=[lock_it])
     assert contents(f"{place}/out") == {}
@@ -264,8 +264,8 @@ def test_after_an_outage_while_publishing_the_same_process_can_run_again(place, 
 
     source = write(tmp_path / "in.txt", "a")
     with monkeypatch.context() as patch, pytest.raises(OutputError, match="connection reset"):
-        patch.setattr(remote.Remote, "copy_to", unreachable)
-        patch.setattr(remote.Remote, "remove_files", unreachable)
+        patch.setattr(fsspec_store.Remote, "copy_to", unreachable)
+        patch.setattr(fsspec_store.Remote, "remove_files", unreachable)
         wordcount().run(source, f"{place}/out")
     wordcount().run(source, f"{place}/out")
     assert list(contents(place)) == ["out/_SUCCESS", "out/part-r-00000"]
@@ -275,8 +275,8 @@ def test_after_an_outage_while_publishing_the_same_process_can_run_again(place, 
 def test_a_run_that_dies_while_publishing_is_cleared_by_the_next(place, tmp_path):
     source = write(tmp_path / "in.txt", "a b c")
     dying = f"""
-import os, mapmill, mapmill.formats.remote as remote
-copy = remote.Remote.copy_to
+import os, mapmill, mapmill.storage.fsspec_store as remote
+copy = fsspec_store.Remote.copy_to
 remote.Remote.copy_to = lambda a, b: os._exit(9) if b.path.endswith("_SUCCESS") else copy(a, b)
 mapmill.Job(reducers=3).run({str(source)!r}, "{place}/out")
 """
@@ -318,14 +318,14 @@ def test_only_the_first_to_write_a_lock_gets_it(place):
 
 @on("s3")
 def test_a_store_that_fails_once_costs_only_a_retry(place, monkeypatch):
-    reader, failures = remote.Remote.reader, [storage.StoreError(None, "connection reset")]
+    reader, failures = fsspec_store.Remote.reader, [storage.StoreError(None, "connection reset")]
 
     def flaky(self):
         if failures:
             raise failures.pop()
         return reader(self)
 
-    monkeypatch.setattr(remote.Remote, "reader", flaky)
+    monkeypatch.setattr(fsspec_store.Remote, "reader", flaky)
     result = wordcount().run(put(f"{place}/in/a", "a a"), f"{place}/out")
     assert result.counters["Job Counters"]["Retried tasks"] == 1
     assert list(result.pairs()) == [("a", "2")]

@@ -13,7 +13,7 @@ from model import key_maker, order
 
 from mapmill.columns import Lists, Objects, Text, column, concat, group, runs
 from mapmill.columns.building import snapshot
-from mapmill.columns.keys import encode_key, encode_keys
+from mapmill.columns.ops.key_encoding import encode_key, encode_keys
 from mapmill.shuffle.partition import hash_keys
 
 

@@ -10,7 +10,8 @@ import pytest
 from reading import pairs, places, read_back, values, with_rejections, written
 from support import write
 
-from mapmill.formats import CsvInput, blocks, input_format
+from mapmill.formats import CsvInput, input_format
+from mapmill.formats.text import blocks
 from mapmill.model.errors import InputError, JobError, UsageError
 
 ALPHABET = [

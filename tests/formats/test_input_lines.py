@@ -14,8 +14,9 @@ from reading import pairs, places, values, with_rejections
 from support import mapmill, parts, write
 
 from mapmill import Job
-from mapmill.formats import blocks, compression, lines
+from mapmill.formats.text import blocks, lines
 from mapmill.model.errors import InputError
+from mapmill.storage import compression
 
 COMPRESSORS = {
     "gz": (gzip.compress, gzip.decompress),

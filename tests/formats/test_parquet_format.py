@@ -9,7 +9,8 @@ import pytest
 from reading import batches, pairs, read_back, values, written
 from support import write
 
-from mapmill.formats import ParquetInput, ParquetOutput, parquet_input, parquet_output
+from mapmill.formats import ParquetInput, ParquetOutput
+from mapmill.formats.parquet import input, output
 from mapmill.model.errors import InputError, JobError, UsageError
 
 MOMENT = datetime.datetime(2024, 1, 2, 3, 4, 5, 6)
@@ -37,7 +38,7 @@ def random_rows(seed, count):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_bytes_do_not_depend_on_chunks_and_values_come_back(seed, tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet_output, "ROW_GROUP_BYTES", 2000)
+    monkeypatch.setattr(output, "ROW_GROUP_BYTES", 2000)
     rows = [(None, row) for row in random_rows(seed, 60)]
     [data] = {written("parquet", rows, size) for size in (1, 7, 100)}
     assert pq.ParquetFile(io.BytesIO(data)).num_row_groups > 3
@@ -152,7 +153,7 @@ def test_other_files_are_named(tmp_path):
 
 
 def test_a_column_may_be_asked_for_late_in_any_order_or_never(tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet_input, "_MOST_ROWS", 7)
+    monkeypatch.setattr(input, "_MOST_ROWS", 7)
     broken = pa.array([b"\xff"] * 100).view(pa.string())
     table = pa.table({"n": range(100), "list": [[n] * (n % 3) for n in range(100)], "broken": broken})
     pq.write_table(table, tmp_path / "a", row_group_size=40)

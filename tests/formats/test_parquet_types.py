@@ -10,7 +10,7 @@ from reading import values
 from support import output_text, python
 
 from mapmill import Job, JobError, UsageError
-from mapmill.columns.times import UnusableTimeError
+from mapmill.columns.arrow_times import UnusableTimeError
 
 NANOSECONDS = 1_700_000_000_000_000_001
 FLOOR = datetime.datetime(2023, 11, 14, 22, 13, 20)

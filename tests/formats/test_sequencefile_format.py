@@ -7,7 +7,8 @@ import pytest
 from reading import batches, pairs, read_back, written
 from support import write
 
-from mapmill.formats import SequenceFileOutput, sequencefile_input, sequencefile_output
+from mapmill.formats import SequenceFileOutput
+from mapmill.formats.sequencefile import input, output
 from mapmill.model.errors import InputError, JobError
 
 LAYOUTS = [
@@ -34,9 +35,9 @@ def record(key, value):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(sequencefile_output, "SYNC_BYTES", 200)
-    monkeypatch.setattr(sequencefile_output, "BLOCK_BYTES", 200)
-    monkeypatch.setattr(sequencefile_input, "BLOCK_BYTES", 150)
+    monkeypatch.setattr(output, "SYNC_BYTES", 200)
+    monkeypatch.setattr(output, "BLOCK_BYTES", 200)
+    monkeypatch.setattr(input, "BLOCK_BYTES", 150)
 
 
 @pytest.mark.parametrize(("layout", "codec"), LAYOUTS)

@@ -11,7 +11,7 @@ from support import parts, write
 
 from mapmill import Job, JobError
 from mapmill.columns import Dicts, concat
-from mapmill.formats import wide_rows
+from mapmill.formats.rows import wide_rows
 
 CELLS = ["", "1", "a,b", 'say "x"', "two\nlines", "中", " ", "=1"]
 ROWS = [{f"c{n}": CELLS[(n * row + row) % len(CELLS)] for n in range(300)} for row in range(1, 6)]

@@ -10,7 +10,7 @@ from support import mapmill, output_text, shared, write
 from mapmill import InputError, JobError, UsageError
 from mapmill.columns import Lists, Numbers, Text
 from mapmill.jobs.friends import friends
-from mapmill.jobs.tallies import are_among, most_met, numbered, ranked
+from mapmill.jobs.friends.counting import are_among, most_met, numbered, ranked
 
 NAMES = [
     *map(str, [0, 1, 2, 9, 10, 11, 100, 10**70]),

@@ -11,8 +11,8 @@ from support import MAPMILL, mapmill, python, write
 
 from mapmill import UsageError
 from mapmill.jobs.index import index
-from mapmill.jobs.query import parse
 from mapmill.jobs.search import Index, search
+from mapmill.jobs.search.query import parse
 from mapmill.jobs.words import Words
 
 STORED = Path(__file__).parent / "index-version-1"
@@ -206,7 +206,7 @@ def test_the_command(pages):
 
 def test_a_search_imports_nothing_heavy(pages):
     imports = python("-X", "importtime", "-m", "mapmill", "search", pages, "wheel").stderr
-    assert "mapmill.jobs.catalog" in imports
+    assert "mapmill.jobs.search.catalog" in imports
     assert not any(name in imports for name in ("numpy", "rich", "mapmill.runtime"))
 
 

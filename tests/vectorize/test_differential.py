@@ -7,7 +7,8 @@ import pytest
 from programs import Writer, lines, load
 
 from mapmill import Job, MapmillError
-from mapmill.columns import column, kernel
+from mapmill.columns import column
+from mapmill.kernels import kernel
 from mapmill.model.context import Context
 from mapmill.vectorize import stages
 from mapmill.vectorize.meanings import UnsettledError

@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from mapmill.columns import column, kernel
+from mapmill.columns import column
+from mapmill.kernels import kernel
 from mapmill.vectorize.operations import Partly, on_columns
 from mapmill.vectorize.values import Same
 

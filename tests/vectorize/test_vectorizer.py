@@ -9,12 +9,12 @@ from support import FRAMEWORK, parts, python, write
 
 from mapmill import Job, JobError
 from mapmill.columns import column
-from mapmill.formats.listing import list_inputs
 from mapmill.model.context import Context
 from mapmill.model.events import Notice
 from mapmill.model.options import Options
-from mapmill.runtime.plan import plan_step
-from mapmill.runtime.vectorized import vectorize_steps
+from mapmill.runtime.planning.plan import plan_step
+from mapmill.runtime.planning.vectorized import vectorize_steps
+from mapmill.storage.listing import list_inputs
 from mapmill.usercode.shipping import Shipper
 from mapmill.vectorize import stages
 

@@ -14,8 +14,8 @@ from typing import Any, NoReturn
 import click
 
 from mapmill.model.errors import MapmillError, Terminated
+from mapmill.model.messages import system_trouble
 from mapmill.model.version import __version__
-from mapmill.model.wording import system_trouble
 
 # Each command's module is imported only when it is asked for.
 _COMMANDS = {

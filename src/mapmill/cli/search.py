@@ -60,7 +60,7 @@ def search(folder: str, terms: Sequence[str], top: int | None, as_json: bool) ->
 
 def _shown(paths: list[str]) -> list[str]:
     """A tab or line end in a name would break its line, and other control characters the terminal."""
-    from mapmill.jobs.catalog import escape
+    from mapmill.jobs.search.catalog import escape
 
     return paths if "".join(paths).isprintable() else [escape(path, _CONTROL_CHARACTERS) for path in paths]
 
@@ -77,8 +77,8 @@ def _write(text: str) -> None:
 
 
 def _show(index: Index, query: str, paths: list[str], scores: list[float]) -> None:
-    from mapmill.jobs.excerpts import excerpt
-    from mapmill.jobs.query import parse
+    from mapmill.jobs.search.excerpts import excerpt
+    from mapmill.jobs.search.query import parse
 
     wanted = parse(query, index.catalog.words).wanted_words()
     width = max(os.get_terminal_size().columns or 80, 50) - 6

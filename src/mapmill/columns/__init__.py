@@ -8,13 +8,13 @@
 
 from mapmill.columns.base import Column, Nulls, Numbers
 from mapmill.columns.building import column, concat, cut_by_size
-from mapmill.columns.characters import CharacterRuns, lowered
-from mapmill.columns.grouping import distinct, group, order_by_code, ranks, runs, sort_order
-from mapmill.columns.hashing import hash_strings
 from mapmill.columns.nested import Dicts, Lists, Tuples
 from mapmill.columns.objects import Objects
+from mapmill.columns.ops.characters import CharacterRuns, lowered
+from mapmill.columns.ops.formatting import as_text, join, join_lists
+from mapmill.columns.ops.grouping import distinct, group, order_by_code, ranks, runs, sort_order
+from mapmill.columns.ops.hashing import hash_strings
 from mapmill.columns.strings import Bytes, Strings, Text
-from mapmill.columns.text import as_text, join, join_lists
 
 __all__ = [
     "Bytes",

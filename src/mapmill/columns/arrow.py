@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mapmill.columns.arrow_times import from_times
 from mapmill.columns.base import Column, Nulls, Numbers
 from mapmill.columns.building import concat, from_list
 from mapmill.columns.nested import Dicts, Lists, Tuples
 from mapmill.columns.strings import Bytes, Strings, Text
-from mapmill.columns.times import from_times
 
 #: Makes a column of an array of dates, times or durations that has no nulls.
 Times = Callable[[Any], Column]

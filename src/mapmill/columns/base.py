@@ -9,7 +9,7 @@ from typing import Any, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from mapmill.columns.kernel import I64
+from mapmill.kernels.kernel import I64
 
 
 class Column(ABC):

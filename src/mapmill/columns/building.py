@@ -12,10 +12,10 @@ import numpy as np
 
 from mapmill.columns.base import Column, Nulls, Numbers
 from mapmill.columns.instances import Instances, is_just_its_dict, is_named_tuple
-from mapmill.columns.kernel import I64
 from mapmill.columns.nested import Dicts, Lists, Tuples
 from mapmill.columns.objects import ATOMS, Frozen, Objects, freeze
 from mapmill.columns.strings import Bytes, Text
+from mapmill.kernels.kernel import I64
 
 _MOST_FIELDS = 64
 _are_atoms = ATOMS.issuperset

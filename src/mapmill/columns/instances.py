@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from mapmill.columns.base import Column
 from mapmill.columns.classes import current, token_of
-from mapmill.columns.kernel import I64
+from mapmill.kernels.kernel import I64
 
 _PICKLING_HOOKS = (
     *("__new__", "__del__", "__slots__", "__reduce__", "__reduce_ex__"),

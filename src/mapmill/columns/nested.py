@@ -9,8 +9,8 @@ from typing import Any, Generic, Self, TypeVar, cast
 import numpy as np
 
 from mapmill.columns.base import Column, narrowed, offsets_of, own, row_numbers
-from mapmill.columns.copying import expand_ranges, repeat_rows, total_length
-from mapmill.columns.kernel import I64
+from mapmill.columns.ops.copying import expand_ranges, repeat_rows, total_length
+from mapmill.kernels.kernel import I64
 
 Items = TypeVar("Items", bound=Column, covariant=True)
 

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple, Self
 
 from mapmill.columns.base import Column
 from mapmill.columns.classes import current, token_of
-from mapmill.columns.kernel import I64
 from mapmill.columns.strings import Bytes
+from mapmill.kernels.kernel import I64
 
 ATOMS = frozenset({str, bytes, int, float, bool, type(None)})
 Definitions = dict[str, Any]

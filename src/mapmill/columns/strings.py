@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from mapmill.columns.base import Column, narrowed, offsets_of, replacing, row_numbers
-from mapmill.columns.copying import join_rows, pack_rows, spans_fit, total_length, write_integers
-from mapmill.columns.kernel import I64, U8
 from mapmill.columns.nested import Lists
-from mapmill.columns.scanning import count_bytes, find_fields, find_lines, find_rows_with, find_words
+from mapmill.columns.ops.copying import join_rows, pack_rows, spans_fit, total_length, write_integers
+from mapmill.columns.ops.scanning import count_bytes, find_fields, find_lines, find_rows_with, find_words
+from mapmill.kernels.kernel import I64, U8
 
 _FEW_ROWS = 32  # Up to here, a Python loop is done before a kernel is called.
 

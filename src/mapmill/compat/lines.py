@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from mapmill.columns import Bytes, Strings
 from mapmill.formats.base import Piece, ReadSettings, Records
-from mapmill.formats.text import TextInput, TextOutput
+from mapmill.formats.text.plain import TextInput, TextOutput
 
 
 @dataclass(frozen=True)

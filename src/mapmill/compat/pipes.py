@@ -24,7 +24,7 @@ import psutil
 from mapmill import JobError
 from mapmill.columns import Bytes
 from mapmill.compat.programs import runnable
-from mapmill.compat.workplace import Workplace
+from mapmill.compat.task_directory import Workplace
 from mapmill.model import hadoop_keys
 
 _PIPE_BYTES = 64 << 10

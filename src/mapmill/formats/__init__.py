@@ -16,28 +16,28 @@ os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 # Each is imported when first used, since some need PyArrow.
 _INPUTS = {
-    "text": "text.TextInput",
-    "keyvalue": "text.KeyValueInput",
-    "wholefile": "wholefile.WholeFileInput",
-    "csv": "csv_input.CsvInput",
-    "jsonl": "jsonl.JsonLinesInput",
-    "parquet": "parquet_input.ParquetInput",
-    "sequencefile": "sequencefile_input.SequenceFileInput",
+    "text": "text.plain.TextInput",
+    "keyvalue": "text.plain.KeyValueInput",
+    "wholefile": "text.wholefile.WholeFileInput",
+    "csv": "csv.input.CsvInput",
+    "jsonl": "json.jsonl.JsonLinesInput",
+    "parquet": "parquet.input.ParquetInput",
+    "sequencefile": "sequencefile.input.SequenceFileInput",
 }
 _OUTPUTS = {
-    "text": "text.TextOutput",
-    "keyvalue": "text.TextOutput",
-    "csv": "csv_output.CsvOutput",
-    "jsonl": "jsonl.JsonLinesOutput",
-    "parquet": "parquet_output.ParquetOutput",
-    "sequencefile": "sequencefile_output.SequenceFileOutput",
+    "text": "text.plain.TextOutput",
+    "keyvalue": "text.plain.TextOutput",
+    "csv": "csv.output.CsvOutput",
+    "jsonl": "json.jsonl.JsonLinesOutput",
+    "parquet": "parquet.output.ParquetOutput",
+    "sequencefile": "sequencefile.output.SequenceFileOutput",
 }
 INPUT_FORMATS, OUTPUT_FORMATS = tuple(_INPUTS), tuple(_OUTPUTS)
 
 
 def __getattr__(name: str) -> Any:
     for entry in (*_INPUTS.values(), *_OUTPUTS.values()):
-        module, _, kind = entry.partition(".")
+        module, _, kind = entry.rpartition(".")
         if kind == name:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -51,7 +51,7 @@ def _resolve(given: Any, base: type, names: dict[str, str], role: str) -> Any:
     name, *settings = re.split(r":(?=\w+=)", "text" if given is None else str(given))
     if name not in names:
         raise UsageError(f"unknown {role} format {brief(given)}: choose from {', '.join(names)}")
-    kind = __getattr__(names[name].partition(".")[2])
+    kind = __getattr__(names[name].rpartition(".")[2])
     return kind(**dict(_setting(kind, *setting.split("=", 1)) for setting in settings))
 
 

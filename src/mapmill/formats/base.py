@@ -11,9 +11,9 @@ from itertools import accumulate, groupby
 from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 from mapmill.columns import Column, concat
-from mapmill.formats.compression import CODECS
-from mapmill.formats.listing import InputFile
 from mapmill.model.errors import InputError, UsageError, brief
+from mapmill.storage.compression import CODECS
+from mapmill.storage.listing import InputFile
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,12 +17,12 @@ import numpy as np
 from mapmill import Job, Reducer
 from mapmill.columns import Column, Lists, Numbers, Text, distinct, join_lists, runs
 from mapmill.formats import TextInput
-from mapmill.jobs import catalog
-from mapmill.jobs.cutting import WordMapper
-from mapmill.jobs.pages import PageInput
+from mapmill.jobs.html.input import PageInput
 from mapmill.jobs.records import Batches, for_rows_like, has_columns, table
+from mapmill.jobs.search import catalog
 from mapmill.jobs.words import Words
-from mapmill.model import block_checksums
+from mapmill.jobs.words.tokenizing import WordMapper
+from mapmill.storage import block_checksums
 
 # A posting is one integer: the file's rank, below 2**27, above these many bits of count.
 _COUNT_BITS = 36

@@ -9,10 +9,10 @@ import numpy as np
 
 from mapmill import Job, Mapper, Reducer, Sum, UsageError
 from mapmill.columns import Column, Lists, Numbers, Text, Tuples, distinct
-from mapmill.jobs.cutting import WordMapper
-from mapmill.jobs.pages import PageInput
+from mapmill.jobs.html.input import PageInput
 from mapmill.jobs.records import Batches, for_rows_like, has_columns, table
 from mapmill.jobs.words import Words
+from mapmill.jobs.words.tokenizing import WordMapper
 
 
 class WordCounts(WordMapper):

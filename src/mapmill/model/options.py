@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, fields
 from typing import Any, TypedDict
 
 from mapmill.model import hadoop_keys
-from mapmill.model.description import MOST_REDUCERS, check_whole_number
 from mapmill.model.errors import UsageError, brief
 from mapmill.model.events import Event
+from mapmill.model.step import MOST_REDUCERS, check_whole_number
 
 PathLike = str | os.PathLike[str]
 

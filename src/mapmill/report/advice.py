@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mapmill.model import counters
-from mapmill.model.wording import counted, show_seconds
+from mapmill.model.messages import counted, show_seconds
 from mapmill.report.history import History, Phase, StepHistory, count, seen
 
 #: Below this many pairs, nothing is worth changing.

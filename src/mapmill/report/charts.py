@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from mapmill.model import counters
 from mapmill.model.events import TaskFinished
-from mapmill.model.wording import counted, show_seconds
+from mapmill.model.messages import counted, show_seconds
 from mapmill.report.history import History, count, seconds, seen
 from mapmill.report.markup import Html, tag
 

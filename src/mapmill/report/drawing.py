@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from mapmill.model.wording import printable
+from mapmill.model.messages import printable
 
 _ARROW = " -> "
 

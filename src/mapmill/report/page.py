@@ -7,9 +7,9 @@ from datetime import datetime
 from importlib import resources
 
 from mapmill.model import counters, events
+from mapmill.model.messages import counted, printable, show_seconds
 from mapmill.model.options import show_size
 from mapmill.model.version import __version__
-from mapmill.model.wording import counted, printable, show_seconds
 from mapmill.report import charts
 from mapmill.report.advice import advise
 from mapmill.report.history import History, StepHistory, count, seconds

@@ -11,7 +11,7 @@ from typing import TextIO
 
 from mapmill.model import counters, events
 from mapmill.model.events import Mapped, Observations, Sample, StageOutline, TaskFinished
-from mapmill.model.wording import counted, printable
+from mapmill.model.messages import counted, printable
 from mapmill.report.drawing import Drawing, Row
 from mapmill.report.history import History, StepHistory, count, seen
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from mapmill.model import events
 from mapmill.model.counters import FRAMEWORK, JOB
+from mapmill.model.messages import counted, printable
 from mapmill.model.options import show_size
-from mapmill.model.wording import counted, printable
 
 _BAR_FROM_BYTES, _BAR_AFTER_SECONDS = 8 << 20, 0.3
 

@@ -8,31 +8,32 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from mapmill import storage
 from mapmill.columns import classes
-from mapmill.formats import storage
 from mapmill.formats.base import InputFormat, OutputFormat, ReadSettings
-from mapmill.formats.compression import codec_of
-from mapmill.formats.listing import InputFile, copy_stream, list_inputs
 from mapmill.model import events
 from mapmill.model.counters import Counters
-from mapmill.model.description import Step
 from mapmill.model.errors import DamagedScratchError, JobError, UsageError
 from mapmill.model.options import Options
-from mapmill.runtime import memory, observing, stdout
-from mapmill.runtime.closing import closing_events
-from mapmill.runtime.commit import RenamedFolder
+from mapmill.model.step import Step
+from mapmill.runtime.backends.executor import Site, ThisMachine, Work
 from mapmill.runtime.console import Console
-from mapmill.runtime.destinations import Destination, EncodingWriter, PartWriter, Printed
 from mapmill.runtime.interrupts import Interrupts
-from mapmill.runtime.journal import Journal
-from mapmill.runtime.layouts import Layouts
-from mapmill.runtime.plan import Plan, StepPlan, apply_options, plan_step
-from mapmill.runtime.scope import MAIN_OUTPUT, Chunk, Part
-from mapmill.runtime.scratch import ScratchFolder
-from mapmill.runtime.sites import Site, ThisMachine, Work
-from mapmill.runtime.stepping import Stepper
-from mapmill.runtime.tasks import is_outage
-from mapmill.runtime.vectorized import vectorize_steps
+from mapmill.runtime.output.destinations import Destination, EncodingWriter, PartWriter, Printed
+from mapmill.runtime.output.layouts import Layouts
+from mapmill.runtime.output.rename_commit import RenamedFolder
+from mapmill.runtime.planning import memory
+from mapmill.runtime.planning.plan import Plan, StepPlan, apply_options, plan_step
+from mapmill.runtime.planning.vectorized import vectorize_steps
+from mapmill.runtime.scheduling.journal import Journal
+from mapmill.runtime.scheduling.phases import Stepper
+from mapmill.runtime.scratch.folder import ScratchFolder
+from mapmill.runtime.summary import closing_events
+from mapmill.runtime.tasks import sampling, stdout
+from mapmill.runtime.tasks.attempt import MAIN_OUTPUT, Chunk, Part
+from mapmill.runtime.tasks.running import is_outage
+from mapmill.storage.compression import codec_of
+from mapmill.storage.listing import InputFile, copy_stream, list_inputs
 from mapmill.usercode.files import interactive_sources, standard_library_first
 from mapmill.usercode.library_settings import stop_if_importing
 from mapmill.usercode.shipping import Shipper
@@ -58,7 +59,7 @@ def destination_for(output: str, overwrite: bool) -> Destination:
         return Printed()
     if storage.has_renames(output):
         return RenamedFolder(output, overwrite)
-    from mapmill.runtime.object_commit import CopiedFolder
+    from mapmill.runtime.output.copy_commit import CopiedFolder
 
     return CopiedFolder(output, overwrite)
 
@@ -173,7 +174,7 @@ class Driver:
             tuple(file.address for file in files),
             options.max_bad_records,
             self._destination.takes_files,
-            observing.detail_wanted(options.listeners),
+            sampling.detail_wanted(options.listeners),
             interactive_sources(),
             None if storage.is_url(self._destination.path or "") else self._destination.path,
             shipper.settings,
@@ -184,7 +185,7 @@ class Driver:
     def _open_site(self) -> Site:
         if self._options.cluster is None:
             return ThisMachine(self._options, self._emit)
-        from mapmill.runtime.cluster import Cluster
+        from mapmill.runtime.backends.dask.cluster import Cluster
 
         return Cluster(self._options, self._emit)
 
@@ -194,12 +195,12 @@ class Driver:
         plan, scheduler = self._site.start(work, replace(self._plan, scratch=self._scratch), journal)
         self._cleanup.callback(scheduler.backend.close)
         if self._is_resumed:
-            from mapmill.runtime.resuming import drop_damaged_work
+            from mapmill.runtime.scheduling.resuming import drop_damaged_work
 
             drop_damaged_work(plan, scheduler)
         self._plan, last = plan, plan.steps[-1]
         titles, size = [step.title for step in plan.steps], sum(file.size for file in work.files)
-        limits, outlines = plan.limits, list(map(observing.outline, self._steps, plan.steps))
+        limits, outlines = plan.limits, list(map(sampling.outline, self._steps, plan.steps))
         self._emit(events.JobStarted(titles, len(work.files), size, limits.workers, limits.budget, outlines))
         stepper = Stepper(plan, scheduler, work.files, self._options.split_size)
         layouts = stepper.progress.layouts
@@ -214,7 +215,7 @@ class Driver:
 
         @functools.cache
         def digest() -> bytes:
-            from mapmill.runtime.fingerprint import fingerprint
+            from mapmill.usercode.fingerprint import fingerprint
 
             if any(file.version is None for file in work.files):  # Nothing shows that it is unchanged.
                 return os.urandom(32)
@@ -226,7 +227,7 @@ class Driver:
             return fingerprint((self._steps, settings, limits, repr(work.files)), side_files)
 
         def can_resume(earlier: bytes) -> bool:
-            from mapmill.runtime.fingerprint import still_holds
+            from mapmill.usercode.fingerprint import still_holds
 
             return still_holds(earlier, digest())
 

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns import Column, Lists, Numbers, Strings, Tuples, concat, cut_by_size, order_by_code, ranks
-from mapmill.columns.grouping import ADD, GREATEST, LEAST, fold_by_code
-from mapmill.columns.interning import StringTable, grown
-from mapmill.columns.kernel import I64
-from mapmill.columns.sorting import sort_strings
+from mapmill.columns.ops.grouping import ADD, GREATEST, LEAST, fold_by_code
+from mapmill.columns.ops.interning import StringTable, grown
+from mapmill.columns.ops.sorting import sort_strings
+from mapmill.kernels.kernel import I64
+from mapmill.shuffle.aggregates import Aggregate
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.partition import order_by_partition
-from mapmill.shuffle.ready import Aggregate
 from mapmill.shuffle.runs import Block
 
 _NEUTRAL = {ADD: 0, LEAST: 2**63 - 1, GREATEST: -(2**63)}

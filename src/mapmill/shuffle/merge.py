@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from mapmill.columns import Lists
 from mapmill.columns import runs as stretches
-from mapmill.columns.grouping import ranks
-from mapmill.columns.sorting import sort_strings
+from mapmill.columns.ops.grouping import ranks
+from mapmill.columns.ops.sorting import sort_strings
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.partition import order_by_partition
 from mapmill.shuffle.runs import Block, Position, Run, concat_blocks

@@ -8,8 +8,16 @@ from typing import Any
 
 from mapmill.columns import Bytes, Column, Lists, Strings, Tuples, order_by_code
 from mapmill.columns.building import from_list
-from mapmill.columns.keys import END, TUPLE, encode_fields, encode_key, encode_keys, invert, invert_keys
-from mapmill.columns.sorting import sort_strings
+from mapmill.columns.ops.key_encoding import (
+    END,
+    TUPLE,
+    encode_fields,
+    encode_key,
+    encode_keys,
+    invert,
+    invert_keys,
+)
+from mapmill.columns.ops.sorting import sort_strings
 
 
 @dataclass(frozen=True)

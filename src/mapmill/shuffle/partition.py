@@ -10,8 +10,8 @@ import numpy as np
 
 from mapmill.columns import Bytes, Column, Numbers, Strings, Tuples, hash_strings, order_by_code
 from mapmill.columns.building import from_list
-from mapmill.columns.kernel import I64
-from mapmill.columns.keys import encode_key
+from mapmill.columns.ops.key_encoding import encode_key
+from mapmill.kernels.kernel import I64
 
 _LOW_32 = 0xFFFFFFFF
 

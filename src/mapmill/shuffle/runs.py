@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mapmill.columns import Column, Lists, concat, cut_by_size
-from mapmill.columns.kernel import I64
+from mapmill.kernels.kernel import I64
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.spool import Ref, Spool
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, BinaryIO, Protocol
 
-from mapmill.columns.checksums import checksum
 from mapmill.columns.pickling import dumps
+from mapmill.model.checksums import checksum
 
 
 class Disk(Protocol):

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from mapmill.model.context import Context
-from mapmill.model.description import is_stage
-from mapmill.model.steps import overrides
+from mapmill.model.stages import overrides
+from mapmill.model.step import is_stage
 from mapmill.usercode.effects import effects_of
 
 #: These run once for each copy, so their effects and their pairs would show how many copies there were.

@@ -18,7 +18,7 @@ from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import NamedTuple
 
-from mapmill.usercode import allow_list
+from mapmill.usercode.effects import allow_list
 from mapmill.usercode.files import import_file, interactive_sources, is_user_file, user_modules
 from mapmill.usercode.source import Finding, parse
 

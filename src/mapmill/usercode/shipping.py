@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from mapmill.columns import classes, pickling
-from mapmill.model.description import name_of
 from mapmill.model.errors import UsageError
-from mapmill.model.steps import Stage
+from mapmill.model.stages import Stage
+from mapmill.model.step import name_of
 from mapmill.usercode import random_streams
 from mapmill.usercode.copying import Contents, CopyingPickler, InPlacePickler
 from mapmill.usercode.files import user_modules

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import Any
 
-from mapmill.columns.grouping import ADD, GREATEST, LEAST
+from mapmill.columns.ops.grouping import ADD, GREATEST, LEAST
 from mapmill.vectorize.program import (
     KEY,
     PAIRS,

@@ -14,8 +14,8 @@ import numpy as np
 
 from mapmill.columns import Column, Dicts, Lists, Numbers
 from mapmill.columns.instances import Instances
-from mapmill.columns.interruptible import interruptibly
-from mapmill.columns.kernel import I64
+from mapmill.columns.patterns.interruptible import interruptibly
+from mapmill.kernels.kernel import I64
 from mapmill.vectorize.meanings import TooLargeError, UnsettledError
 from mapmill.vectorize.operations import Partly, on_columns
 from mapmill.vectorize.outside import are_shareable

@@ -16,8 +16,8 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from mapmill.columns.instances import is_named_tuple
-from mapmill.usercode.allow_list import METHODS, Behaviour, allow_list
 from mapmill.usercode.effects import effects_of
+from mapmill.usercode.effects.allow_list import METHODS, Behaviour, allow_list
 from mapmill.usercode.source import value_of
 
 #: Pure functions that columns cannot use: their results never end, share an iterator or change with use.

@@ -14,11 +14,11 @@ import numpy as np
 
 from mapmill.columns import Column, Lists, Nulls, Numbers, Strings, Tuples
 from mapmill.columns.building import snapshot
-from mapmill.columns.interruptible import interruptibly
-from mapmill.columns.keys import encode_keys
+from mapmill.columns.ops.key_encoding import encode_keys
+from mapmill.columns.patterns.interruptible import interruptibly
 from mapmill.model.counters import Counters
-from mapmill.model.description import is_stage, name_of
-from mapmill.model.steps import Mapper, Pairs, Reducer, Stage
+from mapmill.model.stages import Mapper, Pairs, Reducer, Stage
+from mapmill.model.step import is_stage, name_of
 from mapmill.usercode.effects import effects_of
 from mapmill.usercode.source import nested_code
 from mapmill.vectorize.machine import Cost, Machine, Placed

@@ -25,7 +25,7 @@ from mapmill.columns import (
 from mapmill.columns.base import offsets_of, replacing
 from mapmill.columns.building import from_list
 from mapmill.columns.instances import Instances
-from mapmill.columns.kernel import I64
+from mapmill.kernels.kernel import I64
 from mapmill.vectorize.meanings import MOST_ITEMS, TooLargeError, UnsettledError
 from mapmill.vectorize.outside import holds_something_twice, is_plain
 from mapmill.vectorize.records import field_names

@@ -20,7 +20,7 @@ from mapmill.compat.mrjob.json_stages import JsonMapper, JsonReducer
 from mapmill.compat.mrjob.stages import LineMapper, LineReducer, Recipe
 from mapmill.compat.mrjob.step import MRStep
 from mapmill.compat.settings import assignments
-from mapmill.compat.workplace import Supplies
+from mapmill.compat.task_directory import Supplies
 from mapmill.formats.base import InputFormat
 from mapmill.model import hadoop_keys
 from mapmill.model.options import Options

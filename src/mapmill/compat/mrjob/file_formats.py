@@ -13,9 +13,9 @@ from mapmill.columns import Bytes, Column, Text, column
 from mapmill.compat.lines import PartOutput, RawLines
 from mapmill.compat.mrjob.protocol import TextValueProtocol
 from mapmill.formats.base import Encoded, InputFormat, Piece, ReadSettings, Records
-from mapmill.formats.blocks import opened
-from mapmill.formats.compression import codec_of
-from mapmill.formats.storage import is_url
+from mapmill.formats.text.blocks import opened
+from mapmill.storage import is_url
+from mapmill.storage.compression import codec_of
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from mapmill import Mapper, Reducer
 from mapmill.columns import Bytes, Column, Lists, Nulls, Numbers, Text, column, join_lists
 from mapmill.compat.mrjob.protocol import json_text
 from mapmill.compat.mrjob.stages import Pairs, Task, not_a_pair
-from mapmill.formats.tables import rows_to_escape
-from mapmill.model.steps import Adapter
+from mapmill.formats.rows.pairs import rows_to_escape
+from mapmill.model.stages import Adapter
 
 Batches = Iterator[tuple[Column, Column]]
 _BATCH_BYTES, _MOST_PAIRS = 1 << 20, 1 << 15
@@ -162,7 +162,7 @@ def _as_json(texts: Text) -> Text:
 
 def _from_json(values: Column) -> Column:
     """`_decoded`, as a column."""
-    from mapmill.formats.json_columns import as_column
+    from mapmill.formats.json.columns import as_column
 
     if isinstance(values, Text):
         return as_column(values)

@@ -15,7 +15,7 @@ from json.encoder import encode_basestring_ascii
 from typing import Any
 
 from mapmill.columns import classes
-from mapmill.columns.whole_text import whole_text
+from mapmill.columns.ops.unabridged import whole_text
 
 
 def json_text(value: Any) -> str:

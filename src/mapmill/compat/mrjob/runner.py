@@ -12,9 +12,9 @@ from typing import Self
 from mapmill import UsageError
 from mapmill.compat.mrjob.adapter import as_chain
 from mapmill.compat.mrjob.job import MRJob
-from mapmill.formats.blocks import opened
-from mapmill.formats.listing import list_inputs
+from mapmill.formats.text.blocks import opened
 from mapmill.model.counters import FRAMEWORK, JOB
+from mapmill.storage.listing import list_inputs
 
 
 class Runner:

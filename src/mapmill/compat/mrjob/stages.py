@@ -21,9 +21,9 @@ from mapmill import BadRecordError, Context, Mapper, Reducer
 from mapmill.compat.mrjob.job import MRJob
 from mapmill.compat.mrjob.step import MRStep
 from mapmill.compat.pipes import Command, Pipe
-from mapmill.compat.workplace import Supplies, Workplace
-from mapmill.formats.storage import is_url
+from mapmill.compat.task_directory import Supplies, Workplace
 from mapmill.model.errors import brief
+from mapmill.storage import is_url
 
 Pairs = Iterable[tuple[Any, Any]]
 _FEED_BYTES = 256 << 10

@@ -9,12 +9,12 @@ from mapmill import UsageError
 from mapmill.columns import Bytes, column
 from mapmill.compat.lines import OldPartNames, PartOutput, RawLines, must_decode
 from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
-from mapmill.formats.blocks import can_split, read_blocks
-from mapmill.formats.listing import InputFile
-from mapmill.formats.sequencefile_input import SequenceFileInput
-from mapmill.formats.sequencefile_output import SequenceFileOutput
-from mapmill.formats.text import KeyValueInput
+from mapmill.formats.sequencefile.input import SequenceFileInput
+from mapmill.formats.sequencefile.output import SequenceFileOutput
+from mapmill.formats.text.blocks import can_split, read_blocks
+from mapmill.formats.text.plain import KeyValueInput
 from mapmill.model import hadoop_keys
+from mapmill.storage.listing import InputFile
 
 
 @dataclass(frozen=True)

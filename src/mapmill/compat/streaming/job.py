@@ -13,7 +13,7 @@ from mapmill.compat.programs import split_words
 from mapmill.compat.streaming import file_formats, stages
 from mapmill.compat.streaming.aggregate import Aggregator
 from mapmill.compat.streaming.keyfields import Comparator, KeyFields, Partitioner, parse_specs
-from mapmill.compat.workplace import Supplies
+from mapmill.compat.task_directory import Supplies
 from mapmill.model import hadoop_keys
 from mapmill.model.hadoop_keys import boolean, java_class, whole_number
 

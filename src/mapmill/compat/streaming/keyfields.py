@@ -10,9 +10,9 @@ import numpy as np
 
 from mapmill import UsageError
 from mapmill.columns import Bytes, Column, Tuples, as_text, distinct, hash_strings, join
-from mapmill.columns.kernel import I64
 from mapmill.compat.lines import as_bytes
 from mapmill.compat.streaming.java import utf16
+from mapmill.kernels.kernel import I64
 
 _POSITION = r"([1-9]\d*)(?:\.(\d+))?([nr]*)"
 _OPTION = re.compile(rf"\s*(?:-k\s*{_POSITION}(?:,{_POSITION})?|-([nr]+))(?:\s+|$)")

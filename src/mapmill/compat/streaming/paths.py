@@ -6,7 +6,7 @@ import glob
 import os
 import re
 
-from mapmill.formats.storage import is_url
+from mapmill.storage import is_url
 
 
 def expand(argument: str) -> list[str]:

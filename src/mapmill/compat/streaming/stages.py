@@ -15,7 +15,7 @@ from mapmill.compat.lines import as_bytes
 from mapmill.compat.pipes import Command, Pipe
 from mapmill.compat.streaming.java import double_text
 from mapmill.compat.streaming.keyfields import Comparator, original_key, original_keys
-from mapmill.compat.workplace import Supplies, Workplace
+from mapmill.compat.task_directory import Supplies, Workplace
 
 Batches = Iterator[tuple[Column, Column]]
 _VALUES_AT_A_TIME = 4096

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from mapmill.columns.intrinsics import WINDOW, bytes_between, count_bits, lowest_bit, shared_prefix
-from mapmill.columns.kernel import F64, I64, U8, helper, kernel
+from mapmill.kernels.intrinsics import WINDOW, bytes_between, count_bits, lowest_bit, shared_prefix
+from mapmill.kernels.kernel import F64, I64, U8, helper, kernel
 
 #: What `parse_decimals` says of a row: its digits after the point, or one of these.
 WHOLE, ODD = 19, 20

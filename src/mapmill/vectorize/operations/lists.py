@@ -10,7 +10,7 @@ import numpy as np
 
 from mapmill.columns import Column, Dicts, Lists, Numbers, Text, Tuples, order_by_code, sort_order
 from mapmill.columns.instances import Instances
-from mapmill.columns.kernel import I64
+from mapmill.kernels.kernel import I64
 from mapmill.vectorize.operations import kernels
 from mapmill.vectorize.operations.numbers import EXACT_AS_FLOAT, SAFE_TO_ADD
 from mapmill.vectorize.operations.table import BOUND, Mask, Partly, Result, operation

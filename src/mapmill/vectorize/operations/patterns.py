@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns import Column, Numbers, Text, Tuples
-from mapmill.columns.kernel import I64
 from mapmill.columns.patterns import by_kernel
+from mapmill.kernels.kernel import I64
 from mapmill.vectorize.operations.table import Mask, Partly, Result, operation
 from mapmill.vectorize.operations.text import joined
 from mapmill.vectorize.values import Matches, Ranges, within_bounds

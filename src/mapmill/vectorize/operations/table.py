@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mapmill.columns import Column, Numbers, Text
-from mapmill.columns.kernel import Function
+from mapmill.kernels.kernel import Function
 from mapmill.vectorize.values import Same, typed
 
 Mask = NDArray[np.bool_]

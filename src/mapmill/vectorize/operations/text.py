@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns import Column, Numbers, Text, join_lists, lowered
-from mapmill.columns.kernel import I64, U8
+from mapmill.kernels.kernel import I64, U8
 from mapmill.vectorize.operations import kernels
 from mapmill.vectorize.operations.lists import index_positions, sliced
 from mapmill.vectorize.operations.numbers import COMPARISONS, EXACT_AS_FLOAT, SAFE_TO_ADD

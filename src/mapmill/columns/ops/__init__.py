@@ -1,0 +1,1 @@
+"""Operations on columns, and the kernels behind them."""

@@ -1,0 +1,73 @@
+"""Turn columns into text, as the output files show values."""
+
+from __future__ import annotations
+
+import datetime
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from mapmill.columns.arrays import UnwritableError, array_items, is_array
+from mapmill.columns.base import Column, Numbers
+from mapmill.columns.nested import Lists, Tuples
+from mapmill.columns.ops.unabridged import whole_text
+from mapmill.columns.strings import Bytes, Strings, Text
+
+
+def field_bytes(value: Any, errors: str = "strict") -> bytes:
+    """Tuples, lists and arrays as tab-separated fields, dates as ISO, bytes raw, None empty, the rest by str.
+
+    Raises UnwritableError for a value that `str` would not show whole.
+    """
+    if type(value) is str:
+        return value.encode("utf-8", errors)
+    if isinstance(value, bytes | bytearray):
+        return bytes(value)
+    if isinstance(value, tuple | list):
+        try:
+            return b"\t".join(map(field_bytes, value, repeat(errors)))
+        except RecursionError:
+            raise UnwritableError("a list holds itself, or is nested too deeply") from None
+    if isinstance(value, datetime.date):
+        return value.isoformat().encode()
+    if is_array(value.__class__):
+        return field_bytes(array_items(value), errors)
+    return b"" if value is None else whole_text(value).encode("utf-8", errors)
+
+
+def as_text(values: Column) -> Any:
+    """Each row as `field_bytes` gives it. The result is Text unless it may hold raw bytes."""
+    match values:
+        case Strings():
+            return values
+        case Numbers() if values.kind is int:
+            return Text.from_integers(values.array)
+        case Numbers():
+            return Text.from_list(list(map(repr, values.to_list())))
+        case Tuples():
+            return join(*values.fields, separator="\t")
+        case Lists():
+            return join_lists(values, "\t")
+    return Bytes.from_encoded(list(map(field_bytes, values)))
+
+
+def join(*parts: Column, separator: str | bytes = "", suffix: str | bytes = "") -> Any:
+    """Row by row, the parts as text with `separator` between them and `suffix` after."""
+    joined, *rest = map(as_text, parts)
+    if any(isinstance(part, Bytes) for part in rest):
+        joined = Bytes(joined.data, joined.starts, joined.ends, joined.offsets)
+    if not rest:
+        return joined.suffixed(suffix) if suffix else joined
+    for part in rest[:-1]:
+        joined = joined.joined_with(part, separator)
+    return joined.joined_with(rest[-1], separator, suffix)
+
+
+def join_lists(lists: Lists[Any], separator: str, *more: Column, between: str = "") -> Any:
+    """Each list's items as one text. `more` columns, a row per item, follow each after `between`."""
+    items = join(lists.items, *more, separator=between, suffix=separator)
+    data, offsets = items.contiguous()
+    bounds = offsets.take(lists.offsets)
+    ends = np.maximum(bounds[1:] - len(separator.encode()), bounds[:-1])
+    return type(items)(data, bounds[:-1], ends)

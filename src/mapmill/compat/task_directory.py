@@ -1,0 +1,153 @@
+"""Where a task's command runs: a folder that holds the job's files, and Hadoop's environment variables."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+from mapmill import Context, InputError, UsageError
+from mapmill.model.hadoop_keys import variable_name, with_both_names
+from mapmill.storage import is_url
+
+_ARCHIVE_FORMATS = {".zip": "zip", ".jar": "zip", ".tar": "tar", ".tgz": "tar", ".gz": "tar", ".bz2": "tar"}
+_LARGEST_COPY = 256 << 10
+_JOB = "local_0001"
+
+
+@dataclass(frozen=True)
+class _Link:
+    shipped_as: str
+    archive_format: str | None
+    #: A copy is safe from the task, and a copied script finds the other shipped files beside it.
+    may_copy: bool
+
+
+@dataclass
+class Supplies:
+    """What every task of a job is given."""
+
+    variables: dict[str, str] = field(default_factory=dict)
+    #: If set, tasks run in this folder, and not each in one of its own.
+    home: str | None = None
+    links: dict[str, _Link] = field(default_factory=dict)
+    #: For Job(files=).
+    files: dict[str, str] = field(default_factory=dict)
+
+    def ship(self, entry: str, is_archive: bool = False) -> str:
+        """Add PATH or PATH#LINK, and return the name that it has in a task's folder."""
+        path, _, link = (entry, "", "") if os.path.exists(entry) else entry.partition("#")
+        path = os.path.expanduser(re.sub(r"^file:(//)?(/(?=[A-Za-z]:))?", "", path))
+        if is_url(path):
+            raise UsageError(f"only local files can be shipped, not {path}")
+        if not os.path.exists(path):
+            raise InputError(f"side file not found: {path}")
+        link = link or os.path.basename(os.path.abspath(path))
+        if PurePath(link).anchor or not PurePath(link).parts or ".." in PurePath(link).parts:
+            raise UsageError(f"the link in {entry} must be a name inside the task's folder")
+        archive_format = _ARCHIVE_FORMATS.get(PurePath(path).suffix.lower()) if is_archive else None
+        if is_archive and not archive_format:
+            raise UsageError(f"{path} is not a .zip, .jar, .tar, .tgz, .tar.gz or .tar.bz2 archive")
+        self._add(link, path, archive_format, may_copy=True)
+        return link
+
+    def reach(self, word: str) -> str:
+        """A command's word, such that a file which it names here is also found from a task's folder."""
+        path = PurePath(word)
+        if path.anchor or not os.path.isfile(word) or path.parts[0] in self.links or str(path) in self.links:
+            return word
+        if ".." in path.parts:
+            return os.path.abspath(word)
+        self._add(str(path), word, None, may_copy=False)
+        return word
+
+    def watch(self, path: str) -> None:
+        """Make it a side file that no task is given, so that --resume sees when it has changed."""
+        if (path := os.path.abspath(path)) not in self.files.values():
+            self.files[f"{len(self.files)}-{PurePath(path).name}"] = path
+
+    def _add(self, link: str, path: str, archive_format: str | None, may_copy: bool) -> None:
+        path = os.path.abspath(path)
+        if link not in self.links:
+            self.links[link] = _Link(f"{len(self.files)}-{PurePath(path).name}", archive_format, may_copy)
+        if self.files.setdefault(self.links[link].shipped_as, path) != path:
+            raise UsageError(f"two files would be called {link}: rename one with PATH#NAME")
+
+
+class Workplace:
+    def __init__(self, supplies: Supplies, context: Context, is_map: bool) -> None:
+        self.context, self._is_own = context, supplies.home is None
+        #: What the task has on top of this process's environment.
+        self.variables = _as_variables(context.conf | _task_settings(context, is_map)) | supplies.variables
+        self.folder = Path(supplies.home or tempfile.mkdtemp(prefix="task-", dir=context.local_folder()))
+        for name, link in supplies.links.items():
+            source = context.file(link.shipped_as)
+            if link.archive_format:
+                source = _unpacked(source, link, context.local_folder())
+            _place(source, self.folder / name, link.may_copy)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        # Without UTF-8 mode, a Python script on Windows would take its input for the system's code page.
+        return {"PYTHONUTF8": "1", **os.environ, **self.variables}
+
+    def close(self) -> None:
+        if self._is_own:
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _as_variables(settings: Mapping[str, str]) -> dict[str, str]:
+    return {variable_name(key): value for key, value in with_both_names(settings).items()}
+
+
+def _as_uri(path: str) -> str:
+    return path if is_url(path) else f"file:/{PurePath(path).as_posix().lstrip('/')}"
+
+
+def _task_settings(context: Context, is_map: bool) -> dict[str, str]:
+    task = f"{_JOB}_{'m' if is_map else 'r'}_{context.partition:06}"
+    settings = {
+        "job.id": f"job_{_JOB}",
+        "task.id": f"task_{task}",
+        "task.attempt.id": f"attempt_{task}_0",
+        "task.ismap": str(is_map).lower(),
+        "task.partition": str(context.partition),
+    }
+    if context.input_path:
+        start, stop = context.input_span
+        settings["map.input.file"] = _as_uri(context.input_path)
+        settings |= {"map.input.start": str(start), "map.input.length": str(stop - start)}
+    return {f"mapreduce.{key}": value for key, value in settings.items()}
+
+
+def _unpacked(archive: Path, link: _Link, shared: Path) -> Path:
+    """Unpacked once for all the tasks on a machine."""
+    folder = shared / f"archive-{link.shipped_as}"
+    if not folder.exists():
+        partial = tempfile.mkdtemp(prefix="partial-", dir=shared)
+        try:
+            shutil.unpack_archive(
+                archive, partial, link.archive_format, filter="tar" if link.archive_format == "tar" else None
+            )
+        except Exception as error:  # Each format has error classes of its own.
+            raise InputError(f"cannot unpack {archive}: {error}") from None
+        with contextlib.suppress(OSError):  # Another task was quicker.
+            os.rename(partial, folder)
+    return folder
+
+
+def _place(source: Path, target: Path, may_copy: bool) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not may_copy or source.is_dir() or source.stat().st_size > _LARGEST_COPY:
+        with contextlib.suppress(OSError):  # Windows lets few users make links.
+            target.symlink_to(source, source.is_dir())
+            return
+    if source.is_dir():
+        shutil.copytree(source, target)
+    else:
+        shutil.copy(source, target)

@@ -1,0 +1,53 @@
+"""Keep a spreadsheet from running a CSV cell as a formula, in a way that a reader can undo exactly.
+
+The guard is an apostrophe. Other programs' files have real ones, and a cell cannot show which kind it
+has, so an output in which any cell was guarded gets an empty marker file beside its parts.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mapmill import storage
+from mapmill.columns import Bytes, Strings
+from mapmill.kernels.kernel import I64
+from mapmill.storage.listing import InputFile
+
+Cells = TypeVar("Cells", bound=Strings)
+MARKER = "_mapmill-formulas-guarded"
+_PART_NAME = re.compile(r"[A-Za-z0-9]+-[mr]-\d{5,}\.csv(\.\w+)?")
+# What a spreadsheet would evaluate, and, so that the guard can be undone, what looks guarded already.
+_FORMULA = r"(?![+-](?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|inf)\Z)'*(?:[-=+@\t\r\n]|＝|＋|－|＠)"
+_needs_guard, _has_guard = re.compile(_FORMULA.encode()).match, re.compile(f"'{_FORMULA}".encode()).match
+_MAY_START_FORMULA = np.isin(np.arange(256), [*b"'-=+@\t\r\n", "＝".encode()[0]])
+
+
+def guarded(cells: Strings) -> Strings:
+    """The same object if no cell needs the guard."""
+    if not len(rows := _matching_rows(cells, _needs_guard)):
+        return cells
+    return cells.replace_rows(rows, Bytes.repeat("'", len(rows)).joined_with(cells.take(rows)))
+
+
+def unguarded(cells: Cells) -> Cells:
+    starts = cells.starts.copy()
+    starts[_matching_rows(cells, _has_guard)] += 1
+    return cells.of_spans(cells.data, starts, cells.ends)
+
+
+def _matching_rows(cells: Strings, match: Callable[[bytes], Any]) -> I64:
+    if not cells.total_length():
+        return np.empty(0, np.int64)
+    rows: I64 = np.flatnonzero(_MAY_START_FORMULA[cells.data.take(cells.starts, mode="clip")])
+    return rows.compress(np.fromiter(map(match, cells.take(rows).encoded_rows()), bool, len(rows)))
+
+
+def is_guarded(file: InputFile) -> bool:
+    """Whether the file is a part of an output that has the marker."""
+    folder, name = storage.split(file.path if storage.is_url(file.path) else os.path.realpath(file.path))
+    return _PART_NAME.fullmatch(name) is not None and storage.exists(storage.join(folder, MARKER))

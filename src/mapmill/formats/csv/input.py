@@ -1,0 +1,192 @@
+"""CSV input: a file's header, and its records as rows of text."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mapmill.columns import Column, Dicts, Lists, Numbers, Text, Tuples
+from mapmill.columns.base import offsets_of
+from mapmill.formats.base import Piece, ReadSettings, Records, gathered
+from mapmill.formats.csv.dialect import (
+    STRAY_QUOTE,
+    find_delimiter,
+    outside_quotes,
+    refuse_joined_rows,
+    rows_from,
+)
+from mapmill.formats.csv.fields import split_fields
+from mapmill.formats.csv.formula_guard import is_guarded, unguarded
+from mapmill.formats.csv.records import BLANK, WHOLE, Dialect, RecordBlock, place, read_records
+from mapmill.formats.rows.folder_columns import with_folder_columns
+from mapmill.formats.rows.wide_rows import WideDicts, WideTuples, is_wide
+from mapmill.formats.text.lines import LineFormat, decoded, not_text
+from mapmill.kernels.kernel import I64
+from mapmill.model.errors import InputError, UsageError, brief
+from mapmill.storage.listing import InputFile
+
+_TITLE_HINT = "If a title stands above the header, skip it with --input-format csv:skip_rows=N"
+
+
+def check_delimiter(delimiter: str) -> None:
+    if not isinstance(delimiter, str) or not re.fullmatch(
+        r"""(?![a-zA-Z0-9"'.+\-\r\n])[\1-\x7f]""", delimiter
+    ):
+        raise UsageError(f"a CSV delimiter is one character such as , ; | or a tab, not {brief(delimiter)}")
+
+
+@dataclass(frozen=True)
+class _Layout:
+    dialect: Dialect
+    #: None where the columns have no names. Unnamed columns after the last name must be empty.
+    names: Sequence[str] | None
+    width: int
+    #: The offset from which records hold data.
+    body: int
+    is_guarded: bool
+
+
+@dataclass(frozen=True)
+class CsvInput(LineFormat):
+    """(offset, {name: field}), every field a str. Without names, the fields come as a tuple."""
+
+    #: If not given: the comma, semicolon, tab or bar that the header has and the first rows agree with.
+    delimiter: str | None = None
+    header: bool = True
+    #: The columns' names, in place of the header's.
+    names: Sequence[str] | None = None
+    #: How many rows that are not blank stand above the header.
+    skip_rows: int = 0
+    #: Whether to drop spaces before a field. If not given: where the header has one after every delimiter.
+    skip_spaces: bool | None = None
+    #: Whether a field may be in quotes. If not given: yes, but quotes that seem to join TSV rows are refused.
+    quoting: bool | None = None
+    #: Whether folders such as `day=2026-03-01` add their columns to rows that have names.
+    folder_columns: bool = True
+    #: Whether to take off the guard that CSV output puts on formulas. If not given: in a job's output folder.
+    guard_formulas: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None:
+            check_delimiter(self.delimiter)
+        if self.names is not None and (isinstance(self.names, str) or len(set(self.names)) < len(self.names)):
+            raise UsageError(f"names must be a list of different names, not {brief(self.names)}")
+
+    def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
+        """Only a pass from the start can tell a line end inside quotes from one outside."""
+        wanted = np.array(super().cuts(file, split_size, settings), np.int64)
+        cuts: set[int] = set()
+        if len(wanted) and (layout := self._layout(file, settings)):
+            for block in read_records(Piece(file, 0, 0, file.size), settings, layout.dialect):
+                reached = np.searchsorted(wanted, block.offsets[-1], "right")
+                cuts.update(block.offsets[np.searchsorted(block.offsets, wanted[:reached])].tolist())
+                if not len(wanted := wanted[reached:]):
+                    break
+        return sorted(cuts)
+
+    def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        return gathered(self._read(pieces, settings))
+
+    def _read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        file, layout = None, None
+        for piece in pieces:
+            if piece.file != file:
+                file, layout = piece.file, self._layout(piece.file, settings)
+            if layout:
+                for block in read_records(piece, settings, layout.dialect):
+                    if self.quoting is None:
+                        refuse_joined_rows(block, layout.dialect.delimiter, layout.width, piece, settings)
+                    for records in _records(block, layout, piece, settings):
+                        yield with_folder_columns(records, piece.file) if self.folder_columns else records
+
+    def _layout(self, file: InputFile, settings: ReadSettings) -> _Layout | None:
+        """From the file's first rows. None if it has none."""
+        whole, skip = Piece(file, 0, 0, file.size), self.skip_rows
+        dialect = Dialect(self.delimiter or ",", bool(self.skip_spaces), self.quoting is not False)
+        delimiter, has_header = self.delimiter, self.header or settings.skip_header
+        top = next(rows_from(whole, 0, dialect, settings), None)
+        if top and (declared := re.fullmatch('"?sep=([,;|\t])"?', top.text)):  # As Excel reads it.
+            delimiter, skip = delimiter or declared[1], skip + 1
+            dialect = replace(dialect, delimiter=delimiter)
+        first = next(rows_from(whole, skip, dialect, settings), None) if skip else top
+        if first:
+            delimiter = delimiter or find_delimiter(whole, skip, first, has_header, dialect, settings)
+            shown = replace(dialect, delimiter=delimiter)
+            if has_header and (shown := self._with_spacing_of(first.text, shown)) != dialect:
+                dialect, first = shown, next(rows_from(whole, skip, shown, settings), None)
+        if not first:
+            return None
+        body, fields = first.offset + has_header, split_fields(Text.from_list([first.text]), dialect).items
+        guarded = is_guarded(file) if self.guard_formulas is None else self.guard_formulas
+        if self.names or not self.header:
+            return _Layout(dialect, self.names, len(self.names or fields), body, guarded)
+        if first.problem:
+            raise InputError(f"{first.place}: {first.problem}")
+        names = self._names(list(unguarded(fields) if guarded else fields), first.place)
+        return _Layout(dialect, names, len(fields), body, guarded)
+
+    def _with_spacing_of(self, header: str, dialect: Dialect) -> Dialect:
+        delimiter, bare = dialect.delimiter, outside_quotes(header, dialect)
+        is_spaced = 0 < bare.count(f"{delimiter} ") == bare.rstrip(delimiter).count(delimiter)
+        skips_spaces = is_spaced if self.skip_spaces is None else self.skip_spaces
+        return replace(dialect, skips_spaces=skips_spaces and delimiter != " ")
+
+    def _names(self, names: list[str], where: str) -> list[str]:
+        if self.skip_spaces is not False:
+            names = [name.strip() for name in names]
+        while len(names) > 1 and not names[-1]:  # Spreadsheets save empty columns that were once used.
+            names.pop()
+        name, uses = Counter(names).most_common(1)[0]
+        if uses > 1:
+            raise InputError(
+                f"{where}: the header has {uses} columns called {name!r}. "
+                f"Rename them, or use --input-format csv:names=A,B,C. {_TITLE_HINT}"
+            )
+        return names
+
+
+def _records(block: RecordBlock, layout: _Layout, piece: Piece, settings: ReadSettings) -> Iterator[Records]:
+    rows = np.flatnonzero((block.states != BLANK) & (block.offsets >= layout.body))
+    text, undecodable = decoded(block.text)
+    problems = dict.fromkeys(rows[block.states[rows] != WHOLE].tolist(), STRAY_QUOTE)
+    if settings.errors == "strict":
+        problems |= dict.fromkeys(
+            np.intersect1d(rows, undecodable).tolist() if undecodable else (), not_text(settings)
+        )
+    hint = f". {_TITLE_HINT}" if layout.names and len(layout.names) == 1 else ""
+    fields = split_fields(text.take(rows), layout.dialect)
+    widths, named = fields.lengths(), len(layout.names) if layout.names else layout.width
+    for row, width in zip(*(each[widths != layout.width].tolist() for each in (rows, widths))):
+        problems.setdefault(row, f"this row has {width} fields, not {layout.width}{hint}")
+    if named < layout.width:
+        filled = offsets_of(fields.items.lengths())
+        after_names = np.minimum(fields.offsets[:-1] + named, fields.offsets[1:])
+        for row in rows[filled[fields.offsets[1:]] > filled[after_names]].tolist():
+            problems.setdefault(row, f"this row has a field in a column that has no name{hint}")
+    for row in sorted(problems):
+        settings.reject(place(piece, block.lines[row], settings), text[row], problems[row])
+    firsts = fields.offsets[:-1]
+    if problems:
+        keep = ~np.isin(rows, list(problems))
+        rows, firsts = rows[keep], firsts[keep]
+    if len(rows):
+        values = _rows(unguarded(fields.items) if layout.is_guarded else fields.items, firsts, named, layout)
+        yield Records(
+            Numbers(block.offsets[rows]), values, lambda row: place(piece, block.lines[rows[row]], settings)
+        )
+
+
+def _rows(cells: Text, firsts: I64, width: int, layout: _Layout) -> Column:
+    """Each row is the `width` cells from one of `firsts` on."""
+    if is_wide(range(width)):
+        is_every_cell = len(cells) == len(firsts) * width
+        wide = WideTuples(
+            cells if is_every_cell else Lists.from_ranges(cells, firsts, firsts + width).items, width
+        )
+        return WideDicts(layout.names, wide) if layout.names else wide
+    rows = Tuples(*(cells.take(firsts + column) for column in range(width)))
+    return Dicts(layout.names, rows) if layout.names else rows

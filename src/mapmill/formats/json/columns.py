@@ -1,0 +1,239 @@
+"""Lines of JSON as a column that is parsed only as far as a job looks into it.
+
+Invariant: every row is what `json.loads` gives for its line. The kernel only finds where values lie;
+msgspec checks the lines, and decodes all but plain strings.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from mapmill.columns import Bytes, Column, Text
+from mapmill.columns.building import from_list
+from mapmill.formats.rows.lazy_dicts import LazyDicts
+from mapmill.formats.rows.wide_rows import is_wide
+from mapmill.kernels.intrinsics import WINDOW, bytes_between, lowest_bit, shared_prefix
+from mapmill.kernels.kernel import I64, U8, helper, kernel
+
+# Well within Python's limits on nesting and on an integer's digits, which msgspec's check does not apply.
+_DEEPEST, _LONGEST_NUMBER = 64, 512
+_BEFORE_VALUE = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
+
+
+class _Unread(msgspec.Struct, gc=False):
+    """An object decodes to this without any of its members being built."""
+
+
+_check_objects, _decode = msgspec.json.Decoder(_Unread).decode_lines, msgspec.json.Decoder()
+
+
+def parsed(text: Text) -> list[Any]:
+    """Each row must be one JSON value. msgspec is faster than json, and raises where it would differ."""
+    try:
+        values: list[Any] = _decode.decode_lines(text.suffixed("\n").data.data)
+    except (msgspec.DecodeError, RecursionError):
+        values = list(map(json.loads, text))
+    return values
+
+
+def parsed_lines(lines: Text) -> list[Any]:
+    """The same for rows that may be anything, of which two could together pass for one value."""
+    try:
+        return list(map(_decode.decode, lines))
+    except (msgspec.DecodeError, RecursionError):
+        return list(map(json.loads, lines))
+
+
+class JsonValues(Column):
+    """Values held as their JSON text, which is valid."""
+
+    is_parsed_by_python = True  # So threads would wait for each other.
+
+    def __init__(self, text: Text, values: list[Any] | None = None) -> None:
+        self._text, self._values = text, values
+
+    def __len__(self) -> int:
+        return len(self._text)
+
+    def take(self, rows: I64) -> Self:
+        return type(self)(self._text.take(rows))
+
+    def slice(self, start: int, stop: int) -> Self:
+        return type(self)(self._text.slice(start, stop))
+
+    def pack(self) -> Self:
+        return type(self)(self._text.pack())
+
+    def to_list(self) -> list[Any]:
+        # The values from the reader's check are given away once only, since a mapper may change them.
+        values, self._values = self._values, None
+        return values or parsed(self._text)
+
+    def sizes(self) -> I64:
+        return self._text.sizes()
+
+    @property
+    def nbytes(self) -> int:
+        return self._text.nbytes
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        return cls(Text.concat([part._text for part in parts]))
+
+
+class JsonObjects(LazyDicts):
+    """`edges[row, member]` is where that member's value starts and ends."""
+
+    def __init__(self, names: Sequence[str], text: Text, edges: I64) -> None:
+        # Not a method of this object: the cycle would keep each batch until the garbage collector came.
+        super().__init__(names, len(text), lambda name: _member(text, edges[:, names.index(name)]))
+        self._text, self._edges = text, edges
+
+    def take(self, rows: I64) -> Self:
+        return type(self)(self.names, self._text.take(rows), self._edges.take(rows, axis=0))
+
+    def slice(self, start: int, stop: int) -> Self:
+        if stop - start == len(self):
+            return self
+        return type(self)(self.names, self._text.slice(start, stop), self._edges[start:stop])
+
+    def to_list(self) -> list[Any]:
+        return parsed(self._text)
+
+
+class WideJsonObjects(JsonObjects):
+    """With so many members that a column is made only for those that a mapper asks for by name."""
+
+    @property
+    def kind(self) -> object:
+        return WideJsonObjects
+
+    def pack(self) -> Any:
+        return JsonValues(self._text.pack())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return JsonValues, (self._text,)
+
+    def sizes(self) -> I64:
+        return self._text.sizes()
+
+    @property
+    def nbytes(self) -> int:
+        return self._text.nbytes
+
+    @classmethod
+    def concat(cls, parts: Sequence[Any]) -> Any:
+        return JsonValues(Text.concat([part._text for part in parts]))
+
+
+def _member(lines: Text, edges: I64) -> Column:
+    starts, ends = np.ascontiguousarray(edges.T)
+    return as_column(Text(lines.data, starts, ends))
+
+
+def as_column(values: Text) -> Column:
+    """Each row must be one JSON value, with no space around it."""
+    if not len(values):
+        return values
+    if not (values.data.take(values.starts) == ord('"')).all():
+        return as_objects(values) or from_list(parsed(values))
+    strings = Text(values.data, values.starts + 1, values.ends - 1)
+    if not len(escaped := strings.rows_with_bytes(ord("\\"), ord("\\"))):
+        return strings
+    unescaped = from_list(parsed(values.take(escaped)))  # Not Text if it has half of a surrogate pair.
+    return (
+        strings.replace_rows(escaped, unescaped) if isinstance(unescaped, Text) else from_list(parsed(values))
+    )
+
+
+def as_objects(lines: Text) -> JsonObjects | None:
+    """If the lines are valid objects that differ from the first in nothing but their members' values."""
+    try:
+        names, frame = _frame(lines[0])
+        if not names or len(set(names)) < len(names) or lines.total_length() < len(lines) * len(names):
+            return None
+        edges = np.empty((len(lines), len(names), 2), np.int64)
+        found = find_members(lines.data, lines.starts, lines.ends, *_padded(frame), edges.ravel())
+        if found < len(lines) or len(_check_objects(lines.suffixed("\n").data.data)) != len(lines):
+            return None
+    except (ValueError, RecursionError):
+        return None
+    return (WideJsonObjects if is_wide(names) else JsonObjects)(names, lines, edges)
+
+
+def _frame(line: str) -> tuple[list[str], Bytes]:
+    """An object's names, and its text before, between and after their values."""
+    names, gaps, at, decoder = [], [], 0, json.JSONDecoder()
+    while gap := _BEFORE_VALUE.match(line, at):
+        names.append(json.loads(gap[1]))
+        gaps.append(gap[0].encode())
+        at = decoder.raw_decode(line, gap.end())[1]
+    return names if line[at:].strip() == "}" else [], Bytes.from_encoded([*gaps, line[at:].encode()])
+
+
+def _padded(frame: Bytes) -> tuple[U8, I64]:
+    data, bounds = frame.contiguous()
+    return np.append(data, np.zeros(32, np.uint8)), bounds  # Room for the kernel's wide loads.
+
+
+@helper
+def _after_string(data: U8, at: int, end: int) -> int:
+    """From just inside its opening quote. Past `end` if it is never closed."""
+    while at < end:
+        count = min(end - at, WINDOW)
+        quotes = bytes_between(data, at, count, 34, 34)
+        if quotes:
+            at += lowest_bit(quotes) + 1
+            before = at - 2
+            while data[before] == 92:
+                before -= 1
+            if (at - before) & 1 == 0:  # An even number of backslashes escape each other.
+                return at
+        else:
+            at += count
+    return end + 1
+
+
+@helper
+def _after_value(data: U8, at: int, end: int) -> int:
+    depth = bare = 0
+    while at < end and depth <= _DEEPEST and bare <= _LONGEST_NUMBER:
+        byte = data[at] + 0
+        if byte == 34:
+            at, bare = _after_string(data, at + 1, end), 0
+            continue
+        if byte == 44 or byte <= 32 or (byte | 32) == 125:  # A comma, a space, ] or }.
+            if not depth:
+                return at
+            depth -= (byte | 32) == 125
+            bare = 0
+        depth += (byte | 32) == 123
+        bare += 1
+        at += 1
+    return end + 1
+
+
+@kernel
+def find_members(data: U8, starts: I64, ends: I64, gaps: U8, bounds: I64, edges: I64) -> int:
+    """How many rows, from the first, are the gaps with a value between each two."""
+    found = 0
+    for row in range(len(starts)):
+        at, end = starts[row], ends[row]
+        for gap in range(len(bounds) - 1):
+            if gap:
+                edges[found] = at
+                at = edges[found + 1] = _after_value(data, at, end)
+                found += 2
+            size = bounds[gap + 1] - bounds[gap]
+            if at + size > end or shared_prefix(data, at, gaps, bounds[gap], size) < size:
+                return row
+            at += size
+        if at < end:
+            return row
+    return len(starts)

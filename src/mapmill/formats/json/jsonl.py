@@ -1,0 +1,122 @@
+"""JSON Lines: one JSON value to a line."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from mapmill.columns import Column, Dicts, Numbers, Text
+from mapmill.columns.building import from_list
+from mapmill.formats.base import Encoded, InputFormat, OutputFormat, Piece, ReadSettings, Records
+from mapmill.formats.json.encoding import json_pieces
+from mapmill.formats.rows.folder_columns import with_folder_columns
+from mapmill.formats.rows.pairs import PAIR_NAMES, as_rows, weave
+from mapmill.formats.text.lines import LineFormat, Lines, read_lines
+
+#: An escaped backslash, a whole pair, or, as the group, half of a pair.
+_SURROGATE_ESCAPES = re.compile(
+    rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F][0-9a-fA-F]{2}))"
+)
+
+
+@dataclass(frozen=True)
+class JsonLinesInput(LineFormat):
+    """(offset, json.loads(line)). Blank lines are left out."""
+
+    #: Whether folders such as `day=2026-03-01` add their columns to objects.
+    folder_columns: bool = True
+
+    def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        # A batch may span files, but only those that get the same columns.
+        for _, group in groupby(pieces, lambda piece: piece.file.folder_columns):
+            alike = list(group)
+            for records in self._read(alike, settings):
+                yield with_folder_columns(records, alike[0].file) if self.folder_columns else records
+
+    def _read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        for lines in read_lines(pieces, settings):
+            if len(empty := np.flatnonzero(lines.text.lengths() == 0)):
+                lines = lines.without(empty)
+            if settings.errors == "replace":
+                lines = _without_half_surrogates(lines)
+            if len(lines.text):
+                lines, values = _values(lines, settings)
+                yield Records(Numbers(lines.offsets()), values, lines.place)
+
+
+def _without_half_surrogates(lines: Lines) -> Lines:
+    """JSON can spell half of a surrogate pair. The escape of U+FFFD is as long, so no line moves."""
+    text = lines.text
+    mended = _SURROGATE_ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], text.data.data)
+    return replace(lines, text=Text.of_spans(np.frombuffer(mended, np.uint8), text.starts, text.ends))
+
+
+def _values(lines: Lines, settings: ReadSettings) -> tuple[Lines, Column]:
+    from mapmill.formats.json.columns import JsonValues, as_objects, parsed_lines  # Writing needs no msgspec.
+
+    assert isinstance(lines.text, Text)
+    if objects := as_objects(lines.text):
+        return lines, objects
+    try:
+        parsed = parsed_lines(lines.text)
+    except (ValueError, RecursionError):
+        lines, parsed = _parse_each(lines, settings)
+    assert isinstance(lines.text, Text)
+    return lines, JsonValues(lines.text, parsed)
+
+
+def _parse_each(lines: Lines, settings: ReadSettings) -> tuple[Lines, list[Any]]:
+    parsed, left_out = [], []
+    for row, line in enumerate(lines.text):
+        try:
+            parsed.append(json.loads(line))
+        except (ValueError, RecursionError) as error:
+            left_out.append(row)
+            if line.strip():
+                why = (
+                    f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
+                )
+                problem = f"each line must be one whole JSON value ({why})"
+                if line.strip() in ("[", "{", "[{"):
+                    problem += ". Read a JSON document with --input-format wholefile and json.loads"
+                settings.reject(lines.place(row), line, problem)
+    return lines.without(left_out), parsed
+
+
+@dataclass(frozen=True)
+class JsonLinesOutput(OutputFormat):
+    """An object to a line."""
+
+    suffix = ".jsonl"
+
+    def bytes_added_per_row(self, values: Column) -> int:
+        return len('"":,"'.join(values.names).encode(errors="replace")) if isinstance(values, Dicts) else 0
+
+    def encode(self, keys: Column, values: Column) -> Encoded:
+        lines = weave([*json_pieces(as_rows(keys, values)[0]), "\n"], len(keys)).data
+        return Encoded(lines, lines.nbytes)
+
+    def reader(self) -> InputFormat:
+        return _WrittenPairs()
+
+
+class _WrittenPairs(JsonLinesInput):
+    def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        for records in filter(len, super().read(pieces, settings)):
+            keys, values = zip(*map(_pair, records.values))
+            yield Records(from_list(keys), from_list(values), records.place)
+
+
+def _pair(row: dict[str, Any]) -> tuple[Any, Any]:
+    return (_as_key(row["key"]), row["value"]) if tuple(row) == PAIR_NAMES else (None, row)
+
+
+def _as_key(key: Any) -> Any:
+    """JSON writes a tuple as a list, which no key can be."""
+    return tuple(map(_as_key, key)) if isinstance(key, list) else key

@@ -1,0 +1,138 @@
+"""Parquet output. All parts have one schema, which the last row may still change, so they wait for it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mapmill.columns import Column, Dicts, Nulls
+from mapmill.formats.base import Encoded, InputFormat, OutputFormat, Piece, ReadSettings, Records
+from mapmill.formats.parquet.arrow_arrays import to_array
+from mapmill.formats.parquet.arrow_types import check_fits, common_type, unwritable
+from mapmill.formats.parquet.input import ParquetInput, open_parquet
+from mapmill.formats.rows.pairs import PAIR_NAMES, as_pairs, as_rows, regroup
+from mapmill.kernels.kernel import I64
+from mapmill.storage.compression import in_threads
+
+ROW_GROUP_BYTES = 16 << 20
+_CODECS = {None: "snappy", "gz": "gzip", "zst": "zstd"}
+#: Marks a file of dicts that happen to have the keys "key" and "value".
+_NOT_PAIRS = {b"mapmill.rows": b"dicts"}
+
+
+class _Layout(NamedTuple):
+    #: A struct with a field for each column.
+    row_type: Any
+    #: Whether the pairs are (None, dict).
+    are_named: bool
+
+
+@dataclass(frozen=True)
+class ParquetOutput(OutputFormat):
+    #: A pyarrow.Schema to convert the columns to. Without one, their types follow from the values.
+    schema: Any = None
+    _example: Any = None
+
+    suffix = ".parquet"
+    compresses_itself = True
+    needs_whole_layout = True
+    uses_arrow = True
+    codecs = ("gz", "zst")
+
+    def for_rows_like(self, example: dict[str, Any]) -> OutputFormat:
+        return replace(self, _example=example)
+
+    def encode(self, keys: Column, values: Column) -> Encoded:
+        rows, named = as_rows(keys, values)
+        _check_alike(named)
+        array = to_array(rows)
+        if self.schema is not None:
+            check_fits(array.type, pa.struct(self.schema))
+        return Encoded(array, array.nbytes, _Layout(array.type, True in named))
+
+    def merge_layouts(self, earlier: _Layout, later: _Layout) -> _Layout:
+        _check_alike({earlier.are_named, later.are_named})
+        return _Layout(common_type(earlier.row_type, later.row_type), earlier.are_named)
+
+    def write(self, chunks: Iterable[Any], file: BinaryIO, codec: str | None) -> None:
+        self.check_codec(codec)
+        schema = self._schema()
+        if self._layout and self._layout.are_named and tuple(schema.names) == PAIR_NAMES:
+            schema = schema.with_metadata(_NOT_PAIRS)
+        try:
+            _write_groups(_sized(chunks, pa.struct(schema)), schema, file, _CODECS[codec])
+        except pa.ArrowException as error:
+            raise unwritable("", error) from None
+
+    def _schema(self) -> Any:
+        if self.schema is not None:
+            return self.schema
+        found = to_array([self._example]).type if self._example else pa.null()
+        found = common_type(found, self._layout.row_type) if self._layout else found
+        if found == pa.null():
+            return pa.schema(dict.fromkeys(PAIR_NAMES, pa.null()))
+        if not found.num_fields:
+            raise unwritable("", "they are empty dicts")
+        return pa.schema(found)
+
+    def reader(self) -> InputFormat:
+        return _WrittenPairs()
+
+
+def _check_alike(named: set[bool]) -> None:
+    if len(named) > 1:
+        raise unwritable("", "some pairs are (None, dict), which name their columns, and some are not")
+
+
+def _write_groups(batches: Iterable[tuple[Any, I64]], schema: Any, file: BinaryIO, codec: str) -> None:
+    # A small dictionary is given up sooner where values are all different.
+    with pq.ParquetWriter(file, schema, compression=codec, dictionary_pagesize_limit=1 << 18) as writer:
+
+        def write(rows: Any) -> None:
+            writer.write_batch(pa.RecordBatch.from_struct_array(rows), len(rows))
+
+        # Each in one piece, or pages would end where the chunks did. The next is gathered meanwhile.
+        list(in_threads(write, map(pa.concat_arrays, regroup(batches, ROW_GROUP_BYTES)), 1))
+
+
+def _sized(arrays: Iterable[Any], kind: Any) -> Iterator[tuple[Any, I64]]:
+    for rows in arrays:
+        rows = rows if rows.type == kind else rows.cast(kind)
+        yield rows, _sizes(rows)
+
+
+def _sizes(array: Any) -> I64:
+    """About the bytes that each row takes."""
+    sizes = np.full(len(array), 8)
+    if not len(array):
+        return sizes
+    if pa.types.is_struct(array.type):
+        sizes += sum(map(_sizes, array.flatten()))
+    elif pa.types.is_large_list(array.type) or pa.types.is_list(array.type):
+        sizes += np.diff(np.cumsum(np.append(0, _sizes(array.values)))[_offsets(array)])
+    elif array.type in (pa.large_string(), pa.large_binary(), pa.string(), pa.binary()):
+        sizes += np.diff(_offsets(array))
+    return sizes
+
+
+def _offsets(array: Any) -> Any:
+    """Straight from the buffer, since `to_numpy` would import pandas where that is installed."""
+    is_narrow = pa.types.is_list(array.type) or array.type in (pa.string(), pa.binary())
+    count = array.offset + len(array) + 1
+    return np.frombuffer(array.buffers()[1], np.int32 if is_narrow else np.int64, count)[array.offset :]
+
+
+class _WrittenPairs(ParquetInput):
+    def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        for piece in pieces:
+            with open_parquet(piece.file) as parquet:
+                are_dicts = parquet.schema_arrow.metadata == _NOT_PAIRS
+            for records in super().read([piece], settings):
+                rows = records.values
+                assert isinstance(rows, Dicts)
+                yield Records(Nulls(len(rows)), rows, records.place) if are_dicts else as_pairs(rows, records)

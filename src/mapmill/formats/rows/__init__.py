@@ -1,0 +1,1 @@
+"""Rows with named columns, as CSV, JSON Lines and Parquet have them."""

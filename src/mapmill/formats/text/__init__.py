@@ -1,0 +1,1 @@
+"""Text files, and the lines that CSV and JSON Lines are read from."""

@@ -1,0 +1,148 @@
+"""Lines of text as columns, for every format that has one record to a line."""
+
+from __future__ import annotations
+
+import codecs
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mapmill.columns import Bytes, Strings, Text
+from mapmill.formats.base import InputFormat, Piece, ReadSettings, even_cuts
+from mapmill.formats.text.blocks import BLOCK_BYTES, can_split, lines_before, read_blocks
+from mapmill.kernels.kernel import I64
+from mapmill.storage.listing import InputFile
+
+
+class _Source(NamedTuple):
+    """One block among those that a batch was joined from."""
+
+    piece: Piece
+    offset: int  # Of the block, in its file.
+    skipped: int  # Bytes of byte-order mark.
+    position: int  # Of the block, in the batch.
+    earlier_lines: int  # Of the piece, in earlier batches.
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A batch of lines. Row i was line `rows[i]` of `raw`, which has them all as they were read."""
+
+    text: Strings
+    raw: Bytes
+    rows: I64 | None
+    sources: list[_Source]
+    settings: ReadSettings
+
+    def _per_line(self, values: list[int]) -> I64:
+        firsts = np.searchsorted(self.raw.starts, [source.position for source in self.sources])
+        return np.repeat(values, np.diff(firsts, append=len(self.raw)))
+
+    def _kept(self, values: I64) -> I64:
+        return values if self.rows is None else values.take(self.rows)
+
+    def file_numbers(self) -> I64:
+        return self._kept(self._per_line([source.piece.file_number for source in self.sources]))
+
+    def _raw_offsets(self) -> I64:
+        shifts = [source.offset + source.skipped - source.position for source in self.sources]
+        offsets = self.raw.starts + (shifts[0] if len(shifts) == 1 else self._per_line(shifts))
+        for source in self.sources:
+            if source.skipped:  # As in Hadoop, the first line is at 0 and later offsets count the mark.
+                offsets[np.searchsorted(self.raw.starts, source.position)] = 0
+        return offsets
+
+    def offsets(self) -> I64:
+        return self._kept(self._raw_offsets())
+
+    def place(self, row: int) -> str:
+        line = row if self.rows is None else int(self.rows[row])
+        source = self.sources[bisect_right(self.sources, self.raw.starts[line], key=lambda s: s.position) - 1]
+        piece = source.piece
+        first = next(other for other in self.sources if other.piece is piece)
+        number = lines_before(piece.file, piece.start, self.settings) + self._line_in_piece(line, first)
+        return f"{piece.file.label}:{number + 1}"
+
+    def _line_in_piece(self, line: int, first: _Source) -> int:
+        return first.earlier_lines + line - int(np.searchsorted(self.raw.starts, first.position))
+
+    def lines_of_last_piece(self) -> int:
+        """How many lines the last piece has had so far, in this batch and before it."""
+        first = next(source for source in self.sources if source.piece is self.sources[-1].piece)
+        return self._line_in_piece(len(self.raw), first)
+
+    def without(self, rows: Sequence[int] | I64) -> Lines:
+        kept = np.delete(np.arange(len(self.text)), rows)
+        lines = kept if self.rows is None else self.rows.take(kept)
+        return Lines(self.text.take(kept), self.raw, lines, self.sources, self.settings)
+
+
+class LineFormat(InputFormat):
+    def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
+        return even_cuts(file, split_size) if can_split(file, settings) else ()
+
+
+def read_lines(pieces: Sequence[Piece], settings: ReadSettings, decode: bool = True) -> Iterator[Lines]:
+    """Small files share a batch. Without `decode`, lines are bytes and need not be UTF-8."""
+    sources: list[_Source] = []
+    blocks: list[bytes] = []
+    size = 0
+    for piece in pieces:
+        earlier_lines = 0
+        for offset, block in read_blocks(piece, settings):
+            skipped = len(codecs.BOM_UTF8) if offset == 0 and block.startswith(codecs.BOM_UTF8) else 0
+            if len(block) == skipped:
+                continue
+            if blocks and not blocks[-1].endswith(b"\n"):  # Ends an open line, or makes CR a CRLF.
+                blocks.append(b"\n")
+                size += 1
+            sources.append(_Source(piece, offset, skipped, size, earlier_lines))
+            blocks.append(block[skipped:])
+            size += len(block) - skipped
+            if size >= BLOCK_BYTES // 2:
+                lines = _batch(b"".join(blocks), sources, settings, decode)
+                sources, blocks, size, earlier_lines = [], [], 0, lines.lines_of_last_piece()
+                yield lines
+    if blocks:
+        yield _batch(b"".join(blocks), sources, settings, decode)
+
+
+def _batch(block: bytes, sources: list[_Source], settings: ReadSettings, decode: bool) -> Lines:
+    raw = Bytes.lines(block)
+    text, undecodable = decoded(raw) if decode else (raw, [])
+    lines = Lines(text, raw, None, sources, settings)
+    left_out = set(np.flatnonzero(lines.offsets() == 0).tolist() if settings.skip_header else ())
+    for row in undecodable if settings.errors == "strict" else ():
+        if row not in left_out:
+            settings.reject(lines.place(row), text[row], not_text(settings))
+            left_out.add(row)
+    return lines.without(list(left_out)) if left_out else lines
+
+
+def decoded(raw: Bytes) -> tuple[Text, list[int]]:
+    """The rows with U+FFFD for bad bytes, and the rows that had any. Only ASCII may lie between rows."""
+    text = Text(raw.data, raw.starts, raw.ends)
+    if raw.data.max(initial=0) < 0x80 or _is_utf8(raw.data.data):
+        return text, []
+    suspects = raw.rows_with_bytes(0x80, 0xFF)
+    rows = suspects[[not _is_utf8(row) for row in raw.take(suspects)]]
+    mended = Text.from_list([row.decode(errors="replace") for row in raw.take(rows)])
+    return text.replace_rows(rows, mended), rows.tolist()
+
+
+def not_text(settings: ReadSettings) -> str:
+    return (
+        f"this is not {settings.encoding} text. Name the file's encoding with --encoding "
+        "(such as gbk, utf-16 or latin-1), or go on with --errors replace"
+    )
+
+
+def _is_utf8(data: bytes | memoryview) -> bool:
+    try:
+        str(data, "utf-8")
+    except UnicodeDecodeError:
+        return False
+    return True

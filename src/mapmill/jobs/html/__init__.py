@@ -1,0 +1,1 @@
+"""Read web pages as the text that a browser shows."""

@@ -1,0 +1,116 @@
+"""The side file that makes an index searchable: its word settings, and its files' names and lengths.
+
+Version 1 has three lines: a JSON object, the escaped names, and each one's number of words.
+The last two are apart and plain because a search has no time to parse 100,000 entries.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, count, repeat
+from operator import add, indexOf
+from typing import BinaryIO
+
+from mapmill import UsageError
+from mapmill.jobs.words import Words
+from mapmill.storage import block_checksums
+
+VERSION = 1
+ATTACHMENT = "index"
+FILE_NAME = f"_mapmill-{ATTACHMENT}"
+
+
+def escape(name: str, unsafe: str = r"\s%") -> str:
+    """Percent-escape the `unsafe` characters, and the bytes of a name that is not Unicode."""
+
+    def escaped(match: re.Match[str]) -> str:
+        return "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogateescape"))
+
+    return re.sub(rf"[{unsafe}\udc80-\udcff]", escaped, name)
+
+
+def unescape(name: str) -> str:
+    raw = re.sub(b"%(..)", lambda match: bytes([int(match[1], 16)]), name.encode())
+    return raw.decode(errors="surrogateescape")
+
+
+def encode(
+    words: Words, lengths: Mapping[str, int], parts: int, folders: Sequence[str], encoding: str
+) -> bytes:
+    """`lengths` is by escaped name. `folders` are those that the names lie below, as seen from the index."""
+    header = {
+        "version": VERSION,
+        "words": dataclasses.asdict(words),
+        "parts": parts,
+        "total_length": sum(lengths.values()),
+        "folders": folders,
+        "encoding": encoding,
+    }
+    names = sorted(lengths)
+    lines = json.dumps(header), " ".join(names), " ".join(str(lengths[name]) for name in names), ""
+    return "\n".join(lines).encode()
+
+
+def _stamp(path: str) -> tuple[int, ...]:
+    status = os.stat(path)
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+class Catalog:
+    def __init__(self, folder: str) -> None:
+        self._path = path = os.path.join(folder, FILE_NAME)
+        try:
+            with open(path, "rb") as file:
+                self._stamp = _stamp(path)
+                self._parse(file, folder)
+        except (FileNotFoundError, NotADirectoryError):
+            problem = f"it has no {FILE_NAME}" if os.path.isdir(folder) else "there is no such folder"
+            problem = "it is a file; give its folder" if os.path.isfile(folder) else problem
+            if "://" in folder:
+                raise UsageError("an index is searched on this machine: copy its folder here first") from None
+            raise UsageError(
+                f"{folder} is no index: {problem}. Make one with mapmill index, in its text format"
+            ) from None
+        except OSError as error:
+            raise UsageError(f"cannot read {path}: {error.strerror}") from None
+        except UsageError:
+            raise
+        except (ValueError, TypeError, KeyError):
+            raise UsageError(f"{path} is damaged: build the index again") from None
+
+    def _parse(self, file: BinaryIO, folder: str) -> None:
+        first = file.readline()
+        header = json.loads(first)  # Of a later version, nothing else may be assumed.
+        if header["version"] != VERSION:
+            raise UsageError(
+                f"{folder} is an index of version {header['version']}, and this mapmill reads version "
+                f"{VERSION}: upgrade mapmill, or build the index again"
+            )
+        content = first + file.read()
+        block_checksums.check(self._path, content, 0, len(content))
+        _, names, lengths, _ = content.decode().split("\n")
+        self._names, self._lengths = names.split(" "), lengths.split(" ")
+        if len(self._names) != len(self._lengths):
+            raise ValueError("names and lengths differ in number")
+        self.words = Words(**header["words"])
+        self.files = len(self._names)
+        self.mean_length: float = header["total_length"] / self.files
+        self.parts: int = int(header["parts"])
+        self.folders = [os.path.join(os.path.realpath(folder), below) for below in header["folders"]]
+        self.encoding: str = header["encoding"]
+
+    def is_current(self) -> bool:
+        """Whether the index is still the one that was read."""
+        try:
+            return _stamp(self._path) == self._stamp
+        except OSError:
+            return False
+
+    def lengths_of(self, names: Iterable[str]) -> Iterator[int]:
+        """For sorted names, in one walk along all names. It raises ValueError for one that is not here."""
+        gaps = map(indexOf, repeat(iter(self._names)), names)
+        return map(int, map(self._lengths.__getitem__, map(add, accumulate(gaps), count())))

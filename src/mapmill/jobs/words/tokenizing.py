@@ -1,0 +1,80 @@
+"""The words of whole columns of lines: the same that `Words.cut` gives for each line."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from typing import Any
+
+import numpy as np
+
+from mapmill import Mapper
+from mapmill.columns import Bytes, CharacterRuns, Column, Lists, Text, concat, cut_by_size, distinct, lowered
+from mapmill.jobs.records import as_lines
+from mapmill.jobs.words import RUNS, Words
+
+_RUNS = {tokens: functools.cache(functools.partial(CharacterRuns, *roles)) for tokens, roles in RUNS.items()}
+_letters_and_digits = functools.cache(functools.partial(CharacterRuns, str.isalnum, str.isalnum))
+_SEGMENTED_AT_ONCE = 1 << 15  # Bytes. Few calls, whose many strings still fit the processor's cache.
+_FEW_CORES = 3
+
+
+def _segments(lines: Text) -> Lists[Text]:
+    """The segmenter gets many lines at once: no segment spans a line end, and together they are the text."""
+    import rjieba
+
+    if not len(lines):
+        return Lists(np.zeros(1, np.int64), lines)
+    data, offsets = lines.suffixed("\n").contiguous()
+    cuts = cut_by_size(np.diff(offsets), _SEGMENTED_AT_ONCE)
+    texts = (str(data[offsets[start] : offsets[stop]].data, "utf-8") for start, stop in cuts)
+    bounds = np.cumsum(np.concatenate([[0], *(Text.from_list(rjieba.cut(text)).lengths() for text in texts)]))
+    segments = Lists(np.searchsorted(bounds, offsets), Text.from_offsets(data, bounds))
+    return segments.filter_items(_letters_and_digits().find(segments.items).lengths())
+
+
+def _needs_process(words: Words) -> bool:
+    """Where Python does the lesser part of the work, a few threads seldom wait for each other."""
+    has_many_cores = (os.cpu_count() or 1) > _FEW_CORES
+    if words.pattern is None:
+        return words.tokens == "chinese" and has_many_cores
+    from mapmill.jobs.words.by_pattern import has_short_cut, leaves_little_to_re
+
+    return not has_short_cut(words.pattern) and (has_many_cores or not leaves_little_to_re(words.pattern))
+
+
+class WordMapper(Mapper):
+    independent_records = True
+
+    def __init__(self, words: Words) -> None:
+        self.words = words
+        self.needs_process = _needs_process(words)
+        # The engine takes care over a step that holds a pattern, which may backtrack.
+        self._pattern = None if words.pattern is None else re.compile(words.pattern)
+
+    def split(self, values: Column) -> Lists[Text]:
+        """Each line's words, stop words included."""
+        words, lines = self.words, as_lines(values)
+        lines = (lowered(lines) if words.lower else lines).composed()
+        if self._pattern:
+            from mapmill.jobs.words.by_pattern import find_matches  # Other jobs do not compile its kernel.
+
+            return find_matches(lines, self._pattern.pattern)
+        if words.tokens in _RUNS:
+            return _RUNS[words.tokens]().find(lines)
+        if words.tokens == "chinese":
+            return _segments(lines)
+        if words.tokens == "ascii":
+            raw = Bytes(lines.data, lines.starts, lines.ends).split()
+            return Lists(raw.offsets, Text(lines.data, raw.items.starts, raw.items.ends))
+        return lines.split()
+
+    @functools.cached_property
+    def _stop_words(self) -> Text:
+        return Text.from_list(list(self.words.stop_words)).pack()
+
+    def are_wanted(self, words: Text) -> Any:
+        """For each word, whether it is no stop word."""
+        count = len(self._stop_words)
+        return distinct(concat([self._stop_words, words]))[1][count:] >= count

@@ -1,0 +1,1 @@
+"""Compile Python functions over arrays to machine code, cache that, and link it."""

@@ -1,0 +1,1 @@
+"""Where tasks run: the calling thread, threads, processes or a Dask cluster."""

@@ -1,0 +1,79 @@
+"""Where tasks run. A backend starts them, gives them up, and closes; the scheduler does the rest."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+
+from mapmill.runtime.tasks.attempt import Host, Outcome
+from mapmill.runtime.tasks.running import AttemptLostError, Task, run_task
+
+POLL_SECONDS = 0.1  # On Windows, Ctrl-C does not interrupt a wait.
+
+
+class Backend(ABC):
+    @property
+    @abstractmethod
+    def slots(self) -> int:
+        """How many tasks to have under way."""
+
+    @abstractmethod
+    def submit(self, task: Task) -> Future[Outcome]: ...
+
+    def wait(self, futures: Collection[Future[Outcome]], seconds: float) -> None:
+        """Until one of the tasks is done, or the time is up."""
+        wait(futures, seconds, FIRST_COMPLETED)
+
+    def result(self, future: Future[Outcome]) -> Outcome:
+        """A finished task's outcome. Raises its error, or AttemptLostError."""
+        return future.result()
+
+    def reruns(self, future: Future[Outcome]) -> int:
+        """How often the backend itself started a finished task again."""
+        return 0
+
+    def abandon(self, future: Future[Outcome]) -> None:
+        """End a task whose result is no longer wanted."""
+        future.cancel()
+
+    @abstractmethod
+    def close(self) -> None:
+        """End all tasks. None writes to the scratch folder afterwards."""
+
+
+class InlineAtFirst(Backend):
+    """Runs tasks in the calling thread, and starts `workers` only if the job outlasts `patience` seconds."""
+
+    def __init__(self, host: Host, workers: Callable[[], Backend], patience: float) -> None:
+        self._host, self._start_workers, self._patience = host, workers, patience
+        self._workers: Backend | None = None
+
+    @property
+    def slots(self) -> int:
+        return self._workers.slots if self._workers else 1
+
+    def submit(self, task: Task) -> Future[Outcome]:
+        if not self._workers and self._patience < 0:
+            self._workers = self._start_workers()
+        if self._workers:
+            return self._workers.submit(task)
+        started, future = time.monotonic(), Future[Outcome]()
+        try:
+            future.set_result(run_task(self._host, task))
+        except AttemptLostError as error:
+            future.set_exception(error)
+        self._patience -= time.monotonic() - started
+        return future
+
+    def wait(self, futures: Collection[Future[Outcome]], seconds: float) -> None:
+        if self._workers:  # Until there are any, a task is done when `submit` returns.
+            self._workers.wait(futures, seconds)
+
+    def result(self, future: Future[Outcome]) -> Outcome:
+        return self._workers.result(future) if self._workers else future.result()
+
+    def close(self) -> None:
+        if self._workers:
+            self._workers.close()

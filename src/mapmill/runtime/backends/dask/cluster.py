@@ -1,0 +1,263 @@
+"""Run a job's tasks on a Dask cluster. Dask places them, and runs again those whose worker it loses.
+
+Tasks exchange nothing but scratch files, so only their descriptions and outcomes travel through Dask.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import pickle
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any
+
+from mapmill import storage
+from mapmill.model.errors import JobError, MapmillError, UsageError, brief
+from mapmill.model.events import Event, Notice
+from mapmill.model.messages import counted
+from mapmill.model.options import Options, show_size
+from mapmill.runtime.backends.base import Backend
+from mapmill.runtime.backends.dask import bundle, worker
+from mapmill.runtime.backends.dask.worker import Ticket
+from mapmill.runtime.backends.executor import Site, Work
+from mapmill.runtime.output.destinations import Destination, Parts, PartWriter
+from mapmill.runtime.output.rename_commit import Folder, writing
+from mapmill.runtime.planning import memory
+from mapmill.runtime.planning.plan import Plan, StepPlan
+from mapmill.runtime.scheduling import splitting
+from mapmill.runtime.scheduling.journal import Journal
+from mapmill.runtime.scheduling.scheduler import Scheduler
+from mapmill.runtime.tasks.attempt import Outcome
+from mapmill.runtime.tasks.running import AttemptLostError, OutageError, Task
+from mapmill.runtime.tasks.write_task import WriteTask
+from mapmill.shuffle.spool import Stored
+from mapmill.storage.listing import InputFile
+from mapmill.usercode.fingerprint import user_modules
+
+_was_collecting = gc.isenabled()
+try:
+    gc.disable()  # It would search Dask's many new objects again and again.
+    import distributed
+except ImportError:
+    raise UsageError('--cluster needs Dask, which is not installed: pip install "mapmill[cluster]"') from None
+finally:
+    if _was_collecting:
+        gc.enable()
+
+_USABLE_MEMORY = 0.7  # Dask pauses a worker at 0.8 of its limit.
+_RECOUNT_SECONDS = 5
+_FAREWELL_SECONDS = 10
+_CHECKED_LOCAL_FILES = 200
+#: When each task under way was started, by its key. A client has one handler for all its jobs.
+_starts: dict[str, list[float]] = {}
+
+
+@contextlib.contextmanager
+def _talking_to_dask(trouble: str = "lost the cluster") -> Iterator[None]:
+    try:
+        yield
+    except MapmillError:
+        raise
+    except Exception as error:
+        cause = error.__cause__ if isinstance(error, OSError) and error.__cause__ else error
+        try:
+            raise OutageError(str(cause) or "its scheduler is gone")
+        except OutageError as outage:
+            raise JobError(f"{trouble}: {outage}") from None
+
+
+class Cluster(Site):
+    def __init__(self, options: Options, emit: Callable[[Event], None]) -> None:
+        super().__init__(options, emit)
+        given = options.cluster
+        self._is_own = not isinstance(given, distributed.Client)
+        if (
+            not (isinstance(given, str | distributed.Client) or hasattr(given, "scheduler_address"))
+            or given == ""
+        ):
+            raise UsageError(
+                f"cluster must be an address such as tcp://host:8786 or a Client, not {brief(given)}"
+            )
+        with _talking_to_dask(
+            f"cannot connect to the cluster at {getattr(given, 'scheduler_address', given)}"
+        ):
+            connect: Any = distributed.Client
+            self._client = connect(given, set_as_default=False) if self._is_own else given
+        if self._client.asynchronous or self._client.status != "running":
+            raise UsageError("cluster needs a Client that is open, and not asynchronous")
+
+    def close(self) -> None:
+        if self._is_own:
+            _briefly(self._client.close)
+
+    def limits(self, work: Work) -> memory.Limits:
+        """Every task must fit the worker that has the least memory for each of its threads."""
+        with _talking_to_dask():
+            workers = self._wait_for_workers()
+        tightest = min(workers, key=lambda worker: (worker["memory_limit"] or 1 << 60) / worker["nthreads"])
+        offered = int(_USABLE_MEMORY * (tightest["memory_limit"] or 0)) or None
+        budget = min(filter(None, [offered, self._options.memory]), default=None)
+        options = replace(self._options, memory=budget, workers=tightest["nthreads"])
+        limits = memory.plan_limits(options, work.needs_processes, memory.STORE_CLIENT + work.arrow_bytes)
+        if limits.workers < tightest["nthreads"]:
+            threads = counted(tightest["nthreads"], "thread")
+            self._emit(Notice(f"{show_size(limits.budget)} is too little for a worker with {threads}"))
+        slots = sum(worker["nthreads"] for worker in workers)
+        size = sum(file.size for file in work.files)
+        return memory.for_cluster(limits, min(slots, self._options.workers or slots), size)
+
+    def _wait_for_workers(self) -> list[dict[str, Any]]:
+        def workers() -> list[dict[str, Any]]:
+            identity = self._client.sync(self._client.scheduler.identity, n_workers=-1)
+            return list(identity["workers"].values())
+
+        if not (found := workers()):
+            self._emit(Notice("the cluster has no workers; waiting for one"))
+            self._client.submit(int, pure=False).result()  # An adaptive cluster grows only if it has a task.
+        return found or self._wait_for_workers()
+
+    def start(self, work: Work, plan: Plan, journal: Journal) -> tuple[Plan, Scheduler]:
+        # A resumed job must be cut into the same tasks as before, however many workers there are now.
+        slots = journal.find("slots")
+        if slots is None:
+            journal.save("slots", slots := plan.limits.workers)
+        plan = replace(plan, scratch=plan.scratch.make(), limits=replace(plan.limits, workers=slots))
+        plan = self._plan_for_workers(work, plan, must_leave=True) or plan
+        modules = user_modules(work.steps)
+        # A pattern that backtracks on a thread would keep the GIL from the Dask worker for good.
+        in_processes = work.needs_processes or bool(modules) or plan.uses_re
+        ticket = Ticket(bundle.pack(plan, modules), in_processes, self._options.task_timeout, work.is_small)
+        self._check_workers(work, plan, ticket)
+        self._plan = plan
+        self._scheduler = Scheduler(
+            _Dask(self._client, ticket, self._options.workers), journal, self._emit, None
+        )
+        return plan, self._scheduler
+
+    def _check_workers(self, work: Work, plan: Plan, ticket: Ticket) -> None:
+        scratch = f"the scratch folder {storage.split(plan.scratch.path)[0]}"
+        files = [(f"the input {file.label}", file.path, file.size) for file in _sample(work.files)]
+        files.append((scratch, ticket.bundle.file, ticket.bundle.size))
+        folders = [(scratch, plan.scratch.path)]
+        for output in work.outputs:
+            if isinstance(output, Folder):
+                with writing(output.label):
+                    output.make_hidden_folder(output.attempts)
+                    storage.write_once(marker := storage.join(output.attempts, "driver"), b"")
+                files.append((f"the output {output.label}", marker, 0))
+                folders.append((f"the output {output.label}", output.attempts))
+        with _talking_to_dask():
+            faults = self._client.run(worker.find_fault, worker.VERSIONS, files, folders, on_error="return")
+        for address, fault in sorted(faults.items()):
+            if isinstance(fault, OSError) or not fault:  # One that has just been lost is Dask's affair.
+                continue
+            if not isinstance(fault, str):
+                raise JobError(f"the worker {address} cannot run mapmill: {fault}. Install it there")
+            advice = "Inputs, the output and --scratch must be where every worker sees them"
+            raise JobError(
+                f"the worker {address} {fault}" + (f". {advice}" if fault.startswith("cannot") else "")
+            )
+
+    def write(self, step: StepPlan, parts: Parts, writer: PartWriter, destination: Destination) -> None:
+        if not isinstance(destination, Folder):
+            super().write(step, parts, writer, destination)
+            return
+        batches = splitting.batches_of_parts(self._plan, [(part, list(chunks)) for part, chunks in parts])
+        where = destination.attempts, destination.label
+        tasks = [
+            WriteTask(
+                step.number, number, batch, type(writer), self._options.compress, writer.layouts, *where
+            )
+            for number, batch in enumerate(batches)
+        ]
+        for outcome in self._scheduler.run(tasks):
+            for part, [whole] in outcome.parts.items():
+                assert isinstance(whole.ref, Stored)
+                destination.accept(writer.name(part), whole.ref.file)
+
+
+def _sample(files: Sequence[InputFile]) -> list[InputFile]:
+    """One file of each argument, and more of those on a disk, of which a worker may have only some."""
+    local = [file for file in files if not storage.is_url(file.path)]
+    spread = local[:: len(local) // _CHECKED_LOCAL_FILES + 1]
+    return [*list({file.argument: file for file in files}.values())[:_CHECKED_LOCAL_FILES], *spread]
+
+
+def _briefly(call: Callable[[], object]) -> None:
+    """For a farewell, which a lost worker or scheduler would not answer."""
+
+    def quietly() -> None:
+        with contextlib.suppress(Exception):
+            call()
+
+    thread = threading.Thread(target=quietly, daemon=True)
+    thread.start()
+    thread.join(_FAREWELL_SECONDS)
+
+
+def _note_start(event: tuple[float, str]) -> None:
+    at, key = event
+    _starts.get(key, []).append(at)
+
+
+class _Dask(Backend):
+    def __init__(self, client: Any, ticket: Ticket, most: int | None) -> None:
+        self._client, self._ticket, self._most = client, ticket, most
+        self._executor = client.get_executor(pure=False)
+        self._threads: dict[str, int] = {}
+        self._counted = -float("inf")
+        self._tasks: dict[Future[Any], tuple[int, str, int]] = {}
+        self._failed_on: dict[tuple[int, str, int], set[str]] = {}
+        self._keys: dict[Future[Any], str] = {}
+        with _talking_to_dask():
+            client.subscribe_topic(worker.STARTS, _note_start)
+
+    @property
+    def slots(self) -> int:
+        if time.monotonic() - self._counted > _RECOUNT_SECONDS:
+            with _talking_to_dask():
+                self._threads, self._counted = self._client.nthreads(), time.monotonic()
+        # One more would wait behind some slow task while another thread had nothing to do.
+        return self._most or max(sum(self._threads.values()), 1)
+
+    def submit(self, task: Task) -> Future[Outcome]:
+        identity = task.step, task.phase, task.number
+        placing: dict[str, Any] = {}
+        if identity in self._failed_on and (others := self._threads.keys() - self._failed_on[identity]):
+            placing = {"workers": list(others), "allow_other_workers": True}
+        key = f"mapmill-{task.phase}-{os.urandom(16).hex()}"
+        _starts[key] = []
+        with _talking_to_dask():
+            pickled = pickle.dumps((self._ticket, task))
+            future: Future[Outcome] = self._executor.submit(worker.attempt, pickled, key=key, **placing)
+        self._tasks[future], self._keys[future] = identity, key
+        return future
+
+    def reruns(self, future: Future[Any]) -> int:
+        return len(_starts.pop(self._keys.pop(future))[1:])
+
+    def result(self, future: Future[Any]) -> Outcome:
+        identity = self._tasks.pop(future)
+        if not future.cancelled() and isinstance(future.exception(), distributed.KilledWorker):
+            raise AttemptLostError("its worker died")
+        with _talking_to_dask():
+            address, pickled = future.result()
+        result: Outcome | Exception = pickle.loads(pickled)
+        if isinstance(result, Outcome):
+            return result
+        self._failed_on.setdefault(identity, set()).add(address)
+        raise result
+
+    def close(self) -> None:
+        def farewell() -> None:
+            self._executor.shutdown(wait=False)
+            self._client.run(worker.end, self._ticket, on_error="ignore")
+
+        for key in self._keys.values():
+            _starts.pop(key, None)
+        _briefly(farewell)

@@ -1,0 +1,178 @@
+"""What runs on a Dask worker.
+
+Dask's thread only watches an attempt. Python steps run in child processes of the job's own, where
+they have a core each, can be killed, and cannot meet another job's modules. Column steps get a thread.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import os
+import pickle
+import platform
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
+from dataclasses import dataclass
+from typing import Any
+
+from mapmill import storage
+from mapmill.kernels import kernel
+from mapmill.model.errors import MapmillError, ScratchError
+from mapmill.model.version import __version__
+from mapmill.runtime.backends.base import Backend
+from mapmill.runtime.backends.dask import bundle
+from mapmill.runtime.backends.threads import Threads
+from mapmill.runtime.scratch.folder import ScratchFolder
+from mapmill.runtime.tasks.attempt import Host, Outcome
+from mapmill.runtime.tasks.running import AttemptLostError, OutageError, Task
+from mapmill.shuffle.spool import Stored
+
+#: Code is shipped as bytecode and data as pickles, so these must be the same everywhere.
+VERSIONS = f"mapmill {__version__} on Python {sys.version_info.major}.{sys.version_info.minor}"
+#: Dask's topic under which a worker tells the key of each task that it starts.
+STARTS = "mapmill-starts"
+_POLL_SECONDS = 0.1
+_IDLE_SECONDS = 60  # A driver that was killed never says that its job is over.
+
+_lock = threading.Lock()
+_jobs: dict[Ticket, _Job] = {}
+_ended = deque["Ticket"](maxlen=1000)
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """Goes with every task, so that a worker which joins late can find the job."""
+
+    bundle: Stored
+    in_processes: bool
+    timeout: float | None
+    is_small: bool
+
+
+class _Job:
+    def __init__(self, ticket: Ticket, base: str) -> None:
+        self._ticket, self._nearby = ticket, ScratchFolder.choose(base, ticket.bundle.file)
+        self._unpacking, self._is_unpacked = threading.Lock(), False
+        self._idle: list[Backend] = []
+        self.attempts, self.last_used = 0, time.monotonic()
+
+    def _take_backend(self) -> Backend:
+        with self._unpacking:
+            if not self._is_unpacked:
+                bundle.unpack(self._ticket.bundle, self._nearby)
+                if not self._ticket.is_small:
+                    kernel.prepare()
+                self._is_unpacked = True
+            if self._idle:
+                return self._idle.pop()
+        if not self._ticket.in_processes:
+            (plan := bundle.load_plan(self._nearby)).settings.apply_to_process()
+            return Threads(Host(plan))
+        from mapmill.runtime.backends.processes import Processes
+
+        return Processes(
+            functools.partial(bundle.load_plan, self._nearby), 1, self._ticket.timeout is not None
+        )
+
+    def run(self, task: Task, worker: Any) -> Outcome:
+        try:
+            backend = self._take_backend()
+        except OSError as error:
+            raise OutageError(f"its worker cannot read the scratch folder: {error.strerror}") from None
+        except kernel.CompilerError as error:
+            raise AttemptLostError(f"mapmill on the worker {worker.address} {error}") from None
+        except ScratchError as error:  # Another worker may fare better.
+            raise OutageError(str(error)) from None
+        with contextlib.ExitStack() as stack:
+            stack.callback(backend.close)
+            future, timeout, started = backend.submit(task), self._ticket.timeout, time.monotonic()
+            state = worker.state.tasks.get(worker.get_current_task())
+            while not wait([future], _POLL_SECONDS).done:
+                if timeout and time.monotonic() - started > timeout:
+                    raise AttemptLostError(f"it ran past --task-timeout {timeout:g}")
+                is_wanted = state and state.state != "cancelled" and "clos" not in worker.status.name
+                if not is_wanted or self._ticket in _ended:
+                    raise AttemptLostError("it was cancelled")
+            outcome = backend.result(future)
+            stack.pop_all()
+        self._idle.append(backend)
+        outcome.worker = f"{platform.node()}:{os.getpid()}:{threading.current_thread().name}"
+        return outcome
+
+    def close_when_done(self) -> None:
+        while True:
+            with _lock:
+                is_over = self._ticket in _ended or time.monotonic() - self.last_used > _IDLE_SECONDS
+                if is_over and not self.attempts:
+                    del _jobs[self._ticket]
+                    break
+            time.sleep(_POLL_SECONDS)
+        for backend in self._idle:
+            backend.close()
+        self._nearby.remove_all()
+
+
+@contextlib.contextmanager
+def _serving(ticket: Ticket, worker: Any) -> Iterator[_Job]:
+    with _lock:
+        if ticket in _ended:
+            raise AttemptLostError("its job is over")
+        if ticket not in _jobs:
+            _jobs[ticket] = _Job(ticket, worker.local_directory)
+            threading.Thread(target=_jobs[ticket].close_when_done, daemon=True).start()
+        job = _jobs[ticket]
+        job.attempts += 1
+    try:
+        yield job
+    finally:
+        with _lock:
+            job.attempts, job.last_used = job.attempts - 1, time.monotonic()
+
+
+def attempt(pickled: bytes) -> tuple[str, bytes]:
+    """(ticket, task) -> this worker's address, and an outcome or error. Dask would log a raised one."""
+    from distributed import get_worker
+
+    worker, (ticket, task) = get_worker(), pickle.loads(pickled)
+    worker.log_event(STARTS, worker.get_current_task())
+    try:
+        with _serving(ticket, worker) as job:
+            return worker.address, pickle.dumps(job.run(task, worker))
+    except (MapmillError, AttemptLostError) as error:
+        return worker.address, pickle.dumps(error)
+
+
+async def end(ticket: Ticket) -> None:
+    """Returns once none of the job's attempts is left here."""
+    with _lock:
+        _ended.append(ticket)
+    while (job := _jobs.get(ticket)) and job.attempts:
+        await asyncio.sleep(0.01)
+
+
+async def find_fault(
+    versions: str, files: Sequence[tuple[str, str, int]], folders: Sequence[tuple[str, str]]
+) -> str:
+    """Why this worker cannot take part, or "". `files` are (what, path, size), and `folders` (what, path)."""
+
+    def look() -> str:
+        what = ""
+        try:
+            for what, path, size in files:
+                if storage.size_of(path) != size:
+                    return f"cannot read {what}: it sees another file there"
+            for what, path in folders:  # noqa: B007
+                storage.open_file(storage.join(path, f"probe-{os.urandom(8).hex()}"), "xb").close()
+        except (OSError, MapmillError) as error:
+            return f"cannot reach {what}: {getattr(error, 'strerror', None) or error}"
+        return ""
+
+    if versions != VERSIONS:
+        return f"has {VERSIONS}, but this job comes from {versions}"
+    return await asyncio.to_thread(look)

@@ -1,0 +1,112 @@
+"""Threads, for column steps, whose kernels release the GIL and whose runs can stay in memory.
+
+They are daemons, unlike those of a ThreadPoolExecutor, so a task that never ends cannot keep Python alive.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import ctypes
+import functools
+import threading
+import time
+from collections.abc import Callable, Collection
+from concurrent.futures import Future, wait
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from mapmill.columns.patterns.interruptible import hand_over
+from mapmill.runtime.backends.base import POLL_SECONDS, Backend
+from mapmill.runtime.tasks.attempt import Cancelled, Host, Outcome
+from mapmill.runtime.tasks.running import Task, run_task
+
+_SECONDS_TO_STOP = 0.5
+
+
+class Threads(Backend):
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._threads: list[threading.Thread] = []
+        self._tasks = SimpleQueue[tuple[Task, Future[Outcome]] | None]()
+        #: The calls that tasks hand to the job's thread. None only wakes it.
+        self._handed = SimpleQueue[Callable[[], None] | None]()
+        self._takes_calls = host.plan.uses_re and threading.current_thread() is threading.main_thread()
+
+    @property
+    def slots(self) -> int:
+        return 2 * self._host.plan.limits.workers  # The threads keep busy while the driver writes.
+
+    def submit(self, task: Task) -> Future[Outcome]:
+        future = Future[Outcome]()
+        self._tasks.put((task, future))
+        if len(self._threads) < self._host.plan.limits.workers:
+            thread = threading.Thread(target=self._work, name=f"mapmill_{len(self._threads)}", daemon=True)
+            thread.start()
+            self._threads.append(thread)
+        return future
+
+    def _work(self) -> None:
+        hand_over.set(self._call_on_job_thread if self._takes_calls else None)
+        with contextlib.suppress(Cancelled):
+            while (entry := self._tasks.get()) and not self._host.cancelled.is_set():
+                self._run(*entry)
+                del entry  # An idle thread must not keep a task's runs in memory.
+
+    def _run(self, task: Task, future: Future[Outcome]) -> None:
+        try:
+            future.set_result(run_task(self._host, task))
+        except BaseException as error:
+            if not future.done():
+                future.set_exception(error)
+        if self._takes_calls:
+            self._handed.put(None)
+
+    def _call_on_job_thread(self, function: Callable[[], Any]) -> Any:
+        answer, context = Future[Any](), contextvars.copy_context()
+        self._handed.put(functools.partial(context.run, _answer, function, answer))
+        while not wait([answer], POLL_SECONDS).done:
+            if self._host.cancelled.is_set():
+                raise Cancelled
+        return answer.result()
+
+    def wait(self, futures: Collection[Future[Outcome]], seconds: float) -> None:
+        if not self._takes_calls:
+            super().wait(futures, seconds)
+            return
+        deadline = time.monotonic() + seconds
+        while not any(future.done() for future in futures) and (left := deadline - time.monotonic()) > 0:
+            try:
+                call = self._handed.get(timeout=left)
+            except Empty:
+                return
+            if call:
+                call()
+
+    def close(self) -> None:
+        """A task stops by itself between batches. One that does not gets Cancelled raised inside it.
+
+        A thread that is waiting in a system call gets that only when it wakes, and is not waited for.
+        """
+        self._host.cancelled.set()
+        for _ in range(self._host.plan.limits.workers):
+            self._tasks.put(None)
+        for thread in self._still_running():
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Cancelled)
+            )
+        self._still_running()
+
+    def _still_running(self) -> list[threading.Thread]:
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+        return [thread for thread in self._threads if thread.is_alive()]
+
+
+def _answer(function: Callable[[], Any], answer: Future[Any]) -> None:
+    hand_over.set(None)
+    try:
+        answer.set_result(function())
+    except Exception as error:
+        answer.set_exception(error)

@@ -1,0 +1,98 @@
+"""What a worker process does: load the plan, then run each task that the driver sends and answer it."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import linecache
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import Any, BinaryIO, NoReturn
+
+import psutil
+
+from mapmill.columns import pickling
+from mapmill.model.errors import JobError, MapmillError
+from mapmill.runtime.planning.plan import Plan
+from mapmill.runtime.tasks.attempt import Host
+from mapmill.runtime.tasks.running import AttemptLostError, run_task
+from mapmill.usercode import tracebacks
+from mapmill.usercode.library_settings import import_for_settings
+
+READY = b"mapmill worker\n"
+
+
+def serve() -> NoReturn:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The driver answers Ctrl-C, and ends the workers.
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    requests, answers = _take_pipes()
+    gc.set_threshold(20_000)  # Steps make many short-lived tuples, and few cycles.
+    inbox = queue.SimpleQueue[bytes]()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    answers.write(READY)
+    answers.flush()
+    host: list[Host] = []
+    _answer(answers, lambda: host.append(_load(inbox.get())))
+    while True:
+        _answer(answers, lambda: run_task(host[0], pickle.loads(inbox.get())))
+
+
+def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
+    """Move the driver's pipes out of the way, so that a step reads nothing and prints to stderr."""
+    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
+    if sys.stderr is None:  # Under pythonw.exe, which IDLE uses.
+        sys.stderr = os.fdopen(nothing, "w", encoding="utf-8", errors="backslashreplace")
+    os.dup2(sys.stderr.fileno(), 1)
+    sys.stdout = sys.stderr
+    return pipes
+
+
+def _listen(requests: BinaryIO, inbox: queue.SimpleQueue[bytes]) -> NoReturn:
+    """It listens during a task too, since the end of the pipe means that the driver has died."""
+    with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+        while True:
+            inbox.put(pickle.load(requests))
+    kill_descendants(os.getpid())
+    os._exit(1)
+
+
+def _load(request: bytes) -> Host:
+    try:
+        plan: Plan = pickle.loads(request)()
+        linecache.cache.update(plan.sources)
+        import_for_settings(plan.worker_imports)
+        plan.settings.apply_to_process()
+    except (Exception, SystemExit) as error:
+        raise JobError(tracebacks.describe("a worker could not load the job", error)) from None
+    return Host(plan)
+
+
+def _answer(answers: BinaryIO, compute: Callable[[], Any]) -> None:
+    try:
+        answer = compute()
+    except (MapmillError, AttemptLostError) as error:
+        answer = error
+    except Exception:
+        answer = RuntimeError(f"a worker failed:\n{traceback.format_exc()}")
+    sys.stderr.flush()
+    try:
+        answers.write(pickling.dumps(answer))
+        answers.flush()
+    except OSError:  # The driver has died.
+        os._exit(1)
+
+
+def kill_descendants(pid: int) -> None:
+    with contextlib.suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                child.kill()

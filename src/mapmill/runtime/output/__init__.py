@@ -1,0 +1,1 @@
+"""Write a job's part files, and publish them all at once."""

@@ -1,0 +1,1 @@
+"""Decide, before any task runs, how each step will run and with how much memory."""

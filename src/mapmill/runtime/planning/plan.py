@@ -1,0 +1,218 @@
+"""Everything that a task needs to know about its job, as data that can go to another process."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mapmill import formats, storage
+from mapmill.formats.base import InputFormat, OutputFormat, ReadSettings
+from mapmill.model.errors import InputMissingError, UsageError
+from mapmill.model.events import Detail, Event, Notice
+from mapmill.model.hadoop_keys import configured
+from mapmill.model.options import Options
+from mapmill.model.stages import Mapper, Reducer, Stage, works_by_batch
+from mapmill.model.step import Step, is_stage, name_of
+from mapmill.runtime.planning.memory import Limits
+from mapmill.runtime.scratch.folder import ScratchFolder
+from mapmill.shuffle.aggregates import Aggregate
+from mapmill.shuffle.ordering import Ordering
+from mapmill.usercode.independence import is_independent
+from mapmill.usercode.interpreter_settings import InterpreterSettings
+from mapmill.usercode.library_settings import Import
+from mapmill.usercode.random_streams import Stream
+from mapmill.usercode.shipping import PackedCode, Shipper
+
+
+@dataclass(frozen=True)
+class Program:
+    """A mapper, combiner or reducer."""
+
+    role: str
+    name: str
+    code: PackedCode
+    #: Whether its work may be cut anywhere, and shared among copies, with the same result.
+    independent: bool
+    in_python: bool
+    is_ready: bool
+
+    def load(self) -> Any:
+        """A fresh copy, as a Mapper or Reducer. It is only for a look at its methods and attributes."""
+        return _as_stage(self.code.unpack().code, self.role)
+
+    @contextlib.contextmanager
+    def in_use(self, stream: Stream) -> Iterator[Stage]:
+        """A fresh copy to run. See `PackedCode.in_use`."""
+        with self.code.in_use(stream) as code:
+            yield _as_stage(code, self.role)
+
+
+def _as_stage(code: Any, role: str) -> Stage:
+    if is_stage(code):
+        stage: Stage = code() if isinstance(code, type) else code
+        return stage
+    stage = Mapper() if role == "mapper" else Reducer()
+    if code is not None:
+        setattr(stage, "map" if role == "mapper" else "reduce", code)
+    return stage
+
+
+@dataclass(frozen=True)
+class StepPlan:
+    number: int
+    title: str
+    #: By the pattern of inputs that each is for; "*" where there is only one.
+    mappers: Mapping[str, Program]
+    input_formats: Mapping[str, InputFormat]
+    combiner: Program | None
+    reducer: Program
+    partitioner: PackedCode | None
+    partitions_in_python: bool
+    parts: int
+    ordering: Ordering
+    sort_values: bool
+    total_order: bool
+    conf: Mapping[str, str]
+    files: Mapping[str, str]
+    #: How the step's output is written, if it is: by the last step, or for --keep-steps.
+    output_format: OutputFormat
+
+    @property
+    def programs(self) -> list[Program]:
+        return [*self.mappers.values(), self.reducer, *filter(None, [self.combiner])]
+
+    @property
+    def objects_in_place(self) -> list[Any]:
+        """What its code uses that cannot be copied to another process."""
+        packed = [*(program.code for program in self.programs), *filter(None, [self.partitioner])]
+        return [each for code in packed for each in code.in_place]
+
+    @property
+    def in_python(self) -> bool:
+        return (
+            any(program.in_python for program in self.programs)
+            or any(reader.reads_in_python for reader in self.input_formats.values())
+            or self.output_format.encodes_in_python
+            or (self.partitions_in_python and self.parts > 1)
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: Sequence[StepPlan]
+    limits: Limits
+    scratch: ScratchFolder
+    read_settings: ReadSettings
+    input_names: Sequence[str]
+    input_paths: Sequence[str]
+    max_bad_records: int
+    #: False where the last step's pairs keep their types, for `collect`.
+    writes_files: bool
+    observed: Detail
+    sources: Mapping[str, Any]
+    output_path: str | None
+    settings: InterpreterSettings
+    keeps_steps: bool = False
+    worker_imports: Sequence[Import] = ()
+
+    def keeps(self, step: StepPlan) -> bool:
+        """Whether --keep-steps saves this step's pairs."""
+        return self.keeps_steps and step.number < len(self.steps) - 1
+
+    def format_of(self, step: StepPlan, is_main_output: bool) -> OutputFormat:
+        """Side outputs are in the format of the job's last step."""
+        return (step if is_main_output else self.steps[-1]).output_format
+
+    @property
+    def uses_re(self) -> bool:
+        return any(program.code.uses_re for step in self.steps for program in step.programs)
+
+    def encodes(self, step: StepPlan) -> bool:
+        return self.writes_files and step.number == len(self.steps) - 1
+
+
+def apply_options(steps: Sequence[Step], options: Options, emit: Callable[[Event], None]) -> list[Step]:
+    """The steps with the run's settings in them. What is written in the Job wins."""
+    steps = [replace(step, conf={**step.conf, **options.conf}) for step in steps]
+    for index, name in (-1, "reducers"), (0, "input_format"), (-1, "output_format"):
+        written, given = getattr(steps[index], name), getattr(options, name)
+        if written is None and given is not None:
+            steps[index] = replace(steps[index], **{name: given})
+        elif given is not None and given != written:
+            own = f"{name}={written!r}" if isinstance(written, int | str) else f"its own {name}"
+            emit(Notice(f"the job sets {own}, so --{name.replace('_', '-')} {given} is ignored"))
+    for step in steps[1:]:
+        if step.input_format is not None or isinstance(step.mapper, dict):
+            raise UsageError(
+                "only a chain's first step reads files, so only it can have formats or mappers by input"
+            )
+    return steps
+
+
+def plan_step(number: int, written: Step, step: Step, shipper: Shipper) -> StepPlan:
+    """`written` is the step as its author wrote it, and `step` what the vectorizer made of that."""
+    mappers = zip(_by_pattern(written.mapper), step.mappers)
+    return StepPlan(
+        number,
+        step.title,
+        {pattern: _program(own, mapper, "mapper", shipper) for (pattern, own), mapper in mappers},
+        {
+            pattern: configured(formats.input_format(given), step.conf)
+            for pattern, given in _by_pattern(step.input_format)
+        },
+        _program(written.combiner, step.combiner, "combiner", shipper)
+        if step.combiner is not None and step.parts
+        else None,
+        _program(written.reducer, step.reducer, "reducer", shipper),
+        partitioner := shipper.pack(step.partitioner, "partitioner") if step.partitioner else None,
+        partitioner is not None
+        and (
+            partitioner.uses_re
+            or partitioner.draws_from_modules
+            or not hasattr(step.partitioner, "partition_batch")
+        ),
+        step.parts,
+        Ordering(step.descending, step.group_by),
+        step.sort_values,
+        step.total_order,
+        step.conf,
+        _side_files(step.files),
+        configured(formats.output_format(step.output_format), step.conf),
+    )
+
+
+def _by_pattern(given: Any) -> Iterable[tuple[str, Any]]:
+    return given.items() if isinstance(given, dict) else [("*", given)]
+
+
+def _program(written: Any, code: Any, role: str, shipper: Shipper) -> Program:
+    independent = is_independent(written, role, shipper.classes.values())
+    in_python = code is not None
+    if is_stage(code):
+        kind, method = code if isinstance(code, type) else type(code), "map" if role == "mapper" else "reduce"
+        in_python = code.needs_process or (kind not in (Mapper, Reducer) and not works_by_batch(code, method))
+    packed = shipper.pack(code, role, may_share_process=not in_python)
+    # Nothing can stop `re` on a thread. Our own stages call it through `interruptibly`.
+    in_python |= packed.uses_re and not getattr(code, "__module__", "").startswith("mapmill.")
+    in_python |= packed.draws_from_modules
+    return Program(role, name_of(code), packed, independent, in_python, is_ready(code))
+
+
+def _side_files(given: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for alias, path in given.items() if isinstance(given, Mapping) else (("", path) for path in given):
+        if storage.is_url(path):
+            raise UsageError("a side file must be on this machine, not at a URL: download it first")
+        if not os.path.exists(path):
+            raise InputMissingError(f"side file not found: {path}")
+        whole = os.path.abspath(path)
+        if files.setdefault(name := alias or os.path.basename(whole), whole) != whole:
+            raise UsageError(f"two side files are called {name}")
+    return files
+
+
+def is_ready(stage: Any) -> bool:
+    return isinstance(stage, Aggregate) or (isinstance(stage, type) and issubclass(stage, Aggregate))

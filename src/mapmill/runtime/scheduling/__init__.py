@@ -1,0 +1,1 @@
+"""Cut each phase into tasks, run and retry them, and record which have finished."""

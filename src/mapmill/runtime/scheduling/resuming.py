@@ -1,0 +1,59 @@
+"""Before --resume goes on, drop the journal's entries whose files are damaged or gone.
+
+Scratch is not synced to the disk, so a power cut can leave such files. The work that made them is done
+again, and so is any that read them, because a task is known by the very files that it reads.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import chain
+from operator import attrgetter
+
+from mapmill.model.counters import FRAMEWORK
+from mapmill.model.events import Notice
+from mapmill.runtime.planning.plan import Plan
+from mapmill.runtime.scheduling.scheduler import Scheduler
+from mapmill.runtime.tasks.attempt import Chunk, Outcome, Part
+from mapmill.runtime.tasks.check_task import DAMAGED, CheckTask
+from mapmill.shuffle.runs import BlockRef
+from mapmill.shuffle.spool import Stored
+
+
+def drop_damaged_work(plan: Plan, scheduler: Scheduler) -> None:
+    journal = scheduler.journal
+    for name in (f"steps{step.number}" for step in reversed(plan.steps[:-1])):
+        if progress := journal.find(name):
+            if not _damaged_files(_refs_in(progress.pairs) + _refs_in(progress.side_parts), scheduler):
+                break  # The files of the steps before it are no longer needed.
+            journal.drop(name)
+    damaged = _damaged_files(chain.from_iterable(map(_refs_of, journal.outcomes())), scheduler)
+    journal.drop_tasks(lambda outcome: any(ref.file in damaged for ref in _refs_of(outcome)))
+    if journal.has_lost_work:
+        scheduler.emit(Notice("some finished work in scratch is damaged or missing, and is done again"))
+
+
+def _refs_of(outcome: Outcome) -> list[Stored]:
+    return _stored(chain(*outcome.runs)) + _refs_in(outcome.parts)
+
+
+def _refs_in(parts: Mapping[Part, list[Chunk]]) -> list[Stored]:
+    return _stored(chain(*parts.values()))
+
+
+def _stored(entries: Iterable[BlockRef | Chunk]) -> list[Stored]:
+    return [entry.ref for entry in entries if isinstance(entry.ref, Stored)]
+
+
+def _damaged_files(refs: Iterable[Stored], scheduler: Scheduler) -> set[str]:
+    """Tasks read them, so that on a cluster nothing passes through the driver."""
+    by_file = defaultdict(list)
+    for ref in sorted(refs, key=attrgetter("offset")):
+        by_file[ref.file].append(ref)
+    if not by_file:
+        return set()
+    tasks = [CheckTask(number, in_file) for number, in_file in enumerate(by_file.values())]
+    outcomes = replace(scheduler, emit=lambda _: None).run(tasks)  # They are no phase of the job.
+    return {file for file, outcome in zip(by_file, outcomes) if outcome.counters[FRAMEWORK][DAMAGED]}

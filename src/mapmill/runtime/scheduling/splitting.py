@@ -1,0 +1,203 @@
+"""Cut a step's work into tasks.
+
+Invariant: wherever a step could notice a cut, it depends on split_size alone. Only work that is
+independent of its neighbours is cut to suit the number of workers.
+"""
+
+from __future__ import annotations
+
+import functools
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import Any, Generic, TypeVar
+
+from mapmill.formats.base import Piece
+from mapmill.model.errors import UsageError
+from mapmill.runtime.planning.memory import LARGEST_TASK, MIB
+from mapmill.runtime.planning.plan import Plan, StepPlan
+from mapmill.runtime.scratch.paging import ListedRuns
+from mapmill.runtime.tasks.attempt import Chunk, Part
+from mapmill.runtime.tasks.map_task import MapTask, PairsPiece
+from mapmill.runtime.tasks.reduce_task import MergeTask, ReduceTask
+from mapmill.shuffle.merge import Span, groups_to_merge
+from mapmill.shuffle.ranges import KeySample, RangeCutter, partition_spans
+from mapmill.shuffle.runs import Run, blocks_between
+from mapmill.storage.listing import InputFile
+
+Route = tuple[str, str]
+T = TypeVar("T")
+_LARGEST_MERGE = 1024 * MIB
+_FEW_RUNS = 8
+_SMALLEST_CUT = 256 << 10
+_WORTH_A_ROUND_TRIP = 16 * MIB  # To a cluster, for a step on columns.
+_OPENING_COST = 4 << 10  # Opening a file takes as long as reading this much.
+_BYTES_PER_PAIR = 64  # After a chain's first step, a piece has split_size / 64 pairs.
+
+
+def _shows_cuts(step: StepPlan) -> bool:
+    """A job's own combiner may add floats. Then where its tasks end must depend on the input alone."""
+    return step.combiner is not None and not step.combiner.is_ready
+
+
+def _task_size(plan: Plan, step: StepPlan, total: int) -> int:
+    """A few tasks for each worker, so that they finish together."""
+    shows_cuts = _shows_cuts(step)
+    shares = 16 if shows_cuts else 4 * plan.limits.workers
+    shares *= max(1, -(-total // (shares * LARGEST_TASK)))
+    if step.in_python or shows_cuts:
+        return max(-(-total // shares), 1)
+    worth_sending = (
+        min(-(-total // plan.limits.workers), _WORTH_A_ROUND_TRIP) if plan.limits.index_cuts else 0
+    )
+    return max(-(-total // shares), _SMALLEST_CUT, worth_sending)
+
+
+def _cuts_freely(step: StepPlan, mapper: str) -> bool:
+    return step.mappers[mapper].independent and step.parts > 0
+
+
+def _route(file: InputFile, choices: Mapping[str, Any], what: str) -> str:
+    for pattern in choices:
+        if pattern == "*" or file.matches(pattern):
+            return pattern
+    raise UsageError(f"no {what} is given for {file.label}: it matches none of {', '.join(choices)}")
+
+
+def tasks_for_files(plan: Plan, files: Sequence[InputFile], split_size: int) -> list[MapTask]:
+    step = plan.steps[0]
+    task_size = _task_size(plan, step, sum(file.size + _OPENING_COST for file in files))
+
+    def pieces() -> Iterator[tuple[Route, Piece]]:
+        for number, file in enumerate(files):
+            route = _route(file, step.mappers, "mapper"), _route(file, step.input_formats, "format")
+            size = split_size
+            if _cuts_freely(step, route[0]):  # Equal pieces, a whole number of which fill a task.
+                size = max(task_size // -(-task_size // split_size), min(_SMALLEST_CUT, split_size))
+            cuts = step.input_formats[route[1]].cuts(file, size, plan.read_settings)
+            for start, stop in pairwise([0, *cuts, file.size]):
+                yield route, Piece(file, number, start, stop)
+
+    return _pack(step, pieces(), task_size, lambda piece: piece.size + _OPENING_COST)
+
+
+def tasks_for_pairs(
+    plan: Plan, step: StepPlan, parts: Sequence[Sequence[Chunk]], split_size: int
+) -> list[MapTask]:
+    rows = sum(chunk.rows for part in parts for chunk in part)
+    # How many bytes pairs take depends on the kind of column that holds them.
+    total = (
+        rows * _BYTES_PER_PAIR if _shows_cuts(step) else sum(chunk.size for part in parts for chunk in part)
+    )
+    task_size, piece_rows = _task_size(plan, step, total), max(split_size // _BYTES_PER_PAIR, 1)
+    if _cuts_freely(step, "*") and total:
+        piece_rows = max(rows * max(task_size // 8, _SMALLEST_CUT // 8) // total, 1)
+
+    def pieces() -> Iterator[tuple[Route, PairsPiece]]:
+        for chunks in parts:
+            bounds = [0, *accumulate(chunk.rows for chunk in chunks)]
+            for start in range(0, max(bounds[-1], 1), piece_rows):
+                yield ("*", "*"), pairs_piece(chunks, bounds, start, min(piece_rows, bounds[-1] - start))
+
+    def size_of(piece: PairsPiece) -> int:
+        return (piece.rows * _BYTES_PER_PAIR if _shows_cuts(step) else piece.size) + 1
+
+    return _pack(step, pieces(), task_size, size_of)
+
+
+def pairs_piece(chunks: Sequence[Chunk], bounds: Sequence[int], start: int, rows: int) -> PairsPiece:
+    """`bounds` are the rows at which the chunks start and end."""
+    first = bisect_right(bounds, start) - 1
+    return PairsPiece(chunks[first : bisect_left(bounds, start + rows)], start - bounds[first], rows)
+
+
+def _pack(
+    step: StepPlan, pieces: Iterable[tuple[Route, Any]], task_size: int, size_of: Callable[[Any], int]
+) -> list[MapTask]:
+    tasks: list[MapTask] = []
+    packed: list[Any] = []
+    filled = 0
+    for number, (route, piece) in enumerate(pieces):
+        size = size_of(piece)
+        if not tasks or tasks[-1].route != route or filled + size // 2 > task_size:
+            packed, filled = [], 0
+            tasks.append(MapTask(step.number, len(tasks), route, number, packed))
+        packed.append(piece)
+        filled += size
+    return tasks
+
+
+class SpanTasks(Sequence[T], Generic[T]):
+    """Tasks that are made as they are asked for, since each has a slice of the index of every run."""
+
+    def __init__(self, items: Sequence[tuple[int, Span]], make: Callable[[int, int, Span], T]) -> None:
+        self.items, self._make = items, make
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, number: Any) -> Any:
+        return self._make(number, *self.items[number])
+
+
+def _size_of(runs: Sequence[Run]) -> int:
+    return sum(block.size for run in runs for block in run)
+
+
+def _cutter(plan: Plan, runs: Sequence[Run], size: int) -> RangeCutter:
+    # A range reads part of a block of every run in vain, so it should span many blocks.
+    return RangeCutter(runs, max(size, 2 * len(runs) * plan.limits.block_bytes))
+
+
+def _picker(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> Callable[[Span], Sequence[Run]]:
+    """From a span to what its task is told of the runs. On a cluster, a task picks from many by itself."""
+    if plan.limits.index_cuts and len(runs) > plan.limits.fan_in // 16:
+        listed = functools.cache(lambda: ListedRuns(runs, plan.scratch, f"runs{step.number}"))
+        return lambda span: listed()
+    return lambda span: [blocks for run in runs if (blocks := blocks_between(run, *span))]
+
+
+def runs_to_merge(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> list[Sequence[Run]]:
+    """The groups of first runs that one pass should merge, if the runs must be fewer."""
+    limits, most = plan.limits, plan.limits.fan_in
+    if limits.counts_requests and step.parts > _FEW_RUNS:
+        # Every reducer reads every run. Merge until each such read is worth a block.
+        most = min(most, max(_size_of(runs) // (step.parts * limits.block_bytes), _FEW_RUNS))
+    return groups_to_merge(runs, most, limits.fan_in)
+
+
+def merge_tasks(plan: Plan, step: StepPlan, groups: Sequence[Sequence[Run]]) -> SpanTasks[MergeTask]:
+    """Each item is a group's number and a span of it. A group's spans, merged and end to end, are one run."""
+    size = min(sum(map(_size_of, groups)) // (2 * plan.limits.workers), _LARGEST_MERGE)
+    whole = (0, b""), (step.parts, b"")
+    pickers = [_picker(plan, step, group) for group in groups]
+    spans = [(n, span) for n, group in enumerate(groups) for span in _cutter(plan, group, size).cut(whole)]
+    return SpanTasks(spans, lambda n, group, span: MergeTask(step.number, n, pickers[group](span), span))
+
+
+def reduce_tasks(plan: Plan, step: StepPlan, runs: Sequence[Run], sample: KeySample) -> SpanTasks[ReduceTask]:
+    # Locally, many small ranges let the driver write as they come. On a cluster, each is a round trip.
+    shares = (4 if plan.limits.index_cuts else 12) * plan.limits.workers
+    size = min(_size_of(runs) // shares, plan.limits.range_bytes)
+    cutter = _cutter(plan, runs if step.reducer.independent else [], size)
+    pick = _picker(plan, step, runs)
+    wholes = partition_spans(step.parts, sample if step.total_order else None)
+    spans = [(partition, span) for partition, whole in enumerate(wholes) for span in cutter.cut(whole)]
+    return SpanTasks(spans, lambda n, part, span: ReduceTask(step.number, n, part, span, pick(span)))
+
+
+def batches_of_parts(
+    plan: Plan, parts: Sequence[tuple[Part, list[Chunk]]]
+) -> list[list[tuple[Part, list[Chunk]]]]:
+    """What each write task takes. Small parts share one."""
+    sizes = [sum(chunk.size for chunk in chunks) + MIB for _, chunks in parts]  # A file costs a request.
+    limit = min(sum(sizes) // (2 * plan.limits.workers), LARGEST_TASK)
+    batches: list[list[tuple[Part, list[Chunk]]]] = []
+    filled = limit
+    for part, size in zip(parts, sizes):
+        if filled + size > limit:
+            batches.append([])
+            filled = 0
+        batches[-1].append(part)
+        filled += size
+    return batches

@@ -1,0 +1,1 @@
+"""A run's private folder for what does not fit in memory."""

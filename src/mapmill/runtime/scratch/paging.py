@@ -1,0 +1,93 @@
+"""Keep a large job's indexes out of the driver.
+
+A task lists every block and chunk that it wrote, which for terabytes is more than a driver can hold.
+So a long list goes to scratch in a few pages, and the driver gets a list of the same kind whose
+entries are the pages. Whichever task is given such a list reads the pages that it needs.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from mapmill.runtime.scratch.folder import ScratchFolder
+from mapmill.runtime.tasks.attempt import Chunk
+from mapmill.shuffle.merge import Span
+from mapmill.shuffle.runs import BlockRef, Run, blocks_between
+from mapmill.shuffle.spool import Disk, Spool, Stored, load
+
+_GOLDEN_RATIO = 0.6180339887
+
+
+class Page(Stored):
+    """Holds a stretch of the list that it stands in."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> Any:
+        return Page, (self.file, self.offset, self.size, self.checksum)  # Quicker than a dataclass's.
+
+
+def _keep(spool: Spool, entries: Sequence[Any]) -> Page:
+    [stored] = spool.keep([entries], 0)
+    assert isinstance(stored, Stored)
+    return Page(stored.file, stored.offset, stored.size, stored.checksum)
+
+
+def fold_run(run: Run, cuts: int, task: int, spool: Spool) -> Run:
+    """Each task cuts at other places, so that the pages' first keys are an even sample of all the data.
+
+    A page's `size` is its weight in that sample. Together they make the run's size.
+    """
+    if len(run) <= 4 * (cuts + 1):
+        return run
+    shift, weight = task * _GOLDEN_RATIO % 1, sum(block.size for block in run) // cuts
+    bounds = [0, *(1 + int((cut + shift) * (len(run) - 1) / cuts) for cut in range(cuts)), len(run)]
+    return [
+        BlockRef(run[start].first, weight if start else 0, _keep(spool, run[start:stop]))
+        for start, stop in pairwise(bounds)
+    ]
+
+
+class ListedRuns(list[Run]):
+    """Stands for many runs, which are listed in a scratch file that all of their tasks share."""
+
+    def __init__(self, runs: Sequence[Run], scratch: ScratchFolder, prefix: str) -> None:
+        # Named by what it holds, so that a resumed job makes the same tasks.
+        self.name = f"{prefix}-{hashlib.sha256(ascii(runs).encode()).hexdigest()[:32]}"
+        if scratch.get(self.name) is None:
+            scratch.put(self.name, pickle.dumps(runs))
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def unfold_runs(runs: Sequence[Run], span: Span | None, scratch: ScratchFolder) -> list[Run]:
+    if isinstance(runs, ListedRuns):
+        if (listed := scratch.get(runs.name)) is None:
+            raise scratch.damaged(runs.name)
+        runs = pickle.loads(listed)
+    return [_unfold_run(run, span, scratch) for run in runs]
+
+
+def _unfold_run(run: Run, span: Span | None, disk: Disk) -> Run:
+    blocks: Run = []
+    for entry in blocks_between(run, *span) if span else run:
+        blocks += load(disk, [entry.ref])[0] if isinstance(entry.ref, Page) else [entry]
+    return blocks_between(blocks, *span) if span else blocks
+
+
+def fold_chunks(chunks: list[Chunk], cuts: int, spool: Spool) -> list[Chunk]:
+    if len(chunks) <= 4 * (cuts + 1):
+        return chunks
+    size = -(-len(chunks) // cuts)
+    pages = (chunks[start : start + size] for start in range(0, len(chunks), size))
+    return [Chunk(_keep(spool, page), sum(c.rows for c in page), sum(c.size for c in page)) for page in pages]
+
+
+def unfold_chunks(chunks: Iterable[Chunk], disk: Disk) -> Iterator[Chunk]:
+    for chunk in chunks:
+        yield from load(disk, [chunk.ref])[0] if isinstance(chunk.ref, Page) else [chunk]

@@ -1,0 +1,1 @@
+"""What runs in a worker: map, merge, reduce and write tasks."""

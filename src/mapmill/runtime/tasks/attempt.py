@@ -1,0 +1,231 @@
+"""What one attempt at a task has to hand, and what it hands back."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import platform
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mapmill.columns import Column, cut_by_size
+from mapmill.columns.arrays import UnwritableError
+from mapmill.columns.building import from_list
+from mapmill.columns.ops.unabridged import whole_text
+from mapmill.formats.base import Encoded, OutputFormat, Piece
+from mapmill.formats.encoding import encode_pairs
+from mapmill.model.context import Context
+from mapmill.model.counters import FRAMEWORK, MAP_SKIPPED_RECORDS, Counters
+from mapmill.model.errors import JobError
+from mapmill.model.events import Observations
+from mapmill.runtime.output.layouts import Layouts
+from mapmill.runtime.planning.plan import Plan, StepPlan
+from mapmill.runtime.tasks.collector import as_it_is_now
+from mapmill.shuffle.ranges import KeySample
+from mapmill.shuffle.runs import Run
+from mapmill.shuffle.spool import Allowance, Ref, Spool
+
+MAIN_OUTPUT, REJECTED = "part", "_rejected/records.jsonl"
+_SIDE_BATCH = 4096
+
+
+class Part(NamedTuple):
+    output: str
+    side: str  # "m" or "r"
+    number: int
+
+    @property
+    def is_plain_file(self) -> bool:
+        """Whether `output` is the name of a file, and its chunks are bytes to write as they are."""
+        return self.output.startswith("_")
+
+
+class Chunk(NamedTuple):
+    """Some of a part's pairs: encoded for its file, or as (keys, values) for the next step."""
+
+    ref: Ref
+    rows: int
+    size: int
+
+
+@dataclass
+class Outcome:
+    counters: Counters = field(default_factory=Counters)
+    runs: list[Run] = field(default_factory=list)
+    sample: KeySample = field(default_factory=list)
+    parts: dict[Part, list[Chunk]] = field(default_factory=dict)
+    layouts: Layouts = field(default_factory=Layouts)
+    last_rejection: str = ""
+    spills: int = 0
+    observations: Observations | None = None
+    #: Whether all that it refers to is in scratch files, and so outlives the driver.
+    durable: bool = True
+    worker: str = ""
+    started: float = field(default_factory=time.time)
+    finished: float = 0.0
+
+
+class Cancelled(BaseException):
+    """The job is over, so this task's result is not wanted."""
+
+
+@dataclass(frozen=True)
+class Host:
+    """What the tasks in one process share."""
+
+    plan: Plan
+    allowance: Allowance | None = None
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+class Scope:
+    def __init__(self, host: Host, step: StepPlan) -> None:
+        self.plan, self.step, self.limits, self._cancelled = host.plan, step, host.plan.limits, host.cancelled
+        self.outcome = Outcome(observations=Observations(self.plan.observed) if self.plan.observed else None)
+        self.counters, self.seen = self.outcome.counters, self.outcome.observations
+        # Apart, because the driver deletes each kind of file at a different time.
+        self.run_spool, self._pair_spool, self._file_spool = self._spools = [
+            Spool(self.plan.scratch, f"{kind}{step.number}", host.allowance)
+            for kind in ("runs", "pairs", "parts")
+        ]
+        self.side_pairs: list[tuple[Part, Any, Any]] = []
+        self._rejected: list[bytes] = []
+        self._failure: Exception | None = None
+
+    def count(self, name: str, amount: int) -> None:
+        self.counters.add(FRAMEWORK, name, amount)
+
+    def check_cancelled(self) -> None:
+        if self._cancelled.is_set():
+            raise Cancelled
+
+    @contextlib.contextmanager
+    def inside_a_step(self) -> Iterator[None]:
+        """For the engine's work within a user's function. An error fails the task even if that catches it."""
+        try:
+            yield
+        except Exception as error:
+            self._failure = self._failure or error
+            raise
+
+    def check_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def context(self, side: str, partition: int, piece: Piece | None = None) -> Context:
+        def side_output(name: str, key: Any, value: Any) -> None:
+            self.side_pairs.append((Part(name, side, partition), as_it_is_now(key), as_it_is_now(value)))
+            if len(self.side_pairs) >= _SIDE_BATCH and not self.plan.max_bad_records:
+                with self.inside_a_step():
+                    self.flush_side_pairs()
+
+        return Context(
+            conf=dict(self.step.conf),
+            input_file=piece.file.as_path() if piece else None,
+            input_name=piece.file.name if piece else None,
+            input_path=piece.file.address if piece else None,
+            input_span=(piece.start, piece.stop) if piece else (0, 0),
+            partition=partition,
+            reducers=self.step.parts,
+            output_path=self.plan.output_path,
+            input_names=self.plan.input_names,
+            input_paths=self.plan.input_paths,
+            encoding=self.plan.read_settings.encoding,
+            files=self.step.files,
+            counters=self.counters,
+            check_cancelled=self.check_cancelled,
+            local_folder=lambda: Path(self.plan.scratch.local_folder()),
+            side_output=side_output,
+            attachment=self._append_to_file,
+        )
+
+    def _append_to_file(self, name: str, data: bytes) -> None:
+        with self.inside_a_step():
+            self._keep(self._file_spool, Part(name, "", 0), data, 0, len(data))
+
+    def flush_side_pairs(self) -> None:
+        by_part = defaultdict(list)
+        for part, *pair in self.side_pairs:
+            by_part[part].append(pair)
+        self.side_pairs.clear()
+        for part, pairs in by_part.items():
+            self.write(part, *map(from_list, zip(*pairs)))
+
+    def write(self, part: Part, keys: Column, values: Column) -> None:
+        encodes = self.plan.encodes(self.step) or (part.output != MAIN_OUTPUT and self.plan.writes_files)
+        limit = 4 * self.limits.batch_bytes if encodes else self.limits.batch_bytes
+        output_format = self.plan.format_of(self.step, part.output == MAIN_OUTPUT)
+        added = output_format.bytes_added_per_row(values) if encodes else 0
+        fits = keys.nbytes + values.nbytes + added * len(keys) <= limit
+        cuts = [(0, len(keys))] if fits else cut_by_size(keys.sizes() + values.sizes() + added, limit)
+        for start, stop in cuts:
+            pairs = keys.slice(start, stop), values.slice(start, stop)
+            if encodes:
+                encoded = self._encode(part, output_format, *pairs)
+                self._keep(self._file_spool, part, encoded.chunk, stop - start, encoded.nbytes)
+                continue
+            if part.output == MAIN_OUTPUT and self.plan.keeps(self.step):
+                self._encode(part, output_format, *pairs)  # The kept step's parts will need the layout.
+            packed = pairs[0].pack(), pairs[1].pack()
+            self._keep(self._pair_spool, part, packed, stop - start, packed[0].nbytes + packed[1].nbytes)
+
+    def _encode(self, part: Part, output_format: OutputFormat, keys: Column, values: Column) -> Encoded:
+        encoded = encode_pairs(output_format, keys, values, self.plan.read_settings.errors)
+        self.outcome.layouts.add(part.output, encoded.layout, output_format)
+        return encoded
+
+    def _keep(self, spool: Spool, part: Part, value: Any, rows: int, size: int) -> None:
+        self.outcome.parts.setdefault(part, []).append(Chunk(spool.keep([value], size)[0], rows, size))
+
+    def reject(self, place: str, record: Any, problem: str, description: str) -> None:
+        """Set a failing record aside or, past the limit, fail with its description."""
+        self.count(MAP_SKIPPED_RECORDS, 1)
+        self.outcome.last_rejection = description
+        check_rejections(self.counters, self.plan.max_bad_records, description)
+        entry = {
+            "place": place,
+            "error": problem,
+            "record": record if isinstance(record, str) else _record_text(record),
+        }
+        self._rejected.append(json.dumps(entry, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
+        if len(self._rejected) >= _SIDE_BATCH:
+            self._flush_rejected()
+
+    def _flush_rejected(self) -> None:
+        if self._rejected:
+            self._append_to_file(REJECTED, b"".join(self._rejected))
+            self._rejected = []
+
+    def finish(self) -> Outcome:
+        self.check_failure()
+        self.flush_side_pairs()
+        self._flush_rejected()
+        self.close()
+        self.outcome.durable = not any(spool.holds_memory for spool in self._spools)
+        self.outcome.worker = f"{platform.node()}:{os.getpid()}:{threading.current_thread().name}"
+        self.outcome.finished = time.time()
+        return self.outcome
+
+    def close(self) -> None:
+        for spool in self._spools:
+            spool.close()
+
+
+def _record_text(record: Any) -> str:
+    try:
+        return whole_text(record, repr)
+    except UnwritableError:
+        return repr(record)
+
+
+def check_rejections(counters: Counters, limit: int, last: str) -> None:
+    if counters[FRAMEWORK][MAP_SKIPPED_RECORDS] > limit:
+        raise JobError(
+            f"more than {limit} records failed (--max-bad-records). One more: {last}" if limit else last
+        )

@@ -1,0 +1,57 @@
+"""Group pairs by key within one task, using scratch files if they do not fit in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from mapmill.columns import Column
+from mapmill.model import counters
+from mapmill.runtime.tasks.attempt import Scope
+from mapmill.shuffle.buffer import GroupBuffer
+from mapmill.shuffle.merge import Span, groups_to_merge, merge_runs
+from mapmill.shuffle.ordering import Ordering
+from mapmill.shuffle.runs import Block, Run, write_blocks
+from mapmill.shuffle.spool import Stored
+
+
+class ExternalSort:
+    """Gives the same keys and values in the same order, however much memory there is."""
+
+    def __init__(self, scope: Scope, ordering: Ordering, memory: int) -> None:
+        self._scope, self._ordering = scope, ordering
+        self._runs: list[Run] = []
+        self._buffer = GroupBuffer(self._spill, memory, ordering)
+
+    def add(self, keys: Column, values: Column) -> None:
+        self._scope.check_cancelled()
+        self._buffer.add(keys, values)
+
+    def _spill(self, block: Block) -> None:
+        scope = self._scope
+        self._runs.append(write_blocks(block, self._ordering, scope.run_spool, scope.limits.block_bytes))
+
+    def drain(self) -> Iterator[Block]:
+        """All that was added since the last call, sorted. A block's last key may continue in the next."""
+        scope, limits = self._scope, self._scope.limits
+        if not self._runs:
+            yield from filter(None, [self._buffer.drain()])
+            return
+        self._buffer.flush()
+        runs, self._runs = self._runs, []
+        scope.run_spool.close()
+        while groups := groups_to_merge(runs, limits.fan_in, limits.fan_in):
+            runs[: sum(map(len, groups))] = [merge_into_one(group, self._ordering, scope) for group in groups]
+            scope.run_spool.close()
+        yield from merge_runs(runs, scope.plan.scratch, self._ordering, limits.merge_bytes)
+
+
+def merge_into_one(runs: Sequence[Run], ordering: Ordering, scope: Scope, span: Span | None = None) -> Run:
+    merged: Run = []
+    for block in merge_runs(runs, scope.plan.scratch, ordering, scope.limits.merge_bytes, span):
+        scope.check_cancelled()
+        packed = Block(block.keys.pack(), block.groups.pack(), block.partitions)
+        merged += write_blocks(packed, ordering, scope.run_spool, scope.limits.block_bytes)
+        scope.count(
+            counters.SPILLED_RECORDS, len(block.groups.items) if isinstance(merged[-1].ref, Stored) else 0
+        )
+    return merged

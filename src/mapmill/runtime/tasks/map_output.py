@@ -1,0 +1,149 @@
+"""The map side of the shuffle: combine, partition and sort a task's pairs into runs."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mapmill.columns import Column
+from mapmill.kernels.kernel import I64
+from mapmill.model import counters
+from mapmill.model.errors import BadRecordError, JobError, brief
+from mapmill.runtime.tasks import sampling
+from mapmill.runtime.tasks.attempt import Scope
+from mapmill.runtime.tasks.collector import Collector
+from mapmill.runtime.tasks.external_sort import ExternalSort
+from mapmill.runtime.tasks.stage_runner import Calls
+from mapmill.shuffle.aggregates import Aggregate
+from mapmill.shuffle.buffer import GroupBuffer
+from mapmill.shuffle.groups import LongGroup, whole_groups
+from mapmill.shuffle.partition import hash_partitions
+from mapmill.shuffle.ranges import merge_samples, sample_keys, sample_size
+from mapmill.shuffle.runs import Block, write_blocks
+from mapmill.shuffle.spool import Stored
+from mapmill.usercode import tracebacks
+
+_BATCH = 1 << 15
+#: A job's own combiner gets a task's pairs in lots of this many. Float addition is not associative, so the
+#: cuts must not depend on the memory budget, or on how the values happen to be stored.
+COMBINER_LOT = 1 << 20
+
+
+class Sorter:
+    """pairs -> [a buffer for the job's own combiner -> the combiner ->] the buffer that makes runs."""
+
+    def __init__(self, scope: Scope, task: int) -> None:
+        self._scope, self._task, self._finishing = scope, task, False
+        step, limit = scope.step, scope.limits.buffer_bytes
+        self._aggregate: Aggregate | None = step.reducer.load() if step.reducer.is_ready else None
+        own_combiner = step.combiner
+        if (
+            step.combiner
+            and step.combiner.is_ready
+            and (not self._aggregate or step.combiner.name == step.reducer.name)
+        ):
+            self._aggregate, own_combiner = step.combiner.load(), None
+        self._combiner = own_combiner
+        partition = self._partitioner() if step.parts > 1 and not step.total_order else None
+        limit //= 2 if own_combiner else 1
+        self._runs = GroupBuffer(self._write_run, limit, step.ordering, self._aggregate, partition)
+        self._lots, self._room = 0, COMBINER_LOT
+        self._lot = ExternalSort(scope, step.ordering, limit) if own_combiner else None
+
+    def add(self, keys: Column, values: Column) -> None:
+        if self._combiner or self._aggregate:
+            self._scope.count(counters.COMBINE_INPUT_RECORDS, len(keys))
+        if not self._lot:
+            self._add_to_run(keys, values)
+            return
+        while len(keys) >= self._room:
+            self._lot.add(keys[: self._room], values[: self._room])
+            keys, values = keys[self._room :], values[self._room :]
+            self._combine_lot()
+        if len(keys):
+            self._lot.add(keys, values)
+            self._room -= len(keys)
+
+    def finish(self) -> None:
+        if self._room < COMBINER_LOT:
+            self._combine_lot()
+        self._finishing = True
+        self._runs.flush()
+
+    def _add_to_run(self, keys: Column, values: Column) -> None:
+        self._runs.add(keys, self._aggregate.create(values) if self._aggregate else values)
+
+    def _combine_lot(self) -> None:
+        assert self._combiner and self._lot
+        scope, limits = self._scope, self._scope.limits
+        collector = Collector(self._add_to_run, sorts_keys=True, whole_records=False)
+        by_whole_key = replace(scope.step.ordering, group_by=None)
+        with Calls(self._combiner, scope.context("m", self._task), scope, collector, self._lots) as calls:
+            for groups in whole_groups(self._lot.drain(), by_whole_key, limits.long_group_bytes):
+                for batch in [groups] if isinstance(groups, LongGroup) else groups.cut(limits.batch_bytes):
+                    calls.reduce(batch)
+        collector.flush()
+        self._lots, self._room = self._lots + 1, COMBINER_LOT
+
+    def _write_run(self, groups: Block) -> None:
+        scope, step, outcome = self._scope, self._scope.step, self._scope.outcome
+        records = len(groups.groups.items)
+        if self._combiner or self._aggregate:
+            scope.count(counters.COMBINE_OUTPUT_RECORDS, records)
+            sampling.note_combined(scope, groups)
+        sampling.note_run(scope, groups)
+        if step.total_order:
+            size = sample_size(step.parts)
+            outcome.sample = merge_samples(
+                [outcome.sample, sample_keys(groups.keys, step.ordering, size)], size
+            )
+        run = write_blocks(groups, step.ordering, scope.run_spool, scope.limits.block_bytes)
+        outcome.runs.append(run)
+        outcome.spills += not self._finishing
+        scope.count(counters.REDUCE_SHUFFLE_BYTES, groups.nbytes)
+        scope.count(counters.SPILLED_RECORDS, records if isinstance(run[0].ref, Stored) else 0)
+
+    def _partitioner(self) -> Callable[[Column], I64]:
+        step = self._scope.step
+        if step.partitioner is None:
+            return lambda keys: hash_partitions(step.ordering.group_keys(keys), step.parts)
+        packed, uses = step.partitioner, itertools.count()
+
+        def partition_of(partitioner: Any, key: Any) -> int:
+            try:
+                index = partitioner(key, step.parts)
+                if not hasattr(index, "__index__") or not 0 <= index < step.parts:
+                    raise BadRecordError(
+                        f"it returned {brief(index)}, not a number from 0 to {step.parts - 1}"
+                    )
+                return operator.index(index)
+            except Exception as error:
+                raise JobError(
+                    tracebacks.describe(f"the partitioner failed at the key {brief(key)}", error)
+                ) from None
+
+        def of_batch(partitioner: Any, keys: Column) -> I64:
+            by_batch = getattr(partitioner, "partition_batch", lambda *_: NotImplemented)
+            if (given := by_batch(keys, step.parts)) is not NotImplemented:
+                return _checked(given, len(keys), step.parts)
+            return np.fromiter(map(functools.partial(partition_of, partitioner), keys), np.int64, len(keys))
+
+        def partitions(keys: Column) -> I64:
+            batches = (keys[start : start + _BATCH] for start in range(0, len(keys), _BATCH))
+            with packed.in_use((self._task, next(uses))) as partitioner:
+                return np.concatenate([of_batch(partitioner, batch) for batch in batches])
+
+        return partitions
+
+
+def _checked(given: Any, keys: int, reducers: int) -> I64:
+    partitions = np.asarray(given).astype(np.int64, casting="safe")
+    if partitions.shape != (keys,) or not 0 <= partitions.min() <= partitions.max() < reducers:
+        raise JobError(f"partition_batch must return a number from 0 to {reducers - 1} for each key")
+    return partitions

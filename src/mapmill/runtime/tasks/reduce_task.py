@@ -1,0 +1,131 @@
+"""Merge runs: into fewer runs, or into groups for the reducer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from mapmill.columns import Column
+from mapmill.columns.ops.key_encoding import UnusableKeyError
+from mapmill.model import counters
+from mapmill.model.errors import JobError, brief
+from mapmill.runtime.tasks import sampling
+from mapmill.runtime.tasks.attempt import MAIN_OUTPUT, Part, Scope
+from mapmill.runtime.tasks.collector import Collector
+from mapmill.runtime.tasks.external_sort import ExternalSort, merge_into_one
+from mapmill.runtime.tasks.stage_runner import Calls
+from mapmill.shuffle.groups import LongGroup, whole_groups
+from mapmill.shuffle.merge import Span, merge_runs
+from mapmill.shuffle.ordering import VALUE_ORDER, sort_within
+from mapmill.shuffle.runs import Block, Run, one_group
+from mapmill.usercode import tracebacks
+
+
+@dataclass(frozen=True)
+class MergeTask:
+    phase: ClassVar[str] = "merge"
+    partition: ClassVar[None] = None
+
+    step: int
+    number: int
+    runs: Sequence[Run]
+    span: Span | None = None
+
+    def run(self, scope: Scope) -> None:
+        scope.outcome.runs.append(merge_into_one(self.runs, scope.step.ordering, scope, self.span))
+
+
+@dataclass(frozen=True)
+class ReduceTask:
+    """One partition, or one range of its keys."""
+
+    phase: ClassVar[str] = "reduce"
+
+    step: int
+    number: int
+    partition: int
+    span: Span
+    runs: Sequence[Run]
+
+    def run(self, scope: Scope) -> None:
+        step, limits, part = scope.step, scope.limits, Part(MAIN_OUTPUT, "r", self.partition)
+        scope.outcome.parts[part] = []
+        for name in (
+            counters.REDUCE_INPUT_GROUPS,
+            counters.REDUCE_INPUT_RECORDS,
+            counters.REDUCE_OUTPUT_RECORDS,
+        ):
+            scope.count(name, 0)
+
+        def emit(keys: Column, values: Column) -> None:
+            scope.count(counters.REDUCE_OUTPUT_RECORDS, len(keys))
+            sampling.note_reduced(scope, keys, values)
+            scope.write(part, keys, values)
+
+        collector = Collector(emit, sorts_keys=False, whole_records=False)
+        merged = merge_runs(self.runs, scope.plan.scratch, step.ordering, limits.merge_bytes, self.span)
+        context, copy_number = scope.context("r", self.partition), self.number * step.reducer.independent
+        with Calls(step.reducer, context, scope, collector, copy_number) as calls:
+            for groups in whole_groups(merged, step.ordering, limits.long_group_bytes):
+                if isinstance(groups, LongGroup):
+                    _reduce_long_group(groups, calls, scope)
+                    continue
+                for batch in groups.cut(limits.batch_bytes):
+                    _reduce_batch(batch, calls, scope)
+        collector.flush()
+
+
+def _reduce_batch(batch: Block, calls: Calls, scope: Scope) -> None:
+    if scope.step.sort_values:
+        batch = _with_sorted_values(batch)
+    scope.count(counters.REDUCE_INPUT_GROUPS, len(batch))
+    scope.count(counters.REDUCE_INPUT_RECORDS, len(batch.groups.items))
+    if scope.seen:
+        sampling.note_groups(scope, batch, batch.groups.lengths())
+    calls.reduce(batch)
+
+
+def _with_sorted_values(batch: Block) -> Block:
+    try:
+        return Block(batch.keys, sort_within(batch.groups))
+    except UnusableKeyError as error:
+        if len(batch) == 1:
+            raise JobError(
+                tracebacks.describe(f"sort_values failed at the key {brief(batch.keys[0])}", error)
+            ) from None
+    for row in range(len(batch)):  # Finds the key to name.
+        _with_sorted_values(batch.slice(row, row + 1))
+    raise AssertionError("some group holds the value that could not be sorted")
+
+
+def _reduce_long_group(group: LongGroup, calls: Calls, scope: Scope) -> None:
+    length, head = 0, None
+
+    def counted(parts: Iterator[Column]) -> Iterator[Column]:
+        nonlocal length, head
+        with scope.inside_a_step():
+            for part in parts:
+                length, head = length + len(part), head or part[: sampling.SHOWN].pack()
+                yield part
+
+    parts = counted(_sort_on_disk(group.parts, scope) if scope.step.sort_values else group.parts)
+    calls.reduce(LongGroup(group.key, parts))
+    for _ in parts:  # Values that the reducer left unread are counted too.
+        pass
+    scope.check_failure()
+    assert head is not None
+    scope.count(counters.REDUCE_INPUT_GROUPS, 1)
+    scope.count(counters.REDUCE_INPUT_RECORDS, length)
+    sampling.note_groups(scope, Block(group.key, one_group(head)), np.array([length]))
+
+
+def _sort_on_disk(parts: Iterator[Column], scope: Scope) -> Iterator[Column]:
+    """Sort one key's values with the shuffle itself, each value being its own key."""
+    sort = ExternalSort(scope, VALUE_ORDER, scope.limits.buffer_bytes // 2)
+    for values in parts:
+        sort.add(values, values)
+    for block in sort.drain():
+        yield block.groups.items

@@ -1,0 +1,261 @@
+"""Keep a little of what passes through a task, for the trace and the report.
+
+Invariant: what a task keeps is bounded, however large its records are, and observing never fails a job.
+"""
+
+from __future__ import annotations
+
+import functools
+import heapq
+import inspect
+import reprlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from mapmill.columns import Column
+from mapmill.formats.base import Piece, Records
+from mapmill.kernels.kernel import I64
+from mapmill.model.counters import FRAMEWORK, MAP_SKIPPED_RECORDS
+from mapmill.model.events import Detail, Mapped, Observations, Sample, StageOutline, StepOutline
+from mapmill.model.stages import overrides
+from mapmill.model.step import Step, is_stage, name_of
+from mapmill.runtime.planning.plan import StepPlan, is_ready
+from mapmill.runtime.tasks.attempt import Scope
+from mapmill.shuffle.aggregates import Join
+from mapmill.shuffle.runs import Block
+
+#: How many records, pairs or groups a task keeps, and how many of a step's map tasks keep any.
+SHOWN = 60
+#: How many of one record's pairs, or of one key's values.
+_SHOWN_OF_EACH = 16
+_HOTTEST = 10
+#: Where in a batch its keys are sampled. Golden-ratio steps fall in with no pattern that keys might have.
+_SAMPLED = np.arange(256) * 0.6180339887498949 % 1
+_COMMON = 100
+
+Readable = Callable[[Any], Any]
+
+
+def detail_wanted(listeners: Iterable[object]) -> Detail:
+    wanted = Detail(0)
+    for listener in listeners:
+        wanted |= Detail(getattr(listener, "observes", 0))
+    return wanted
+
+
+def outline(step: Step, planned: StepPlan) -> StepOutline:
+    reducer = None if step.reducer is None else _outline_stage(step.reducer)
+    stages, combiner = (*step.mappers, step.reducer), None
+    if step.combiner is not None:
+        combiner = _outline_stage(step.combiner) if step.parts else None
+    elif is_ready(step.reducer):
+        combiner = None if isinstance(step.reducer, Join) else reducer
+    elif reducer and (planned.reducer.is_ready or planned.combiner):  # The vectorizer's doing.
+        combiner = StageOutline(reducer.name, "This reducer's sums, counts and extremes are begun here.")
+    return StepOutline(
+        [_outline_stage(mapper) for mapper in step.mappers if mapper is not None],
+        combiner,
+        reducer,
+        planned.reducer.is_ready,
+        any(str(getattr(stage, "__module__", "")).startswith("mapmill.jobs.") for stage in stages),
+        planned.reducer.independent,
+        step.parts,
+        step.sort_values,
+        step.group_by,
+    )
+
+
+def _outline_stage(stage: Any) -> StageOutline:
+    # The docstring of any other callable, such as a partial, is its type's and says nothing of this job.
+    doc = stage.__doc__ if is_stage(stage) or inspect.isroutine(stage) else None
+    return StageOutline(name_of(stage), " ".join(inspect.cleandoc(doc or "").split("\n\n")[0].split()))
+
+
+class _ShortRepr(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxstring = self.maxother = 72
+        self.maxtuple = self.maxlist = self.maxdict = 8
+        self.maxlevel = 4
+
+    def repr_bytes(self, x: bytes, level: int) -> str:
+        try:  # Streaming's lines are bytes, and Chinese ones would be all escapes.
+            return f"b{self.repr_str(x.decode(), level)}"
+        except UnicodeDecodeError:
+            return self.repr_instance(x, level)
+
+    def repr_int(self, x: int, level: int) -> str:
+        # Python refuses to write a very long integer.
+        return super().repr_int(x, level) if x.bit_length() < 2000 else f"<int of {x.bit_length():,} bits>"
+
+
+_SHORT = _ShortRepr()
+
+
+def _text(value: Any) -> str:
+    text = _SHORT.repr(value)
+    return text if len(text) <= 200 else f"{text[:197]}..."
+
+
+def _keeps_records(seen: Observations | None) -> bool:
+    return bool(seen and seen.detail & Detail.RECORDS)
+
+
+def _mapper_code(scope: Scope) -> Any:
+    """The step's mapper as it was given, if it has only one. A class is not made, which might be slow."""
+    [program, *others] = scope.step.mappers.values()
+    try:
+        return None if others else program.code.unpack().code
+    except Exception:  # The task says so itself, when it loads the mapper.
+        return None
+
+
+def _readable(scope: Scope) -> Readable:
+    """How the mapper wants its values shown."""
+    code = _mapper_code(scope)
+    if not is_stage(code) or not overrides(code, "value_for_trace"):
+        return _as_it_is
+
+    @functools.cache
+    def mapper() -> Any:
+        stage = code() if isinstance(code, type) else code
+        stage.context = scope.context("m", 0)
+        return stage
+
+    def readable(value: Any) -> Any:
+        try:
+            return mapper().value_for_trace(value)
+        except Exception as error:
+            return error
+
+    return readable
+
+
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+def _note_pairs(
+    kept: list[str], keys: Column, values: Column, most: int, readable: Readable = _as_it_is
+) -> None:
+    if (room := most - len(kept)) > 0:
+        kept += map(_text, zip(keys[:room], map(readable, values[:room])))
+
+
+class MapWatch:
+    """Notes which pairs come from each of a map task's first records, and which keys are common."""
+
+    def __init__(self, scope: Scope, task: int, pieces: Sequence[Any], flush: Callable[[], None]) -> None:
+        """`flush` passes on, by way of `note`, all pairs that have been yielded so far."""
+        self._flush, self._counters, self._seen = flush, scope.counters, scope.seen or Observations()
+        watches, step = _keeps_records(scope.seen) and task < SHOWN, scope.step
+        self._lags = watches and getattr(_mapper_code(scope), "pairs_lag", False) is True
+        self._readable = _readable(scope) if watches else _as_it_is
+        self._room = SHOWN if watches and not self._lags else 0
+        self._samples_keys = bool(scope.seen and step.parts and (step.combiner or step.reducer.is_ready))
+        self._current: Mapped | None = None
+        if scope.seen and isinstance(pieces[0], Piece):
+            scope.seen.source = _name_files(pieces)
+
+    def hook(self, name: str) -> None:
+        """The pairs that follow come from setup or cleanup."""
+        self._watch(Mapped(f"{name}()", is_record=False) if self._room > 0 else None)
+
+    def batches(self, records: Records) -> Iterator[Records]:
+        """The records, one at a time for as long as they are watched."""
+        if self._lags:
+            _note_pairs(self._seen.records, records.keys, records.values, SHOWN)
+        watched = max(min(self._room, len(records)), 0)
+        for row in range(watched):
+            self._watch(entry := Mapped(_text((records.keys[row], records.values[row]))))
+            self._keep(entry)
+            skipped = self._counters[FRAMEWORK][MAP_SKIPPED_RECORDS]
+            yield records.slice(row, row + 1)
+            entry.skipped = self._counters[FRAMEWORK][MAP_SKIPPED_RECORDS] > skipped
+        if watched < len(records):
+            self._watch(None)
+            yield records.slice(watched, len(records)) if watched else records
+
+    def note(self, keys: Column, values: Column) -> None:
+        if self._samples_keys:
+            _note_common(self._seen, keys)
+        if self._lags:
+            _note_pairs(self._seen.pairs, keys, values, SHOWN, self._readable)
+        if entry := self._current:
+            if not entry.is_record and not entry.total:  # A hook is worth a line only if it yields.
+                self._keep(entry)
+            _note_pairs(entry.first, keys, values, _SHOWN_OF_EACH, self._readable)
+            entry.total += len(keys)
+
+    def _watch(self, entry: Mapped | None) -> None:
+        if self._current:
+            self._flush()
+        self._current = entry
+
+    def _keep(self, entry: Mapped) -> None:
+        self._seen.mapped.append(entry)
+        self._room -= 1
+
+
+def _note_common(seen: Observations, keys: Column) -> None:
+    sample = keys
+    if len(keys) > len(_SAMPLED):
+        sample = keys.take((_SAMPLED * len(keys)).astype(np.int64)).pack()
+    try:
+        counts = Counter(sample)
+    except TypeError:  # They cannot be keys, as the sorter is about to say.
+        return
+    for key, times in counts.items():
+        if times * 2 * _COMMON >= len(sample):
+            text = _text(key)
+            seen.common[text] = seen.common.get(text, 0) + times * len(keys) / len(sample)
+    if len(seen.common) > 2 * _COMMON:
+        seen.common = dict(heapq.nlargest(_COMMON, seen.common.items(), key=itemgetter(1)))
+
+
+def _name_files(pieces: Sequence[Piece]) -> str:
+    first, last = pieces[0], pieces[-1]
+    if (files := last.file_number - first.file_number + 1) > 2:
+        return f"{files:,} files, {first.file.label} to {last.file.label}"
+    start = f"{first.file.label} from byte {first.start:,}" if first.start else first.file.label
+    return f"{start} and {last.file.label}" if files == 2 else start
+
+
+def note_run(scope: Scope, block: Block) -> None:
+    if scope.seen:
+        scope.seen.run_keys += len(block)
+
+
+def note_combined(scope: Scope, block: Block) -> None:
+    if (seen := scope.seen) and _keeps_records(seen) and len(seen.combined) < SHOWN:
+        head = block.groups[:SHOWN]
+        _note_pairs(
+            seen.combined, block.keys.take(head.parents()[:SHOWN]), head.items, SHOWN, _readable(scope)
+        )
+
+
+def note_groups(scope: Scope, block: Block, lengths: I64) -> None:
+    """`lengths` are the groups' full sizes; `block` may hold only the start of a long one."""
+    if not (seen := scope.seen):
+        return
+    if _keeps_records(seen) and (room := SHOWN - len(seen.groups)) > 0:
+        readable = _readable(scope)
+        for row, key in enumerate(block.keys[:room]):
+            values = map(readable, block.groups[row : row + 1].items[:_SHOWN_OF_EACH])
+            seen.groups.append(Sample(_text(key), list(map(_text, values)), int(lengths[row])))
+    to_beat = seen.hottest[-1][0] if len(seen.hottest) == _HOTTEST else 0
+    if len(rows := np.flatnonzero(lengths > to_beat)):
+        rows = rows[np.argsort(-lengths[rows], kind="stable")[:_HOTTEST]]
+        keys = scope.step.ordering.group_keys(block.keys.take(rows))
+        candidates = zip(lengths[rows].tolist(), map(_text, keys))
+        seen.hottest = heapq.nlargest(_HOTTEST, [*seen.hottest, *candidates], key=itemgetter(0))
+
+
+def note_reduced(scope: Scope, keys: Column, values: Column) -> None:
+    if seen := scope.seen:
+        seen.reduced_bytes += keys.nbytes + values.nbytes
+        _note_pairs(seen.reduced, keys, values, SHOWN if _keeps_records(seen) else 0)

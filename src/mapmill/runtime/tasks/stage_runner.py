@@ -1,0 +1,228 @@
+"""Run one copy of a mapper, combiner or reducer: by batch where it can, otherwise record by record."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from mapmill.columns import Column, Lists, Nulls, Numbers, column, concat
+from mapmill.columns.building import detached
+from mapmill.columns.patterns.interruptible import interruptibly
+from mapmill.formats.base import Records
+from mapmill.model.context import Context
+from mapmill.model.errors import BadRecordError, JobError, MapmillError, Terminated, brief
+from mapmill.model.stages import overrides, works_by_batch
+from mapmill.runtime.planning.plan import Program
+from mapmill.runtime.tasks.attempt import Scope
+from mapmill.runtime.tasks.collector import Collector, checked_result
+from mapmill.shuffle.groups import LongGroup
+from mapmill.shuffle.runs import Block, one_group
+from mapmill.usercode import tracebacks
+
+
+class Calls:
+    """Use it in a `with` block, which calls setup first, and cleanup and close last."""
+
+    def __init__(
+        self, program: Program, context: Context, scope: Scope, collector: Collector, copy_number: int = 0
+    ) -> None:
+        """`copy_number` tells apart the copies that work on one piece or partition."""
+        self._stream = context.partition, copy_number
+        self._program, self._context, self._scope, self._collector = program, context, scope, collector
+        self._maps = program.role == "mapper"
+        self._method = "map" if self._maps else "reduce"
+        self._skips = self._maps and scope.plan.max_bad_records > 0
+        self._who = f"the {program.role} {program.name}"
+        if len(scope.plan.steps) > 1:
+            self._who += f" (step {scope.step.number + 1})"
+
+    def __enter__(self) -> Calls:
+        with contextlib.ExitStack() as stack:
+            try:
+                self._stage = stack.enter_context(self._program.in_use(self._stream))
+            except Exception as error:
+                raise JobError(
+                    tracebacks.describe(f"{self._who} could not be loaded", error, role=self._program.role)
+                ) from None
+            self._stage.context = self._context
+            stage, method = self._stage, self._method
+            self._by_batch = works_by_batch(stage, method) or not overrides(stage, method)
+            stack.push(self._close)
+            self._call_hook("setup")
+            self._ending = stack.pop_all()
+        return self
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if kind is not None:
+            self._ending.__exit__(kind, error, traceback)
+            return
+        with self._ending:
+            self._call_hook("cleanup")
+
+    def _close(self, kind: type | None, *_: object) -> None:
+        try:
+            self._stage.close()
+        except Exception as error:
+            if kind is None:  # Otherwise it would hide the error that caused it.
+                raise self._error("in close()", error) from None
+
+    def _call_hook(self, name: str) -> None:
+        def failed(_: int, error: BaseException) -> None:
+            where = f" for {self._context.input_file}" if self._context.input_file else ""
+            raise self._error(f"in {name}(){where}", error) from None
+
+        if not overrides(self._stage, name):
+            return
+        hook = getattr(self._stage, name)
+        if not overrides(self._stage, f"{self._method}_batch"):
+            self._collector.call_each(lambda *_: hook(), [None], [None], failed)
+            return
+        try:  # A batch step's hooks may yield columns as well as plain pairs.
+            for pair in checked_result(hook()):
+                if isinstance(pair, tuple) and pair and isinstance(pair[0], Column):
+                    self._pass_on(_checked_batches([pair], self._stage))
+                else:
+                    self._collector.call_each(lambda *one: one[:1], [pair], [None], failed)
+        except Exception as error:
+            if self._collector.emitting:
+                raise
+            failed(0, error)
+
+    def _error(self, where: str, error: BaseException, subject: str = "") -> MapmillError:
+        if isinstance(error, MapmillError):
+            return error
+        return JobError(
+            tracebacks.describe(f"{self._who} failed {where}", error, subject, self._program.role)
+        )
+
+    def map(self, records: Records) -> None:
+        self._feed(records)
+        self._scope.flush_side_pairs()
+
+    def reduce(self, groups: Block | LongGroup) -> None:
+        if isinstance(groups, Block):
+            self._feed(Records(groups.keys, groups.groups, str))
+        elif overrides(self._stage, "reduce"):
+            values = chain.from_iterable(map(self._listed, groups.parts))
+            self._call_each(Records(groups.key, Nulls(1), str), [values])
+        elif overrides(self._stage, "reduce_batch"):
+            self.reduce(Block(groups.key, one_group(concat(list(groups.parts)))))
+        else:
+            for part in groups.parts:  # The identity needs no whole group.
+                self.reduce(Block(groups.key, one_group(part)))
+
+    def _listed(self, values: Column) -> list[Any]:
+        self._scope.check_cancelled()
+        return values.to_list()
+
+    def _feed(self, records: Records) -> None:
+        self._scope.check_cancelled()
+        before = self._checkpoint()
+        try:
+            batch_method = getattr(self._stage, f"{self._method}_batch")
+            result = batch_method(records.keys, records.values) if self._by_batch else NotImplemented
+            if result is not NotImplemented:
+                batches = _checked_batches(result, self._stage)
+                self._pass_on(list(batches) if self._skips else batches)
+                return None
+        except (Exception, SystemExit) as error:
+            if self._collector.emitting or isinstance(error, MapmillError | Terminated):
+                raise
+            failure = error
+        else:
+            values = records.values
+            return self._call_each(
+                records, _iterators(values) if isinstance(values, Lists) and not self._maps else values
+            )
+        return self._find_culprit(records, failure, before)
+
+    def _pass_on(self, batches: Iterable[tuple[Column, Column]]) -> None:
+        for keys, values in batches:
+            self._collector.flush()
+            self._collector.pass_on(keys, values)
+
+    def _checkpoint(self) -> Callable[[], None]:
+        """A function that takes counters and side outputs back to where they are now."""
+        if not self._skips:
+            return lambda: None
+        counters, side_pairs = self._scope.counters, self._scope.side_pairs
+        saved, side_count = copy.deepcopy(counters), len(side_pairs)
+
+        def restore() -> None:
+            counters.clear()
+            counters.merge(saved)
+            del side_pairs[side_count:]
+
+        return restore
+
+    def _find_culprit(self, records: Records, error: BaseException, restore: Callable[[], None]) -> None:
+        """A batch failed: halve it until one record is left."""
+        restore()
+        if len(records) == 1:
+            self._failed(records, 0, error)
+            return
+        if not self._program.independent:  # Its state has seen these records once, so it cannot go on.
+            self._skips = False
+        if not self._skips:
+            self._collector.emit = lambda *_: None
+        self._feed(records.slice(0, len(records) // 2))
+        self._feed(records.slice(len(records) // 2, len(records)))
+        if not self._skips:
+            start = records.place(0) if self._maps else f"the key {brief(records.keys[0])}"
+            raise self._error(f"in the batch that starts at {start}", error) from None
+
+    def _call_each(self, records: Records, seconds: Iterable[Any]) -> None:
+        side_pairs, side_count = self._scope.side_pairs, 0
+
+        def noting_side_pairs() -> Iterator[Any]:
+            nonlocal side_count
+            for second in seconds:
+                side_count = len(side_pairs)
+                yield second
+
+        def failed(row: int, error: BaseException) -> None:
+            del side_pairs[side_count:]
+            self._failed(records, row, error)
+
+        function = getattr(self._stage, self._method)
+        arguments = records.keys.to_list(), noting_side_pairs() if self._skips else seconds
+        interruptibly(self._collector.call_each, function, *arguments, failed)
+
+    def _failed(self, records: Records, row: int, error: BaseException) -> None:
+        key, value = records.keys[row], records.values[row] if self._maps else None
+        if not self._maps:
+            raise self._error(f"at the key {brief(key)}", error) from None
+        key_is_a_place = self._scope.step.number == 0 and isinstance(records.keys, Numbers | Nulls)
+        place, record = records.place(row), value if key_is_a_place else (key, value)
+        is_blank = isinstance(record, str) and not record.strip()
+        hint = " (a mapper gets blank lines too; skip them with `if not line.strip(): return`)" * is_blank
+        failure = self._error(f"at {place}", error, f"record: {brief(record)}{hint}")
+        if not self._skips or failure is error:
+            raise failure from None
+        self._scope.reject(place, record, tracebacks.summary(error), str(failure))
+
+
+def _iterators(groups: Lists[Any]) -> Iterator[Iterator[Any]]:
+    """Each list is made as it is needed, and is gone before the garbage collector has to walk it."""
+    items, offsets = groups.items.to_list(), groups.offsets.tolist()
+    return map(iter, map(items.__getitem__, map(slice, offsets, offsets[1:])))
+
+
+def _checked_batches(result: Any, stage: Any) -> Iterator[tuple[Column, Column]]:
+    if isinstance(result, tuple):
+        raise BadRecordError("write `yield keys, values`, not `return keys, values`")
+    for batch in result or ():
+        if not isinstance(batch, tuple) or len(batch) != 2:
+            raise BadRecordError(f"it yielded {brief(batch)}, which is not a pair of columns")
+        keys, values = map(column, batch)
+        if not type(stage).__module__.startswith(
+            "mapmill."
+        ):  # A user may fill an array again after the yield.
+            keys, values = detached(keys), detached(values)
+        if len(keys) != len(values):
+            raise BadRecordError(f"it yielded {len(keys)} keys with {len(values)} values")
+        if len(keys):
+            yield keys, values

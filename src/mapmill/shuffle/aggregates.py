@@ -1,0 +1,217 @@
+"""The ready reducers.
+
+Each one's `reduce` is its definition, and `reduce_batch` a faster way for common columns. They
+combine only what comes out the same in any grouping, so floats are added once, in input order.
+"""
+
+from __future__ import annotations
+
+import heapq
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from mapmill.columns import Column, Lists, Nulls, Numbers, Objects, Strings, Text, Tuples, column, join_lists
+from mapmill.columns.arrays import UnwritableError
+from mapmill.columns.ops.formatting import field_bytes
+from mapmill.columns.ops.grouping import ADD, GREATEST, LEAST, fold_by_code
+from mapmill.model.errors import BadRecordError, UsageError, brief
+from mapmill.model.stages import Reducer
+from mapmill.model.step import check_whole_number
+from mapmill.shuffle.ordering import VALUE_ORDER, Ordering, sort_within
+
+
+class Aggregate(Reducer):
+    """A reducer that starts its work on the map side. It reduces states, which `create` makes."""
+
+    independent_keys = True
+    #: How integer states are folded into one: an operation, or one for each field of a tuple.
+    folds: tuple[int, ...] = ()
+    #: Whether its states are values like the mapper's, so that it may be any reducer's combiner.
+    combines_for_others = False
+
+    def create(self, values: Column) -> Column:
+        return values
+
+    def merge(self, groups: Lists[Any]) -> Lists[Any]:
+        """Fewer states that give the same result, for those that `folds` does not cover."""
+        return groups
+
+
+def fold_integers(groups: Lists[Any], operation: int) -> Numbers | None:
+    """Each group's sum, least or greatest; None unless the items are integers and the result fits."""
+    items = groups.items
+    if items.kind is not int or (operation == ADD and items.magnitude() * len(items) >= 2**63):
+        return None
+    totals = np.zeros(len(groups), np.int64) if operation == ADD else items.array.take(groups.offsets[:-1])
+    fold_by_code(groups.parents(), items.array, operation, totals)
+    return Numbers(totals)
+
+
+def _add_up(values: Iterator[Any]) -> Any:
+    """Like sum(), with the integers added apart, since they may have been combined."""
+    whole = 0
+
+    def others() -> Iterator[Any]:
+        nonlocal whole
+        for value in values:
+            if type(value) is int or isinstance(value, bool | np.bool_ | np.integer):  # NumPy's would wrap.
+                whole += int(value)
+            else:
+                yield value
+
+    rest = others()
+    for first in rest:
+        if first is None or isinstance(first, str | bytes | tuple | list):
+            raise BadRecordError(f"cannot add up {brief(first)}: yield a number, such as int(text)")
+        total = sum(chain([first], rest)) if isinstance(first, float) else reduce(operator.add, rest, first)
+        return total + whole if whole else total
+    return whole
+
+
+def _sums(groups: Lists[Any]) -> Column | None:
+    return column(list(map(sum, groups))) if groups.items.kind is float else fold_integers(groups, ADD)
+
+
+def _ones(count: int) -> Numbers:
+    return Numbers(np.ones(count, np.int64))
+
+
+class Sum(Aggregate):
+    """Each key's total."""
+
+    folds = (ADD,)
+    combines_for_others = True
+
+    def create(self, values: Column) -> Column:
+        is_bool = isinstance(values, Numbers) and values.kind is bool
+        return Numbers(np.asarray(values, np.int64)) if is_bool else values
+
+    def reduce(self, key: Any, values: Iterator[Any]) -> Iterable[tuple[Any, Any]]:
+        yield key, _add_up(values)
+
+    def reduce_batch(self, keys: Column, groups: Lists[Any]) -> Any:
+        return [(keys, sums)] if (sums := _sums(groups)) else NotImplemented
+
+
+class Count(Sum):
+    """How many values each key has."""
+
+    combines_for_others = False
+
+    def create(self, values: Column) -> Column:
+        return _ones(len(values))
+
+
+class Mean(Aggregate):
+    """Each key's total over its count."""
+
+    folds = (ADD, ADD)
+
+    def create(self, values: Column) -> Column:
+        return Tuples(Sum().create(values), _ones(len(values)))
+
+    def reduce(self, key: Any, values: Iterator[Any]) -> Iterable[tuple[Any, Any]]:
+        count = 0
+
+        def totals() -> Iterator[Any]:
+            nonlocal count
+            for total, weight in values:
+                count += weight
+                yield total
+
+        yield key, _add_up(totals()) / count
+
+    def reduce_batch(self, keys: Column, groups: Lists[Tuples]) -> Any:
+        totals, counts = (_sums(Lists(groups.offsets, field)) for field in groups.items.fields)
+        return [(keys, list(map(operator.truediv, totals, counts)))] if totals and counts else NotImplemented
+
+
+def _totally_ordered(values: Column) -> bool:
+    if isinstance(values, Tuples):
+        return all(map(_totally_ordered, values.fields))
+    return isinstance(values, Strings) or (isinstance(values, Numbers) and not np.isnan(values.array).any())
+
+
+class _Extreme(Aggregate):
+    combines_for_others = True
+    pick: Callable[..., Any]
+
+    def merge(self, groups: Lists[Any]) -> Lists[Any]:
+        return Lists.singles(best) if (best := self._best(groups)) else groups
+
+    def _best(self, groups: Lists[Any]) -> Column | None:
+        if not _totally_ordered(groups.items):
+            return None
+        return fold_integers(groups, self.folds[0]) or column(list(map(self.pick, groups))).pack()
+
+    def reduce(self, key: Any, values: Iterator[Any]) -> Iterable[tuple[Any, Any]]:
+        yield key, self.pick(values)
+
+    def reduce_batch(self, keys: Column, groups: Lists[Any]) -> Any:
+        return [(keys, best)] if (best := self._best(groups)) else NotImplemented
+
+
+class Min(_Extreme):
+    """Each key's least value."""
+
+    folds, pick = (LEAST,), min
+
+
+class Max(_Extreme):
+    """Each key's greatest value."""
+
+    folds, pick = (GREATEST,), max
+
+
+class Join(Aggregate):
+    """Each key's values as one string, each written as the output would show it."""
+
+    def __init__(self, sep: str) -> None:
+        if not isinstance(sep, str):
+            raise UsageError(f"Join needs a str to put between the values, not {brief(sep)}")
+        self.sep = sep
+
+    def reduce(self, key: Any, values: Iterator[Any]) -> Iterable[tuple[Any, Any]]:
+        # Text that is not valid Unicode is for the output to refuse or replace.
+        separator, joined = self.sep.encode(), bytearray(field_bytes(next(values), "surrogatepass"))
+        for value in values:
+            joined += separator + field_bytes(value, "surrogatepass")
+        yield key, joined.decode(errors="surrogatepass")
+
+    def reduce_batch(self, keys: Column, groups: Lists[Any]) -> Any:
+        if isinstance(groups.items, Objects | Nulls):
+            return NotImplemented
+        try:
+            joined = join_lists(groups, self.sep)
+        except (UnwritableError, UnicodeEncodeError):
+            return NotImplemented
+        return [(keys, joined)] if isinstance(joined, Text) else NotImplemented
+
+
+class Top(Aggregate):
+    """Each key's n largest values, in the order of keys, largest first, as a pair each."""
+
+    def __init__(self, n: int) -> None:
+        check_whole_number("Top's n", n, 1)
+        self.n = n
+
+    def merge(self, groups: Lists[Any]) -> Lists[Any]:
+        if not _totally_ordered(groups.items):
+            return groups
+        ranked = sort_within(groups, Ordering(descending=True))
+        starts = ranked.offsets[:-1]
+        return Lists.from_ranges(ranked.items, starts, np.minimum(ranked.offsets[1:], starts + self.n)).pack()
+
+    def reduce(self, key: Any, values: Iterator[Any]) -> Iterable[tuple[Any, Any]]:
+        return [(key, value) for value in heapq.nlargest(self.n, values, key=VALUE_ORDER.encode_one)]
+
+    def reduce_batch(self, keys: Column, groups: Lists[Any]) -> Any:
+        if not _totally_ordered(groups.items):
+            return NotImplemented
+        top = self.merge(groups)
+        return [(keys.take(top.parents()), top.items)]

@@ -1,0 +1,277 @@
+"""A job gives the same answer, or the same refusal, in the calling process and in workers."""
+
+import datetime
+import decimal
+import os
+import random
+import subprocess
+import sys
+import textwrap
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from support import MAPMILL, mapmill, python, write
+
+from mapmill import Job, Mapper, Reducer, Sum
+from mapmill.runtime.tasks import map_output
+
+anywhere = pytest.mark.parametrize("workers", [1, 2])
+FILES = {f"f{n:02}": ["a", "b", "c"] for n in range(20)}
+
+
+def job_file(tmp_path, text, name="job.py"):
+    return write(tmp_path / name, f"from mapmill import Job, Mapper, Sum\n{textwrap.dedent(text)}\n")
+
+
+def both_ways(tmp_path, text, workers, **options):
+    """The job's output under `mapmill run` and as a script, and what the script said on stderr."""
+    source = write(tmp_path / "in.txt", "the mill\n")
+    command = mapmill("run", job_file(tmp_path, text), source, "-", f"--workers={workers}", **options)
+    ending = f"\njob.run({str(source)!r}, '-', workers={workers}, quiet=True)"
+    script = python(job_file(tmp_path, textwrap.dedent(text) + ending, "script.py"), **options)
+    assert command.stdout == script.stdout
+    return script.stdout, script.stderr
+
+
+def test_a_worker_that_grows_keeps_its_job():
+    class Loads(Mapper):
+        def setup(self):
+            sys.model = getattr(sys, "model", None) or b"x" * 320_000_000
+            time.sleep(0.3)
+
+        def map(self, offset, line):
+            yield "n", 1
+
+    lines = {name: ["a"] for name in "abcde"}
+    assert Job(Loads, reducer=Sum).collect(lines, workers=1, task_timeout=100) == [("n", 5)]
+
+
+@anywhere
+@pytest.mark.parametrize("uses_it", [False, True])
+def test_a_helper_that_holds_a_connection_keeps_its_state(tmp_path, workers, uses_it):
+    helper = "import sqlite3\nDB = sqlite3.connect(':memory:')\nSTOP = set()\n"
+    write(tmp_path / "helper.py", helper + "def keeps(word): return word not in STOP\n")
+    weight = "helper.DB.execute('select * from t').fetchone()[0]" if uses_it else "7"
+    text = f"""
+        import helper
+        helper.STOP.add("the")
+        helper.DB.execute("create table t as select 7")
+        job = Job(lambda _, line: [(w, {weight}) for w in line.split() if helper.keeps(w)])
+    """
+    output, said = both_ways(tmp_path, text, workers)
+    assert output == "mill\t7\n"
+    assert ("Connection object that cannot be copied" in said) == (uses_it and workers > 1)
+
+
+@pytest.mark.parametrize(
+    ("setting", "expression", "expected"),
+    [
+        ("import calendar; calendar.setfirstweekday(6)", "calendar.monthcalendar(2024, 1)[0][0]", "0"),
+        (
+            "import csv; csv.register_dialect('bar', delimiter='|')",
+            "next(csv.reader(['a|b'], 'bar'))[1]",
+            "b",
+        ),
+        ("import numpy as np; np.set_printoptions(precision=2)", "str(np.array([1 / 3]))", "[0.33]"),
+        ("import os; os.environ['MILL'] = 'on'", "os.environ['MILL']", "on"),
+        ("import string; string.punctuation += '，'", "'a，'.strip(string.punctuation)", "a"),
+        ("import mimetypes; mimetypes.add_type('a/b', '.mill')", "mimetypes.guess_type('x.mill')[0]", "a/b"),
+        ("import library\ndef start(): library.configure(5)\nstart()", "library.LEVEL[0]", "5"),
+        ("import late; late.LEVEL = 5\ndef level():\n  import late\n  return late.LEVEL", "level()", "5"),
+    ],
+)
+def test_a_setting_made_before_the_run_holds_in_workers(tmp_path, setting, expression, expected):
+    write(tmp_path / "site-packages/library.py", "LEVEL = [0]\ndef configure(level): LEVEL[0] = level\n")
+    write(tmp_path / "late.py", "LEVEL = 0\n")
+    text = f"{setting}\njob = Job(lambda _, line: [(None, {expression})])"
+    path = os.pathsep.join([str(tmp_path / "site-packages"), os.environ.get("PYTHONPATH", "")])
+    output, said = both_ways(tmp_path, text, 2, env={"PYTHONPATH": path, "PYTHONUTF8": "1"})
+    assert output == f"{expected}\n"
+    assert ("runs on one core" in said) == any(
+        word in setting for word in ("string", "mime", "library", "late")
+    )
+
+
+def test_workers_that_import_the_job_file_do_not_run_its_jobs_again(tmp_path):
+    text = """
+        import mimetypes
+        mimetypes.add_type("a/b", ".mill")
+        job = Job(lambda _, line: [(mimetypes.guess_type("x.mill")[0], 1)])
+        with open("runs", "a") as log:
+            print(job.collect(["a"]), file=log)
+    """
+    done = mapmill("run", job_file(tmp_path, text), "-", "-", "--workers=2", input="a", cwd=tmp_path)
+    assert (done.stdout, (tmp_path / "runs").read_text()) == ("a/b\t1\n", "[('a/b', 1)]\n")
+
+
+@pytest.mark.parametrize("name", ["queue.py", "selectors.py", "psutil.py"])
+def test_a_job_file_may_have_a_librarys_name(tmp_path, name):
+    job = job_file(tmp_path, "job = Job(lambda _, line: [(line, 1)])", name)
+    assert mapmill("run", job, "-", "-", "--workers=2", input="a").stdout == "a\t1\n"
+
+
+def test_a_file_beside_the_script_may_have_a_librarys_name(tmp_path):
+    write(tmp_path / "queue.py", "raise SystemExit('the wrong queue')")
+    assert both_ways(tmp_path, "job = Job(lambda _, line: [(line, 1)])", 2)[0] == "the mill\t1\n"
+
+
+def test_a_job_runs_inside_a_multiprocessing_pool(tmp_path):
+    text = """
+        import multiprocessing
+        def count(line):
+            return Job(lambda _, line: [(line, 1)]).collect([line], workers=2)
+        if __name__ == "__main__":
+            with multiprocessing.Pool(1) as pool:
+                print(pool.map(count, ["a"]))
+    """
+    assert python(job_file(tmp_path, text)).stdout == "[[('a', 1)]]\n"
+
+
+@anywhere
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no /dev/fd")
+@pytest.mark.parametrize("folder", ["/dev/fd", "/proc/self/fd"][: 1 + (sys.platform == "linux")])
+def test_an_inherited_descriptor_is_read_whole(tmp_path, workers, folder):
+    job = job_file(tmp_path, "job = Job(lambda _, line: [(line, 1)])")
+    with write(tmp_path / "in.txt", "a\n").open() as file:
+        command = [*MAPMILL, "run", job, f"{folder}/{file.fileno()}", "-", f"--workers={workers}"]
+        assert subprocess.run(command, pass_fds=[file.fileno()], capture_output=True).stdout == b"a\t1\n"
+
+
+@anywhere
+def test_nothing_that_a_step_prints_reaches_the_output(tmp_path, workers):
+    text = """
+        import os, threading
+        def noisy(offset, line):
+            print("print")
+            os.write(1, b"descriptor")
+            (thread := threading.Thread(target=print, args=["thread"])).start()
+            thread.join()
+            yield line, 1
+        job = Job(noisy)
+    """
+    done = mapmill("run", job_file(tmp_path, text), "-", "-", "-q", f"--workers={workers}", input="a")
+    assert done.stdout == "a\t1\n"
+    assert all(word in done.stderr for word in ("print", "descriptor", "thread"))
+
+
+def test_the_callers_stdout_context_and_threads_are_left_alone(tmp_path, capsys):
+    class Waits(Mapper):
+        def setup(self):
+            decimal.getcontext().prec = 5
+            print("the step's")
+            (tmp_path / "started").touch()
+            while not (tmp_path / "go").exists():
+                time.sleep(0.01)
+
+        def map(self, offset, line):
+            yield line, 1
+
+    stdout, context, threads = sys.stdout, decimal.getcontext(), set(threading.enumerate())
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(Job(Waits).collect, ["a"])
+        while not (tmp_path / "started").exists():
+            time.sleep(0.01)
+        print("the caller's")
+        (tmp_path / "go").touch()
+        assert running.result() == [("a", 1)]
+    assert tuple(capsys.readouterr()) == ("the caller's\n", "the step's\n")
+    for workers in 1, 2:
+        Job(Waits).collect(["a"], workers=workers)
+    assert sys.stdout is stdout and decimal.getcontext() is context and context.prec == 28
+    assert set(threading.enumerate()) <= threads
+
+
+@anywhere
+def test_a_combiner_does_not_undo_the_mappers_settings(workers, monkeypatch):
+    class Thirds(Mapper):
+        def setup(self):
+            decimal.getcontext().prec = 3
+
+        def map(self, offset, line):
+            yield str(decimal.Decimal(1) / 3), 1
+
+    monkeypatch.setattr(map_output, "COMBINER_LOT", 10)
+    job = Job(Thirds, combiner=lambda key, ones: [(key, sum(ones))], reducer=Sum)
+    assert job.collect(["a"] * 1000, workers=workers) == [("0.333", 1000)]
+
+
+GENERATORS = {
+    "Random": lambda: random.Random(1).random,
+    "Generator": lambda: np.random.default_rng(1).random,
+    "children": lambda: (lambda generator: lambda: generator.spawn(1)[0].random())(np.random.default_rng(1)),
+    "RandomState": lambda: np.random.RandomState(1).standard_normal,
+    "random": lambda: random.seed(1) or (lambda: random.random()),
+    "from random": lambda: random.seed(1) or random.random,
+    "numpy.random": lambda: np.random.seed(1) or (lambda: np.random.rand()),
+}
+
+
+@pytest.mark.parametrize("seeded", GENERATORS.values(), ids=GENERATORS)
+def test_every_piece_and_partition_has_its_own_random_numbers(seeded):
+    def run(workers):
+        draw = seeded()
+
+        def reducer(key, values):
+            yield key, (next(values), draw())
+
+        job = Job(lambda *_: [(draw(), None)], reducer=reducer, reducers=3)
+        return [number for key, (_, other) in job.collect(FILES, workers=workers) for number in (key, other)]
+
+    numbers, draw = run(1), seeded()
+    assert len(set(numbers)) == 120
+    assert {draw() for _ in range(3)} <= set(numbers)  # The first piece has the generator as it was.
+    assert run(2) == numbers
+
+
+def test_two_runs_draw_different_numbers_from_the_random_module():
+    job = Job(lambda *_: [(random.random(), None)])
+    assert set(job.collect(FILES)).isdisjoint(job.collect(FILES))
+
+
+def add(key, values):
+    yield key, sum(values)
+
+
+def test_a_float_combiner_ignores_memory_and_how_values_are_stored(request, monkeypatch):
+    def run(wrap, unwrap, **options):
+        def by_user(offset, line):
+            yield wrap(offset % 7), float(line)
+
+        first = Job(by_user, combiner=add)
+        second = Job(lambda key, amount: [(unwrap(key) % 2, amount)], combiner=add, reducer=add)
+        return first.then(second).collect(lines, workers=1, **options)
+
+    monkeypatch.setattr(map_output, "COMBINER_LOT", 50)
+    lines = [str(random.Random(n).uniform(0, 1e6)) for n in range(3000)]
+    expected = run(int, int, vectorize=False)
+    assert run(int, int, explain=True) == expected
+    request.getfixturevalue("tiny_limits")
+    assert run(int, int) == expected
+    assert run(lambda n: datetime.date.fromordinal(n + 1), lambda day: day.toordinal() - 1) == expected
+
+
+def test_a_combiner_gets_the_whole_of_a_long_group(tiny_limits):
+    class Lengths(Reducer):
+        def reduce(self, key, values):
+            yield key, len(list(values))
+
+    pairs = Job(lambda *_: [("k", [0.5] * 9)] * 900, combiner=Lengths).collect(["a"], workers=1)
+    assert pairs == [("k", 900)]
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+    def __len__(self):
+        return self.end - self.start
+
+
+@pytest.mark.parametrize("end", [11, 13])
+def test_a_named_tuple_may_have_its_own_len(end):
+    [(_, value)] = Job(lambda *_: [("k", Span(10, end))]).collect(["a"])
+    assert (type(value), value.start, value.end) == (Span, 10, end)
