@@ -13,7 +13,8 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX use
 # One module's kernels are enough, and compile in a second or two.
 HASH = """
 import sys
-from mapmill.columns import column, hash_strings, kernel
+from mapmill.columns import column, hash_strings
+from mapmill.kernels import kernel
 kernel.modules.intersection_update({"mapmill.columns.ops.hashing"})
 kernel.prepare(lambda: print("compiling"))
 kernel.mode = "compiled"
