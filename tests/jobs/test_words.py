@@ -55,6 +55,7 @@ KINDS = [
         [r"a ?b?\S", r"(x)xx\w* ?", r"xxx|a", r"(?i:z)1?", r"(?i)(?-i:a)?z", r"(?!ab)中.", "\ud800|é$"],
     ),
     *map(matches, [r"(?x) a \s  # b", r"(?:ab)?Z\ud800?", r"(?P<a>a)(?P=a)?[ b]"]),
+    *map(matches, [r"(?i)[a-z]+", r"(?a)\b\w+\b", r"\b\d+\b", r"(?P<a>\w)\d++", r"(?>a|ab)\w", r"(?m)^a"]),
 ]
 
 

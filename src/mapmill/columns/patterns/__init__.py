@@ -7,9 +7,7 @@ from __future__ import annotations
 
 import functools
 import re
-import warnings
 from itertools import chain
-from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +17,7 @@ from mapmill.columns.base import replacing
 from mapmill.columns.building import concat
 from mapmill.columns.nested import Lists
 from mapmill.columns.ops.grouping import distinct
+from mapmill.columns.patterns import syntax
 from mapmill.columns.patterns.interruptible import interruptibly
 from mapmill.columns.patterns.matching import (
     DONE,
@@ -36,8 +35,8 @@ from mapmill.columns.strings import Text
 from mapmill.kernels.kernel import I64
 
 _ASCII = list(map(chr, range(128)))
-_CLASSES = "LITERAL", "NOT_LITERAL", "ANY", "IN"
 _MOST_STEPS, _STACK = 1000, 3000
+_UNLIMITED = 1 << 32
 
 
 class _UnusualError(Exception):
@@ -48,14 +47,13 @@ class _Steps:
     """A pattern as `find_matches` takes it."""
 
     def __init__(self, pattern: re.Pattern[str], method: str) -> None:
-        with warnings.catch_warnings(action="ignore"):  # Python gave them when it compiled the pattern.
-            self._tree = _parser.parse(pattern.pattern, pattern.flags)
+        nodes = syntax.parse(pattern)
         self._steps: list[list[int]] = []
         self._classes = [[True] * len(_ASCII)]
-        self.may_be_empty = not self._tree.getwidth()[0]
+        self.may_be_empty = syntax.may_be_empty(nodes)
         if method in ("match", "fullmatch"):
             self._add(START)
-        self._sequence(self._tree, repeats=False)
+        self._sequence(nodes, repeats=False)
         if method == "fullmatch":
             self._add(END)
         self._add(DONE)
@@ -73,47 +71,50 @@ class _Steps:
     def _here(self) -> int:
         return len(self._steps) * WIDTH
 
-    def _class(self, item: Any) -> int:
-        alone = _compiler.compile(_parser.SubPattern(self._tree.state, [item]))
-        self._classes.append([bool(alone.match(character)) for character in _ASCII])
+    def _class(self, character: syntax.Character) -> int:
+        self._classes.append(list(map(bool, map(character.matcher(), _ASCII))))
         return (len(self._classes) - 1) * len(_ASCII)
 
-    def _sequence(self, items: Any, repeats: bool) -> None:
+    def _sequence(self, nodes: syntax.Nodes, repeats: bool) -> None:
         """`re` has its own rules for a group that `repeats`, and for repeating what may be empty."""
-        for item in items:
-            match str(item[0]), item[1]:
-                case kind, _ if kind in _CLASSES:
-                    self._add(RUN, self._class(item), 1, 1)
-                case "MAX_REPEAT", (least, most, body) if len(body) == 1 and str(body[0][0]) in _CLASSES:
-                    self._add(RUN, self._class(body[0]), least, int(most))
-                case "MAX_REPEAT" | "MIN_REPEAT" as kind, (least, most, body) if body.getwidth()[0]:
-                    self._repeat(body, least, most, kind == "MAX_REPEAT", repeats or most > 1)
-                case "SUBPATTERN", (None, 0, 0, body):
+        for node in nodes:
+            match node:
+                case syntax.Character():
+                    self._add(RUN, self._class(node), 1, 1)
+                case syntax.Repeat((syntax.Character() as character,), least, most, True):
+                    self._add(RUN, self._class(character), least, _UNLIMITED if most is None else most)
+                case syntax.Repeat(body, least, most, is_greedy) if not syntax.may_be_empty(body):
+                    self._repeat(body, least, most, is_greedy, repeats or most is None or most > 1)
+                case syntax.Group(body, number) if not repeats:
+                    self._add(MARK, 2 * number)
                     self._sequence(body, repeats)
-                case "SUBPATTERN", (group, 0, 0, body) if not repeats:
-                    self._add(MARK, 2 * group)
-                    self._sequence(body, repeats)
-                    self._add(MARK, 2 * group + 1)
-                case "BRANCH", (_, ways):
-                    self._branch(ways, repeats)
-                case "AT", place if not self._tree.state.flags & re.MULTILINE:
-                    self._anchor(str(place))
+                    self._add(MARK, 2 * number + 1)
+                case syntax.Alternatives(branches):
+                    self._branch(branches, repeats)
+                case syntax.Start():
+                    self._add(START)
+                case syntax.End(allows_line_feed):
+                    self._add(END, allows_line_feed)
+                case syntax.WordBoundary(word, False):
+                    self._add(EDGE, self._class(word))
                 case _:
                     raise _UnusualError
 
-    def _repeat(self, body: Any, least: int, most: int, is_greedy: bool, repeats: bool) -> None:
+    def _repeat(
+        self, body: syntax.Nodes, least: int, most: int | None, is_greedy: bool, repeats: bool
+    ) -> None:
         for _ in range(least):
             self._sequence(body, repeats)
-        is_endless, forks = most == _parser.MAXREPEAT, []
-        for _ in range(1 if is_endless else most - least):
+        forks = []
+        for _ in range(1 if most is None else most - least):
             forks.append((self._add(FORK), entry := self._here()))
             self._sequence(body, repeats)
-            if is_endless:
+            if most is None:
                 self._add(JUMP, entry - WIDTH)
         for fork, entry in forks:
             fork[1:3] = (entry, self._here()) if is_greedy else (self._here(), entry)
 
-    def _branch(self, ways: list[Any], repeats: bool) -> None:
+    def _branch(self, ways: tuple[syntax.Nodes, ...], repeats: bool) -> None:
         jumps = []
         for way in ways[:-1]:
             fork = self._add(FORK, self._here() + WIDTH)
@@ -123,16 +124,6 @@ class _Steps:
         self._sequence(ways[-1], repeats)
         for jump in jumps:
             jump[1] = self._here()
-
-    def _anchor(self, place: str) -> None:
-        if place in ("AT_BEGINNING", "AT_BEGINNING_STRING"):
-            self._add(START)
-        elif place in ("AT_END", "AT_END_STRING"):
-            self._add(END, place == "AT_END")
-        elif place == "AT_BOUNDARY":
-            self._add(EDGE, self._class(_parser.parse(r"\w")[0]))
-        else:
-            raise _UnusualError
 
 
 @functools.lru_cache(maxsize=64)

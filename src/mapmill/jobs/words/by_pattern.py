@@ -1,6 +1,12 @@
-"""The matches of a regular expression in columns of lines, with as little as possible left to `re`.
+"""Find the matches of a regular expression in a column of lines, calling `re` as little as possible.
 
-Three short cuts are taken, where the pattern's text shows that they give what `re.finditer` gives.
+There are three fast paths. Each is taken only where the pattern's syntax proves that it gives what
+`re.finditer` gives:
+
+1. A pattern that is one run of characters, such as `\\w+`, needs no matcher at all.
+2. Lines that lack a text which every match must contain are skipped.
+3. Lines are cut at the characters that the pattern never looks at, and the matcher sees only the
+   fragments. Fragments repeat far more often than lines do, and `re` gets each distinct one once.
 """
 
 from __future__ import annotations
@@ -9,94 +15,92 @@ import functools
 import re
 from collections.abc import Iterator
 from itertools import groupby
-from re import _parser  # type: ignore[attr-defined]
-from typing import Any
 
 import numpy as np
 
 from mapmill.columns import CharacterRuns, Lists, Text
-from mapmill.columns.patterns import find_all, has_kernel
-
-_CLASS = r"\\[dDsSwW]|\[\^?+(?:[^][\\]|\\[^N])+\]"
-# Such as [a-z']+, [A-Z]\w* and \b\w+\b: they say no more than what starts a word and what continues it.
-_RUN = re.compile(rf"({_CLASS})(?:\+|({_CLASS})\*)|\\b(\\w)\+\\b")
-_CHARACTER = rf"{_CLASS}|\\u[0-9a-fA-F]{{4}}|\\[^\w]|[^][\\(){{}}|?*+^$]"
-_STRUCTURE = r"\(\?(?::|<?[=!])|\((?!\?)|[)|?*+]|\{[0-9,]+\}"
-_PIECE = re.compile(rf"({_CHARACTER})|(\\[bB])|{_STRUCTURE}")
-_FLAGS = re.compile(r"^(\(\?[aiu]+\))?")
+from mapmill.columns.patterns import find_all, has_kernel, syntax
+from mapmill.columns.patterns.syntax import Character, Repeat, WordBoundary
 
 
 @functools.cache
-def _as_runs(pattern: str) -> CharacterRuns | None:
-    if not (classes := _RUN.fullmatch(pattern)):
-        return None
-    first = classes[1] or classes[3]
-    return CharacterRuns(re.compile(first).match, re.compile(classes[2] or first).match)
+def _as_runs(pattern: re.Pattern[str]) -> CharacterRuns | None:
+    """For patterns such as `[a-z']+`, `[A-Z]\\w*` and `\\b\\w+\\b`. None for any other."""
+    match syntax.parse(pattern):
+        case (Repeat((Character() as letter,), 1, None, True),):
+            return CharacterRuns(letter.matcher(), letter.matcher())
+        case Character() as first, Repeat((Character() as rest,), 0, None, True):
+            return CharacterRuns(first.matcher(), rest.matcher())
+        case WordBoundary(word, False), Repeat(body, 1, None, True), WordBoundary(_, False) if body == (
+            word,
+        ):
+            return CharacterRuns(word.matcher(), word.matcher())
+    return None
 
 
 @functools.cache
-def _stretches(pattern: str) -> CharacterRuns | None:
-    """Finds stretches of the characters that the pattern looks at. To it, any other is like a line's end.
+def _fragment_finder(pattern: re.Pattern[str]) -> CharacterRuns | None:
+    """Finds runs of the characters that the pattern looks at. Any other character acts as a line's end.
 
-    None if the pattern has anchors or rarer syntax, or looks at spaces, so that few stretches would repeat.
+    None if the pattern can tell the two apart, as an anchor can. Also None if it looks at spaces,
+    since its fragments would then seldom repeat.
     """
-    _, flags, body = _FLAGS.split(pattern, 1)
-    pieces = list(_PIECE.finditer(body))
-    if "".join(piece[0] for piece in pieces) != body:
+    nodes = list(syntax.walk(syntax.parse(pattern)))
+    if any(isinstance(node, syntax.Start | syntax.End | syntax.Unsupported) for node in nodes):
         return None
-    # Braces that are no valid repeat stand for themselves, so those that are count as characters too.
-    characters = [
-        piece[1] or (r"\w" if piece[2] else f"[{piece[0]}]")
-        for piece in pieces
-        if piece.lastindex or piece[0].startswith("{")
-    ]
-    looks_at = re.compile((flags or "") + "|".join(characters)).match
-    return None if looks_at(" ") else CharacterRuns(looks_at, looks_at)
+    classes = (node.word if isinstance(node, WordBoundary) else node for node in nodes)
+    matchers = [node.matcher() for node in classes if isinstance(node, Character)]
+
+    def is_looked_at(character: str) -> bool:
+        return any(matches(character) for matches in matchers)
+
+    return None if is_looked_at(" ") else CharacterRuns(is_looked_at, is_looked_at)
 
 
 @functools.cache
-def _required_text(pattern: str) -> str:
+def _required_text(pattern: re.Pattern[str]) -> str:
     """The longest text that is part of every match, such as "://" in `\\w+://\\S+`. It may be empty."""
 
-    def characters(parsed: Any) -> Iterator[str | None]:
-        for operation, argument in parsed:
-            if operation is _parser.SUBPATTERN and not argument[1] & re.IGNORECASE:
-                yield from characters(argument[-1])
+    def literals(nodes: syntax.Nodes) -> Iterator[str]:
+        """Each node's character, or "" if it is not a fixed one that UTF-8 can hold."""
+        for node in nodes:
+            if isinstance(node, syntax.Group):
+                yield from literals(node.body)
             else:
-                is_text = operation is _parser.LITERAL and not 0xD800 <= argument <= 0xDFFF
-                yield chr(argument) if is_text else None
+                literal = (node.literal if isinstance(node, Character) else None) or ""
+                yield "" if "\ud800" <= literal <= "\udfff" else literal
 
-    if re.compile(pattern).flags & re.IGNORECASE:
-        return ""
-    runs = groupby(characters(_parser.parse(pattern)), bool)
-    return max(("".join(filter(None, run)) for _, run in runs), key=len, default="")
-
-
-def has_short_cut(pattern: str) -> bool:
-    return bool(_as_runs(pattern) or _stretches(pattern))
+    return max(
+        ("".join(run) for _, run in groupby(literals(syntax.parse(pattern)), bool)), key=len, default=""
+    )
 
 
-def leaves_little_to_re(pattern: str) -> bool:
+def rarely_calls_re(pattern: re.Pattern[str]) -> bool:
+    """Whether the first or the third fast path applies."""
+    return bool(_as_runs(pattern) or _fragment_finder(pattern))
+
+
+def spares_re_most_lines(pattern: re.Pattern[str]) -> bool:
     """Whether most lines are likely to be skipped, or to be ASCII and so matched by the kernel."""
     skips_most_lines = len(_required_text(pattern).strip().encode()) >= 3
-    return skips_most_lines or (pattern.isascii() and has_kernel(re.compile(pattern), "findall"))
+    return skips_most_lines or (pattern.pattern.isascii() and has_kernel(pattern, "findall"))
 
 
-def _by_stretches(lines: Text, pattern: str) -> Lists[Text]:
-    if not (runs := _stretches(pattern)):
-        return find_all(lines, re.compile(pattern))
-    stretches = runs.find(lines)
-    matches = find_all(stretches.items, re.compile(pattern))
-    return Lists(matches.offsets.take(stretches.offsets), matches.items)
+def _find_in_fragments(lines: Text, pattern: re.Pattern[str]) -> Lists[Text]:
+    if not (finder := _fragment_finder(pattern)):
+        return find_all(lines, pattern)
+    fragments = finder.find(lines)
+    matches = find_all(fragments.items, pattern)
+    return Lists(matches.offsets.take(fragments.offsets), matches.items)
 
 
-def find_matches(lines: Text, pattern: str) -> Lists[Text]:
+def find_matches(lines: Text, pattern: re.Pattern[str]) -> Lists[Text]:
     """Each line's matches that are not empty."""
     if runs := _as_runs(pattern):
         return runs.find(lines)
     if not (required := _required_text(pattern)):
-        return _by_stretches(lines, pattern)
-    # Cutting a line once at the text gives it one more piece if it has the text.
-    passed = lines.split(required, 1).offsets - np.arange(len(lines) + 1)
-    matches = _by_stretches(lines.filter(passed[1:] > passed[:-1]), pattern)
-    return Lists(matches.offsets.take(passed), matches.items)
+        return _find_in_fragments(lines, pattern)
+    # Splitting once at the text gives two pieces for a line that has it, and one piece for any other line.
+    kept_before = lines.split(required, 1).offsets - np.arange(len(lines) + 1)
+    matches = _find_in_fragments(lines.filter(kept_before[1:] > kept_before[:-1]), pattern)
+    return Lists(matches.offsets.take(kept_before), matches.items)

@@ -39,9 +39,10 @@ def _needs_process(words: Words) -> bool:
     has_many_cores = (os.cpu_count() or 1) > _FEW_CORES
     if words.pattern is None:
         return words.tokens == "chinese" and has_many_cores
-    from mapmill.jobs.words.by_pattern import has_short_cut, leaves_little_to_re
+    from mapmill.jobs.words.by_pattern import rarely_calls_re, spares_re_most_lines
 
-    return not has_short_cut(words.pattern) and (has_many_cores or not leaves_little_to_re(words.pattern))
+    pattern = re.compile(words.pattern)
+    return not rarely_calls_re(pattern) and (has_many_cores or not spares_re_most_lines(pattern))
 
 
 class WordMapper(Mapper):
@@ -60,7 +61,7 @@ class WordMapper(Mapper):
         if self._pattern:
             from mapmill.jobs.words.by_pattern import find_matches  # Other jobs do not compile its kernel.
 
-            return find_matches(lines, self._pattern.pattern)
+            return find_matches(lines, self._pattern)
         if words.tokens in _RUNS:
             return _RUNS[words.tokens]().find(lines)
         if words.tokens == "chinese":
