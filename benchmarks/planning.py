@@ -3,8 +3,8 @@
     python benchmarks/planning.py
 
 The driver's own code cuts, schedules and pickles every task. No task runs and Dask takes no part:
-each outcome is made up, with the index that its task would hand back if nothing were combined and
-keys were spread evenly. The time spent making outcomes up is left out.
+each result is made up, with the index that its task would hand back if nothing were combined and
+keys were spread evenly. The time spent making results up is left out.
 """
 
 import argparse
@@ -24,15 +24,17 @@ from mapmill.formats.base import ReadSettings
 from mapmill.model.events import PhaseStarted
 from mapmill.model.options import Options
 from mapmill.runtime.backends.base import Backend
+from mapmill.runtime.output.parts import Part
 from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.plan import Plan, plan_step
 from mapmill.runtime.scheduling import splitting
 from mapmill.runtime.scheduling.journal import Journal
-from mapmill.runtime.scheduling.phases import Stepper
+from mapmill.runtime.scheduling.phases import PhaseRunner
 from mapmill.runtime.scheduling.scheduler import Scheduler
+from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.folder import ScratchFolder
 from mapmill.runtime.scratch.paging import ListedRuns, Page
-from mapmill.runtime.tasks.attempt import Chunk, Outcome, Part
+from mapmill.runtime.tasks.attempt import TaskResult
 from mapmill.shuffle.runs import BlockRef
 from mapmill.storage.listing import InputFile
 
@@ -53,14 +55,14 @@ class MadeUp(Backend):
     def submit(self, task):
         pickle.dumps(task)
         start, future = time.perf_counter(), Future()
-        pickled = pickle.dumps(self.outcome(task))
+        pickled = pickle.dumps(self.result(task))
         if task.number % 500 == 0:
             self.peak = max(self.peak, psutil.Process().memory_info().rss)
         self.seconds += time.perf_counter() - start
         future.set_result(pickle.loads(pickled))
         return future
 
-    def outcome(self, task):
+    def result(self, task):
         whole, cuts = self.plan.steps[0].parts * KEYS, self.plan.limits.index_cuts
         page = Page(f"runs0-{task.number:016x}", 0, 1)
         if task.phase == "map":
@@ -71,11 +73,11 @@ class MadeUp(Backend):
             low, high = (part * KEYS + int.from_bytes(key) for part, key in task.span)
             size = runs * SPLIT * (high - low) // whole
         if task.phase == "reduce":
-            return Outcome(parts={Part("part", "r", task.partition): [Chunk(page, 1, size)] * cuts})
+            return TaskResult(parts={Part("part", "r", task.partition): [Chunk(page, 1, size)] * cuts})
         shift = task.number * 0.6180339887 % 1
         places = [low, *(low + int((high - low) * (cut + shift) / cuts) for cut in range(cuts))]
         firsts = [(place // KEYS, (place % KEYS).to_bytes(4)) for place in places]
-        return Outcome(
+        return TaskResult(
             runs=[[BlockRef(first, size // cuts * (n > 0), page) for n, first in enumerate(firsts)]]
         )
 
@@ -108,7 +110,7 @@ def main():
     journal = Journal(None, bytes, resumed=False)
     journal.save_task = lambda *_: None
     with mock.patch("mapmill.runtime.scheduling.phases._check_unchanged"):
-        stepper = Stepper(plan, Scheduler(backend, journal, note, None), files, SPLIT)
+        stepper = PhaseRunner(plan, Scheduler(backend, journal, note, None), files, SPLIT)
         splitting.batches_of_parts(plan, [(part, list(chunks)) for part, chunks in stepper.run(print)])
     end = time.perf_counter() - backend.seconds
     for (event, began), ended in zip(phases, [*(at for _, at in phases[1:]), end]):

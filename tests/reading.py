@@ -7,7 +7,7 @@ from mapmill import formats
 from mapmill.columns import column
 from mapmill.formats.base import Piece, ReadSettings
 from mapmill.formats.encoding import encode_pairs
-from mapmill.runtime.output.layouts import Layouts
+from mapmill.runtime.output.parts import Layouts
 from mapmill.storage.listing import list_inputs
 
 

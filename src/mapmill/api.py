@@ -19,7 +19,7 @@ from mapmill.model.options import Options, PathLike, RunKeywords, as_conf
 from mapmill.model.step import Step, name_of
 from mapmill.runtime.driver import Driver, Source, Summary, arguments_as_source, destination_for
 from mapmill.runtime.output.destinations import Collected, Destination
-from mapmill.runtime.planning.plan import is_ready
+from mapmill.runtime.planning.plan import is_aggregate
 from mapmill.runtime.scratch.folder import ScratchFolder
 from mapmill.storage.listing import InputFile, list_inputs, saved_file
 
@@ -77,7 +77,7 @@ class Job:
         files: PathLike | Iterable[PathLike] | Mapping[str, PathLike] = (),
         conf: Mapping[str, Any] | None = None,
     ) -> None:
-        if is_ready(combiner) and not combiner.combines_for_others:
+        if is_aggregate(combiner) and not combiner.combines_for_others:
             raise UsageError(
                 f"{name_of(combiner)} cannot be a combiner: only Sum, Min and Max can. "
                 "As the reducer, it combines by itself"

@@ -68,7 +68,7 @@ def test_resume_keeps_the_work_that_is_whole(source, tmp_path, scratch, capsys):
 def test_a_damaged_record_of_a_takeover_stops_no_run(source, tmp_path, scratch, record):
     stop_half_way(source, tmp_path / "out", 0, "reduce", **OPTIONS)
     folder = saved(scratch, "")[0].parent
-    write(folder / f"heir-{folder.suffix[1:]}", record)
+    write(folder / f"new_owner-{folder.suffix[1:]}", record)
     assert output_text(CHAIN.run(source, tmp_path / "out", resume=True, **OPTIONS).path) == TOTALS
     for path in folder.iterdir():
         os.utime(path, (time.time() - 2 * 86400,) * 2)

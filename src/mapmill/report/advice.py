@@ -38,7 +38,7 @@ def advise(history: History) -> Iterator[Advice]:
 
 def _combining(step: StepHistory) -> Iterator[Advice]:
     outline, pairs = step.outline, step.count(counters.MAP_OUTPUT_RECORDS)
-    if pairs < _MANY_PAIRS or not outline.reducer or outline.reducer_is_ready:
+    if pairs < _MANY_PAIRS or not outline.reducer or outline.reducer_is_aggregate:
         return
     keys = sum(seen(task).run_keys for task in step.tasks("map"))
     if outline.combiner:

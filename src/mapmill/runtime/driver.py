@@ -16,21 +16,22 @@ from mapmill.model.counters import Counters
 from mapmill.model.errors import DamagedScratchError, JobError, UsageError
 from mapmill.model.options import Options
 from mapmill.model.step import Step
-from mapmill.runtime.backends.executor import Site, ThisMachine, Work
+from mapmill.runtime.backends.executor import Executor, JobRequirements, LocalExecutor
 from mapmill.runtime.console import Console
 from mapmill.runtime.interrupts import Interrupts
-from mapmill.runtime.output.destinations import Destination, EncodingWriter, PartWriter, Printed
-from mapmill.runtime.output.layouts import Layouts
+from mapmill.runtime.output.destinations import Destination, Printed
+from mapmill.runtime.output.part_writer import EncodingWriter, PartWriter
+from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part
 from mapmill.runtime.output.rename_commit import RenamedFolder
 from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.plan import Plan, StepPlan, apply_options, plan_step
 from mapmill.runtime.planning.vectorized import vectorize_steps
 from mapmill.runtime.scheduling.journal import Journal
-from mapmill.runtime.scheduling.phases import Stepper
+from mapmill.runtime.scheduling.phases import PhaseRunner
+from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.folder import ScratchFolder
 from mapmill.runtime.summary import closing_events
 from mapmill.runtime.tasks import sampling, stdout
-from mapmill.runtime.tasks.attempt import MAIN_OUTPUT, Chunk, Part
 from mapmill.runtime.tasks.running import is_outage
 from mapmill.storage.compression import codec_of
 from mapmill.storage.listing import InputFile, copy_stream, list_inputs
@@ -129,7 +130,7 @@ class Driver:
         finally:
             self._interrupts.start_cleaning_up()
 
-    def _prepare(self, source: Source) -> Work:
+    def _prepare(self, source: Source) -> JobRequirements:
         options, outputs = self._options, [self._destination, *self._kept]
         for output in outputs:
             output.check()
@@ -149,7 +150,7 @@ class Driver:
             *(step.output_format for step in steps),
         ]
         arrow_bytes = memory.ARROW * any(each.uses_arrow for each in used)
-        work = Work(
+        needs = JobRequirements(
             self._steps,
             files,
             outputs,
@@ -159,9 +160,9 @@ class Driver:
             arrow_bytes,
             shipper.contents,
         )
-        self._site = self._open_site()
-        self._cleanup.callback(self._site.close)
-        limits = self._site.limits(work)
+        self._executor = self._open_executor()
+        self._cleanup.callback(self._executor.close)
+        limits = self._executor.limits(needs)
         for output in outputs:
             self._cleanup.callback(output.abort)
             output.begin(files, [path for step in steps for path in step.files.values()])
@@ -180,58 +181,58 @@ class Driver:
             shipper.settings,
             bool(self._kept),
         )
-        return work
+        return needs
 
-    def _open_site(self) -> Site:
+    def _open_executor(self) -> Executor:
         if self._options.cluster is None:
-            return ThisMachine(self._options, self._emit)
-        from mapmill.runtime.backends.dask.cluster import Cluster
+            return LocalExecutor(self._options, self._emit)
+        from mapmill.runtime.backends.dask.cluster import DaskExecutor
 
-        return Cluster(self._options, self._emit)
+        return DaskExecutor(self._options, self._emit)
 
-    def _execute(self, work: Work) -> Summary:
-        self._journal = journal = self._open_journal(work)
+    def _execute(self, needs: JobRequirements) -> Summary:
+        self._journal = journal = self._open_journal(needs)
         self._cleanup.callback(journal.close)
-        plan, scheduler = self._site.start(work, replace(self._plan, scratch=self._scratch), journal)
+        plan, scheduler = self._executor.start(needs, replace(self._plan, scratch=self._scratch), journal)
         self._cleanup.callback(scheduler.backend.close)
         if self._is_resumed:
             from mapmill.runtime.scheduling.resuming import drop_damaged_work
 
             drop_damaged_work(plan, scheduler)
         self._plan, last = plan, plan.steps[-1]
-        titles, size = [step.title for step in plan.steps], sum(file.size for file in work.files)
+        titles, size = [step.title for step in plan.steps], sum(file.size for file in needs.files)
         limits, outlines = plan.limits, list(map(sampling.outline, self._steps, plan.steps))
-        self._emit(events.JobStarted(titles, len(work.files), size, limits.workers, limits.budget, outlines))
-        stepper = Stepper(plan, scheduler, work.files, self._options.split_size)
-        layouts = stepper.progress.layouts
+        self._emit(events.JobStarted(titles, len(needs.files), size, limits.workers, limits.budget, outlines))
+        phases = PhaseRunner(plan, scheduler, needs.files, self._options.split_size)
+        layouts = phases.progress.layouts
         writer = PartWriter(plan, last.output_format, self._options.compress, layouts)
-        parts = stepper.run(functools.partial(self._keep_step, layouts))
-        self._site.write(last, writer.in_writing_order(parts), writer, self._destination)
+        parts = phases.run(functools.partial(self._keep_step, layouts))
+        self._executor.write(last, writer.in_writing_order(parts), writer, self._destination)
         self._destination.commit()
-        return Summary(stepper.total, stepper.progress.counters, last.output_format, layouts)
+        return Summary(phases.total, phases.progress.counters, last.output_format, layouts)
 
-    def _open_journal(self, work: Work) -> Journal:
+    def _open_journal(self, needs: JobRequirements) -> Journal:
         options, plan = self._options, self._plan
 
         @functools.cache
         def digest() -> bytes:
             from mapmill.usercode.fingerprint import fingerprint
 
-            if any(file.version is None for file in work.files):  # Nothing shows that it is unchanged.
+            if any(file.version is None for file in needs.files):  # Nothing shows that it is unchanged.
                 return os.urandom(32)
             settings = replace(
                 options, resume=False, overwrite=False, quiet=False, listeners=(), cluster=None
             )
             limits = plan.limits if options.cluster is None else None  # A cluster's workers come and go.
             side_files = [path for step in plan.steps for path in step.files.values()]
-            return fingerprint((self._steps, settings, limits, repr(work.files)), side_files)
+            return fingerprint((self._steps, settings, limits, repr(needs.files)), side_files)
 
         def can_resume(earlier: bytes) -> bool:
             from mapmill.usercode.fingerprint import still_holds
 
             return still_holds(earlier, digest())
 
-        if options.resume or (not work.is_small and any(step.in_python for step in plan.steps)):
+        if options.resume or (not needs.is_small and any(step.in_python for step in plan.steps)):
             digest()  # Now, in case the user edits their code while it runs.
         adopted = self._scratch.clear_dead_runs(can_resume if options.resume else None)
         self._is_resumed = adopted is not None
@@ -259,5 +260,7 @@ class Driver:
         if self._kept:
             own = Layouts({output: layout for output, layout in layouts.items() if output == MAIN_OUTPUT})
             writer = EncodingWriter(self._plan, step.output_format, self._options.compress, own)
-            self._site.write(step, writer.in_writing_order(parts.items()), writer, self._kept[step.number])
+            self._executor.write(
+                step, writer.in_writing_order(parts.items()), writer, self._kept[step.number]
+            )
             self._kept[step.number].commit()

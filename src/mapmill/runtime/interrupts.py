@@ -80,7 +80,7 @@ class Interrupts:
 
 
 class _OnDrop:
-    """Calls a function with the running frame when the exception that holds it is dropped."""
+    """StageRunner a function with the running frame when the exception that holds it is dropped."""
 
     def __init__(self, function: Callable[[FrameType | None], None]) -> None:
         self._function = function

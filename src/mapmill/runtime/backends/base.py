@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from mapmill.runtime.tasks.attempt import Host, Outcome
+from mapmill.runtime.tasks.attempt import TaskResult, WorkerState
 from mapmill.runtime.tasks.running import AttemptLostError, Task, run_task
 
 POLL_SECONDS = 0.1  # On Windows, Ctrl-C does not interrupt a wait.
@@ -20,21 +20,21 @@ class Backend(ABC):
         """How many tasks to have under way."""
 
     @abstractmethod
-    def submit(self, task: Task) -> Future[Outcome]: ...
+    def submit(self, task: Task) -> Future[TaskResult]: ...
 
-    def wait(self, futures: Collection[Future[Outcome]], seconds: float) -> None:
+    def wait(self, futures: Collection[Future[TaskResult]], seconds: float) -> None:
         """Until one of the tasks is done, or the time is up."""
         wait(futures, seconds, FIRST_COMPLETED)
 
-    def result(self, future: Future[Outcome]) -> Outcome:
-        """A finished task's outcome. Raises its error, or AttemptLostError."""
+    def result(self, future: Future[TaskResult]) -> TaskResult:
+        """A finished task's result. Raises its error, or AttemptLostError."""
         return future.result()
 
-    def reruns(self, future: Future[Outcome]) -> int:
+    def reruns(self, future: Future[TaskResult]) -> int:
         """How often the backend itself started a finished task again."""
         return 0
 
-    def abandon(self, future: Future[Outcome]) -> None:
+    def abandon(self, future: Future[TaskResult]) -> None:
         """End a task whose result is no longer wanted."""
         future.cancel()
 
@@ -46,32 +46,32 @@ class Backend(ABC):
 class InlineAtFirst(Backend):
     """Runs tasks in the calling thread, and starts `workers` only if the job outlasts `patience` seconds."""
 
-    def __init__(self, host: Host, workers: Callable[[], Backend], patience: float) -> None:
-        self._host, self._start_workers, self._patience = host, workers, patience
+    def __init__(self, state: WorkerState, workers: Callable[[], Backend], patience: float) -> None:
+        self._state, self._start_workers, self._patience = state, workers, patience
         self._workers: Backend | None = None
 
     @property
     def slots(self) -> int:
         return self._workers.slots if self._workers else 1
 
-    def submit(self, task: Task) -> Future[Outcome]:
+    def submit(self, task: Task) -> Future[TaskResult]:
         if not self._workers and self._patience < 0:
             self._workers = self._start_workers()
         if self._workers:
             return self._workers.submit(task)
-        started, future = time.monotonic(), Future[Outcome]()
+        started, future = time.monotonic(), Future[TaskResult]()
         try:
-            future.set_result(run_task(self._host, task))
+            future.set_result(run_task(self._state, task))
         except AttemptLostError as error:
             future.set_exception(error)
         self._patience -= time.monotonic() - started
         return future
 
-    def wait(self, futures: Collection[Future[Outcome]], seconds: float) -> None:
+    def wait(self, futures: Collection[Future[TaskResult]], seconds: float) -> None:
         if self._workers:  # Until there are any, a task is done when `submit` returns.
             self._workers.wait(futures, seconds)
 
-    def result(self, future: Future[Outcome]) -> Outcome:
+    def result(self, future: Future[TaskResult]) -> TaskResult:
         return self._workers.result(future) if self._workers else future.result()
 
     def close(self) -> None:

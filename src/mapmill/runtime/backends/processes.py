@@ -22,7 +22,7 @@ from mapmill.columns import pickling
 from mapmill.runtime.backends import worker_process
 from mapmill.runtime.backends.base import Backend
 from mapmill.runtime.planning.plan import Plan
-from mapmill.runtime.tasks.attempt import Outcome
+from mapmill.runtime.tasks.attempt import TaskResult
 from mapmill.runtime.tasks.running import AttemptLostError, Task
 
 _BOOTSTRAP = (
@@ -59,11 +59,11 @@ class _Worker:
                     raise EOFError
         self._ask(load_plan)
 
-    def submit(self, task: Task) -> Future[Outcome]:
-        def run() -> Outcome:
+    def submit(self, task: Task) -> Future[TaskResult]:
+        def run() -> TaskResult:
             self.started.result()
-            outcome: Outcome = self._ask(task)
-            return outcome
+            result: TaskResult = self._ask(task)
+            return result
 
         return self._thread.submit(run)
 
@@ -117,13 +117,13 @@ class Processes(Backend):
         """With `wait_for_start`, a worker's start-up does not count towards its first task's time."""
         self._load_plan, self._workers, self._wait_for_start = load_plan, workers, wait_for_start
         self._all: list[_Worker] = []
-        self._busy: dict[Future[Outcome], _Worker] = {}
+        self._busy: dict[Future[TaskResult], _Worker] = {}
 
     @property
     def slots(self) -> int:
         return self._workers
 
-    def submit(self, task: Task) -> Future[Outcome]:
+    def submit(self, task: Task) -> Future[TaskResult]:
         idle = next((each for each in self._all if each not in self._busy.values()), None)
         if idle is None:
             self._all.append(idle := _Worker(self._load_plan))
@@ -132,13 +132,13 @@ class Processes(Backend):
         self._busy[future := idle.submit(task)] = idle
         return future
 
-    def result(self, future: Future[Outcome]) -> Outcome:
+    def result(self, future: Future[TaskResult]) -> TaskResult:
         if isinstance(future.exception(), AttemptLostError) and future in self._busy:
             self.abandon(future)
         self._busy.pop(future, None)
         return future.result()
 
-    def abandon(self, future: Future[Outcome]) -> None:
+    def abandon(self, future: Future[TaskResult]) -> None:
         self._all.remove(lost := self._busy.pop(future))
         lost.kill()
 

@@ -18,29 +18,29 @@ from typing import Any
 
 from mapmill.columns.patterns.interruptible import hand_over
 from mapmill.runtime.backends.base import POLL_SECONDS, Backend
-from mapmill.runtime.tasks.attempt import Cancelled, Host, Outcome
+from mapmill.runtime.tasks.attempt import Cancelled, TaskResult, WorkerState
 from mapmill.runtime.tasks.running import Task, run_task
 
 _SECONDS_TO_STOP = 0.5
 
 
 class Threads(Backend):
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, state: WorkerState) -> None:
+        self._state = state
         self._threads: list[threading.Thread] = []
-        self._tasks = SimpleQueue[tuple[Task, Future[Outcome]] | None]()
+        self._tasks = SimpleQueue[tuple[Task, Future[TaskResult]] | None]()
         #: The calls that tasks hand to the job's thread. None only wakes it.
         self._handed = SimpleQueue[Callable[[], None] | None]()
-        self._takes_calls = host.plan.uses_re and threading.current_thread() is threading.main_thread()
+        self._takes_calls = state.plan.uses_re and threading.current_thread() is threading.main_thread()
 
     @property
     def slots(self) -> int:
-        return 2 * self._host.plan.limits.workers  # The threads keep busy while the driver writes.
+        return 2 * self._state.plan.limits.workers  # The threads keep busy while the driver writes.
 
-    def submit(self, task: Task) -> Future[Outcome]:
-        future = Future[Outcome]()
+    def submit(self, task: Task) -> Future[TaskResult]:
+        future = Future[TaskResult]()
         self._tasks.put((task, future))
-        if len(self._threads) < self._host.plan.limits.workers:
+        if len(self._threads) < self._state.plan.limits.workers:
             thread = threading.Thread(target=self._work, name=f"mapmill_{len(self._threads)}", daemon=True)
             thread.start()
             self._threads.append(thread)
@@ -49,13 +49,13 @@ class Threads(Backend):
     def _work(self) -> None:
         hand_over.set(self._call_on_job_thread if self._takes_calls else None)
         with contextlib.suppress(Cancelled):
-            while (entry := self._tasks.get()) and not self._host.cancelled.is_set():
+            while (entry := self._tasks.get()) and not self._state.cancelled.is_set():
                 self._run(*entry)
                 del entry  # An idle thread must not keep a task's runs in memory.
 
-    def _run(self, task: Task, future: Future[Outcome]) -> None:
+    def _run(self, task: Task, future: Future[TaskResult]) -> None:
         try:
-            future.set_result(run_task(self._host, task))
+            future.set_result(run_task(self._state, task))
         except BaseException as error:
             if not future.done():
                 future.set_exception(error)
@@ -66,11 +66,11 @@ class Threads(Backend):
         answer, context = Future[Any](), contextvars.copy_context()
         self._handed.put(functools.partial(context.run, _answer, function, answer))
         while not wait([answer], POLL_SECONDS).done:
-            if self._host.cancelled.is_set():
+            if self._state.cancelled.is_set():
                 raise Cancelled
         return answer.result()
 
-    def wait(self, futures: Collection[Future[Outcome]], seconds: float) -> None:
+    def wait(self, futures: Collection[Future[TaskResult]], seconds: float) -> None:
         if not self._takes_calls:
             super().wait(futures, seconds)
             return
@@ -88,8 +88,8 @@ class Threads(Backend):
 
         A thread that is waiting in a system call gets that only when it wakes, and is not waited for.
         """
-        self._host.cancelled.set()
-        for _ in range(self._host.plan.limits.workers):
+        self._state.cancelled.set()
+        for _ in range(self._state.plan.limits.workers):
             self._tasks.put(None)
         for thread in self._still_running():
             ctypes.pythonapi.PyThreadState_SetAsyncExc(

@@ -20,7 +20,7 @@ import psutil
 from mapmill.columns import pickling
 from mapmill.model.errors import JobError, MapmillError
 from mapmill.runtime.planning.plan import Plan
-from mapmill.runtime.tasks.attempt import Host
+from mapmill.runtime.tasks.attempt import WorkerState
 from mapmill.runtime.tasks.running import AttemptLostError, run_task
 from mapmill.usercode import tracebacks
 from mapmill.usercode.library_settings import import_for_settings
@@ -38,10 +38,10 @@ def serve() -> NoReturn:
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     answers.write(READY)
     answers.flush()
-    host: list[Host] = []
-    _answer(answers, lambda: host.append(_load(inbox.get())))
+    state: list[WorkerState] = []
+    _answer(answers, lambda: state.append(_load(inbox.get())))
     while True:
-        _answer(answers, lambda: run_task(host[0], pickle.loads(inbox.get())))
+        _answer(answers, lambda: run_task(state[0], pickle.loads(inbox.get())))
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
@@ -65,7 +65,7 @@ def _listen(requests: BinaryIO, inbox: queue.SimpleQueue[bytes]) -> NoReturn:
     os._exit(1)
 
 
-def _load(request: bytes) -> Host:
+def _load(request: bytes) -> WorkerState:
     try:
         plan: Plan = pickle.loads(request)()
         linecache.cache.update(plan.sources)
@@ -73,7 +73,7 @@ def _load(request: bytes) -> Host:
         plan.settings.apply_to_process()
     except (Exception, SystemExit) as error:
         raise JobError(tracebacks.describe("a worker could not load the job", error)) from None
-    return Host(plan)
+    return WorkerState(plan)
 
 
 def _answer(answers: BinaryIO, compute: Callable[[], Any]) -> None:

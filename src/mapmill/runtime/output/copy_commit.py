@@ -14,11 +14,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from mapmill import storage
 from mapmill.model.errors import OutputError, UsageError
-from mapmill.runtime.output.destinations import PartWriter
+from mapmill.runtime.output.folder import Folder, writing
 from mapmill.runtime.output.job_files import SUCCESS, has_job_name
-from mapmill.runtime.output.rename_commit import Folder, writing
+from mapmill.runtime.output.part_writer import PartWriter
+from mapmill.runtime.output.parts import Part
+from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.run_ids import is_dead
-from mapmill.runtime.tasks.attempt import Chunk, Part
 from mapmill.storage.fsspec_store import in_parallel
 from mapmill.storage.listing import InputFile
 

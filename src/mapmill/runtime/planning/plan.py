@@ -28,7 +28,7 @@ from mapmill.usercode.shipping import PackedCode, Shipper
 
 
 @dataclass(frozen=True)
-class Program:
+class StagePlan:
     """A mapper, combiner or reducer."""
 
     role: str
@@ -37,7 +37,7 @@ class Program:
     #: Whether its work may be cut anywhere, and shared among copies, with the same result.
     independent: bool
     in_python: bool
-    is_ready: bool
+    is_aggregate: bool
 
     def load(self) -> Any:
         """A fresh copy, as a Mapper or Reducer. It is only for a look at its methods and attributes."""
@@ -65,10 +65,10 @@ class StepPlan:
     number: int
     title: str
     #: By the pattern of inputs that each is for; "*" where there is only one.
-    mappers: Mapping[str, Program]
+    mappers: Mapping[str, StagePlan]
     input_formats: Mapping[str, InputFormat]
-    combiner: Program | None
-    reducer: Program
+    combiner: StagePlan | None
+    reducer: StagePlan
     partitioner: PackedCode | None
     partitions_in_python: bool
     parts: int
@@ -81,19 +81,19 @@ class StepPlan:
     output_format: OutputFormat
 
     @property
-    def programs(self) -> list[Program]:
+    def stages(self) -> list[StagePlan]:
         return [*self.mappers.values(), self.reducer, *filter(None, [self.combiner])]
 
     @property
     def objects_in_place(self) -> list[Any]:
         """What its code uses that cannot be copied to another process."""
-        packed = [*(program.code for program in self.programs), *filter(None, [self.partitioner])]
+        packed = [*(stage_plan.code for stage_plan in self.stages), *filter(None, [self.partitioner])]
         return [each for code in packed for each in code.in_place]
 
     @property
     def in_python(self) -> bool:
         return (
-            any(program.in_python for program in self.programs)
+            any(stage_plan.in_python for stage_plan in self.stages)
             or any(reader.reads_in_python for reader in self.input_formats.values())
             or self.output_format.encodes_in_python
             or (self.partitions_in_python and self.parts > 1)
@@ -128,7 +128,7 @@ class Plan:
 
     @property
     def uses_re(self) -> bool:
-        return any(program.code.uses_re for step in self.steps for program in step.programs)
+        return any(stage_plan.code.uses_re for step in self.steps for stage_plan in step.stages)
 
     def encodes(self, step: StepPlan) -> bool:
         return self.writes_files and step.number == len(self.steps) - 1
@@ -158,15 +158,15 @@ def plan_step(number: int, written: Step, step: Step, shipper: Shipper) -> StepP
     return StepPlan(
         number,
         step.title,
-        {pattern: _program(own, mapper, "mapper", shipper) for (pattern, own), mapper in mappers},
+        {pattern: _plan_stage(own, mapper, "mapper", shipper) for (pattern, own), mapper in mappers},
         {
             pattern: configured(formats.input_format(given), step.conf)
             for pattern, given in _by_pattern(step.input_format)
         },
-        _program(written.combiner, step.combiner, "combiner", shipper)
+        _plan_stage(written.combiner, step.combiner, "combiner", shipper)
         if step.combiner is not None and step.parts
         else None,
-        _program(written.reducer, step.reducer, "reducer", shipper),
+        _plan_stage(written.reducer, step.reducer, "reducer", shipper),
         partitioner := shipper.pack(step.partitioner, "partitioner") if step.partitioner else None,
         partitioner is not None
         and (
@@ -188,7 +188,7 @@ def _by_pattern(given: Any) -> Iterable[tuple[str, Any]]:
     return given.items() if isinstance(given, dict) else [("*", given)]
 
 
-def _program(written: Any, code: Any, role: str, shipper: Shipper) -> Program:
+def _plan_stage(written: Any, code: Any, role: str, shipper: Shipper) -> StagePlan:
     independent = is_independent(written, role, shipper.classes.values())
     in_python = code is not None
     if is_stage(code):
@@ -198,7 +198,7 @@ def _program(written: Any, code: Any, role: str, shipper: Shipper) -> Program:
     # Nothing can stop `re` on a thread. Our own stages call it through `interruptibly`.
     in_python |= packed.uses_re and not getattr(code, "__module__", "").startswith("mapmill.")
     in_python |= packed.draws_from_modules
-    return Program(role, name_of(code), packed, independent, in_python, is_ready(code))
+    return StagePlan(role, name_of(code), packed, independent, in_python, is_aggregate(code))
 
 
 def _side_files(given: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
@@ -214,5 +214,5 @@ def _side_files(given: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
     return files
 
 
-def is_ready(stage: Any) -> bool:
+def is_aggregate(stage: Any) -> bool:
     return isinstance(stage, Aggregate) or (isinstance(stage, type) and issubclass(stage, Aggregate))

@@ -29,17 +29,17 @@ class Journal:
         for name in scratch.names("task") if resumed else ():
             entries = scratch.get(name)
             self.has_lost_work |= entries is None
-            for digest, outcome in pickle.loads(entries) if entries else ():
-                self._earlier[digest] = pickle.loads(outcome)
+            for digest, result in pickle.loads(entries) if entries else ():
+                self._earlier[digest] = pickle.loads(result)
 
     def _start(self) -> None:
         if not self.is_started:
             self._scratch.put(FINGERPRINT, self._fingerprint())
             self.is_started = True
 
-    def save_task(self, task: object, outcome: Any) -> None:
+    def save_task(self, task: object, result: Any) -> None:
         self._start()
-        self._unwritten.append((_digest(task), cloudpickle.dumps(outcome)))
+        self._unwritten.append((_digest(task), cloudpickle.dumps(result)))
         if not self._scratch.is_remote:
             self._write_tasks()
             return
@@ -56,12 +56,12 @@ class Journal:
     def find_task(self, task: object) -> Any:
         return self._earlier.pop(_digest(task), None) if self._earlier else None
 
-    def outcomes(self) -> Iterable[Any]:
+    def results(self) -> Iterable[Any]:
         """Those of the earlier run's tasks."""
         return self._earlier.values()
 
     def drop_tasks(self, is_damaged: Callable[[Any], bool]) -> None:
-        for digest in [digest for digest, outcome in self._earlier.items() if is_damaged(outcome)]:
+        for digest in [digest for digest, result in self._earlier.items() if is_damaged(result)]:
             del self._earlier[digest]
             self.has_lost_work = True
 

@@ -10,11 +10,12 @@ from operator import itemgetter
 from mapmill.model.counters import Counters
 from mapmill.model.errors import InputError, JobError
 from mapmill.model.events import StepFinished
-from mapmill.runtime.output.layouts import Layouts
+from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part
 from mapmill.runtime.planning.plan import Plan, StepPlan
 from mapmill.runtime.scheduling import splitting
 from mapmill.runtime.scheduling.scheduler import Scheduler
-from mapmill.runtime.tasks.attempt import MAIN_OUTPUT, Chunk, Outcome, Part, check_rejections
+from mapmill.runtime.scratch.chunks import Chunk
+from mapmill.runtime.tasks.attempt import TaskResult, check_rejections
 from mapmill.runtime.tasks.running import Task, is_outage
 from mapmill.shuffle.ranges import KeySample, merge_samples, sample_size
 from mapmill.shuffle.runs import Run
@@ -41,7 +42,7 @@ class Progress:
         return all(isinstance(chunk.ref, Stored) for chunks in parts for chunk in chunks)
 
 
-class Stepper:
+class PhaseRunner:
     def __init__(self, plan: Plan, scheduler: Scheduler, files: Sequence[InputFile], split_size: int) -> None:
         self._plan, self._scheduler, self._files, self._split_size = plan, scheduler, files, split_size
         self._side_files = side_files_now(path for step in plan.steps for path in step.files.values())
@@ -70,32 +71,32 @@ class Stepper:
     def _run_step(self, step: StepPlan) -> PartStream:
         self.progress.counters.append(Counters())
         self.progress.layouts.pop(MAIN_OUTPUT, None)
-        pieces = (entry for outcome in self._last_phase(step) for entry in outcome.parts.items())
+        pieces = (entry for result in self._last_phase(step) for entry in result.parts.items())
         for part, entries in groupby(pieces, itemgetter(0)):
             yield part, (chunk for _, chunks in entries for chunk in chunks)
         check_unchanged(self._side_files)
         self._scheduler.emit(StepFinished(step.number, self.progress.counters[-1]))
 
-    def _last_phase(self, step: StepPlan) -> Iterator[Outcome]:
-        """The outcomes of the phase that writes the step's output."""
+    def _last_phase(self, step: StepPlan) -> Iterator[TaskResult]:
+        """The results of the phase that writes the step's output."""
         runs: list[Run] = []
         sample: KeySample = []
-        for outcome in self._map_files() if step.number == 0 else self._map_pairs(step):
-            runs += outcome.runs
+        for result in self._map_files() if step.number == 0 else self._map_pairs(step):
+            runs += result.runs
             sample = (
-                merge_samples([sample, outcome.sample], sample_size(step.parts)) if outcome.sample else sample
+                merge_samples([sample, result.sample], sample_size(step.parts)) if result.sample else sample
             )
             if not step.parts:
-                yield outcome
+                yield result
         if step.parts:
             while groups := splitting.runs_to_merge(self._plan, step, runs):
                 merges, merged = splitting.merge_tasks(self._plan, step, groups), [Run() for _ in groups]
-                for outcome, (group, _) in zip(self._run_phase(merges), merges.items):
-                    merged[group] += outcome.runs[0]
+                for result, (group, _) in zip(self._run_phase(merges), merges.items):
+                    merged[group] += result.runs[0]
                 runs[: sum(map(len, groups))] = merged
             yield from self._run_phase(splitting.reduce_tasks(self._plan, step, runs, sample))
 
-    def _map_files(self) -> Iterator[Outcome]:
+    def _map_files(self) -> Iterator[TaskResult]:
         try:
             yield from self._run_phase(splitting.tasks_for_files(self._plan, self._files, self._split_size))
         except (InputError, JobError) as error:
@@ -104,19 +105,19 @@ class Stepper:
             raise
         check_unchanged(self._files)
 
-    def _map_pairs(self, step: StepPlan) -> Iterator[Outcome]:
+    def _map_pairs(self, step: StepPlan) -> Iterator[TaskResult]:
         parts, self.progress.pairs = list(self.progress.pairs.values()), {}
         return self._run_phase(splitting.tasks_for_pairs(self._plan, step, parts, self._split_size))
 
-    def _run_phase(self, tasks: Sequence[Task]) -> Iterator[Outcome]:
-        for outcome in self._scheduler.run(tasks):
-            self.progress.counters[-1].merge(outcome.counters)
+    def _run_phase(self, tasks: Sequence[Task]) -> Iterator[TaskResult]:
+        for result in self._scheduler.run(tasks):
+            self.progress.counters[-1].merge(result.counters)
             check_rejections(
-                self.total.merge(outcome.counters), self._plan.max_bad_records, outcome.last_rejection
+                self.total.merge(result.counters), self._plan.max_bad_records, result.last_rejection
             )
-            for part in [part for part in outcome.parts if part.output != MAIN_OUTPUT]:
-                self.progress.side_parts.setdefault(part, []).extend(outcome.parts.pop(part))
-            for output, layout in outcome.layouts.items():
+            for part in [part for part in result.parts if part.output != MAIN_OUTPUT]:
+                self.progress.side_parts.setdefault(part, []).extend(result.parts.pop(part))
+            for output, layout in result.layouts.items():
                 output_format = self._plan.format_of(self._plan.steps[tasks[0].step], output == MAIN_OUTPUT)
                 self.progress.layouts.add(output, layout, output_format)
-            yield outcome
+            yield result

@@ -14,9 +14,11 @@ from operator import attrgetter
 
 from mapmill.model.counters import FRAMEWORK
 from mapmill.model.events import Notice
+from mapmill.runtime.output.parts import Part
 from mapmill.runtime.planning.plan import Plan
 from mapmill.runtime.scheduling.scheduler import Scheduler
-from mapmill.runtime.tasks.attempt import Chunk, Outcome, Part
+from mapmill.runtime.scratch.chunks import Chunk
+from mapmill.runtime.tasks.attempt import TaskResult
 from mapmill.runtime.tasks.check_task import DAMAGED, CheckTask
 from mapmill.shuffle.runs import BlockRef
 from mapmill.shuffle.spool import Stored
@@ -29,14 +31,14 @@ def drop_damaged_work(plan: Plan, scheduler: Scheduler) -> None:
             if not _damaged_files(_refs_in(progress.pairs) + _refs_in(progress.side_parts), scheduler):
                 break  # The files of the steps before it are no longer needed.
             journal.drop(name)
-    damaged = _damaged_files(chain.from_iterable(map(_refs_of, journal.outcomes())), scheduler)
-    journal.drop_tasks(lambda outcome: any(ref.file in damaged for ref in _refs_of(outcome)))
+    damaged = _damaged_files(chain.from_iterable(map(_refs_of, journal.results())), scheduler)
+    journal.drop_tasks(lambda result: any(ref.file in damaged for ref in _refs_of(result)))
     if journal.has_lost_work:
         scheduler.emit(Notice("some finished work in scratch is damaged or missing, and is done again"))
 
 
-def _refs_of(outcome: Outcome) -> list[Stored]:
-    return _stored(chain(*outcome.runs)) + _refs_in(outcome.parts)
+def _refs_of(result: TaskResult) -> list[Stored]:
+    return _stored(chain(*result.runs)) + _refs_in(result.parts)
 
 
 def _refs_in(parts: Mapping[Part, list[Chunk]]) -> list[Stored]:
@@ -55,5 +57,5 @@ def _damaged_files(refs: Iterable[Stored], scheduler: Scheduler) -> set[str]:
     if not by_file:
         return set()
     tasks = [CheckTask(number, in_file) for number, in_file in enumerate(by_file.values())]
-    outcomes = replace(scheduler, emit=lambda _: None).run(tasks)  # They are no phase of the job.
-    return {file for file, outcome in zip(by_file, outcomes) if outcome.counters[FRAMEWORK][DAMAGED]}
+    results = replace(scheduler, emit=lambda _: None).run(tasks)  # They are no phase of the job.
+    return {file for file, result in zip(by_file, results) if result.counters[FRAMEWORK][DAMAGED]}

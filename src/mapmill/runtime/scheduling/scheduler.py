@@ -1,4 +1,4 @@
-"""Run a phase's tasks, retry those that are lost, and hand back their outcomes in task order."""
+"""Run a phase's tasks, retry those that are lost, and hand back their results in task order."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from mapmill.model.errors import JobError, MapmillError
 from mapmill.model.events import Event, PhaseStarted, TaskFinished, TaskRetried
 from mapmill.runtime.backends.base import POLL_SECONDS, Backend
 from mapmill.runtime.scheduling.journal import Journal
-from mapmill.runtime.tasks.attempt import Outcome
+from mapmill.runtime.tasks.attempt import TaskResult
 from mapmill.runtime.tasks.check_task import CheckTask
 from mapmill.runtime.tasks.running import AttemptLostError, Task, name_of_task
 from mapmill.runtime.tasks.write_task import WriteTask
@@ -30,7 +30,7 @@ class Scheduler:
     emit: Callable[[Event], None]
     timeout: float | None
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[Outcome]:
+    def run(self, tasks: Sequence[Task]) -> Iterator[TaskResult]:
         """The tasks are numbered from 0. An error that a task raises would recur, so it is not retried."""
         self.emit(PhaseStarted(tasks[0].step, tasks[0].phase, len(tasks)))
         phase = _Phase(self, tasks)
@@ -47,19 +47,19 @@ class _Phase:
     def __init__(self, scheduler: Scheduler, tasks: Sequence[Task]) -> None:
         self._scheduler, self._backend = scheduler, scheduler.backend
         self._unstarted, self._retries = iter(tasks), deque[Task]()
-        self._running: dict[Future[Outcome], tuple[Task, float]] = {}
+        self._running: dict[Future[TaskResult], tuple[Task, float]] = {}
         self._failures = Counter[int]()
-        self.finished: dict[int, Outcome] = {}
+        self.finished: dict[int, TaskResult] = {}
 
     def _next_task(self) -> Task | None:
         return self._retries.popleft() if self._retries else next(self._unstarted, None)
 
     def start_tasks(self) -> None:
         while len(self._running) < self._backend.slots and (task := self._next_task()):
-            if outcome := self._scheduler.journal.find_task(task):
-                outcome.counters.add(JOB, RESUMED_TASKS)
-                outcome.started = outcome.finished = time.time()
-                self._finish(task, outcome)
+            if result := self._scheduler.journal.find_task(task):
+                result.counters.add(JOB, RESUMED_TASKS)
+                result.started = result.finished = time.time()
+                self._finish(task, result)
             else:
                 self._running[self._backend.submit(task)] = task, time.monotonic()
 
@@ -75,22 +75,22 @@ class _Phase:
                 self._backend.abandon(future)
                 self._retry(task, f"it ran past --task-timeout {timeout:g}")
 
-    def _collect(self, task: Task, future: Future[Outcome]) -> None:
+    def _collect(self, task: Task, future: Future[TaskResult]) -> None:
         for _ in range(self._backend.reruns(future)):
             self._count_retry(task, "its worker was lost")
         try:
-            outcome = self._backend.result(future)
+            result = self._backend.result(future)
         except AttemptLostError as error:
             self._retry(task, str(error))
             return
         except MapmillError:
             self._raise_an_earlier_error(task)
             raise
-        if outcome.durable and not isinstance(task, WriteTask | CheckTask) and self._worth_saving(outcome):
-            self._scheduler.journal.save_task(task, outcome)
-        outcome.counters.add(JOB, LAUNCHED_TASKS, 1 + self._failures[task.number])
-        outcome.counters.add(JOB, RETRIED_TASKS, self._failures[task.number])
-        self._finish(task, outcome)
+        if result.durable and not isinstance(task, WriteTask | CheckTask) and self._worth_saving(result):
+            self._scheduler.journal.save_task(task, result)
+        result.counters.add(JOB, LAUNCHED_TASKS, 1 + self._failures[task.number])
+        result.counters.add(JOB, RETRIED_TASKS, self._failures[task.number])
+        self._finish(task, result)
 
     def _raise_an_earlier_error(self, failed: Task) -> None:
         """Where many records fail, as in a file in another encoding, the first is the one to show."""
@@ -103,16 +103,16 @@ class _Phase:
                     self._backend.result(future)
 
     @staticmethod
-    def _worth_saving(outcome: Outcome) -> bool:
+    def _worth_saving(result: TaskResult) -> bool:
         """A quick task with no data is not worth making a scratch folder for."""
-        return bool(outcome.runs or any(outcome.parts.values())) or outcome.finished - outcome.started > 0.1
+        return bool(result.runs or any(result.parts.values())) or result.finished - result.started > 0.1
 
-    def _finish(self, task: Task, outcome: Outcome) -> None:
-        self.finished[task.number] = outcome
-        identity = task.step, task.phase, task.number, task.partition, outcome.worker
-        times = outcome.started, outcome.finished
+    def _finish(self, task: Task, result: TaskResult) -> None:
+        self.finished[task.number] = result
+        identity = task.step, task.phase, task.number, task.partition, result.worker
+        times = result.started, result.finished
         self._scheduler.emit(
-            TaskFinished(*identity, *times, outcome.counters, outcome.spills, outcome.observations)
+            TaskFinished(*identity, *times, result.counters, result.spills, result.observations)
         )
 
     def _retry(self, task: Task, reason: str) -> None:

@@ -7,18 +7,18 @@ independent of its neighbours is cut to suit the number of workers.
 from __future__ import annotations
 
 import functools
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, Generic, TypeVar
 
 from mapmill.formats.base import Piece
 from mapmill.model.errors import UsageError
+from mapmill.runtime.output.parts import Part
 from mapmill.runtime.planning.memory import LARGEST_TASK, MIB
 from mapmill.runtime.planning.plan import Plan, StepPlan
+from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.paging import ListedRuns
-from mapmill.runtime.tasks.attempt import Chunk, Part
-from mapmill.runtime.tasks.map_task import MapTask, PairsPiece
+from mapmill.runtime.tasks.map_task import MapTask, PairsPiece, pairs_piece
 from mapmill.runtime.tasks.reduce_task import MergeTask, ReduceTask
 from mapmill.shuffle.merge import Span, groups_to_merge
 from mapmill.shuffle.ranges import KeySample, RangeCutter, partition_spans
@@ -37,7 +37,7 @@ _BYTES_PER_PAIR = 64  # After a chain's first step, a piece has split_size / 64 
 
 def _shows_cuts(step: StepPlan) -> bool:
     """A job's own combiner may add floats. Then where its tasks end must depend on the input alone."""
-    return step.combiner is not None and not step.combiner.is_ready
+    return step.combiner is not None and not step.combiner.is_aggregate
 
 
 def _task_size(plan: Plan, step: StepPlan, total: int) -> int:
@@ -103,12 +103,6 @@ def tasks_for_pairs(
         return (piece.rows * _BYTES_PER_PAIR if _shows_cuts(step) else piece.size) + 1
 
     return _pack(step, pieces(), task_size, size_of)
-
-
-def pairs_piece(chunks: Sequence[Chunk], bounds: Sequence[int], start: int, rows: int) -> PairsPiece:
-    """`bounds` are the rows at which the chunks start and end."""
-    first = bisect_right(bounds, start) - 1
-    return PairsPiece(chunks[first : bisect_left(bounds, start + rows)], start - bounds[first], rows)
 
 
 def _pack(

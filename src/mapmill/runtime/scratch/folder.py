@@ -67,7 +67,7 @@ class ScratchFolder:
 
     path: str
     #: Where `path` is shared by machines, or is a URL: a folder on this machine's own disk.
-    nearby: ScratchFolder | None = None
+    local_scratch: ScratchFolder | None = None
     #: Whether it is known to exist. Tasks do not bring back a shared folder that their driver removed.
     is_made: bool = False
 
@@ -82,7 +82,7 @@ class ScratchFolder:
                 user = str(os.getuid())
             home = storage.join(base if is_url else os.path.abspath(base), f"{'.' * hidden}mapmill-{user}")
         digest = hashlib.sha256(os.fsencode(output)).hexdigest()[:16]
-        path = storage.join(home, f"{digest}.{run_ids.new_owner()}")
+        path = storage.join(home, f"{digest}.{run_ids.new_run_id()}")
         return cls(path, cls.choose(None, output) if is_url else None)
 
     @property
@@ -117,7 +117,7 @@ class ScratchFolder:
 
     def local_folder(self) -> str:
         """A folder on this machine for the run's tasks to work in. It goes when the run ends."""
-        folder = (self.nearby or self).make().file("work")
+        folder = (self.local_scratch or self).make().file("work")
         with _using(folder):
             os.makedirs(folder, exist_ok=True)
         return folder
@@ -187,8 +187,8 @@ class ScratchFolder:
         storage.remove_folder(self.path)
         if storage.split(self._home)[1].startswith("."):  # It is among the user's own folders.
             storage.remove_if_empty(self._home)
-        if self.nearby:
-            self.nearby.remove_all()
+        if self.local_scratch:
+            self.local_scratch.remove_all()
 
     def _owner(self) -> str:
         """Whoever made it or, after that, took it over. An object store cannot rename a folder.
@@ -196,8 +196,8 @@ class ScratchFolder:
         Empty if that record is damaged, or is being written.
         """
         owner = self.path.rpartition(".")[2]
-        while (heir := storage.read_whole(self.file(f"heir-{owner}"))) is not None:
-            if not re.fullmatch(run_ids.OWNER_PATTERN, owner := heir.decode(errors="replace")):
+        while (new_owner := storage.read_whole(self.file(f"new_owner-{owner}"))) is not None:
+            if not re.fullmatch(run_ids.RUN_ID_PATTERN, owner := new_owner.decode(errors="replace")):
                 return ""
         return owner
 
@@ -211,26 +211,26 @@ class ScratchFolder:
 
         Other outputs' dead runs get a day in which to be resumed; the rest are removed.
         """
-        if self.nearby:
-            self.nearby.clear_dead_runs(None)
+        if self.local_scratch:
+            self.local_scratch.clear_dead_runs(None)
         with _using(self._home):
             own, names = storage.split(self.path)[1], storage.names_in(self._home)
             if names or (not self.is_remote and os.path.isdir(self._home)):
                 self._check_private()
         adopted = None
         for name in names:
-            other = replace(self, path=storage.join(self._home, name), nearby=None)
+            other = replace(self, path=storage.join(self._home, name), local_scratch=None)
             is_for_same_output = name.partition(".")[0] == own.partition(".")[0]
             with contextlib.suppress(OSError, ScratchError):  # Another run may get there first.
                 owner = other._owner()
                 is_dead = run_ids.is_dead(owner) if owner else other._age() > _RESUMABLE_SECONDS
-                # Whether a run on another machine has ended cannot be seen; --resume says that it has.
+                # We cannot tell whether a run on another machine has ended; --resume says that it has.
                 has_ended = owner and (is_dead or run_ids.is_elsewhere(owner))
                 accepts = can_resume if has_ended and is_for_same_output and not adopted else None
                 fingerprint = other.get(FINGERPRINT) if is_dead or accepts else None
                 if accepts and fingerprint and accepts(fingerprint):
-                    storage.write_once(other.file(f"heir-{owner}"), run_ids.new_owner().encode())
-                    adopted = replace(other, nearby=self.nearby)
+                    storage.write_once(other.file(f"new_owner-{owner}"), run_ids.new_run_id().encode())
+                    adopted = replace(other, local_scratch=self.local_scratch)
                 elif is_dead and (is_for_same_output or not fingerprint or other._age() > _RESUMABLE_SECONDS):
                     storage.remove_folder(other.path)
         return adopted

@@ -13,8 +13,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
+from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.folder import ScratchFolder
-from mapmill.runtime.tasks.attempt import Chunk
 from mapmill.shuffle.merge import Span
 from mapmill.shuffle.runs import BlockRef, Run, blocks_between
 from mapmill.shuffle.spool import Disk, Spool, Stored, load

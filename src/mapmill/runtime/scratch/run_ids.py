@@ -11,7 +11,7 @@ import zlib
 import psutil
 
 #: The host, the process's number and its start, and the run.
-OWNER_PATTERN = r"[0-9a-f]{8}-\d+-[0-9a-f]{4}-[0-9a-f]{8}"
+RUN_ID_PATTERN = r"[0-9a-f]{8}-\d+-[0-9a-f]{4}-[0-9a-f]{8}"
 _made_here: set[str] = set()
 
 
@@ -34,29 +34,29 @@ def _start_of(pid: int) -> str:
     return f"{round(seconds * 100) % 0x10000:04x}"
 
 
-def new_owner() -> str:
-    owner = f"{_HOST}-{os.getpid()}-{_start_of(os.getpid())}-{os.urandom(4).hex()}"
-    _made_here.add(owner)
-    return owner
+def new_run_id() -> str:
+    run_id = f"{_HOST}-{os.getpid()}-{_start_of(os.getpid())}-{os.urandom(4).hex()}"
+    _made_here.add(run_id)
+    return run_id
 
 
-def is_dead(owner: str) -> bool:
+def is_dead(run_id: str) -> bool:
     """A run on another machine cannot be seen from here, so it counts as alive."""
-    if not re.fullmatch(OWNER_PATTERN, owner) or not owner.startswith(_HOST):
+    if not re.fullmatch(RUN_ID_PATTERN, run_id) or not run_id.startswith(_HOST):
         return False
-    _, number, start, _ = owner.split("-")
+    _, number, start, _ = run_id.split("-")
     if (pid := int(number)) == os.getpid():
-        return owner not in _made_here
+        return run_id not in _made_here
     try:
         return _start_of(pid) != start or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.Error:
         return not psutil.pid_exists(pid)
 
 
-def is_elsewhere(owner: str) -> bool:
-    return re.fullmatch(OWNER_PATTERN, owner) is not None and not owner.startswith(_HOST)
+def is_elsewhere(run_id: str) -> bool:
+    return re.fullmatch(RUN_ID_PATTERN, run_id) is not None and not run_id.startswith(_HOST)
 
 
-def release(owner: str) -> None:
+def release(run_id: str) -> None:
     """From now on, this process counts it as dead."""
-    _made_here.discard(owner)
+    _made_here.discard(run_id)

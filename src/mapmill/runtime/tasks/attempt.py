@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from mapmill.columns import Column, cut_by_size
 from mapmill.columns.arrays import UnwritableError
@@ -24,38 +24,20 @@ from mapmill.model.context import Context
 from mapmill.model.counters import FRAMEWORK, MAP_SKIPPED_RECORDS, Counters
 from mapmill.model.errors import JobError
 from mapmill.model.events import Observations
-from mapmill.runtime.output.layouts import Layouts
+from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part
 from mapmill.runtime.planning.plan import Plan, StepPlan
+from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.tasks.collector import as_it_is_now
 from mapmill.shuffle.ranges import KeySample
 from mapmill.shuffle.runs import Run
-from mapmill.shuffle.spool import Allowance, Ref, Spool
+from mapmill.shuffle.spool import Allowance, Spool
 
-MAIN_OUTPUT, REJECTED = "part", "_rejected/records.jsonl"
+REJECTED = "_rejected/records.jsonl"
 _SIDE_BATCH = 4096
 
 
-class Part(NamedTuple):
-    output: str
-    side: str  # "m" or "r"
-    number: int
-
-    @property
-    def is_plain_file(self) -> bool:
-        """Whether `output` is the name of a file, and its chunks are bytes to write as they are."""
-        return self.output.startswith("_")
-
-
-class Chunk(NamedTuple):
-    """Some of a part's pairs: encoded for its file, or as (keys, values) for the next step."""
-
-    ref: Ref
-    rows: int
-    size: int
-
-
 @dataclass
-class Outcome:
+class TaskResult:
     counters: Counters = field(default_factory=Counters)
     runs: list[Run] = field(default_factory=list)
     sample: KeySample = field(default_factory=list)
@@ -76,7 +58,7 @@ class Cancelled(BaseException):
 
 
 @dataclass(frozen=True)
-class Host:
+class WorkerState:
     """What the tasks in one process share."""
 
     plan: Plan
@@ -84,14 +66,21 @@ class Host:
     cancelled: threading.Event = field(default_factory=threading.Event)
 
 
-class Scope:
-    def __init__(self, host: Host, step: StepPlan) -> None:
-        self.plan, self.step, self.limits, self._cancelled = host.plan, step, host.plan.limits, host.cancelled
-        self.outcome = Outcome(observations=Observations(self.plan.observed) if self.plan.observed else None)
-        self.counters, self.seen = self.outcome.counters, self.outcome.observations
+class TaskAttempt:
+    def __init__(self, state: WorkerState, step: StepPlan) -> None:
+        self.plan, self.step, self.limits, self._cancelled = (
+            state.plan,
+            step,
+            state.plan.limits,
+            state.cancelled,
+        )
+        self.result = TaskResult(
+            observations=Observations(self.plan.observed) if self.plan.observed else None
+        )
+        self.counters, self.observations = self.result.counters, self.result.observations
         # Apart, because the driver deletes each kind of file at a different time.
         self.run_spool, self._pair_spool, self._file_spool = self._spools = [
-            Spool(self.plan.scratch, f"{kind}{step.number}", host.allowance)
+            Spool(self.plan.scratch, f"{kind}{step.number}", state.allowance)
             for kind in ("runs", "pairs", "parts")
         ]
         self.side_pairs: list[tuple[Part, Any, Any]] = []
@@ -177,16 +166,16 @@ class Scope:
 
     def _encode(self, part: Part, output_format: OutputFormat, keys: Column, values: Column) -> Encoded:
         encoded = encode_pairs(output_format, keys, values, self.plan.read_settings.errors)
-        self.outcome.layouts.add(part.output, encoded.layout, output_format)
+        self.result.layouts.add(part.output, encoded.layout, output_format)
         return encoded
 
     def _keep(self, spool: Spool, part: Part, value: Any, rows: int, size: int) -> None:
-        self.outcome.parts.setdefault(part, []).append(Chunk(spool.keep([value], size)[0], rows, size))
+        self.result.parts.setdefault(part, []).append(Chunk(spool.keep([value], size)[0], rows, size))
 
     def reject(self, place: str, record: Any, problem: str, description: str) -> None:
         """Set a failing record aside or, past the limit, fail with its description."""
         self.count(MAP_SKIPPED_RECORDS, 1)
-        self.outcome.last_rejection = description
+        self.result.last_rejection = description
         check_rejections(self.counters, self.plan.max_bad_records, description)
         entry = {
             "place": place,
@@ -202,15 +191,15 @@ class Scope:
             self._append_to_file(REJECTED, b"".join(self._rejected))
             self._rejected = []
 
-    def finish(self) -> Outcome:
+    def finish(self) -> TaskResult:
         self.check_failure()
         self.flush_side_pairs()
         self._flush_rejected()
         self.close()
-        self.outcome.durable = not any(spool.holds_memory for spool in self._spools)
-        self.outcome.worker = f"{platform.node()}:{os.getpid()}:{threading.current_thread().name}"
-        self.outcome.finished = time.time()
-        return self.outcome
+        self.result.durable = not any(spool.holds_memory for spool in self._spools)
+        self.result.worker = f"{platform.node()}:{os.getpid()}:{threading.current_thread().name}"
+        self.result.finished = time.time()
+        return self.result
 
     def close(self) -> None:
         for spool in self._spools:

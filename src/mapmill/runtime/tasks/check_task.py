@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from mapmill.model.errors import DamagedScratchError
 from mapmill.runtime.scratch.paging import Page
-from mapmill.runtime.tasks.attempt import Scope
+from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.shuffle.spool import Stored, load, read_checked
 
 #: The counter that says so, if the task found damage.
@@ -28,26 +28,26 @@ class CheckTask:
     #: All in one file, in order.
     refs: Sequence[Stored]
 
-    def run(self, scope: Scope) -> None:
+    def run(self, attempt: TaskAttempt) -> None:
         try:
-            _check(self.refs, scope)
+            _check(self.refs, attempt)
         except DamagedScratchError:
-            scope.count(DAMAGED, 1)
+            attempt.count(DAMAGED, 1)
 
 
-def _check(refs: Sequence[Stored], scope: Scope) -> None:
-    scratch, last = scope.plan.scratch, refs[-1]
+def _check(refs: Sequence[Stored], attempt: TaskAttempt) -> None:
+    scratch, last = attempt.plan.scratch, refs[-1]
     if scratch.size_of(last.file) < last.offset + last.size:  # A store would refuse to read there.
         raise scratch.damaged(last.file)
     for batch in _batches(refs):
-        scope.check_cancelled()
+        attempt.check_cancelled()
         for _ in read_checked(scratch, batch):
             pass
     for page in refs:
         if isinstance(page, Page):
             listed = (entry.ref for entry in load(scratch, [page])[0])
             for _, in_file in groupby(listed, attrgetter("file")):
-                _check(list(in_file), scope)
+                _check(list(in_file), attempt)
 
 
 def _batches(refs: Sequence[Stored]) -> Iterator[Sequence[Stored]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from mapmill.columns import Column
 from mapmill.model import counters
-from mapmill.runtime.tasks.attempt import Scope
+from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.shuffle.buffer import GroupBuffer
 from mapmill.shuffle.merge import Span, groups_to_merge, merge_runs
 from mapmill.shuffle.ordering import Ordering
@@ -17,41 +17,45 @@ from mapmill.shuffle.spool import Stored
 class ExternalSort:
     """Gives the same keys and values in the same order, however much memory there is."""
 
-    def __init__(self, scope: Scope, ordering: Ordering, memory: int) -> None:
-        self._scope, self._ordering = scope, ordering
+    def __init__(self, attempt: TaskAttempt, ordering: Ordering, memory: int) -> None:
+        self._attempt, self._ordering = attempt, ordering
         self._runs: list[Run] = []
         self._buffer = GroupBuffer(self._spill, memory, ordering)
 
     def add(self, keys: Column, values: Column) -> None:
-        self._scope.check_cancelled()
+        self._attempt.check_cancelled()
         self._buffer.add(keys, values)
 
     def _spill(self, block: Block) -> None:
-        scope = self._scope
-        self._runs.append(write_blocks(block, self._ordering, scope.run_spool, scope.limits.block_bytes))
+        attempt = self._attempt
+        self._runs.append(write_blocks(block, self._ordering, attempt.run_spool, attempt.limits.block_bytes))
 
     def drain(self) -> Iterator[Block]:
         """All that was added since the last call, sorted. A block's last key may continue in the next."""
-        scope, limits = self._scope, self._scope.limits
+        attempt, limits = self._attempt, self._attempt.limits
         if not self._runs:
             yield from filter(None, [self._buffer.drain()])
             return
         self._buffer.flush()
         runs, self._runs = self._runs, []
-        scope.run_spool.close()
+        attempt.run_spool.close()
         while groups := groups_to_merge(runs, limits.fan_in, limits.fan_in):
-            runs[: sum(map(len, groups))] = [merge_into_one(group, self._ordering, scope) for group in groups]
-            scope.run_spool.close()
-        yield from merge_runs(runs, scope.plan.scratch, self._ordering, limits.merge_bytes)
+            runs[: sum(map(len, groups))] = [
+                merge_into_one(group, self._ordering, attempt) for group in groups
+            ]
+            attempt.run_spool.close()
+        yield from merge_runs(runs, attempt.plan.scratch, self._ordering, limits.merge_bytes)
 
 
-def merge_into_one(runs: Sequence[Run], ordering: Ordering, scope: Scope, span: Span | None = None) -> Run:
+def merge_into_one(
+    runs: Sequence[Run], ordering: Ordering, attempt: TaskAttempt, span: Span | None = None
+) -> Run:
     merged: Run = []
-    for block in merge_runs(runs, scope.plan.scratch, ordering, scope.limits.merge_bytes, span):
-        scope.check_cancelled()
+    for block in merge_runs(runs, attempt.plan.scratch, ordering, attempt.limits.merge_bytes, span):
+        attempt.check_cancelled()
         packed = Block(block.keys.pack(), block.groups.pack(), block.partitions)
-        merged += write_blocks(packed, ordering, scope.run_spool, scope.limits.block_bytes)
-        scope.count(
+        merged += write_blocks(packed, ordering, attempt.run_spool, attempt.limits.block_bytes)
+        attempt.count(
             counters.SPILLED_RECORDS, len(block.groups.items) if isinstance(merged[-1].ref, Stored) else 0
         )
     return merged

@@ -16,10 +16,10 @@ from mapmill.kernels.kernel import I64
 from mapmill.model import counters
 from mapmill.model.errors import BadRecordError, JobError, brief
 from mapmill.runtime.tasks import sampling
-from mapmill.runtime.tasks.attempt import Scope
+from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector
 from mapmill.runtime.tasks.external_sort import ExternalSort
-from mapmill.runtime.tasks.stage_runner import Calls
+from mapmill.runtime.tasks.stage_runner import StageRunner
 from mapmill.shuffle.aggregates import Aggregate
 from mapmill.shuffle.buffer import GroupBuffer
 from mapmill.shuffle.groups import LongGroup, whole_groups
@@ -35,17 +35,17 @@ _BATCH = 1 << 15
 COMBINER_LOT = 1 << 20
 
 
-class Sorter:
+class MapOutputBuffer:
     """pairs -> [a buffer for the job's own combiner -> the combiner ->] the buffer that makes runs."""
 
-    def __init__(self, scope: Scope, task: int) -> None:
-        self._scope, self._task, self._finishing = scope, task, False
-        step, limit = scope.step, scope.limits.buffer_bytes
-        self._aggregate: Aggregate | None = step.reducer.load() if step.reducer.is_ready else None
+    def __init__(self, attempt: TaskAttempt, task: int) -> None:
+        self._attempt, self._task, self._finishing = attempt, task, False
+        step, limit = attempt.step, attempt.limits.buffer_bytes
+        self._aggregate: Aggregate | None = step.reducer.load() if step.reducer.is_aggregate else None
         own_combiner = step.combiner
         if (
             step.combiner
-            and step.combiner.is_ready
+            and step.combiner.is_aggregate
             and (not self._aggregate or step.combiner.name == step.reducer.name)
         ):
             self._aggregate, own_combiner = step.combiner.load(), None
@@ -54,11 +54,11 @@ class Sorter:
         limit //= 2 if own_combiner else 1
         self._runs = GroupBuffer(self._write_run, limit, step.ordering, self._aggregate, partition)
         self._lots, self._room = 0, COMBINER_LOT
-        self._lot = ExternalSort(scope, step.ordering, limit) if own_combiner else None
+        self._lot = ExternalSort(attempt, step.ordering, limit) if own_combiner else None
 
     def add(self, keys: Column, values: Column) -> None:
         if self._combiner or self._aggregate:
-            self._scope.count(counters.COMBINE_INPUT_RECORDS, len(keys))
+            self._attempt.count(counters.COMBINE_INPUT_RECORDS, len(keys))
         if not self._lot:
             self._add_to_run(keys, values)
             return
@@ -81,36 +81,38 @@ class Sorter:
 
     def _combine_lot(self) -> None:
         assert self._combiner and self._lot
-        scope, limits = self._scope, self._scope.limits
+        attempt, limits = self._attempt, self._attempt.limits
         collector = Collector(self._add_to_run, sorts_keys=True, whole_records=False)
-        by_whole_key = replace(scope.step.ordering, group_by=None)
-        with Calls(self._combiner, scope.context("m", self._task), scope, collector, self._lots) as calls:
+        by_whole_key = replace(attempt.step.ordering, group_by=None)
+        with StageRunner(
+            self._combiner, attempt.context("m", self._task), attempt, collector, self._lots
+        ) as runner:
             for groups in whole_groups(self._lot.drain(), by_whole_key, limits.long_group_bytes):
                 for batch in [groups] if isinstance(groups, LongGroup) else groups.cut(limits.batch_bytes):
-                    calls.reduce(batch)
+                    runner.reduce(batch)
         collector.flush()
         self._lots, self._room = self._lots + 1, COMBINER_LOT
 
     def _write_run(self, groups: Block) -> None:
-        scope, step, outcome = self._scope, self._scope.step, self._scope.outcome
+        attempt, step, result = self._attempt, self._attempt.step, self._attempt.result
         records = len(groups.groups.items)
         if self._combiner or self._aggregate:
-            scope.count(counters.COMBINE_OUTPUT_RECORDS, records)
-            sampling.note_combined(scope, groups)
-        sampling.note_run(scope, groups)
+            attempt.count(counters.COMBINE_OUTPUT_RECORDS, records)
+            sampling.note_combined(attempt, groups)
+        sampling.note_run(attempt, groups)
         if step.total_order:
             size = sample_size(step.parts)
-            outcome.sample = merge_samples(
-                [outcome.sample, sample_keys(groups.keys, step.ordering, size)], size
+            result.sample = merge_samples(
+                [result.sample, sample_keys(groups.keys, step.ordering, size)], size
             )
-        run = write_blocks(groups, step.ordering, scope.run_spool, scope.limits.block_bytes)
-        outcome.runs.append(run)
-        outcome.spills += not self._finishing
-        scope.count(counters.REDUCE_SHUFFLE_BYTES, groups.nbytes)
-        scope.count(counters.SPILLED_RECORDS, records if isinstance(run[0].ref, Stored) else 0)
+        run = write_blocks(groups, step.ordering, attempt.run_spool, attempt.limits.block_bytes)
+        result.runs.append(run)
+        result.spills += not self._finishing
+        attempt.count(counters.REDUCE_SHUFFLE_BYTES, groups.nbytes)
+        attempt.count(counters.SPILLED_RECORDS, records if isinstance(run[0].ref, Stored) else 0)
 
     def _partitioner(self) -> Callable[[Column], I64]:
-        step = self._scope.step
+        step = self._attempt.step
         if step.partitioner is None:
             return lambda keys: hash_partitions(step.ordering.group_keys(keys), step.parts)
         packed, uses = step.partitioner, itertools.count()

@@ -12,11 +12,12 @@ from mapmill.columns import Column
 from mapmill.columns.ops.key_encoding import UnusableKeyError
 from mapmill.model import counters
 from mapmill.model.errors import JobError, brief
+from mapmill.runtime.output.parts import MAIN_OUTPUT, Part
 from mapmill.runtime.tasks import sampling
-from mapmill.runtime.tasks.attempt import MAIN_OUTPUT, Part, Scope
+from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector
 from mapmill.runtime.tasks.external_sort import ExternalSort, merge_into_one
-from mapmill.runtime.tasks.stage_runner import Calls
+from mapmill.runtime.tasks.stage_runner import StageRunner
 from mapmill.shuffle.groups import LongGroup, whole_groups
 from mapmill.shuffle.merge import Span, merge_runs
 from mapmill.shuffle.ordering import VALUE_ORDER, sort_within
@@ -34,8 +35,8 @@ class MergeTask:
     runs: Sequence[Run]
     span: Span | None = None
 
-    def run(self, scope: Scope) -> None:
-        scope.outcome.runs.append(merge_into_one(self.runs, scope.step.ordering, scope, self.span))
+    def run(self, attempt: TaskAttempt) -> None:
+        attempt.result.runs.append(merge_into_one(self.runs, attempt.step.ordering, attempt, self.span))
 
 
 @dataclass(frozen=True)
@@ -50,42 +51,42 @@ class ReduceTask:
     span: Span
     runs: Sequence[Run]
 
-    def run(self, scope: Scope) -> None:
-        step, limits, part = scope.step, scope.limits, Part(MAIN_OUTPUT, "r", self.partition)
-        scope.outcome.parts[part] = []
+    def run(self, attempt: TaskAttempt) -> None:
+        step, limits, part = attempt.step, attempt.limits, Part(MAIN_OUTPUT, "r", self.partition)
+        attempt.result.parts[part] = []
         for name in (
             counters.REDUCE_INPUT_GROUPS,
             counters.REDUCE_INPUT_RECORDS,
             counters.REDUCE_OUTPUT_RECORDS,
         ):
-            scope.count(name, 0)
+            attempt.count(name, 0)
 
         def emit(keys: Column, values: Column) -> None:
-            scope.count(counters.REDUCE_OUTPUT_RECORDS, len(keys))
-            sampling.note_reduced(scope, keys, values)
-            scope.write(part, keys, values)
+            attempt.count(counters.REDUCE_OUTPUT_RECORDS, len(keys))
+            sampling.note_reduced(attempt, keys, values)
+            attempt.write(part, keys, values)
 
         collector = Collector(emit, sorts_keys=False, whole_records=False)
-        merged = merge_runs(self.runs, scope.plan.scratch, step.ordering, limits.merge_bytes, self.span)
-        context, copy_number = scope.context("r", self.partition), self.number * step.reducer.independent
-        with Calls(step.reducer, context, scope, collector, copy_number) as calls:
+        merged = merge_runs(self.runs, attempt.plan.scratch, step.ordering, limits.merge_bytes, self.span)
+        context, copy_number = attempt.context("r", self.partition), self.number * step.reducer.independent
+        with StageRunner(step.reducer, context, attempt, collector, copy_number) as runner:
             for groups in whole_groups(merged, step.ordering, limits.long_group_bytes):
                 if isinstance(groups, LongGroup):
-                    _reduce_long_group(groups, calls, scope)
+                    _reduce_long_group(groups, runner, attempt)
                     continue
                 for batch in groups.cut(limits.batch_bytes):
-                    _reduce_batch(batch, calls, scope)
+                    _reduce_batch(batch, runner, attempt)
         collector.flush()
 
 
-def _reduce_batch(batch: Block, calls: Calls, scope: Scope) -> None:
-    if scope.step.sort_values:
+def _reduce_batch(batch: Block, runner: StageRunner, attempt: TaskAttempt) -> None:
+    if attempt.step.sort_values:
         batch = _with_sorted_values(batch)
-    scope.count(counters.REDUCE_INPUT_GROUPS, len(batch))
-    scope.count(counters.REDUCE_INPUT_RECORDS, len(batch.groups.items))
-    if scope.seen:
-        sampling.note_groups(scope, batch, batch.groups.lengths())
-    calls.reduce(batch)
+    attempt.count(counters.REDUCE_INPUT_GROUPS, len(batch))
+    attempt.count(counters.REDUCE_INPUT_RECORDS, len(batch.groups.items))
+    if attempt.observations:
+        sampling.note_groups(attempt, batch, batch.groups.lengths())
+    runner.reduce(batch)
 
 
 def _with_sorted_values(batch: Block) -> Block:
@@ -101,30 +102,30 @@ def _with_sorted_values(batch: Block) -> Block:
     raise AssertionError("some group holds the value that could not be sorted")
 
 
-def _reduce_long_group(group: LongGroup, calls: Calls, scope: Scope) -> None:
+def _reduce_long_group(group: LongGroup, runner: StageRunner, attempt: TaskAttempt) -> None:
     length, head = 0, None
 
     def counted(parts: Iterator[Column]) -> Iterator[Column]:
         nonlocal length, head
-        with scope.inside_a_step():
+        with attempt.inside_a_step():
             for part in parts:
                 length, head = length + len(part), head or part[: sampling.SHOWN].pack()
                 yield part
 
-    parts = counted(_sort_on_disk(group.parts, scope) if scope.step.sort_values else group.parts)
-    calls.reduce(LongGroup(group.key, parts))
+    parts = counted(_sort_on_disk(group.parts, attempt) if attempt.step.sort_values else group.parts)
+    runner.reduce(LongGroup(group.key, parts))
     for _ in parts:  # Values that the reducer left unread are counted too.
         pass
-    scope.check_failure()
+    attempt.check_failure()
     assert head is not None
-    scope.count(counters.REDUCE_INPUT_GROUPS, 1)
-    scope.count(counters.REDUCE_INPUT_RECORDS, length)
-    sampling.note_groups(scope, Block(group.key, one_group(head)), np.array([length]))
+    attempt.count(counters.REDUCE_INPUT_GROUPS, 1)
+    attempt.count(counters.REDUCE_INPUT_RECORDS, length)
+    sampling.note_groups(attempt, Block(group.key, one_group(head)), np.array([length]))
 
 
-def _sort_on_disk(parts: Iterator[Column], scope: Scope) -> Iterator[Column]:
+def _sort_on_disk(parts: Iterator[Column], attempt: TaskAttempt) -> Iterator[Column]:
     """Sort one key's values with the shuffle itself, each value being its own key."""
-    sort = ExternalSort(scope, VALUE_ORDER, scope.limits.buffer_bytes // 2)
+    sort = ExternalSort(attempt, VALUE_ORDER, attempt.limits.buffer_bytes // 2)
     for values in parts:
         sort.add(values, values)
     for block in sort.drain():

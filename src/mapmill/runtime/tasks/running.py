@@ -11,12 +11,11 @@ from mapmill.columns.ops.key_encoding import UnusableKeyError
 from mapmill.formats.base import Piece
 from mapmill.model.errors import JobError, MapmillError, ScratchError, Terminated
 from mapmill.model.messages import system_trouble
-from mapmill.runtime.scheduling.splitting import pairs_piece
 from mapmill.runtime.scratch import paging
 from mapmill.runtime.tasks import stdout
-from mapmill.runtime.tasks.attempt import Cancelled, Host, Outcome, Scope
+from mapmill.runtime.tasks.attempt import Cancelled, TaskAttempt, TaskResult, WorkerState
 from mapmill.runtime.tasks.check_task import CheckTask
-from mapmill.runtime.tasks.map_task import MapTask, PairsPiece
+from mapmill.runtime.tasks.map_task import MapTask, PairsPiece, pairs_piece
 from mapmill.runtime.tasks.reduce_task import MergeTask, ReduceTask
 from mapmill.runtime.tasks.write_task import WriteTask
 from mapmill.shuffle.spool import Disk, Spool
@@ -38,23 +37,23 @@ def is_outage(error: BaseException | None) -> bool:
     return error is not None and (isinstance(error, StoreError | OutageError) or is_outage(error.__context__))
 
 
-def run_task(host: Host, task: Task) -> Outcome:
+def run_task(state: WorkerState, task: Task) -> TaskResult:
     try:
         with stdout.to_stderr():
-            return _attempt(host, task)
+            return _run_attempt(state, task)
     except MapmillError as error:
         if is_outage(error):
             raise OutageError(str(error)) from None
         raise
 
 
-def _attempt(host: Host, task: Task) -> Outcome:
-    scope = Scope(host, host.plan.steps[task.step])
+def _run_attempt(state: WorkerState, task: Task) -> TaskResult:
+    attempt = TaskAttempt(state, state.plan.steps[task.step])
     try:
-        if cuts := host.plan.limits.index_cuts:
-            return _run_with_pages(task, scope, cuts)
-        task.run(scope)
-        return scope.finish()
+        if cuts := state.plan.limits.index_cuts:
+            return _run_with_pages(task, attempt, cuts)
+        task.run(attempt)
+        return attempt.finish()
     except (MapmillError, Cancelled, KeyboardInterrupt, Terminated):
         raise
     except UnusableKeyError as error:
@@ -74,23 +73,23 @@ def _attempt(host: Host, task: Task) -> Outcome:
         raise
     finally:
         with contextlib.suppress(ScratchError):
-            scope.close()
+            attempt.close()
 
 
-def _run_with_pages(task: Task, scope: Scope, cuts: int) -> Outcome:
-    disk, outcome = scope.plan.scratch, scope.outcome
+def _run_with_pages(task: Task, attempt: TaskAttempt, cuts: int) -> TaskResult:
+    disk, result = attempt.plan.scratch, attempt.result
     if isinstance(task, MergeTask | ReduceTask):
         task = replace(task, runs=paging.unfold_runs(task.runs, task.span, disk))
     elif isinstance(task, MapTask) and isinstance(task.pieces[0], PairsPiece):
         task = replace(task, pieces=[_unfold_piece(piece, disk) for piece in task.pieces])
-    task.run(scope)
-    outcome.runs = [paging.fold_run(run, cuts, task.number, scope.run_spool) for run in outcome.runs]
-    scope.finish()
+    task.run(attempt)
+    result.runs = [paging.fold_run(run, cuts, task.number, attempt.run_spool) for run in result.runs]
+    attempt.finish()
     with contextlib.closing(Spool(disk, "pages", None)) as spool:
-        outcome.parts = {
-            part: paging.fold_chunks(chunks, cuts, spool) for part, chunks in outcome.parts.items()
+        result.parts = {
+            part: paging.fold_chunks(chunks, cuts, spool) for part, chunks in result.parts.items()
         }
-    return outcome
+    return result
 
 
 def _unfold_piece(piece: PairsPiece, disk: Disk) -> PairsPiece:

@@ -23,8 +23,8 @@ from mapmill.model.counters import FRAMEWORK, MAP_SKIPPED_RECORDS
 from mapmill.model.events import Detail, Mapped, Observations, Sample, StageOutline, StepOutline
 from mapmill.model.stages import overrides
 from mapmill.model.step import Step, is_stage, name_of
-from mapmill.runtime.planning.plan import StepPlan, is_ready
-from mapmill.runtime.tasks.attempt import Scope
+from mapmill.runtime.planning.plan import StepPlan, is_aggregate
+from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.shuffle.aggregates import Join
 from mapmill.shuffle.runs import Block
 
@@ -52,15 +52,15 @@ def outline(step: Step, planned: StepPlan) -> StepOutline:
     stages, combiner = (*step.mappers, step.reducer), None
     if step.combiner is not None:
         combiner = _outline_stage(step.combiner) if step.parts else None
-    elif is_ready(step.reducer):
+    elif is_aggregate(step.reducer):
         combiner = None if isinstance(step.reducer, Join) else reducer
-    elif reducer and (planned.reducer.is_ready or planned.combiner):  # The vectorizer's doing.
+    elif reducer and (planned.reducer.is_aggregate or planned.combiner):  # The vectorizer's doing.
         combiner = StageOutline(reducer.name, "This reducer's sums, counts and extremes are begun here.")
     return StepOutline(
         [_outline_stage(mapper) for mapper in step.mappers if mapper is not None],
         combiner,
         reducer,
-        planned.reducer.is_ready,
+        planned.reducer.is_aggregate,
         any(str(getattr(stage, "__module__", "")).startswith("mapmill.jobs.") for stage in stages),
         planned.reducer.independent,
         step.parts,
@@ -101,29 +101,29 @@ def _text(value: Any) -> str:
     return text if len(text) <= 200 else f"{text[:197]}..."
 
 
-def _keeps_records(seen: Observations | None) -> bool:
-    return bool(seen and seen.detail & Detail.RECORDS)
+def _keeps_records(observations: Observations | None) -> bool:
+    return bool(observations and observations.detail & Detail.RECORDS)
 
 
-def _mapper_code(scope: Scope) -> Any:
+def _mapper_code(attempt: TaskAttempt) -> Any:
     """The step's mapper as it was given, if it has only one. A class is not made, which might be slow."""
-    [program, *others] = scope.step.mappers.values()
+    [stage_plan, *others] = attempt.step.mappers.values()
     try:
-        return None if others else program.code.unpack().code
+        return None if others else stage_plan.code.unpack().code
     except Exception:  # The task says so itself, when it loads the mapper.
         return None
 
 
-def _readable(scope: Scope) -> Readable:
+def _readable(attempt: TaskAttempt) -> Readable:
     """How the mapper wants its values shown."""
-    code = _mapper_code(scope)
+    code = _mapper_code(attempt)
     if not is_stage(code) or not overrides(code, "value_for_trace"):
         return _as_it_is
 
     @functools.cache
     def mapper() -> Any:
         stage = code() if isinstance(code, type) else code
-        stage.context = scope.context("m", 0)
+        stage.context = attempt.context("m", 0)
         return stage
 
     def readable(value: Any) -> Any:
@@ -149,17 +149,25 @@ def _note_pairs(
 class MapWatch:
     """Notes which pairs come from each of a map task's first records, and which keys are common."""
 
-    def __init__(self, scope: Scope, task: int, pieces: Sequence[Any], flush: Callable[[], None]) -> None:
+    def __init__(
+        self, attempt: TaskAttempt, task: int, pieces: Sequence[Any], flush: Callable[[], None]
+    ) -> None:
         """`flush` passes on, by way of `note`, all pairs that have been yielded so far."""
-        self._flush, self._counters, self._seen = flush, scope.counters, scope.seen or Observations()
-        watches, step = _keeps_records(scope.seen) and task < SHOWN, scope.step
-        self._lags = watches and getattr(_mapper_code(scope), "pairs_lag", False) is True
-        self._readable = _readable(scope) if watches else _as_it_is
+        self._flush, self._counters, self._observations = (
+            flush,
+            attempt.counters,
+            attempt.observations or Observations(),
+        )
+        watches, step = _keeps_records(attempt.observations) and task < SHOWN, attempt.step
+        self._lags = watches and getattr(_mapper_code(attempt), "pairs_lag", False) is True
+        self._readable = _readable(attempt) if watches else _as_it_is
         self._room = SHOWN if watches and not self._lags else 0
-        self._samples_keys = bool(scope.seen and step.parts and (step.combiner or step.reducer.is_ready))
+        self._samples_keys = bool(
+            attempt.observations and step.parts and (step.combiner or step.reducer.is_aggregate)
+        )
         self._current: Mapped | None = None
-        if scope.seen and isinstance(pieces[0], Piece):
-            scope.seen.source = _name_files(pieces)
+        if attempt.observations and isinstance(pieces[0], Piece):
+            attempt.observations.source = _name_files(pieces)
 
     def hook(self, name: str) -> None:
         """The pairs that follow come from setup or cleanup."""
@@ -168,7 +176,7 @@ class MapWatch:
     def batches(self, records: Records) -> Iterator[Records]:
         """The records, one at a time for as long as they are watched."""
         if self._lags:
-            _note_pairs(self._seen.records, records.keys, records.values, SHOWN)
+            _note_pairs(self._observations.records, records.keys, records.values, SHOWN)
         watched = max(min(self._room, len(records)), 0)
         for row in range(watched):
             self._watch(entry := Mapped(_text((records.keys[row], records.values[row]))))
@@ -182,9 +190,9 @@ class MapWatch:
 
     def note(self, keys: Column, values: Column) -> None:
         if self._samples_keys:
-            _note_common(self._seen, keys)
+            _note_common(self._observations, keys)
         if self._lags:
-            _note_pairs(self._seen.pairs, keys, values, SHOWN, self._readable)
+            _note_pairs(self._observations.pairs, keys, values, SHOWN, self._readable)
         if entry := self._current:
             if not entry.is_record and not entry.total:  # A hook is worth a line only if it yields.
                 self._keep(entry)
@@ -197,24 +205,24 @@ class MapWatch:
         self._current = entry
 
     def _keep(self, entry: Mapped) -> None:
-        self._seen.mapped.append(entry)
+        self._observations.mapped.append(entry)
         self._room -= 1
 
 
-def _note_common(seen: Observations, keys: Column) -> None:
+def _note_common(observations: Observations, keys: Column) -> None:
     sample = keys
     if len(keys) > len(_SAMPLED):
         sample = keys.take((_SAMPLED * len(keys)).astype(np.int64)).pack()
     try:
         counts = Counter(sample)
-    except TypeError:  # They cannot be keys, as the sorter is about to say.
+    except TypeError:  # They cannot be keys, as the buffer is about to say.
         return
     for key, times in counts.items():
         if times * 2 * _COMMON >= len(sample):
             text = _text(key)
-            seen.common[text] = seen.common.get(text, 0) + times * len(keys) / len(sample)
-    if len(seen.common) > 2 * _COMMON:
-        seen.common = dict(heapq.nlargest(_COMMON, seen.common.items(), key=itemgetter(1)))
+            observations.common[text] = observations.common.get(text, 0) + times * len(keys) / len(sample)
+    if len(observations.common) > 2 * _COMMON:
+        observations.common = dict(heapq.nlargest(_COMMON, observations.common.items(), key=itemgetter(1)))
 
 
 def _name_files(pieces: Sequence[Piece]) -> str:
@@ -225,37 +233,47 @@ def _name_files(pieces: Sequence[Piece]) -> str:
     return f"{start} and {last.file.label}" if files == 2 else start
 
 
-def note_run(scope: Scope, block: Block) -> None:
-    if scope.seen:
-        scope.seen.run_keys += len(block)
+def note_run(attempt: TaskAttempt, block: Block) -> None:
+    if attempt.observations:
+        attempt.observations.run_keys += len(block)
 
 
-def note_combined(scope: Scope, block: Block) -> None:
-    if (seen := scope.seen) and _keeps_records(seen) and len(seen.combined) < SHOWN:
+def note_combined(attempt: TaskAttempt, block: Block) -> None:
+    if (
+        (observations := attempt.observations)
+        and _keeps_records(observations)
+        and len(observations.combined) < SHOWN
+    ):
         head = block.groups[:SHOWN]
         _note_pairs(
-            seen.combined, block.keys.take(head.parents()[:SHOWN]), head.items, SHOWN, _readable(scope)
+            observations.combined,
+            block.keys.take(head.parents()[:SHOWN]),
+            head.items,
+            SHOWN,
+            _readable(attempt),
         )
 
 
-def note_groups(scope: Scope, block: Block, lengths: I64) -> None:
+def note_groups(attempt: TaskAttempt, block: Block, lengths: I64) -> None:
     """`lengths` are the groups' full sizes; `block` may hold only the start of a long one."""
-    if not (seen := scope.seen):
+    if not (observations := attempt.observations):
         return
-    if _keeps_records(seen) and (room := SHOWN - len(seen.groups)) > 0:
-        readable = _readable(scope)
+    if _keeps_records(observations) and (room := SHOWN - len(observations.groups)) > 0:
+        readable = _readable(attempt)
         for row, key in enumerate(block.keys[:room]):
             values = map(readable, block.groups[row : row + 1].items[:_SHOWN_OF_EACH])
-            seen.groups.append(Sample(_text(key), list(map(_text, values)), int(lengths[row])))
-    to_beat = seen.hottest[-1][0] if len(seen.hottest) == _HOTTEST else 0
+            observations.groups.append(Sample(_text(key), list(map(_text, values)), int(lengths[row])))
+    to_beat = observations.hottest[-1][0] if len(observations.hottest) == _HOTTEST else 0
     if len(rows := np.flatnonzero(lengths > to_beat)):
         rows = rows[np.argsort(-lengths[rows], kind="stable")[:_HOTTEST]]
-        keys = scope.step.ordering.group_keys(block.keys.take(rows))
+        keys = attempt.step.ordering.group_keys(block.keys.take(rows))
         candidates = zip(lengths[rows].tolist(), map(_text, keys))
-        seen.hottest = heapq.nlargest(_HOTTEST, [*seen.hottest, *candidates], key=itemgetter(0))
+        observations.hottest = heapq.nlargest(
+            _HOTTEST, [*observations.hottest, *candidates], key=itemgetter(0)
+        )
 
 
-def note_reduced(scope: Scope, keys: Column, values: Column) -> None:
-    if seen := scope.seen:
-        seen.reduced_bytes += keys.nbytes + values.nbytes
-        _note_pairs(seen.reduced, keys, values, SHOWN if _keeps_records(seen) else 0)
+def note_reduced(attempt: TaskAttempt, keys: Column, values: Column) -> None:
+    if observations := attempt.observations:
+        observations.reduced_bytes += keys.nbytes + values.nbytes
+        _note_pairs(observations.reduced, keys, values, SHOWN if _keeps_records(observations) else 0)

@@ -15,37 +15,47 @@ from mapmill.formats.base import Records
 from mapmill.model.context import Context
 from mapmill.model.errors import BadRecordError, JobError, MapmillError, Terminated, brief
 from mapmill.model.stages import overrides, works_by_batch
-from mapmill.runtime.planning.plan import Program
-from mapmill.runtime.tasks.attempt import Scope
+from mapmill.runtime.planning.plan import StagePlan
+from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector, checked_result
 from mapmill.shuffle.groups import LongGroup
 from mapmill.shuffle.runs import Block, one_group
 from mapmill.usercode import tracebacks
 
 
-class Calls:
+class StageRunner:
     """Use it in a `with` block, which calls setup first, and cleanup and close last."""
 
     def __init__(
-        self, program: Program, context: Context, scope: Scope, collector: Collector, copy_number: int = 0
+        self,
+        stage_plan: StagePlan,
+        context: Context,
+        attempt: TaskAttempt,
+        collector: Collector,
+        copy_number: int = 0,
     ) -> None:
         """`copy_number` tells apart the copies that work on one piece or partition."""
         self._stream = context.partition, copy_number
-        self._program, self._context, self._scope, self._collector = program, context, scope, collector
-        self._maps = program.role == "mapper"
+        self._stage_plan, self._context, self._attempt, self._collector = (
+            stage_plan,
+            context,
+            attempt,
+            collector,
+        )
+        self._maps = stage_plan.role == "mapper"
         self._method = "map" if self._maps else "reduce"
-        self._skips = self._maps and scope.plan.max_bad_records > 0
-        self._who = f"the {program.role} {program.name}"
-        if len(scope.plan.steps) > 1:
-            self._who += f" (step {scope.step.number + 1})"
+        self._skips = self._maps and attempt.plan.max_bad_records > 0
+        self._who = f"the {stage_plan.role} {stage_plan.name}"
+        if len(attempt.plan.steps) > 1:
+            self._who += f" (step {attempt.step.number + 1})"
 
-    def __enter__(self) -> Calls:
+    def __enter__(self) -> StageRunner:
         with contextlib.ExitStack() as stack:
             try:
-                self._stage = stack.enter_context(self._program.in_use(self._stream))
+                self._stage = stack.enter_context(self._stage_plan.in_use(self._stream))
             except Exception as error:
                 raise JobError(
-                    tracebacks.describe(f"{self._who} could not be loaded", error, role=self._program.role)
+                    tracebacks.describe(f"{self._who} could not be loaded", error, role=self._stage_plan.role)
                 ) from None
             self._stage.context = self._context
             stage, method = self._stage, self._method
@@ -95,12 +105,12 @@ class Calls:
         if isinstance(error, MapmillError):
             return error
         return JobError(
-            tracebacks.describe(f"{self._who} failed {where}", error, subject, self._program.role)
+            tracebacks.describe(f"{self._who} failed {where}", error, subject, self._stage_plan.role)
         )
 
     def map(self, records: Records) -> None:
         self._feed(records)
-        self._scope.flush_side_pairs()
+        self._attempt.flush_side_pairs()
 
     def reduce(self, groups: Block | LongGroup) -> None:
         if isinstance(groups, Block):
@@ -115,11 +125,11 @@ class Calls:
                 self.reduce(Block(groups.key, one_group(part)))
 
     def _listed(self, values: Column) -> list[Any]:
-        self._scope.check_cancelled()
+        self._attempt.check_cancelled()
         return values.to_list()
 
     def _feed(self, records: Records) -> None:
-        self._scope.check_cancelled()
+        self._attempt.check_cancelled()
         before = self._checkpoint()
         try:
             batch_method = getattr(self._stage, f"{self._method}_batch")
@@ -148,7 +158,7 @@ class Calls:
         """A function that takes counters and side outputs back to where they are now."""
         if not self._skips:
             return lambda: None
-        counters, side_pairs = self._scope.counters, self._scope.side_pairs
+        counters, side_pairs = self._attempt.counters, self._attempt.side_pairs
         saved, side_count = copy.deepcopy(counters), len(side_pairs)
 
         def restore() -> None:
@@ -164,7 +174,9 @@ class Calls:
         if len(records) == 1:
             self._failed(records, 0, error)
             return
-        if not self._program.independent:  # Its state has seen these records once, so it cannot go on.
+        if (
+            not self._stage_plan.independent
+        ):  # Its state has observations these records once, so it cannot go on.
             self._skips = False
         if not self._skips:
             self._collector.emit = lambda *_: None
@@ -175,7 +187,7 @@ class Calls:
             raise self._error(f"in the batch that starts at {start}", error) from None
 
     def _call_each(self, records: Records, seconds: Iterable[Any]) -> None:
-        side_pairs, side_count = self._scope.side_pairs, 0
+        side_pairs, side_count = self._attempt.side_pairs, 0
 
         def noting_side_pairs() -> Iterator[Any]:
             nonlocal side_count
@@ -195,14 +207,14 @@ class Calls:
         key, value = records.keys[row], records.values[row] if self._maps else None
         if not self._maps:
             raise self._error(f"at the key {brief(key)}", error) from None
-        key_is_a_place = self._scope.step.number == 0 and isinstance(records.keys, Numbers | Nulls)
+        key_is_a_place = self._attempt.step.number == 0 and isinstance(records.keys, Numbers | Nulls)
         place, record = records.place(row), value if key_is_a_place else (key, value)
         is_blank = isinstance(record, str) and not record.strip()
         hint = " (a mapper gets blank lines too; skip them with `if not line.strip(): return`)" * is_blank
         failure = self._error(f"at {place}", error, f"record: {brief(record)}{hint}")
         if not self._skips or failure is error:
             raise failure from None
-        self._scope.reject(place, record, tracebacks.summary(error), str(failure))
+        self._attempt.reject(place, record, tracebacks.summary(error), str(failure))
 
 
 def _iterators(groups: Lists[Any]) -> Iterator[Iterator[Any]]:

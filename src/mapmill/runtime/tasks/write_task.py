@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from mapmill import storage
-from mapmill.runtime.output.destinations import PartWriter
-from mapmill.runtime.output.layouts import Layouts
-from mapmill.runtime.output.rename_commit import writing
-from mapmill.runtime.tasks.attempt import Chunk, Part, Scope
+from mapmill.runtime.output.folder import writing
+from mapmill.runtime.output.part_writer import PartWriter
+from mapmill.runtime.output.parts import Layouts, Part
+from mapmill.runtime.scratch.chunks import Chunk
+from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.shuffle.spool import Stored
 
 
 @dataclass(frozen=True)
 class WriteTask:
-    """Its outcome has one chunk for each part: the whole file, under a name of this attempt's own."""
+    """Its result has one chunk for each part: the whole file, under a name of this attempt's own."""
 
     phase: ClassVar[str] = "write"
     partition: ClassVar[None] = None
@@ -31,12 +32,12 @@ class WriteTask:
     folder: str
     label: str
 
-    def run(self, scope: Scope) -> None:
-        writer = self.writer(scope.plan, scope.step.output_format, self.codec, self.layouts)
+    def run(self, attempt: TaskAttempt) -> None:
+        writer = self.writer(attempt.plan, attempt.step.output_format, self.codec, self.layouts)
 
         def values(chunks: Sequence[Chunk]) -> Iterator[Any]:
             for value in writer.values(chunks):
-                scope.check_cancelled()
+                attempt.check_cancelled()
                 yield value
 
         for part, chunks in self.parts:
@@ -44,4 +45,4 @@ class WriteTask:
             with writing(self.label), storage.open_file(path, "xb") as file:
                 writer.write(part, values(chunks), file)
                 size = file.tell()
-            scope.outcome.parts[part] = [Chunk(Stored(path, 0, size, checksum=0), 0, size)]
+            attempt.result.parts[part] = [Chunk(Stored(path, 0, size, checksum=0), 0, size)]

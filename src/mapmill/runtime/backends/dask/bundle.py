@@ -61,9 +61,9 @@ def pack(plan: Plan, modules: Mapping[str, Path]) -> Stored:
     return Stored(plan.scratch.file(name), 0, summing.size, summing.checksum)
 
 
-def unpack(bundle: Stored, nearby: ScratchFolder) -> None:
+def unpack(bundle: Stored, local_scratch: ScratchFolder) -> None:
     """It is copied and checked first, so that nothing is unpacked from a damaged one."""
-    folder = nearby.make().path
+    folder = local_scratch.make().path
     with storage.open_file(bundle.file, "rb") as file, tempfile.TemporaryFile(dir=folder) as copy:
         shutil.copyfileobj(file, summing := _Summing(cast(BinaryIO, copy)))
         if (summing.size, summing.checksum) != (bundle.size, bundle.checksum):
@@ -74,13 +74,15 @@ def unpack(bundle: Stored, nearby: ScratchFolder) -> None:
             archive.extractall(folder)
 
 
-def load_plan(nearby: ScratchFolder) -> Plan:
+def load_plan(local_scratch: ScratchFolder) -> Plan:
     """Where the job has modules, call it only in a process of the job's own."""
-    if os.path.isdir(modules := nearby.file("modules")):
+    if os.path.isdir(modules := local_scratch.file("modules")):
         sys.path.insert(0, modules)
-    plan: Plan = pickle.loads(Path(nearby.file("plan")).read_bytes())
+    plan: Plan = pickle.loads(Path(local_scratch.file("plan")).read_bytes())
     steps = [
-        replace(step, files={name: str(Path(nearby.path, place)) for name, place in step.files.items()})
+        replace(
+            step, files={name: str(Path(local_scratch.path, place)) for name, place in step.files.items()}
+        )
         for step in plan.steps
     ]
-    return replace(plan, steps=steps, scratch=replace(plan.scratch, nearby=nearby))
+    return replace(plan, steps=steps, scratch=replace(plan.scratch, local_scratch=local_scratch))

@@ -1,6 +1,6 @@
 """Run a job's tasks on a Dask cluster. Dask places them, and runs again those whose worker it loses.
 
-Tasks exchange nothing but scratch files, so only their descriptions and outcomes travel through Dask.
+Tasks exchange nothing but scratch files, so only their descriptions and results travel through Dask.
 """
 
 from __future__ import annotations
@@ -23,16 +23,18 @@ from mapmill.model.messages import counted
 from mapmill.model.options import Options, show_size
 from mapmill.runtime.backends.base import Backend
 from mapmill.runtime.backends.dask import bundle, worker
-from mapmill.runtime.backends.dask.worker import Ticket
-from mapmill.runtime.backends.executor import Site, Work
-from mapmill.runtime.output.destinations import Destination, Parts, PartWriter
-from mapmill.runtime.output.rename_commit import Folder, writing
+from mapmill.runtime.backends.dask.worker import JobHandle
+from mapmill.runtime.backends.executor import Executor, JobRequirements
+from mapmill.runtime.output.destinations import Destination
+from mapmill.runtime.output.folder import Folder, writing
+from mapmill.runtime.output.part_writer import PartWriter
+from mapmill.runtime.output.parts import Parts
 from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.plan import Plan, StepPlan
 from mapmill.runtime.scheduling import splitting
 from mapmill.runtime.scheduling.journal import Journal
 from mapmill.runtime.scheduling.scheduler import Scheduler
-from mapmill.runtime.tasks.attempt import Outcome
+from mapmill.runtime.tasks.attempt import TaskResult
 from mapmill.runtime.tasks.running import AttemptLostError, OutageError, Task
 from mapmill.runtime.tasks.write_task import WriteTask
 from mapmill.shuffle.spool import Stored
@@ -71,7 +73,7 @@ def _talking_to_dask(trouble: str = "lost the cluster") -> Iterator[None]:
             raise JobError(f"{trouble}: {outage}") from None
 
 
-class Cluster(Site):
+class DaskExecutor(Executor):
     def __init__(self, options: Options, emit: Callable[[Event], None]) -> None:
         super().__init__(options, emit)
         given = options.cluster
@@ -95,7 +97,7 @@ class Cluster(Site):
         if self._is_own:
             _briefly(self._client.close)
 
-    def limits(self, work: Work) -> memory.Limits:
+    def limits(self, needs: JobRequirements) -> memory.Limits:
         """Every task must fit the worker that has the least memory for each of its threads."""
         with _talking_to_dask():
             workers = self._wait_for_workers()
@@ -103,12 +105,12 @@ class Cluster(Site):
         offered = int(_USABLE_MEMORY * (tightest["memory_limit"] or 0)) or None
         budget = min(filter(None, [offered, self._options.memory]), default=None)
         options = replace(self._options, memory=budget, workers=tightest["nthreads"])
-        limits = memory.plan_limits(options, work.needs_processes, memory.STORE_CLIENT + work.arrow_bytes)
+        limits = memory.plan_limits(options, needs.needs_processes, memory.STORE_CLIENT + needs.arrow_bytes)
         if limits.workers < tightest["nthreads"]:
             threads = counted(tightest["nthreads"], "thread")
             self._emit(Notice(f"{show_size(limits.budget)} is too little for a worker with {threads}"))
         slots = sum(worker["nthreads"] for worker in workers)
-        size = sum(file.size for file in work.files)
+        size = sum(file.size for file in needs.files)
         return memory.for_cluster(limits, min(slots, self._options.workers or slots), size)
 
     def _wait_for_workers(self) -> list[dict[str, Any]]:
@@ -121,30 +123,32 @@ class Cluster(Site):
             self._client.submit(int, pure=False).result()  # An adaptive cluster grows only if it has a task.
         return found or self._wait_for_workers()
 
-    def start(self, work: Work, plan: Plan, journal: Journal) -> tuple[Plan, Scheduler]:
+    def start(self, needs: JobRequirements, plan: Plan, journal: Journal) -> tuple[Plan, Scheduler]:
         # A resumed job must be cut into the same tasks as before, however many workers there are now.
         slots = journal.find("slots")
         if slots is None:
             journal.save("slots", slots := plan.limits.workers)
         plan = replace(plan, scratch=plan.scratch.make(), limits=replace(plan.limits, workers=slots))
-        plan = self._plan_for_workers(work, plan, must_leave=True) or plan
-        modules = user_modules(work.steps)
+        plan = self._plan_for_workers(needs, plan, must_leave=True) or plan
+        modules = user_modules(needs.steps)
         # A pattern that backtracks on a thread would keep the GIL from the Dask worker for good.
-        in_processes = work.needs_processes or bool(modules) or plan.uses_re
-        ticket = Ticket(bundle.pack(plan, modules), in_processes, self._options.task_timeout, work.is_small)
-        self._check_workers(work, plan, ticket)
+        in_processes = needs.needs_processes or bool(modules) or plan.uses_re
+        handle = JobHandle(
+            bundle.pack(plan, modules), in_processes, self._options.task_timeout, needs.is_small
+        )
+        self._check_workers(needs, plan, handle)
         self._plan = plan
         self._scheduler = Scheduler(
-            _Dask(self._client, ticket, self._options.workers), journal, self._emit, None
+            _Dask(self._client, handle, self._options.workers), journal, self._emit, None
         )
         return plan, self._scheduler
 
-    def _check_workers(self, work: Work, plan: Plan, ticket: Ticket) -> None:
+    def _check_workers(self, needs: JobRequirements, plan: Plan, handle: JobHandle) -> None:
         scratch = f"the scratch folder {storage.split(plan.scratch.path)[0]}"
-        files = [(f"the input {file.label}", file.path, file.size) for file in _sample(work.files)]
-        files.append((scratch, ticket.bundle.file, ticket.bundle.size))
+        files = [(f"the input {file.label}", file.path, file.size) for file in _sample(needs.files)]
+        files.append((scratch, handle.bundle.file, handle.bundle.size))
         folders = [(scratch, plan.scratch.path)]
-        for output in work.outputs:
+        for output in needs.outputs:
             if isinstance(output, Folder):
                 with writing(output.label):
                     output.make_hidden_folder(output.attempts)
@@ -175,8 +179,8 @@ class Cluster(Site):
             )
             for number, batch in enumerate(batches)
         ]
-        for outcome in self._scheduler.run(tasks):
-            for part, [whole] in outcome.parts.items():
+        for result in self._scheduler.run(tasks):
+            for part, [whole] in result.parts.items():
                 assert isinstance(whole.ref, Stored)
                 destination.accept(writer.name(part), whole.ref.file)
 
@@ -206,8 +210,8 @@ def _note_start(event: tuple[float, str]) -> None:
 
 
 class _Dask(Backend):
-    def __init__(self, client: Any, ticket: Ticket, most: int | None) -> None:
-        self._client, self._ticket, self._most = client, ticket, most
+    def __init__(self, client: Any, handle: JobHandle, most: int | None) -> None:
+        self._client, self._handle, self._most = client, handle, most
         self._executor = client.get_executor(pure=False)
         self._threads: dict[str, int] = {}
         self._counted = -float("inf")
@@ -225,7 +229,7 @@ class _Dask(Backend):
         # One more would wait behind some slow task while another thread had nothing to do.
         return self._most or max(sum(self._threads.values()), 1)
 
-    def submit(self, task: Task) -> Future[Outcome]:
+    def submit(self, task: Task) -> Future[TaskResult]:
         identity = task.step, task.phase, task.number
         placing: dict[str, Any] = {}
         if identity in self._failed_on and (others := self._threads.keys() - self._failed_on[identity]):
@@ -233,22 +237,22 @@ class _Dask(Backend):
         key = f"mapmill-{task.phase}-{os.urandom(16).hex()}"
         _starts[key] = []
         with _talking_to_dask():
-            pickled = pickle.dumps((self._ticket, task))
-            future: Future[Outcome] = self._executor.submit(worker.attempt, pickled, key=key, **placing)
+            pickled = pickle.dumps((self._handle, task))
+            future: Future[TaskResult] = self._executor.submit(worker.attempt, pickled, key=key, **placing)
         self._tasks[future], self._keys[future] = identity, key
         return future
 
     def reruns(self, future: Future[Any]) -> int:
         return len(_starts.pop(self._keys.pop(future))[1:])
 
-    def result(self, future: Future[Any]) -> Outcome:
+    def result(self, future: Future[Any]) -> TaskResult:
         identity = self._tasks.pop(future)
         if not future.cancelled() and isinstance(future.exception(), distributed.KilledWorker):
             raise AttemptLostError("its worker died")
         with _talking_to_dask():
             address, pickled = future.result()
-        result: Outcome | Exception = pickle.loads(pickled)
-        if isinstance(result, Outcome):
+        result: TaskResult | Exception = pickle.loads(pickled)
+        if isinstance(result, TaskResult):
             return result
         self._failed_on.setdefault(identity, set()).add(address)
         raise result
@@ -256,7 +260,7 @@ class _Dask(Backend):
     def close(self) -> None:
         def farewell() -> None:
             self._executor.shutdown(wait=False)
-            self._client.run(worker.end, self._ticket, on_error="ignore")
+            self._client.run(worker.end, self._handle, on_error="ignore")
 
         for key in self._keys.values():
             _starts.pop(key, None)

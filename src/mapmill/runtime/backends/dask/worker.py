@@ -29,7 +29,7 @@ from mapmill.runtime.backends.base import Backend
 from mapmill.runtime.backends.dask import bundle
 from mapmill.runtime.backends.threads import Threads
 from mapmill.runtime.scratch.folder import ScratchFolder
-from mapmill.runtime.tasks.attempt import Host, Outcome
+from mapmill.runtime.tasks.attempt import TaskResult, WorkerState
 from mapmill.runtime.tasks.running import AttemptLostError, OutageError, Task
 from mapmill.shuffle.spool import Stored
 
@@ -41,12 +41,12 @@ _POLL_SECONDS = 0.1
 _IDLE_SECONDS = 60  # A driver that was killed never says that its job is over.
 
 _lock = threading.Lock()
-_jobs: dict[Ticket, _Job] = {}
-_ended = deque["Ticket"](maxlen=1000)
+_jobs: dict[JobHandle, _Job] = {}
+_ended = deque["JobHandle"](maxlen=1000)
 
 
 @dataclass(frozen=True)
-class Ticket:
+class JobHandle:
     """Goes with every task, so that a worker which joins late can find the job."""
 
     bundle: Stored
@@ -56,8 +56,8 @@ class Ticket:
 
 
 class _Job:
-    def __init__(self, ticket: Ticket, base: str) -> None:
-        self._ticket, self._nearby = ticket, ScratchFolder.choose(base, ticket.bundle.file)
+    def __init__(self, handle: JobHandle, base: str) -> None:
+        self._handle, self._local_scratch = handle, ScratchFolder.choose(base, handle.bundle.file)
         self._unpacking, self._is_unpacked = threading.Lock(), False
         self._idle: list[Backend] = []
         self.attempts, self.last_used = 0, time.monotonic()
@@ -65,22 +65,22 @@ class _Job:
     def _take_backend(self) -> Backend:
         with self._unpacking:
             if not self._is_unpacked:
-                bundle.unpack(self._ticket.bundle, self._nearby)
-                if not self._ticket.is_small:
+                bundle.unpack(self._handle.bundle, self._local_scratch)
+                if not self._handle.is_small:
                     kernel.prepare()
                 self._is_unpacked = True
             if self._idle:
                 return self._idle.pop()
-        if not self._ticket.in_processes:
-            (plan := bundle.load_plan(self._nearby)).settings.apply_to_process()
-            return Threads(Host(plan))
+        if not self._handle.in_processes:
+            (plan := bundle.load_plan(self._local_scratch)).settings.apply_to_process()
+            return Threads(WorkerState(plan))
         from mapmill.runtime.backends.processes import Processes
 
         return Processes(
-            functools.partial(bundle.load_plan, self._nearby), 1, self._ticket.timeout is not None
+            functools.partial(bundle.load_plan, self._local_scratch), 1, self._handle.timeout is not None
         )
 
-    def run(self, task: Task, worker: Any) -> Outcome:
+    def run(self, task: Task, worker: Any) -> TaskResult:
         try:
             backend = self._take_backend()
         except OSError as error:
@@ -91,42 +91,42 @@ class _Job:
             raise OutageError(str(error)) from None
         with contextlib.ExitStack() as stack:
             stack.callback(backend.close)
-            future, timeout, started = backend.submit(task), self._ticket.timeout, time.monotonic()
+            future, timeout, started = backend.submit(task), self._handle.timeout, time.monotonic()
             state = worker.state.tasks.get(worker.get_current_task())
             while not wait([future], _POLL_SECONDS).done:
                 if timeout and time.monotonic() - started > timeout:
                     raise AttemptLostError(f"it ran past --task-timeout {timeout:g}")
                 is_wanted = state and state.state != "cancelled" and "clos" not in worker.status.name
-                if not is_wanted or self._ticket in _ended:
+                if not is_wanted or self._handle in _ended:
                     raise AttemptLostError("it was cancelled")
-            outcome = backend.result(future)
+            result = backend.result(future)
             stack.pop_all()
         self._idle.append(backend)
-        outcome.worker = f"{platform.node()}:{os.getpid()}:{threading.current_thread().name}"
-        return outcome
+        result.worker = f"{platform.node()}:{os.getpid()}:{threading.current_thread().name}"
+        return result
 
     def close_when_done(self) -> None:
         while True:
             with _lock:
-                is_over = self._ticket in _ended or time.monotonic() - self.last_used > _IDLE_SECONDS
+                is_over = self._handle in _ended or time.monotonic() - self.last_used > _IDLE_SECONDS
                 if is_over and not self.attempts:
-                    del _jobs[self._ticket]
+                    del _jobs[self._handle]
                     break
             time.sleep(_POLL_SECONDS)
         for backend in self._idle:
             backend.close()
-        self._nearby.remove_all()
+        self._local_scratch.remove_all()
 
 
 @contextlib.contextmanager
-def _serving(ticket: Ticket, worker: Any) -> Iterator[_Job]:
+def _serving(handle: JobHandle, worker: Any) -> Iterator[_Job]:
     with _lock:
-        if ticket in _ended:
+        if handle in _ended:
             raise AttemptLostError("its job is over")
-        if ticket not in _jobs:
-            _jobs[ticket] = _Job(ticket, worker.local_directory)
-            threading.Thread(target=_jobs[ticket].close_when_done, daemon=True).start()
-        job = _jobs[ticket]
+        if handle not in _jobs:
+            _jobs[handle] = _Job(handle, worker.local_directory)
+            threading.Thread(target=_jobs[handle].close_when_done, daemon=True).start()
+        job = _jobs[handle]
         job.attempts += 1
     try:
         yield job
@@ -136,23 +136,23 @@ def _serving(ticket: Ticket, worker: Any) -> Iterator[_Job]:
 
 
 def attempt(pickled: bytes) -> tuple[str, bytes]:
-    """(ticket, task) -> this worker's address, and an outcome or error. Dask would log a raised one."""
+    """(handle, task) -> this worker's address, and an result or error. Dask would log a raised one."""
     from distributed import get_worker
 
-    worker, (ticket, task) = get_worker(), pickle.loads(pickled)
+    worker, (handle, task) = get_worker(), pickle.loads(pickled)
     worker.log_event(STARTS, worker.get_current_task())
     try:
-        with _serving(ticket, worker) as job:
+        with _serving(handle, worker) as job:
             return worker.address, pickle.dumps(job.run(task, worker))
     except (MapmillError, AttemptLostError) as error:
         return worker.address, pickle.dumps(error)
 
 
-async def end(ticket: Ticket) -> None:
+async def end(handle: JobHandle) -> None:
     """Returns once none of the job's attempts is left here."""
     with _lock:
-        _ended.append(ticket)
-    while (job := _jobs.get(ticket)) and job.attempts:
+        _ended.append(handle)
+    while (job := _jobs.get(handle)) and job.attempts:
         await asyncio.sleep(0.01)
 
 
