@@ -10,15 +10,13 @@ from support import mapmill, output_text, python, write
 from mapmill.kernels import cache as kernel_cache
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX users and signals")
-# One module's kernels are enough, and compile in a second or two.
 HASH = """
 import sys
 from mapmill.columns import column, hash_strings
 from mapmill.kernels import kernel
-kernel.modules.intersection_update({"mapmill.columns.ops.hashing"})
-kernel.prepare(lambda: print("compiling"))
 kernel.mode = "compiled"
-print(hash_strings(column(["hello"]))[0])
+hashed = hash_strings(column(["hello"]))[0]
+print("compiling" * ("mapmill.kernels.translate" in sys.modules), hashed)
 """
 HELLO = "127791473"
 
@@ -44,25 +42,16 @@ def test_a_damaged_file_counts_as_missing(cache, how):
 
 def test_a_damaged_file_is_compiled_again_once(cache):
     assert hashed() == ["compiling", HELLO]
-    damage(next(cache.glob("*.kernels")), "one bit")
+    damage(next(cache.glob("*hash_strings*.o")), "one bit")
     assert hashed() == ["compiling", HELLO]
     assert hashed() == [HELLO]
-
-
-def test_the_users_settings_and_modules_do_not_reach_the_compiler(cache, tmp_path):
-    write(tmp_path / ".numba_config.yaml", "disable_jit: 1")
-    for name in "yaml", "scipy", "numba":
-        write(tmp_path / f"{name}.py", "raise SystemExit('a file of the user')")
-    numba = {"DISABLE_JIT": "1", "BOUNDSCHECK": "1", "DUMP_IR": "1", "NUM_THREADS": "0", "CPU_NAME": "none"}
-    settings = {f"NUMBA_{name}": value for name, value in numba.items()} | {"PYTHONWARNINGS": "error"}
-    assert hashed(cwd=tmp_path, env=settings) == ["compiling", HELLO]
 
 
 def test_a_cache_that_cannot_be_written_gives_way_to_a_temporary_one(cache, scratch):
     write(cache, "a file is in its place")
     assert hashed() == ["compiling", HELLO]
     assert hashed() == [HELLO]
-    assert len(list(scratch.glob("mapmill-kernels*/*.kernels"))) == 1
+    assert len(list(scratch.glob("mapmill-kernels*/*hash_strings*.o"))) == 1
 
 
 @posix_only
@@ -74,17 +63,11 @@ def test_with_no_home_and_no_private_folder_nothing_is_kept(tmp_path, scratch, m
     assert not [*tmp_path.iterdir(), *others.iterdir()]
 
 
-BROKEN = {
-    "numba": ("raise ImportError('DLL load failed while importing _typeconv')", "DLL load failed"),
-    "llvmlite": ("raise OSError('Could not find/load shared object file\\nmore')", "shared object file)"),
-    "killed": ("import os; os.kill(os.getpid(), 9)", "ended by signal 9"),
-}
-
-
-@pytest.mark.parametrize("trouble", ["numba", "llvmlite", pytest.param("killed", marks=posix_only)])
-def test_without_a_compiler_a_small_job_runs_and_a_large_one_says_what_to_do(cache, tmp_path, trouble):
-    source, reason = BROKEN[trouble]
-    write(tmp_path / "site" / ("llvmlite" if trouble == "llvmlite" else "numba") / "__init__.py", source)
+def test_without_a_compiler_a_small_job_runs_and_a_large_one_says_what_to_do(cache, tmp_path):
+    write(
+        tmp_path / "site/llvmlite/__init__.py",
+        "raise OSError('Could not find/load shared object file\\nmore')",
+    )
     options = {"cwd": tmp_path, "env": {"PYTHONPATH": str(tmp_path / "site")}}
     line = "x" * 99 + "\n"
     write(tmp_path / "small.txt", line * 10_000)
@@ -94,6 +77,6 @@ def test_without_a_compiler_a_small_job_runs_and_a_large_one_says_what_to_do(cac
     large = mapmill("wordcount", "large.txt", "more", "-q", expect=1, **options)
     for said in small.stderr, large.stderr:
         assert said.count("\n") == 1
-        assert reason in said
-        assert "pip install --force-reinstall numba llvmlite" in said
+        assert "shared object file)" in said
+        assert "pip install --force-reinstall llvmlite" in said
     assert not (tmp_path / "more").exists()

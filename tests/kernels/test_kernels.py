@@ -1,4 +1,4 @@
-"""Every kernel against plain Python: uncompiled, compiled, and with Numba's bounds checks."""
+"""Every kernel against plain Python: uncompiled, compiled, and with bounds checks."""
 
 import random
 import re

@@ -104,7 +104,7 @@ def test_a_tiny_job_needs_no_compiler_and_no_workers(tmp_path):
     write(tmp_path / "in.txt", "hello tom\nhello jerry\n")
     done = python("-c", textwrap.dedent(script), cwd=tmp_path, env={"MAPMILL_CACHE": str(tmp_path / "cache")})
     modules, children = json.loads(done.stdout)
-    assert not {"numba", "llvmlite", "pyarrow"} & set(modules)
+    assert not {"llvmlite", "pyarrow"} & set(modules)
     assert children == 0
 
 

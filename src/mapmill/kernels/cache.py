@@ -68,16 +68,3 @@ def write(name: str, content: bytes) -> None:
         except OSError:
             with contextlib.suppress(OSError):
                 partial.unlink()
-
-
-@contextlib.contextmanager
-def locked() -> Iterator[None]:
-    """Lets one process compile while the others wait, where the file system has locks."""
-    from filelock import FileLock
-
-    with contextlib.ExitStack() as stack:
-        for folder in _folders(make=True):
-            with contextlib.suppress(OSError, NotImplementedError):
-                stack.enter_context(FileLock(folder / "compiling.lock"))
-                break
-        yield

@@ -6,12 +6,16 @@ kernels reach them through the helpers below, which do.
 
 from __future__ import annotations
 
+import math
+import struct
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
-from mapmill.kernels.kernel import I64, U8, Function, helper
+from mapmill.kernels.ir import Float, Function, Int, Other, float_bits
+from mapmill.kernels.kernel import I64, U8, helper
 
-# (llvmlite.ir, builder, *arguments) -> value; an array arrives as the pointer to its data.
+Body = TypeVar("Body", bound=Callable[..., Any])
+#: Takes the function being written and the arguments, emits instructions, and returns the result.
 Emitter = Callable[..., Any]
 emitters: dict[Callable[..., Any], Emitter] = {}
 
@@ -20,10 +24,10 @@ WINDOW = 60
 _ALL_BITS = (1 << 64) - 1
 
 
-def _compiled_as(emit: Emitter) -> Callable[[Function], Function]:
-    def register(function: Function) -> Function:
+def _compiled_as(emit: Emitter) -> Callable[[Body], Body]:
+    def register(function: Body) -> Body:
         emitters[function] = emit
-        return function
+        return helper(function)
 
     return register
 
@@ -32,45 +36,102 @@ def _signed(value: int) -> int:
     return ((value + (1 << 63)) & _ALL_BITS) - (1 << 63)
 
 
-def _address(builder: Any, array: Any, at: Any, kind: Any) -> Any:
-    return builder.bitcast(builder.gep(array, [at]), kind.as_pointer())
+def _load_vector(code: Function, data: Any, at: Any, width: int) -> Any:
+    return code.load(code.address(data.data, at), f"<{width} x i8>")
 
 
-@_compiled_as(lambda ir, b, x: b.cttz(x, ir.IntType(1)(0)))
+def _spread(code: Function, value: Any, width: int) -> Any:
+    """A vector with the value's low byte in every lane."""
+    kind, byte = f"<{width} x i8>", code.value(Other, f"trunc i64 {value} to i8")
+    first = code.value(Other, f"insertelement {kind} poison, i8 {byte}, i32 0")
+    return code.value(Other, f"shufflevector {kind} {first}, {kind} poison, <{width} x i32> zeroinitializer")
+
+
+def _wide_product(code: Function, x: Any, y: Any) -> tuple[Any, Any]:
+    left, right = (code.value(Other, f"zext i64 {side} to i128") for side in (x, y))
+    product = code.value(Other, f"mul i128 {left}, {right}")
+    high = code.value(Other, f"lshr i128 {product}, 64")
+    return code.value(Int, f"trunc i128 {high} to i64"), code.value(Int, f"trunc i128 {product} to i64")
+
+
+@_compiled_as(lambda code, x: code.call("llvm.cttz.i64", [Int], x, False))
 def lowest_bit(x: int) -> int:
     """The position of the lowest set bit of a non-zero number."""
     return (x & -x).bit_length() - 1
 
 
-@_compiled_as(lambda ir, b, x: b.ctpop(x))
+@_compiled_as(lambda code, x: code.call("llvm.ctlz.i64", [Int], x, False))
+def leading_zeros(x: int) -> int:
+    return 64 - (x & _ALL_BITS).bit_length()
+
+
+@_compiled_as(lambda code, x: code.call("llvm.ctpop.i64", [Int], x))
 def count_bits(x: int) -> int:
     return (x & _ALL_BITS).bit_count()
 
 
-@_compiled_as(lambda ir, b, x: b.bswap(x))
+@_compiled_as(lambda code, x: code.call("llvm.bswap.i64", [Int], x))
 def swap_bytes(x: int) -> int:
     return int.from_bytes(x.to_bytes(8, "little", signed=True), "big", signed=True)
 
 
-def _emit_mix(ir: Any, b: Any, x: Any, y: Any) -> Any:
-    wide = ir.IntType(128)
-    product = b.mul(b.zext(x, wide), b.zext(y, wide))
-    return b.trunc(b.xor(product, b.lshr(product, wide(64))), x.type)
+@_compiled_as(_wide_product)
+def multiply_wide(x: int, y: int) -> tuple[int, int]:
+    """The high and the low half of the product. All four are taken as unsigned."""
+    product = (x & _ALL_BITS) * (y & _ALL_BITS)
+    return _signed(product >> 64), _signed(product)
 
 
-@_compiled_as(_emit_mix)
+@_compiled_as(lambda code, x, y: code.value(Int, f"add i64 {x}, {y}"))
+def add_wrapping(x: int, y: int) -> int:
+    return _signed(x + y)
+
+
+@_compiled_as(lambda code, x, count: code.value(Int, f"shl i64 {x}, {count}"))
+def shift_up(x: int, count: int) -> int:
+    """x << count, without the bits that leave the word."""
+    return _signed(x << count)
+
+
+@_compiled_as(lambda code, x, count: code.value(Int, f"lshr i64 {x}, {count}"))
+def shift_down(x: int, count: int) -> int:
+    """x >> count, with zeros coming in from the top."""
+    return _signed((x & _ALL_BITS) >> count)
+
+
+@_compiled_as(lambda code, x, y: code.negate(code.outside(x, y)))
+def is_below_unsigned(x: int, y: int) -> bool:
+    return x & _ALL_BITS < y & _ALL_BITS
+
+
+@_compiled_as(lambda code, x: code.bits_of(x))
+def bits_of_float(x: float) -> int:
+    return float_bits(x)
+
+
+@_compiled_as(lambda code, bits: code.float_of(bits))
+def float_of_bits(bits: int) -> float:
+    number: float = struct.unpack("<d", struct.pack("<q", bits))[0]
+    return number
+
+
+@_compiled_as(lambda code, x: code.call("llvm.sqrt.f64", [Float], x))
+def square_root(x: float) -> float:
+    return math.sqrt(x)
+
+
+@helper
 def mix(x: int, y: int) -> int:
     """The two halves of the 128-bit product, folded together: the core of a fast hash."""
-    product = (x & _ALL_BITS) * (y & _ALL_BITS)
-    return _signed(product ^ (product >> 64))
+    high, low = multiply_wide(x, y)
+    return high ^ low
 
 
-def _emit_prefetch(ir: Any, b: Any, array: Any, at: Any) -> None:
-    address, flag = _address(b, array, at, ir.IntType(8)), ir.IntType(32)
-    kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
-    b.call(
-        b.module.declare_intrinsic("llvm.prefetch", [address.type], kind), [address, *map(flag, (0, 3, 1))]
-    )
+def _emit_prefetch(code: Function, array: Any, at: Any) -> int:
+    code.declarations["llvm.prefetch.p0"] = "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"
+    address = code.address(array.data, at, array.element)
+    code.emit(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 3, i32 1)")
+    return 0
 
 
 @_compiled_as(_emit_prefetch)
@@ -79,14 +140,14 @@ def prefetch(array: I64 | U8, at: int) -> int:
     return 0
 
 
-@_compiled_as(lambda ir, b, data, at: b.load(_address(b, data, at, ir.IntType(64)), align=1))
+@_compiled_as(lambda code, data, at: code.load(code.address(data.data, at), "i64"))
 def _load_word(data: U8, at: int) -> int:
     return int.from_bytes(data[at : at + 8], "little", signed=True)
 
 
-def _emit_move(ir: Any, b: Any, target: Any, to: Any, source: Any, at: Any) -> None:
-    block = ir.VectorType(ir.IntType(8), 32)
-    b.store(b.load(_address(b, source, at, block), align=1), _address(b, target, to, block), align=1)
+def _emit_move(code: Function, target: Any, to: Any, source: Any, at: Any) -> int:
+    code.store(code.address(target.data, to), "<32 x i8>", _load_vector(code, source, at, 32))
+    return 0
 
 
 @_compiled_as(_emit_move)
@@ -95,12 +156,10 @@ def _move_32(target: U8, to: int, source: U8, at: int) -> int:
     return 0
 
 
-def _emit_differences(ir: Any, b: Any, left: Any, left_at: Any, right: Any, right_at: Any) -> Any:
-    block = ir.VectorType(ir.IntType(8), 32)
-    sides = (
-        b.load(_address(b, data, at, block), align=1) for data, at in ((left, left_at), (right, right_at))
-    )
-    return b.zext(b.bitcast(b.icmp_unsigned("!=", *sides), ir.IntType(32)), left_at.type)
+def _emit_differences(code: Function, left: Any, left_at: Any, right: Any, right_at: Any) -> Any:
+    sides = _load_vector(code, left, left_at, 32), _load_vector(code, right, right_at, 32)
+    lanes = code.value(Other, f"icmp ne <32 x i8> {sides[0]}, {sides[1]}")
+    return code.value(Int, f"zext i32 {code.value(Other, f'bitcast <32 x i1> {lanes} to i32')} to i64")
 
 
 @_compiled_as(_emit_differences)
@@ -108,11 +167,13 @@ def _differences_32(left: U8, left_at: int, right: U8, right_at: int) -> int:
     return sum(1 << i for i in range(32) if left[left_at + i] != right[right_at + i])
 
 
-def _emit_padded_word(ir: Any, b: Any, data: Any, at: Any, count: Any, index: Any) -> Any:
-    block = ir.VectorType(ir.IntType(8), 32)
-    wanted = b.icmp_signed("<", block(list(range(32))), _spread(ir, b, count, block))
-    padded = b.select(wanted, b.load(_address(b, data, at, block), align=1), block(None))
-    return b.extract_element(b.bitcast(padded, ir.VectorType(at.type, 4)), index)
+def _emit_padded_word(code: Function, data: Any, at: Any, count: Any, index: Any) -> Any:
+    positions = ", ".join(f"i8 {position}" for position in range(32))
+    wanted = code.value(Other, f"icmp slt <32 x i8> <{positions}>, {_spread(code, count, 32)}")
+    loaded = _load_vector(code, data, at, 32)
+    padded = code.value(Other, f"select <32 x i1> {wanted}, <32 x i8> {loaded}, <32 x i8> zeroinitializer")
+    words = code.value(Other, f"bitcast <32 x i8> {padded} to <4 x i64>")
+    return code.value(Int, f"extractelement <4 x i64> {words}, i64 {index}")
 
 
 @_compiled_as(_emit_padded_word)
@@ -120,16 +181,10 @@ def _padded_word(data: U8, at: int, count: int, index: int) -> int:
     return _signed(int.from_bytes(data[at : at + count][8 * index : 8 * index + 8], "little"))
 
 
-def _spread(ir: Any, b: Any, value: Any, block: Any) -> Any:
-    lane = ir.IntType(32)
-    first = b.insert_element(block(None), b.trunc(value, block.element), lane(0))
-    return b.shuffle_vector(first, first, ir.VectorType(lane, block.count)(None))
-
-
-def _emit_between(ir: Any, b: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
-    block = ir.VectorType(ir.IntType(8), 64)
-    above = b.sub(b.load(_address(b, data, at, block), align=1), _spread(ir, b, low, block))
-    return b.bitcast(b.icmp_unsigned("<=", above, _spread(ir, b, b.sub(high, low), block)), at.type)
+def _emit_between(code: Function, data: Any, at: Any, low: Any, high: Any) -> Any:
+    above = code.value(Other, f"sub <64 x i8> {_load_vector(code, data, at, 64)}, {_spread(code, low, 64)}")
+    lanes = code.value(Other, f"icmp ule <64 x i8> {above}, {_spread(code, high - low, 64)}")
+    return code.value(Int, f"bitcast <64 x i1> {lanes} to i64")
 
 
 @_compiled_as(_emit_between)

@@ -1,16 +1,16 @@
 """Run a kernel: as ordinary Python on little data, as machine code on more.
 
-A kernel takes contiguous arrays and integers, allocates nothing, raises nothing and returns an
-integer. That lets Numba's output be kept as plain object code, which a later run links with
-llvmlite alone, several times sooner than it could import Numba. Compiled kernels release the GIL.
+A kernel takes contiguous arrays and integers, allocates nothing, raises nothing and returns an integer.
+`translate` says what it may contain. Compiled kernels release the GIL.
 
 Uncompiled, arrays arrive as memoryviews, so elements are Python integers and never wrap.
-MAPMILL_KERNELS=python, compiled or checked (Numba with bounds checks) forces one way, for tests.
+MAPMILL_KERNELS=python, compiled or checked (compiled with bounds checks) forces one way, for tests.
 """
 
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -24,15 +24,14 @@ I64 = NDArray[np.int64]
 F64 = NDArray[np.float64]
 DTYPES = {"U8": np.dtype(np.uint8), "I64": np.dtype(np.int64), "F64": np.dtype(np.float64)}
 
-# Elements to interpret, per process, before linking and before compiling are the cheaper choice.
+#: How many elements a process interprets before loading LLVM is the cheaper choice.
 WORTH_LINKING = 60_000
-WORTH_COMPILING = 1_500_000
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 mode = os.environ.get("MAPMILL_KERNELS", "auto")
-modules: set[str] = set()
-helpers: list[Callable[..., Any]] = []
+#: What kernels may call, each with its attributes for LLVM.
+helpers: dict[Callable[..., Any], str] = {}
 _interpreted = 0
 _cannot_compile = False
 
@@ -60,9 +59,7 @@ class Kernel:
             else:
                 raise TypeError(f"{self.function.__name__} needs contiguous {dtype} arrays")
         if mode == "checked":
-            from mapmill.kernels.compiler import checked
-
-            return checked(self.function)(*arguments)
+            return self._run_checked(flat)
         if mode != "python" and (linked := self._linked or self._link(work)):
             return linked(*flat)
         return self.function(
@@ -74,12 +71,8 @@ class Kernel:
         _interpreted += work
         if mode != "compiled" and (_interpreted <= WORTH_LINKING or _cannot_compile):
             return None
-        may_compile = _interpreted > WORTH_COMPILING or mode == "compiled"
         try:
-            with _compiling():
-                from mapmill.kernels.linker import link
-
-                self._linked = link(self, may_compile)
+            self._linked = self._machine_code(checks_bounds=False)
         except CompilerError as error:
             if mode == "compiled":
                 raise
@@ -87,23 +80,42 @@ class Kernel:
             print(f"mapmill: going on slowly, because it {error}", file=sys.stderr)
         return self._linked
 
+    def _machine_code(self, checks_bounds: bool) -> Callable[..., int]:
+        with compiling():
+            from mapmill.kernels.linker import address_of
 
-def prepare(on_compiling: Callable[[], None] = lambda: None) -> None:
+            address = address_of(self.function, checks_bounds)
+        parameters: list[Any] = []
+        for dtype in self.dtypes:
+            parameters += [ctypes.c_int64] if dtype is None else [ctypes.c_void_p, ctypes.c_int64]
+        return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(address)
+
+    def _run_checked(self, arguments: list[int]) -> int:
+        from mapmill.kernels.translate import STRAYED
+
+        if (result := self._machine_code(checks_bounds=True)(*arguments)) == STRAYED:
+            raise IndexError(f"{self.function.__name__} went outside an array")
+        return result
+
+
+def prepare() -> None:
     """Before a large job, which would take hours on uncompiled kernels. Raises CompilerError."""
+    global _interpreted
     if mode == "auto":
-        with _compiling():
+        with compiling():
             from mapmill.kernels import linker
 
-            linker.prepare(on_compiling)
+            linker.engine()
+        _interpreted += WORTH_LINKING
 
 
 @contextlib.contextmanager
-def _compiling() -> Iterator[None]:
+def compiling() -> Iterator[None]:
     try:
         yield
     except (ImportError, OSError, RuntimeError) as error:  # What llvmlite raises if it cannot load or link.
         reason = str(error).strip().partition("\n")[0].rstrip(".")
-        advice = "pip install --force-reinstall numba llvmlite"
+        advice = "pip install --force-reinstall llvmlite"
         if sys.platform == "win32":
             advice = f"installing Microsoft's Visual C++ Redistributable, or {advice}"
         raise CompilerError(f"cannot compile its kernels ({reason}). If that lasts, try {advice}") from None
@@ -111,11 +123,20 @@ def _compiling() -> Iterator[None]:
 
 def kernel(function: Function) -> Function:
     """Mark a function whose parameters are annotated U8, I64, F64 or int."""
-    modules.add(function.__module__)
-    return cast(Function, Kernel(function))
+    return cast(Function, Kernel(helper(function)))
 
 
 def helper(function: Function) -> Function:
-    """Mark a function that kernels call. It lives in their module or in `intrinsics`."""
-    helpers.append(function)
+    """Mark a function that kernels call. Import it by name, or its changes will not renew their cache."""
+    helpers[function] = "alwaysinline"
     return function
+
+
+def rare_helper(function: Function) -> Function:
+    """Mark a helper that is called rather than inlined, because it is large, recursive or seldom needed."""
+    helpers[function] = "noinline"
+    return function
+
+
+def symbol_of(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__name__}".replace(".", "_")

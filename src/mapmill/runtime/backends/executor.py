@@ -102,9 +102,8 @@ class LocalExecutor(Executor):
 
     def start(self, needs: JobRequirements, plan: Plan, journal: Journal) -> tuple[Plan, Scheduler]:
         if not needs.is_small:
-            notice = Notice("compiling for this machine; later runs will not wait", important=False)
             try:
-                kernel.prepare(lambda: self._emit(notice))
+                kernel.prepare()
             except kernel.CompilerError as error:
                 slow_way = "MAPMILL_KERNELS=python does without, at seconds for each megabyte"
                 raise JobError(f"this job is large, and mapmill {error}. {slow_way}") from None
