@@ -76,10 +76,16 @@ def _locate(url: str) -> tuple[Any, str]:
 
 @functools.cache
 def _hdfs(scheme: str, authority: str) -> Any:
+    from hdfs_native import WriteOptions
     from hdfs_native.fsspec import BaseFileSystem
 
+    from mapmill.storage.hadoop_config import site_umask
+
     class Hdfs(BaseFileSystem):
-        protocol = scheme
+        protocol, umask = scheme, site_umask()
+
+        def create(self, path: str, overwrite: bool) -> Any:
+            return self.client.create(path, WriteOptions(permission=0o666 & ~self.umask, overwrite=overwrite))
 
         @classmethod
         def _strip_protocol(cls, path: str) -> str:
@@ -129,6 +135,8 @@ class Remote:
 
     @as_os_errors()
     def writer(self) -> BinaryIO:
+        if self._is_hdfs:
+            return cast(BinaryIO, _Writer(self.store.create(self.path, overwrite=True)))
         sizing = {} if self._has_folders else {"block_size": _UPLOAD_BYTES}
         return cast(BinaryIO, _Writer(self.store.open(self.path, "wb", **sizing)))
 
@@ -139,7 +147,7 @@ class Remote:
     @as_os_errors()
     def write_once(self, data: bytes) -> None:
         if self._is_hdfs:
-            with self.store.open(self.path, "wb", overwrite=False) as file:
+            with self.store.create(self.path, overwrite=False) as file:
                 file.write(data)
             return
         try:
@@ -198,8 +206,8 @@ class Remote:
     @as_os_errors()
     def make_folder(self, mode: int) -> None:
         if self._is_hdfs:
-            self.store.mkdir(self.path.rpartition("/")[0] or "/")
-            self.store.mkdir(self.path, permission=mode & 0o755)
+            self.store.mkdir(self.path.rpartition("/")[0] or "/", permission=0o777 & ~self.store.umask)
+            self.store.mkdir(self.path, permission=mode & ~self.store.umask)
         elif self._has_folders:
             self.store.makedirs(self.path, exist_ok=True)
 
