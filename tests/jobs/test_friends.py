@@ -10,7 +10,7 @@ from support import mapmill, output_text, shared, write
 from mapmill import InputError, JobError, UsageError
 from mapmill.columns import Lists, Numbers, Text
 from mapmill.jobs.friends import friends
-from mapmill.jobs.friends.counting import are_among, most_met, numbered, ranked
+from mapmill.jobs.friends.counting import are_among, most_frequent, numbered, ranked
 
 NAMES = [
     *map(str, [0, 1, 2, 9, 10, 11, 100, 10**70]),
@@ -93,7 +93,7 @@ def test_tally_kernels(every_kernel_mode):
     rng = random.Random(0)
     met, known = ([rng.choices(range(40), k=rng.choice([0, 1, most])) for _ in range(30)] for most in (99, 9))
     assert are_among(lists(met), lists(known)).tolist() == [p in k for m, k in zip(met, known) for p in m]
-    rows, counts = most_met(np.arange(30), lists(met), lists(known), 3)
+    rows, counts = most_frequent(np.arange(30), lists(met), lists(known), 3)
     found = zip(rows.parents().tolist(), lists(met).items.take(rows.items.array), counts.tolist())
     strangers = [Counter(p for p in met[user] if p not in (user, *known[user])) for user in range(30)]
     assert list(found) == [

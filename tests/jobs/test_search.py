@@ -73,8 +73,8 @@ def test_queries(pages, query, expected):
         ("mill OR -wheel", "cannot join"),
         ("mill NOT wheel", "write -word"),
         ("(mill grain) OR wheel", "no brackets"),
-        ("mill - wheel", "no word or option"),
-        ("*", "no word or option"),
+        ("mill - wheel", "neither a word nor an option"),
+        ("*", "neither a word nor an option"),
         ('"mill', "does not close"),
         ('"mill grinds"', "phrase"),
     ],
@@ -159,7 +159,7 @@ def test_an_index_at_a_url_is_told_to_come_here():
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("_mapmill-index", None, "is no index"),
+        ("_mapmill-index", None, "is not an index"),
         ("_mapmill-index", lambda data: data.replace(b'"version": 1', b'"version": 2'), "version 2"),
         ("_mapmill-index", lambda data: b'{"version": 3}\n\xff', "version 3"),
         ("_mapmill-index", lambda data: data[:-2], "damaged"),
@@ -201,7 +201,9 @@ def test_the_command(pages):
     assert nothing.stdout + nothing.stderr == ""
     assert "no such folder" in mapmill("search", pages / "absent", "wheel", expect=2).stderr
     assert "give its folder" in mapmill("search", pages / "part-r-00000", "wheel", expect=2).stderr
-    assert "--tpo is no word or option" in mapmill("search", pages, "wheel", "--tpo", expect=2).stderr
+    assert (
+        "--tpo is neither a word nor an option" in mapmill("search", pages, "wheel", "--tpo", expect=2).stderr
+    )
 
 
 def test_a_search_imports_nothing_heavy(pages):

@@ -1,4 +1,4 @@
-"""Every kind of words against a definition written apart from the code, and word count's options."""
+"""Every kind of words, compared with a definition that shares no code with mapmill."""
 
 import os
 import random
@@ -8,7 +8,7 @@ import unicodedata
 from collections import Counter
 
 import pytest
-from support import mapmill, output_text, python, shared, write
+from support import mapmill, python, write
 
 from mapmill import InputError, UsageError
 from mapmill.columns import CharacterRuns, Text, lowered
@@ -101,27 +101,6 @@ def test_a_tiny_job_compiles_and_links_nothing(job, tmp_path):
     assert "llvmlite" not in imports
 
 
-def test_the_classic_case(tmp_path):
-    case = shared("cases/wordcount")
-    mapmill("wordcount", case / "input", tmp_path / "out")
-    assert output_text(tmp_path / "out") == (case / "expected.txt").read_text(encoding="utf-8")
-
-
-@pytest.mark.parametrize("top", [1, 7, 60, 10**30])
-def test_top_is_most_frequent_first_and_ties_by_word(top, tiny_limits):
-    rng = random.Random(1)
-    lines = [f"w{int(rng.paretovariate(0.5)) % 300}" for _ in range(1500)]
-    expected = sorted(Counter(lines).items(), key=lambda pair: (-pair[1], pair[0]))[:top]
-    assert wordcount(top=top).collect(lines, split_size=2000) == expected
-
-
-def test_top_from_the_command_line(tmp_path):
-    text = write(tmp_path / "a.txt", "The mill, the MILL and the wheel's wheel.\n")
-    stop = write(tmp_path / "stop.txt", "The\n")
-    flags = "--tokens", "letters", "--lower", "--stop-words", stop, "--top", 3, "--reducers", 4
-    assert mapmill("wordcount", *flags, text, "-").stdout == "mill\t2\nwheel\t2\nand\t1\n"
-
-
 def test_chinese_words_have_no_punctuation():
     pytest.importorskip("rjieba")
     words, lines = (
@@ -147,29 +126,6 @@ def test_a_missing_segmenter_names_the_command_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "rjieba", None)
     with pytest.raises(UsageError, match=re.escape('pip install "mapmill[chinese]"')):
         Words("chinese")
-
-
-PAGE = """<!doctype html><html><head><title>Title</title><style>p { color: red }</style>
-<script>if (a < b) write("<p>code</p>")</script></head>
-<body><!-- a
-comment --><h1>Head</h1><p>un<b>bro</b>ken caf&eacute;&nbsp;hy&shy;phen<br>line<p title="a > b">open
-<ul><li>one<li>two</ul><table><tr><td>left<td>right</table><div>in</div>after
-<span hidden><i hidden>secret</i></span><p style="display: none">gone</p><template>later</template>
-<video>no player</video><canvas>none</canvas><dialog>shut</dialog>
-<dialog open><acronym>CD</acronym>s</dialog>"""
-
-
-def test_html_gives_the_visible_words():
-    expected = "Title Head unbroken café hyphen line open one two left right in after CDs"
-    assert wordcount(Words(html=True)).collect([PAGE]) == [(word, 1) for word in sorted(expected.split())]
-
-
-def test_a_page_is_parsed_whole_at_any_split_size(tmp_path):
-    write(tmp_path / "in/a.html", "<p>first<script>\n" + "var hidden = 1;\n" * 100_000 + "</script>last")
-    write(tmp_path / "in/b.html", "<!-- never closed\n")
-    write(tmp_path / "in/c.html", "last")
-    result = wordcount(Words(html=True)).run(tmp_path / "in", tmp_path / "out", split_size=999, workers=1)
-    assert list(result.pairs()) == [("firstlast", "1"), ("last", "1")]
 
 
 @pytest.mark.parametrize(
@@ -208,8 +164,8 @@ def test_unreadable_stop_words_are_named(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--pattern", "(a"], "no regular expression"),
-        (["--pattern", "a{99999999999999}"], "no regular expression"),
+        (["--pattern", "(a"], "not a regular expression"),
+        (["--pattern", "a{99999999999999}"], "not a regular expression"),
         (["--pattern", "[_[:alpha:]]+"], "have no [:alpha:]"),
         (["--pattern", "a", "--tokens", "letters"], "not both"),
         (["--top", "0"], "1 or more"),

@@ -6,7 +6,6 @@ import atexit
 import gc
 import importlib
 import os
-import re
 import signal
 import sys
 from typing import Any, NoReturn
@@ -14,7 +13,7 @@ from typing import Any, NoReturn
 import click
 
 from mapmill.model.errors import MapmillError, Terminated
-from mapmill.model.messages import system_trouble
+from mapmill.model.messages import printable_lines, system_trouble
 from mapmill.model.version import __version__
 
 # Each command's module is imported only when it is asked for.
@@ -59,18 +58,17 @@ def mapmill() -> None:
 
 def _fail(message: str, exit_code: int) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Another Ctrl-C ends the process without a traceback.
-    # A file's name, or an exception's text, may hold a command to the terminal.
-    shown = re.sub(r"(?!\r\n)[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], message)
-    print(f"mapmill: {shown}", file=sys.stderr)
+    # A file's name or an exception's text may contain escape codes, which the terminal would obey.
+    print(f"mapmill: {printable_lines(message)}", file=sys.stderr)
     sys.exit(exit_code)
 
 
 def main() -> None:
-    if sys.stderr is None:  # It is closed, and `print` would send messages to stdout, among the data.
+    if sys.stderr is None:  # With stderr closed, `print` would mix messages into the data on stdout.
         sys.stderr = open(os.devnull, "w", encoding="utf-8", errors="backslashreplace")  # noqa: SIM115
-    # Tasks already use every core, and BLAS's own threads would spin on them after NumPy's import.
+    # Importing NumPy starts BLAS threads that busy-wait. They would take time from the tasks.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects and no garbage, and what is alive at the end need not be searched for any.
+    # Imports create many objects but no garbage, so collect less often. At exit, skip the last collection.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mapmill import Job, Result
 
 Command = Callable[..., Any]
-_PATH = click.Path(readable=False)  # For shell completion; mapmill does the checking.
+_PATH = click.Path(readable=False)  # This gives shell completion. mapmill checks the paths itself.
 
 FLAGS = [
     click.option("--reducers", type=int, metavar="N", help="Part files to write (1). 0 is map-only."),

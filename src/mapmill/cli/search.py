@@ -20,7 +20,7 @@ _CONTROL_CHARACTERS = r"\x00-\x1f\x7f-\x9f"
 
 
 class _Search(click.Command):
-    """It has no short options, which would swallow a -word of the query."""
+    """This command has no short options, because they would be confused with a -word in the query."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, ["--help"] if args == ["-h"] else args)
@@ -59,14 +59,14 @@ def search(folder: str, terms: Sequence[str], top: int | None, as_json: bool) ->
 
 
 def _shown(paths: list[str]) -> list[str]:
-    """A tab or line end in a name would break its line, and other control characters the terminal."""
+    """Escape control characters, which would break the line or be obeyed by the terminal."""
     from mapmill.jobs.search.catalog import escape
 
     return paths if "".join(paths).isprintable() else [escape(path, _CONTROL_CHARACTERS) for path in paths]
 
 
 def _write(text: str) -> None:
-    """UTF-8 under any locale. A byte of a name that is not Unicode becomes an escape, which JSON reads."""
+    """Write UTF-8 in any locale. A name's undecodable bytes become escapes that are valid in JSON."""
     try:
         with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
             stdout.write(text.encode(errors="backslashreplace"))

@@ -1,1 +1,1 @@
-"""The built-in jobs. They use nothing that a user's job cannot."""
+"""The built-in jobs, and search. They use only what a user's own job can use."""

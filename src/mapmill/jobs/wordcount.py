@@ -10,7 +10,7 @@ import numpy as np
 from mapmill import Job, Mapper, Reducer, Sum, UsageError
 from mapmill.columns import Column, Lists, Numbers, Text, Tuples, distinct
 from mapmill.jobs.html.input import PageInput
-from mapmill.jobs.records import Batches, for_rows_like, has_columns, table
+from mapmill.jobs.tables import Batches, for_rows_like, has_columns, table
 from mapmill.jobs.words import Words
 from mapmill.jobs.words.tokenizing import WordMapper
 
@@ -48,8 +48,9 @@ class Candidates(Mapper):
         self._top = top
 
     def map_batch(self, keys: Text, values: Numbers) -> Batches:
-        counts, beaten = values.array, max(len(values) - self._top, 0)
-        rows = np.flatnonzero(counts >= np.partition(counts, beaten)[beaten])
+        # A word that `top` others beat within this batch cannot be in the result. Ties are kept.
+        counts, cutoff = values.array, max(len(values) - self._top, 0)
+        rows = np.flatnonzero(counts >= np.partition(counts, cutoff)[cutoff])
         yield Tuples(values.take(rows), keys.take(rows)), values.take(rows)
 
 
@@ -66,7 +67,7 @@ class MostFrequent(Reducer):
 
 
 def wordcount(words: Words | None = None, *, top: int | None = None, output_format: Any = None) -> Job:
-    """With `top`, only that many words: the most frequent first, and ties in the order of words."""
+    """With `top`, the output is only that many words, most frequent first. Ties are sorted by word."""
     words, as_table = words or Words(), has_columns(output_format)
     output_format = for_rows_like(output_format, word="", count=0)
     counting: dict[str, Any] = {"name": "wordcount", "input_format": PageInput() if words.html else None}

@@ -21,6 +21,12 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def printable_lines(text: str) -> str:
+    """The same as `printable`, but line ends and tabs are kept."""
+    lines = text.replace("\r\n", "\n").split("\n")
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)
+
+
 def system_trouble(error: OSError | MemoryError) -> str:
     """What the operating system refused, where mapmill knows no more than that."""
     if isinstance(error, MemoryError):

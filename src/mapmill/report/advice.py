@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from mapmill.model import counters
 from mapmill.model.messages import counted, show_seconds
-from mapmill.report.history import History, Phase, StepHistory, count, seen
+from mapmill.report.history import History, PhaseHistory, StepHistory, counter_total, observations_of
 
 #: Below this many pairs, nothing is worth changing.
 _MANY_PAIRS = 1000
 _LONG_SECONDS = 2.0
-_AMPLE_MEMORY = 1 << 30  # For one worker. Beyond that, its buffer soon stops growing.
-_UNCUTTABLE = (".gz", ".bz2", ".xz", ".zst")
+#: If each worker has this much memory, more would hardly enlarge its buffer.
+_AMPLE_MEMORY = 1 << 30
+_UNSPLITTABLE = (".gz", ".bz2", ".xz", ".zst")
 
 
 class Advice(NamedTuple):
@@ -25,7 +26,7 @@ class Advice(NamedTuple):
 def advise(history: History) -> Iterator[Advice]:
     for step in history.steps:
         tasks = [task for phase in step.phases for task in phase.tasks]
-        # Figures with some tasks missing could mislead.
+        # Advice needs the figures of every task, or it could mislead.
         if history.start and step.finished and tasks and all(task.observations for task in tasks):
             if not step.outline.is_built_in:
                 yield from _combining(step)
@@ -33,14 +34,14 @@ def advise(history: History) -> Iterator[Advice]:
             if history.start.memory < history.start.workers * _AMPLE_MEMORY:
                 yield from _spilling(step)
             for phase in step.phases if history.start.workers > 1 else ():
-                yield from _lone_task(step, phase)
+                yield from _straggler(step, phase)
 
 
 def _combining(step: StepHistory) -> Iterator[Advice]:
     outline, pairs = step.outline, step.count(counters.MAP_OUTPUT_RECORDS)
     if pairs < _MANY_PAIRS or not outline.reducer or outline.reducer_is_aggregate:
         return
-    keys = sum(seen(task).run_keys for task in step.tasks("map"))
+    keys = sum(observations_of(task).run_keys for task in step.tasks("map"))
     if outline.combiner:
         if (left := step.count(counters.COMBINE_OUTPUT_RECORDS)) > 0.95 * pairs:
             yield Advice(
@@ -50,11 +51,11 @@ def _combining(step: StepHistory) -> Iterator[Advice]:
                 "On such input the step does less work without it.",
             )
         return
-    # A reducer that keeps all of its values, as an index or a join does, leaves a combiner nothing to drop.
-    written = sum(seen(task).reduced_bytes for task in step.tasks("reduce"))
+    # A combiner cannot help a reducer that keeps all of its values, as an index or a join does.
+    written = sum(observations_of(task).reduced_bytes for task in step.tasks("reduce"))
     groups, results = step.count(counters.REDUCE_INPUT_GROUPS), step.count(counters.REDUCE_OUTPUT_RECORDS)
-    folds = results <= groups and 2 * written <= step.count(counters.REDUCE_SHUFFLE_BYTES)
-    if folds and pairs >= 3 * keys and not outline.group_by and not outline.sort_values:
+    summarizes = results <= groups and 2 * written <= step.count(counters.REDUCE_SHUFFLE_BYTES)
+    if summarizes and pairs >= 3 * keys and not outline.group_by and not outline.sort_values:
         yield Advice(
             step,
             "No combiner",
@@ -66,13 +67,14 @@ def _combining(step: StepHistory) -> Iterator[Advice]:
 
 def _hot_key(step: StepHistory) -> Iterator[Advice]:
     values, groups = step.count(counters.REDUCE_INPUT_RECORDS), step.count(counters.REDUCE_INPUT_GROUPS)
-    for held, key in step.hottest(1):
-        stands_out = held * (groups - 1) >= 2 * (values - held)  # Twice the mean of the others.
-        if held >= _MANY_PAIRS // 4 and held >= values / 4 and stands_out:
+    for key_values, key in step.hottest(1):
+        stands_out = key_values * (groups - 1) >= 2 * (values - key_values)  # Twice the mean of the others.
+        if key_values >= _MANY_PAIRS // 4 and key_values >= values / 4 and stands_out:
+            percent = 100 if key_values == values else min(round(100 * key_values / values), 99)
             yield Advice(
                 step,
-                f"One key holds {min(round(100 * held / values), 99 + (held == values))}% of the values",
-                f"{key} brought its reducer {held:,} of {values:,} values. A key is never shared among "
+                f"One key holds {percent}% of the values",
+                f"{key} brought its reducer {key_values:,} of {values:,} values. A key is never shared among "
                 "workers, so more reducers would not spread it. If it stands for missing data, drop it in "
                 "the mapper. If partial results can be merged, use a combiner, or cut the key into "
                 "several and merge their results in a second step.",
@@ -80,7 +82,9 @@ def _hot_key(step: StepHistory) -> Iterator[Advice]:
 
 
 def _uneven_partitions(step: StepHistory) -> Iterator[Advice]:
-    sizes = {part: count(tasks, counters.REDUCE_INPUT_RECORDS) for part, tasks in step.partitions().items()}
+    sizes = {
+        part: counter_total(tasks, counters.REDUCE_INPUT_RECORDS) for part, tasks in step.partitions().items()
+    }
     values, groups = sum(sizes.values()), step.count(counters.REDUCE_INPUT_GROUPS)
     if len(sizes) < 2 or values < _MANY_PAIRS:
         return
@@ -94,9 +98,16 @@ def _uneven_partitions(step: StepHistory) -> Iterator[Advice]:
         return
     largest = max(sizes, key=sizes.__getitem__)
     size, even = sizes[largest], values / len(sizes)
-    # It must be the sharing out of keys that is at fault, and not one key's weight.
-    held = max((held for task in step.partitions()[largest] for held, _ in seen(task).hottest), default=0)
-    if size >= _MANY_PAIRS // 4 and size - held >= min(3 * even, 0.8 * values):
+    # No partitioner can spread one hot key, so the partition must be too large even without it.
+    key_values = max(
+        (
+            key_values
+            for task in step.partitions()[largest]
+            for key_values, _ in observations_of(task).hottest
+        ),
+        default=0,
+    )
+    if size >= _MANY_PAIRS // 4 and size - key_values >= min(3 * even, 0.8 * values):
         yield Advice(
             step,
             "Uneven partitions",
@@ -106,7 +117,7 @@ def _uneven_partitions(step: StepHistory) -> Iterator[Advice]:
 
 
 def _spilling(step: StepHistory) -> Iterator[Advice]:
-    """A spill alone costs little. It is the extra pass over the runs that more memory would save."""
+    """A spill costs little by itself, so more memory is advised only if spills caused an extra merge pass."""
     tasks, merges = step.tasks("map"), [phase for phase in step.phases if phase.name == "merge"]
     spills, merging = sum(task.spills for task in tasks), sum(phase.seconds for phase in merges)
     if merges and spills > 2 * len(tasks):
@@ -118,16 +129,16 @@ def _spilling(step: StepHistory) -> Iterator[Advice]:
         )
 
 
-def _lone_task(step: StepHistory, phase: Phase) -> Iterator[Advice]:
-    """One task that ran on for most of a long phase after all the others had ended."""
+def _straggler(step: StepHistory, phase: PhaseHistory) -> Iterator[Advice]:
+    """Report a task that ran for most of a long phase after all the others had ended."""
     *others, last = sorted(phase.tasks, key=lambda task: task.finished)
     alone = last.finished - max([last.started, *(task.finished for task in others)])
     if alone < _LONG_SECONDS or alone < 0.6 * phase.seconds:
         return
-    outline, source = step.outline, seen(last).source
+    outline, source = step.outline, observations_of(last).source
     is_undivided = outline.parts == 1 and not outline.shares_partitions
     text = f"It ran alone for {show_seconds(alone)} of the phase's {show_seconds(phase.seconds)}."
-    if phase.name == "map" and source.endswith(_UNCUTTABLE):
+    if phase.name == "map" and source.endswith(_UNSPLITTABLE):
         text += (
             f" It read {source}. A compressed file cannot be cut: unpack it, or store it as several files."
         )

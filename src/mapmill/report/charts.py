@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from mapmill.model import counters
 from mapmill.model.events import TaskFinished
 from mapmill.model.messages import counted, show_seconds
-from mapmill.report.history import History, count, seconds, seen
+from mapmill.report.history import History, counter_total, duration, observations_of
 from mapmill.report.markup import Html, tag
 
 _MOST_BLOCKS = 3000
@@ -55,22 +55,27 @@ class _Block:
     def seconds(self) -> float:
         return self.tasks[-1].finished - self.tasks[0].started
 
-    def takes(self, task: TaskFinished, grain: float) -> bool:
+    def can_absorb(self, task: TaskFinished, shortest_block: float) -> bool:
         first = self.tasks[0]
-        return (first.step, first.phase) == (task.step, task.phase) and task.finished - first.started < grain
+        return (first.step, first.phase) == (
+            task.step,
+            task.phase,
+        ) and task.finished - first.started < shortest_block
 
     def describe(self) -> str:
         task = self.tasks[0]
         name = f"{task.phase} task {task.task}"
         if len(self.tasks) > 1:
             name = counted(len(self.tasks), f"{task.phase} task")
-        facts = [f"Step {task.step + 1}, {name}", show_seconds(sum(map(seconds, self.tasks)))]
+        facts = [f"Step {task.step + 1}, {name}", show_seconds(sum(map(duration, self.tasks)))]
         if task.phase == "map":
-            facts.append(counted(count(self.tasks, counters.MAP_INPUT_RECORDS), "record"))
+            facts.append(counted(counter_total(self.tasks, counters.MAP_INPUT_RECORDS), "record"))
         elif task.phase == "reduce":
-            facts.append(counted(count(self.tasks, counters.REDUCE_INPUT_RECORDS), "value"))
+            facts.append(counted(counter_total(self.tasks, counters.REDUCE_INPUT_RECORDS), "value"))
         if len(self.tasks) == 1:
-            facts.append(seen(task).source if task.partition is None else f"partition {task.partition}")
+            facts.append(
+                observations_of(task).source if task.partition is None else f"partition {task.partition}"
+            )
         return "\n".join(filter(None, facts))
 
 
@@ -84,7 +89,7 @@ def timeline(history: History) -> Html | None:
     if not lanes or not history.start:
         return None
     origin, span = history.start.at, history.seconds or 1e-6
-    grain = span * max(1 / 300, len(lanes) / _MOST_BLOCKS) if len(tasks) > 200 else 0
+    shortest_block = span * max(1 / 300, len(lanes) / _MOST_BLOCKS) if len(tasks) > 200 else 0
 
     def place(start: float, length: float) -> str:
         return f"left:{_percent((start - origin) / span)};width:{_percent(length / span)}"
@@ -92,7 +97,7 @@ def timeline(history: History) -> Html | None:
     def draw(lane: list[TaskFinished]) -> Iterator[Html]:
         blocks: list[_Block] = []
         for task in lane:
-            if blocks and blocks[-1].takes(task, grain):
+            if blocks and blocks[-1].can_absorb(task, shortest_block):
                 blocks[-1].tasks.append(task)
             else:
                 blocks.append(_Block([task]))
@@ -110,7 +115,7 @@ def timeline(history: History) -> Html | None:
             for step, start, end in spans
         )
         rows += [tag("span", "step"), tag("div.lane.steps", marks)]
-    # A small job starts in the thread that runs it, which is the one that listeners are called in.
+    # A small job runs its tasks in the driver's own thread. Listeners are called in that thread too.
     driver = f"{platform.node()}:{os.getpid()}:{threading.current_thread().name}"
     numbers = itertools.count(1)
     for worker, lane in lanes.items():

@@ -14,7 +14,7 @@ _ARROW = " -> "
 
 @dataclass(frozen=True)
 class Row:
-    """`subject -> words`, or only the words."""
+    """One entry of a box. It is drawn as `subject -> words`, or as the words alone if it has no subject."""
 
     subject: str | None
     words: Sequence[str]
@@ -51,7 +51,7 @@ class Drawing:
             yield from self._wrap(lead, row.words)
 
     def column(self, rows: Iterable[Row]) -> int:
-        """Where the arrows go. A subject that is longer gets a line to itself."""
+        """The column in which the arrows line up. A subject that is wider gets a line to itself."""
         widths = (cell_len(printable(row.subject)) for row in rows if row.subject)
         return max((width for width in widths if width < self.width // 2), default=2)
 

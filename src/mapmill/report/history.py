@@ -12,26 +12,26 @@ from mapmill.model import events
 from mapmill.model.counters import FRAMEWORK, Counters
 from mapmill.model.events import Observations, StepOutline, TaskFinished
 
-#: Later tasks of a phase lose their samples, which no trace would get as far as showing.
+#: A trace shows only the first tasks of a phase. The samples of later tasks are dropped to save memory.
 _TASKS_WITH_SAMPLES = 256
 
 
-def count(tasks: list[TaskFinished], name: str) -> int:
-    """A framework counter, added up."""
+def counter_total(tasks: list[TaskFinished], name: str) -> int:
+    """The sum of a framework counter over these tasks."""
     return sum(task.counters[FRAMEWORK][name] for task in tasks)
 
 
-def seen(task: TaskFinished) -> Observations:
-    """Empty for a task that --resume took over from a run that nobody observed."""
+def observations_of(task: TaskFinished) -> Observations:
+    """They are empty if --resume reused the task from a run that had no trace or report."""
     return task.observations or Observations()
 
 
-def seconds(task: TaskFinished) -> float:
+def duration(task: TaskFinished) -> float:
     return max(task.finished - task.started, 0.0)
 
 
 @dataclass
-class Phase:
+class PhaseHistory:
     name: str
     planned: int
     started: float
@@ -52,7 +52,7 @@ class StepHistory:
     number: int
     title: str
     outline: StepOutline
-    phases: list[Phase] = field(default_factory=list)
+    phases: list[PhaseHistory] = field(default_factory=list)
     counters: Counters = field(default_factory=Counters)
     finished: bool = False
 
@@ -60,7 +60,7 @@ class StepHistory:
         return self.counters[FRAMEWORK][name]
 
     def tasks(self, phase_name: str) -> list[TaskFinished]:
-        """Those that finished, in task order."""
+        """The phase's finished tasks, in task order."""
         phases = (phase for phase in self.phases if phase.name == phase_name)
         return [task for phase in phases for task in sorted(phase.tasks, key=attrgetter("task"))]
 
@@ -72,20 +72,22 @@ class StepHistory:
         return dict(partitions)
 
     def hottest(self, most: int) -> list[tuple[int, str]]:
-        """(how many values, key). A key goes to one task, so the tasks' own lists hold the answer."""
-        candidates = chain.from_iterable(seen(task).hottest for task in self.tasks("reduce"))
+        """The keys with the most values, as (values, key). Each key goes to one task, so this is exact."""
+        candidates = chain.from_iterable(observations_of(task).hottest for task in self.tasks("reduce"))
         return heapq.nlargest(most, candidates, key=itemgetter(0))
 
     def commonest(self, most: int) -> list[tuple[int, str]]:
-        """(about how many pairs, key) of the mapper's output, before it was combined."""
+        """The mapper's most frequent keys before combining, as (estimated pairs, key)."""
         estimates = Counter[str]()
         for task in self.tasks("map"):
-            estimates.update(seen(task).common)
+            estimates.update(observations_of(task).common)
         return [(round(pairs), key) for key, pairs in estimates.most_common(most)]
 
 
 @dataclass
 class History:
+    """All that is known of one run so far. Give `add` every event, in order."""
+
     start: events.JobStarted | None = None
     end: events.JobFinished | events.JobFailed | None = None
     steps: list[StepHistory] = field(default_factory=list)
@@ -104,7 +106,9 @@ class History:
                     StepHistory(n, *step) for n, step in enumerate(zip(event.steps, event.outlines))
                 ]
             case events.PhaseStarted():
-                self.steps[event.step].phases.append(Phase(event.phase, event.tasks, event.at, event.at))
+                self.steps[event.step].phases.append(
+                    PhaseHistory(event.phase, event.tasks, event.at, event.at)
+                )
             case TaskFinished():
                 self._add_task(event)
             case events.StepFinished():

@@ -1,4 +1,4 @@
-"""HTML in which text stays text: only what `tag` has made goes in unescaped."""
+"""Build HTML safely. Every string is escaped, except the markup that `tag` itself has made."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 
 class Html(str):
-    """Markup. Anything computed from it is a plain str again, and so is escaped."""
+    """Markup that is safe as it is. Any string operation on it gives a plain str, which gets escaped."""
 
 
 Content: TypeAlias = "str | Iterable[Content] | None"

@@ -7,12 +7,12 @@ from datetime import datetime
 from importlib import resources
 
 from mapmill.model import counters, events
-from mapmill.model.messages import counted, printable, show_seconds
+from mapmill.model.messages import counted, printable, printable_lines, show_seconds
 from mapmill.model.options import show_size
 from mapmill.model.version import __version__
 from mapmill.report import charts
 from mapmill.report.advice import advise
-from mapmill.report.history import History, StepHistory, count, seconds
+from mapmill.report.history import History, StepHistory, counter_total, duration
 from mapmill.report.markup import Content, Html, table, tag
 
 #: How every report starts, so that a later run can tell that the file is its own to replace.
@@ -78,7 +78,7 @@ def _error(history: History) -> Html | None:
             f"It stopped in the {phase.name} phase of step {step.number + 1}, with {done} done. "
             "The figures below cover finished tasks only."
         )
-    message = "\n".join(printable(line.expandtabs()) for line in history.end.error.split("\n"))
+    message = printable_lines(history.end.error)
     return _section(
         "error",
         "What went wrong",
@@ -127,7 +127,7 @@ def _time(history: History) -> Html | None:
         [
             [tag(f"i.swatch.{phase.name}"), f"{step.number + 1}. " * (len(history.steps) > 1), phase.name],
             f"{len(phase.tasks):,}" + ("" if phase.is_complete else f" of {phase.planned:,}"),
-            show_seconds(max(map(seconds, phase.tasks))) if phase.tasks else "",
+            show_seconds(max(map(duration, phase.tasks))) if phase.tasks else "",
             show_seconds(phase.seconds),
             charts.bar(phase.seconds / (history.seconds or 1), phase.name),
         ]
@@ -172,7 +172,7 @@ def _flow(step: StepHistory) -> Iterator[Html]:
 
 def _partitions(step: StepHistory) -> Html:
     partitions = step.partitions()
-    sizes = {part: count(tasks, counters.REDUCE_INPUT_RECORDS) for part, tasks in partitions.items()}
+    sizes = {part: counter_total(tasks, counters.REDUCE_INPUT_RECORDS) for part, tasks in partitions.items()}
     if step.outline.parts > _LISTED_PARTITIONS:
         every = [sizes.get(part, 0) for part in range(step.outline.parts)]
         largest, known = max(sizes, key=sizes.__getitem__), sorted(sizes.values())
@@ -184,7 +184,7 @@ def _partitions(step: StepHistory) -> Html:
     rows = (
         [
             str(part),
-            f"{count(tasks, counters.REDUCE_INPUT_GROUPS):,}",
+            f"{counter_total(tasks, counters.REDUCE_INPUT_GROUPS):,}",
             f"{sizes[part]:,}",
             charts.bar(sizes[part] / max(*sizes.values(), 1)),
         ]
@@ -196,7 +196,8 @@ def _partitions(step: StepHistory) -> Html:
 
 
 def _hottest(step: StepHistory) -> Html | None:
-    if step.outline.combiner:  # What reaches the reducer then says more about the tasks than the keys.
+    # After a combiner, a key has one value for each task, which says little. So the mapper's pairs are used.
+    if step.outline.combiner:
         total, unit = step.count(counters.MAP_OUTPUT_RECORDS), "Pairs, about"
         keys = [(pairs, key) for pairs, key in step.commonest(_LISTED_KEYS) if pairs >= total / 100]
         note, if_flat = ", sampled before combining", "No key has much more than 1% of the pairs."

@@ -1,4 +1,4 @@
-"""--trace: the way that the data went through each step, as a textbook draws it."""
+"""--trace: draw how the data went through each step, as a textbook does."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from mapmill.model import counters, events
 from mapmill.model.events import Mapped, Observations, Sample, StageOutline, TaskFinished
 from mapmill.model.messages import counted, printable
 from mapmill.report.drawing import Drawing, Row
-from mapmill.report.history import History, StepHistory, count, seen
+from mapmill.report.history import History, StepHistory, counter_total, observations_of
 
-#: A box shows everything up to this many records, pairs or keys. Past that, a taste serves better.
+#: A box shows everything up to this many records, pairs or keys. Beyond that, it shows a preview.
 _WHOLE_UP_TO = 50
-_TASTE_SECTIONS, _TASTE_ROWS, _TASTE_OF_EACH = 3, 9, 6
+_PREVIEW_SECTIONS, _PREVIEW_ROWS, _PREVIEW_ITEMS_PER_ROW = 3, 9, 6
 _WIDTH = 100
 _SamplesOf = Callable[[Observations], Sequence[Sample | str]]
 
@@ -89,7 +89,7 @@ class _StepDrawing:
 
     def _map(self) -> Iterator[str]:
         mappers = self._outline.mappers
-        if any(seen(task).records for task in self._step.tasks("map")):
+        if any(observations_of(task).records for task in self._step.tasks("map")):
             sections = self._by_task(attrgetter("records"), counters.MAP_INPUT_RECORDS)
             yield from self._box("INPUT", None, [], sections, "record", "task")
             yield from self._arrow(counters.MAP_INPUT_RECORDS, "record")
@@ -106,7 +106,7 @@ class _StepDrawing:
         if self._outline.reducer_is_aggregate and combiner.name == "Mean":
             notes.append("From here on, a value is (total, count).")
         sections = self._by_task(attrgetter("combined"), counters.COMBINE_OUTPUT_RECORDS)
-        # Its docstring is about reducing, and comes with the reducer if it is that too.
+        # If the combiner is also the reducer, its docstring is shown only in the reducer's box.
         stage = StageOutline(combiner.name) if combiner == self._outline.reducer else combiner
         yield from self._box("COMBINE", [stage], notes, sections, "pair", "task")
         yield from self._arrow(counters.COMBINE_OUTPUT_RECORDS, "pair")
@@ -135,17 +135,20 @@ class _StepDrawing:
 
     def _by_task(self, samples_of: _SamplesOf, counter: str) -> list[_Section]:
         tasks = self._step.tasks("map")
-        return [_Section(_task_title(task), samples_of(seen(task)), count([task], counter)) for task in tasks]
+        return [
+            _Section(_task_title(task), samples_of(observations_of(task)), counter_total([task], counter))
+            for task in tasks
+        ]
 
     def _by_partition(self, samples_of: _SamplesOf, counter: str) -> list[_Section]:
         sections = []
         for partition, tasks in self._step.partitions().items():
             samples: list[Sample | str] = []
             for task in tasks:
-                samples += samples_of(seen(task))
-                if len(samples_of(seen(task))) < count([task], counter):
-                    break  # The next task's samples would leave a gap.
-            sections.append(_Section(f"partition {partition}", samples, count(tasks, counter)))
+                samples += samples_of(observations_of(task))
+                if len(samples_of(observations_of(task))) < counter_total([task], counter):
+                    break  # This task has more than its samples, so the next task's would not follow on.
+            sections.append(_Section(f"partition {partition}", samples, counter_total(tasks, counter)))
         return sections
 
     def _box(
@@ -169,11 +172,11 @@ class _StepDrawing:
         drawing, total = self._drawing, sum(section.total for section in sections)
         is_whole = total <= _WHOLE_UP_TO
         shown = sections
-        if len(sections) > (2 * _TASTE_SECTIONS if is_whole else _TASTE_SECTIONS):
+        if len(sections) > (2 * _PREVIEW_SECTIONS if is_whole else _PREVIEW_SECTIONS):
             shown = [section for section in sections if section.samples][
-                : None if is_whole else _TASTE_SECTIONS
+                : None if is_whole else _PREVIEW_SECTIONS
             ]
-        most = None if is_whole else _TASTE_ROWS // max(len(shown), 1)
+        most = None if is_whole else _PREVIEW_ROWS // max(len(shown), 1)
         rows = [[_row(sample, is_whole) for sample in section.samples[:most]] for section in shown]
         column = drawing.column(row for section_rows in rows for row in section_rows)
         for section, section_rows in zip(shown, rows):
@@ -194,14 +197,14 @@ def _more(number: int, noun: str, after_some: bool) -> str:
 
 
 def _task_title(task: TaskFinished) -> str:
-    source = seen(task).source
+    source = observations_of(task).source
     return f"task {task.task}: {source}" if source else f"task {task.task}"
 
 
 def _row(sample: Sample | str, is_whole: bool) -> Row:
     if isinstance(sample, str):
         return Row(None, [sample])
-    words = sample.first[: None if is_whole else _TASTE_OF_EACH]
+    words = sample.first[: None if is_whole else _PREVIEW_ITEMS_PER_ROW]
     if len(words) < sample.total:
         words.append(f"... {sample.total - len(words):,} more")
     if isinstance(sample, Mapped):

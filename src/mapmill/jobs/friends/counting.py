@@ -1,6 +1,7 @@
-"""Number people, and count whom each user meets, in hash tables small enough for the processor's caches.
+"""Kernels that rank, look up and count people, in hash tables small enough for the processor's caches.
 
-Most forms fit 8 bytes. Such a form is its own number, which saves hashing and comparing text.
+People are first turned into integers. Most sort keys fit in 8 bytes, and such a key is used as the
+integer itself, which saves hashing and comparing text.
 """
 
 from __future__ import annotations
@@ -13,13 +14,13 @@ from mapmill.columns import Lists, Numbers, Text, concat, distinct, ranks, sort_
 from mapmill.kernels.intrinsics import load_bytes, mix, swap_bytes
 from mapmill.kernels.kernel import I64, U8, helper, kernel
 
-_FREE = -1  # A form starts with an ASCII character, so no number is negative.
-_RULED_OUT = -(2**62)
+_FREE = -1  # A sort key starts with an ASCII character, so no person's number is negative.
+_EXCLUDED = -(2**62)  # A count that starts here never becomes positive.
 
 
 @kernel
-def _load_forms(data: U8, starts: I64, ends: I64, numbers: I64) -> int:
-    """Each row's bytes as a number, in their order. It gives up, with 0, at a row that has more than 8."""
+def _load_keys(data: U8, starts: I64, ends: I64, numbers: I64) -> int:
+    """Read each row's bytes as a big-endian number. Returns 0 if some row has more than 8 bytes."""
     for row in range(len(starts)):
         if ends[row] - starts[row] > 8:
             return 0
@@ -28,9 +29,12 @@ def _load_forms(data: U8, starts: I64, ends: I64, numbers: I64) -> int:
 
 
 def numbered(*columns: Text) -> list[I64]:
-    """A number for each row, equal across the columns where forms are equal. Forms hold no NUL."""
-    numbers = [np.empty(len(forms), np.int64) for forms in columns]
-    if all(_load_forms(forms.data, forms.starts, forms.ends, out) for forms, out in zip(columns, numbers)):
+    """A number for each row, which is equal, in any of the columns, exactly where the sort keys are equal.
+
+    Padding a short key with zeros is safe, because no name contains a NUL.
+    """
+    numbers = [np.empty(len(keys), np.int64) for keys in columns]
+    if all(_load_keys(keys.data, keys.starts, keys.ends, out) for keys, out in zip(columns, numbers)):
         return numbers
     return np.split(distinct(concat(columns))[1], np.cumsum(list(map(len, columns[:-1]))))
 
@@ -41,7 +45,7 @@ def _table_for(people: int) -> I64:
 
 @helper
 def _clear(slots: I64, people: int) -> int:
-    """Make room for so many people, and return the mask that keeps a slot within it."""
+    """Empty a table that is large enough for so many people, and return its size less one, as a mask."""
     size = 8
     while size < 2 * people:
         size *= 2
@@ -70,15 +74,15 @@ def _find_distinct(people: I64, slots: I64, slot_codes: I64, codes: I64, first_r
     return found
 
 
-def ranked(forms: Text) -> tuple[Text, I64]:
-    """The distinct forms in order, and each row's place among them."""
-    people, codes, rows = np.empty((3, len(forms)), np.int64)
-    if _load_forms(forms.data, forms.starts, forms.ends, people):
+def ranked(keys: Text) -> tuple[Text, I64]:
+    """The distinct sort keys in order, and each row's rank among them."""
+    people, codes, rows = np.empty((3, len(keys)), np.int64)
+    if _load_keys(keys.data, keys.starts, keys.ends, people):
         slots = _table_for(len(people))
         rows = rows[: _find_distinct(people, slots, np.empty_like(slots), codes, rows)]
-        unique, order = forms.take(rows), people.take(rows).argsort()
+        unique, order = keys.take(rows), people.take(rows).argsort()
     else:
-        unique, codes = distinct(forms)
+        unique, codes = distinct(keys)
         order = sort_order(unique)
     return unique.take(order).pack(), ranks(order).take(codes)
 
@@ -102,7 +106,7 @@ def are_among(lists: Lists[Numbers], sets: Lists[Numbers]) -> Any:
 
 
 @kernel
-def _find_most_met(
+def _find_most_frequent(
     users: I64,
     offsets: I64,
     people: I64,
@@ -116,7 +120,7 @@ def _find_most_met(
     rows: I64,
     counts: I64,
 ) -> int:
-    """`totals` and `histogram` arrive as zeros and are left so."""
+    """`totals` and `histogram` must be all zeros, and are all zeros again afterwards."""
     kept = bounds[0] = 0
     for user in range(len(users)):
         first, last = known_offsets[user], known_offsets[user + 1]
@@ -124,13 +128,15 @@ def _find_most_met(
         for i in range(first, last + 1):
             person = known[i] if i < last else users[user]
             slot = _slot_of(slots, mask, person)
-            slots[slot], totals[slot] = person, _RULED_OUT
+            slots[slot], totals[slot] = person, _EXCLUDED
+        # Count each candidate. The first time that one is seen, note their row, and their slot in `counts`.
         found = kept
         for i in range(offsets[user], offsets[user + 1]):
             slot = _slot_of(slots, mask, people[i])
             slots[slot], rows[found], counts[found] = people[i], i, slot
             found += totals[slot] == 0
             totals[slot] += 1
+        # Find the least count that is still among the `wanted` highest.
         least = 1
         for i in range(kept, found):
             count = counts[i] = totals[counts[i]]
@@ -140,6 +146,7 @@ def _find_most_met(
         while least > 1 and ahead < wanted:
             least -= 1
             ahead += histogram[least]
+        # Keep only the candidates who reach it.
         for i in range(bounds[user], found):
             count = counts[kept] = counts[i]
             rows[kept] = rows[i]
@@ -152,16 +159,20 @@ def _find_most_met(
     return kept
 
 
-def most_met(
-    users: I64, met: Lists[Numbers], known: Lists[Numbers], wanted: int
+def most_frequent(
+    users: I64, candidates: Lists[Numbers], known: Lists[Numbers], wanted: int
 ) -> tuple[Lists[Numbers], I64]:
-    """For each user, the `wanted` strangers met most often and all who tie with the last, in no order.
+    """For each user, the `wanted` most frequent candidates, and all who tie with the last of them.
 
-    It gives each as a row of `met.items`, and how often they were met.
+    The user and the people in their `known` list are left out. Returns the chosen people as rows of
+    `candidates.items`, in no particular order, and how often each occurs.
     """
-    slots = _table_for((met.lengths() + known.lengths()).max() + 1)
+    slots = _table_for((candidates.lengths() + known.lengths()).max() + 1)
     totals, histogram = np.zeros((2, len(slots)), np.int64)
-    bounds, (rows, counts) = np.empty(len(users) + 1, np.int64), np.empty((2, len(met.items)), np.int64)
-    lists = met.offsets, met.items.array, known.offsets, known.items.array
-    kept = _find_most_met(users, *lists, wanted, slots, totals, histogram, bounds, rows, counts)
+    bounds, (rows, counts) = (
+        np.empty(len(users) + 1, np.int64),
+        np.empty((2, len(candidates.items)), np.int64),
+    )
+    lists = candidates.offsets, candidates.items.array, known.offsets, known.items.array
+    kept = _find_most_frequent(users, *lists, wanted, slots, totals, histogram, bounds, rows, counts)
     return Lists(bounds, Numbers(rows[:kept])), counts[:kept]

@@ -1,6 +1,7 @@
 """Friend lists and edge lists, as people type them and spreadsheets save them.
 
-Each reader has a function that defines what a line means. Lines that are plainly two fields skip it.
+`_user_and_friends` and `_edge` define what a line means. Most lines are simply two fields with one
+separator between them. A kernel finds those, so that only the other lines are parsed in Python.
 """
 
 from __future__ import annotations
@@ -14,15 +15,14 @@ import numpy as np
 
 from mapmill import BadRecordError
 from mapmill.columns import CharacterRuns, Column, Numbers, Text, concat
-from mapmill.jobs.friends.names import to_forms
-from mapmill.jobs.records import as_lines
+from mapmill.jobs.friends.sort_keys import to_sort_keys
+from mapmill.jobs.lines import as_lines
 
 _LIKE_COMMAS = "，、；;。"
-_IGNORED = (
-    '"“”\ufeff\u200b'  # Quotes are a spreadsheet's, around a cell with commas. The last two are unseen.
-)
-_TYPED = f"：{_LIKE_COMMAS}{_IGNORED}"
-_AS_MEANT = str.maketrans(f"：{_LIKE_COMMAS}", ":" + "," * len(_LIKE_COMMAS), _IGNORED)
+# Spreadsheets put quotes around a cell that has commas. The last two characters are invisible.
+_IGNORED = '"“”\ufeff\u200b'
+_NEEDS_CLEANING = f"：{_LIKE_COMMAS}{_IGNORED}"
+_TO_PLAIN_PUNCTUATION = str.maketrans(f"：{_LIKE_COMMAS}", ":" + "," * len(_LIKE_COMMAS), _IGNORED)
 # A list, tuple or set as a program prints it. A name in it may have brackets of its own.
 _LISTS = (rf"\{a}((?:[^\{a}\{z}]++|\{a}[^\{a}\{z}]*\{z})*)\{z}" for a, z in ("[]", "()", "{}"))
 _IN_BRACKETS = re.compile(rf"\s*(?:{'|'.join(_LISTS)}|set\(\))[\s,]*")
@@ -48,22 +48,23 @@ _HEADER = re.compile(
 
 
 def _fields_between(separators: str) -> CharacterRuns:
-    inside = re.compile(f"[^{separators}#%{_TYPED}]").match
+    inside = re.compile(f"[^{separators}#%{_NEEDS_CLEANING}]").match
     return CharacterRuns(lambda character: inside(character) and not character.isspace(), inside)
 
 
 _LIST_FIELDS, _EDGE_FIELDS = _fields_between(r":\t\[({'"), _fields_between(r"\s,:\[({")
 
 
-def _content(line: str) -> str:
-    line = line.translate(_AS_MEANT)
+def _cleaned(line: str) -> str:
+    """The line with plain punctuation, and without quotes or a comment."""
+    line = line.translate(_TO_PLAIN_PUNCTUATION)
     if line.lstrip().startswith("#") or _EXCEL_DELIMITER.fullmatch(line):
         return ""
     return _TRAILING_COMMENT.split(line, 1)[0]
 
 
 def _check_quotes(line: str) -> None:
-    """Quotes are dropped, so a name such as "Lee, Ann" would become two people."""
+    """Refuse a quoted name such as "Lee, Ann", which would become two people once its quotes are dropped."""
     if '"' in line:
         line = _SPREADSHEET_CELL.sub(lambda cell: cell[1].replace('""', '"'), line, count=1)
     elif "'" not in line and "“" not in line:
@@ -84,7 +85,7 @@ def _check_quotes(line: str) -> None:
 
 
 def _check_brackets(names: str, are_in_a_list: bool) -> None:
-    """Alone after a user, a name such as [deleted] would be read as a list of `deleted`."""
+    """Refuse a name such as [deleted]. As a user's only friend, it would be read as a list of `deleted`."""
     for name in names.split(","):
         if _UNCLOSED.fullmatch(name) or (not are_in_a_list and _IN_BRACKETS.fullmatch(name)):
             raise BadRecordError(
@@ -103,7 +104,7 @@ def _unbracketed(text: str) -> str | None:
 
 
 def _user_and_friends(typed: str, bracketed_names: bool) -> tuple[str, str] | None:
-    if _is_blank(line := _content(typed)):
+    if _is_blank(line := _cleaned(typed)):
         return None
     if not (parts := _USER_AND_FRIENDS.match(line)):
         raise BadRecordError(
@@ -115,7 +116,7 @@ def _user_and_friends(typed: str, bracketed_names: bool) -> tuple[str, str] | No
     if bracketed_names or not _HAS_BRACKET.search(line):
         return parts[1], parts[2]
     if parts[1].startswith("{") and "}" not in parts[1]:
-        raise BadRecordError("this starts a dict: take away its outer braces")
+        raise BadRecordError("this line starts a dict: remove its outer braces")
     if (listed := _unbracketed(parts[2])) is None:
         _check_brackets(f"{parts[1]},{parts[2]}", are_in_a_list=False)
         return parts[1], parts[2]
@@ -125,10 +126,10 @@ def _user_and_friends(typed: str, bracketed_names: bool) -> tuple[str, str] | No
 
 
 def _edge(line: str) -> tuple[str, str] | None:
-    if _is_blank(line := _content(line)) or line.lstrip().startswith("%"):
+    if _is_blank(line := _cleaned(line)) or line.lstrip().startswith("%"):
         return None
     line = _unbracketed(line) or line
-    # A comma or tab between the names leaves room for spaces inside them.
+    # If a comma or a tab separates the names, they may contain spaces.
     cells = [cell for cell in re.split("[,\t]", line) if cell.strip()]
     names = cells if len(cells) != 1 or "," in line else cells[0].split()
     if len(names) != 2 or ":" in line:
@@ -139,7 +140,7 @@ def _edge(line: str) -> tuple[str, str] | None:
 def _two_fields(
     lines: Text, fields: CharacterRuns, separators: bytes, parse: Callable[[str], tuple[str, str] | None]
 ) -> tuple[Text, Text]:
-    """The lines' first and second fields, in any order of lines."""
+    """Each line's two fields. The lines that needed `parse` come last."""
     found = fields.find(lines)
     rows = np.flatnonzero(found.lengths() == 2)
     left, right = (found.items.take(found.offsets.take(rows) + field) for field in (0, 1))
@@ -155,21 +156,23 @@ def _two_fields(
 
 @dataclass(frozen=True)
 class FriendReader:
+    """Reads the lines of a friend list or an edge list. A line that is ambiguous raises BadRecordError."""
+
     edges: bool
     bracketed_names: bool
 
-    def __call__(self, offsets: Column, values: Column) -> tuple[Text, Text]:
-        """(users, friends) as forms, a row for each mention. A user who lists nobody has an empty friend."""
+    def read(self, offsets: Column, values: Column) -> tuple[Text, Text]:
+        """A user and a friend in each row, as sort keys. A user who lists nobody has an empty friend."""
         lines = as_lines(values).composed()
         if isinstance(offsets, Numbers) and any(map(_HEADER.fullmatch, lines.filter(offsets.array == 0))):
-            raise BadRecordError("this is a header, not friends: use --skip-header, or put # before it")
+            raise BadRecordError("this line is a header: use --skip-header, or put # before it")
         if not isinstance(offsets, Numbers) and len(lines.rows_with_bytes(10, 10)):
             raise BadRecordError("this record has several lines: read friends in the text format")
         if self.edges:
-            left, right = map(to_forms, _two_fields(lines, _EDGE_FIELDS, b" \t,", _edge))
+            left, right = map(to_sort_keys, _two_fields(lines, _EDGE_FIELDS, b" \t,", _edge))
             return concat([left, right]), concat([right, left])
         users, lists = _two_fields(
             lines, _LIST_FIELDS, b":\t", partial(_user_and_friends, bracketed_names=self.bracketed_names)
         )
         friends = lists.split(",")
-        return to_forms(users).take(friends.parents()), to_forms(friends.items)
+        return to_sort_keys(users).take(friends.parents()), to_sort_keys(friends.items)

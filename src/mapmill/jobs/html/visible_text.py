@@ -7,7 +7,7 @@ _UNSEEN = (
     "audio, video, canvas, dialog:not([open]), math annotation, "
     '[hidden], [style*="display:none" i], [style*="display: none" i]'
 )
-# Every other element ends a word.
+# A word may continue through these elements. Any other element ends it.
 _INLINE = (
     "a, abbr, acronym, b, bdi, bdo, big, cite, code, data, del, dfn, em, font, i, ins, kbd, label, mark, "
     "nobr, ruby, s, samp, small, span, strike, strong, sub, sup, time, tt, u, var, wbr"
@@ -19,7 +19,7 @@ def visible_text(source: str) -> str:
     from selectolax.lexbor import LexborHTMLParser
 
     page = LexborHTMLParser(source)
-    for node in reversed(page.css(f":is({_UNSEEN}):not(html)")):  # Children go before their parents.
+    for node in reversed(page.css(f":is({_UNSEEN}):not(html)")):  # Remove children before their parents.
         node.decompose()
     for node in page.css(f":not({_INLINE}, html)"):
         node.insert_before("\n")

@@ -1,41 +1,23 @@
 """Search the index job's output in place: bisect its sorted parts, and rank the files by BM25.
 
-A search is over in less time than NumPy takes to import, so nothing here may need it.
+A whole search takes less time than importing NumPy would, so no module of this package may import it.
 """
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import math
-import mmap
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, filterfalse, repeat
-from operator import add
+from collections.abc import Callable, Iterable
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from mapmill import UsageError
 from mapmill.jobs.search.catalog import Catalog, unescape
+from mapmill.jobs.search.parts import Postings, read_postings
 from mapmill.jobs.search.query import Query, Term, Word, parse
-from mapmill.storage import block_checksums
 
-_K1, _B = 1.2, 0.75  # Lucene's.
-_COUNT = re.compile("-([0-9]+)[ \n]")
-
-
-class Postings(NamedTuple):
-    """The escaped names of the files that have a word, and its count in each.
-
-    They are lists because a query of one word, however common, then hashes nothing.
-    """
-
-    names: list[str]
-    counts: list[int]
-
-    def counts_in(self, names: list[str]) -> Iterable[int]:
-        return self.counts if names == self.names else map(dict(zip(*self)).get, names, repeat(0))
+_K1, _B = 1.2, 0.75  # The parameters of BM25, as Lucene sets them.
 
 
 class Hit(NamedTuple):
@@ -66,12 +48,15 @@ class Index:
         return list(map(Hit, *self.rank(query, top)))
 
     def rank(self, query: str, top: int | None = None) -> tuple[list[str], list[float]]:
-        """The same as two lists, which are sooner made when there are many."""
+        """The same result as a list of paths and a list of scores, which is faster for many hits."""
         if top is not None and top < 1:
             raise UsageError(f"top must be 1 or more, not {top}")
-        if not self.catalog.is_current():  # It was built again: the new parts need their own catalog.
+        if not self.catalog.is_current():  # The index was rebuilt, so its catalog must be read again.
             self._open()
-        parsed, postings_of = parse(query, self.catalog.words), functools.cache(self._postings)
+        parsed, postings_of = (
+            parse(query, self.catalog.words),
+            functools.cache(functools.partial(read_postings, self._parts)),
+        )
         try:
             names = _matching(parsed, postings_of)
             scores = self._scores(names, map(postings_of, parsed.wanted_words()))
@@ -85,11 +70,6 @@ class Index:
         paths = [unescape(name) if "%" in name else name for name in names]
         return list(map(paths.__getitem__, order)), list(map(scores.__getitem__, order))
 
-    def _postings(self, word: Word) -> Postings:
-        """All the words that start with a prefix count as one."""
-        lines = (line for path in self._parts for line in _lines_for(path, word))
-        return _added(map(_parsed, lines))
-
     def _scores(self, names: list[str], words: Iterable[Postings]) -> list[float]:
         catalog, scores = self.catalog, [0.0] * len(names)
         base, slope = _K1 * (1 - _B), _K1 * _B / (catalog.mean_length or 1)
@@ -101,25 +81,8 @@ class Index:
         return scores
 
 
-def _parsed(line: bytes) -> Postings:
-    fields = _COUNT.split(line.decode())
-    if fields.pop():
-        raise ValueError("a line does not end with a count")
-    return Postings(fields[::2], list(map(int, fields[1::2])))
-
-
-def _added(lines: Iterator[Postings]) -> Postings:
-    first = next(lines, Postings([], []))
-    if (second := next(lines, None)) is None:
-        return first
-    totals = dict(zip(*first))
-    for names, counts in chain([second], lines):
-        totals.update(zip(names, map(add, counts, map(totals.get, names, repeat(0)))))
-    return Postings(list(totals), list(totals.values()))
-
-
 def _matching(query: Query, postings_of: Callable[[Word], Postings]) -> list[str]:
-    """Sorted. Postings are in order already, so keeping it leaves the sort little to do."""
+    """The matching files' names, sorted. The postings' order is kept, so the sort is quick."""
 
     def in_all(groups: Iterable[list[str]]) -> list[str]:
         return functools.reduce(lambda a, b: list(filter(set(a).__contains__, b)), sorted(groups, key=len))
@@ -130,41 +93,6 @@ def _matching(query: Query, postings_of: Callable[[Word], Postings]) -> list[str
 
     names = in_all(map(having, query.required))
     return sorted(filterfalse(set(having(query.excluded)).__contains__, names) if query.excluded else names)
-
-
-def _lines_for(path: str, word: Word) -> Iterator[bytes]:
-    """The postings on each line of a part whose word matches."""
-    wanted = word.text.encode(errors="surrogatepass")
-    with contextlib.ExitStack() as stack:
-        file = stack.enter_context(open(path, "rb"))
-        if not os.fstat(file.fileno()).st_size:
-            block_checksums.check(path, b"", 0, 0)
-            return
-        part = stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        if part[-1:] != b"\n":
-            raise ValueError("not whole lines")
-        start, high = 0, len(part)
-        while start < high:  # Both are always where a line starts.
-            middle = part.rfind(b"\n", 0, (start + high) // 2) + 1
-            tab, end = _tab_and_end(part, middle)
-            start, high = (end + 1, high) if part[middle:tab] < wanted else (start, middle)
-        before, end = part.rfind(b"\n", 0, max(start - 1, 0)) + 1, start - 1
-        while start < len(part):
-            tab, end = _tab_and_end(part, start)
-            if not (part[start:tab].startswith(wanted) if word.is_prefix else part[start:tab] == wanted):
-                break
-            yield part[tab + 1 : end + 1]
-            start = end + 1
-        # If the lines on both sides are whole too, no damage elsewhere can have hidden a match.
-        block_checksums.check(path, part, before, end + 1)
-
-
-def _tab_and_end(part: mmap.mmap, start: int) -> tuple[int, int]:
-    """A pattern's words may hold tabs, and postings never do, so it is the line's last tab."""
-    end = part.find(b"\n", start)
-    if (tab := part.rfind(b"\t", start, end)) < 0:
-        raise ValueError("not a line of an index")
-    return tab, end
 
 
 def search(index: str | os.PathLike[str], query: str, top: int | None = None) -> list[Hit]:

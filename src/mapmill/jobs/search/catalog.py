@@ -1,7 +1,7 @@
 """The side file that makes an index searchable: its word settings, and its files' names and lengths.
 
 Version 1 has three lines: a JSON object, the escaped names, and each one's number of words.
-The last two are apart and plain because a search has no time to parse 100,000 entries.
+The last two are not JSON, because parsing 100,000 entries would take longer than the search.
 """
 
 from __future__ import annotations
@@ -61,6 +61,8 @@ def _stamp(path: str) -> tuple[int, ...]:
 
 
 class Catalog:
+    """An index's side file, read and checked. A missing or damaged one raises UsageError."""
+
     def __init__(self, folder: str) -> None:
         self._path = path = os.path.join(folder, FILE_NAME)
         try:
@@ -73,7 +75,7 @@ class Catalog:
             if "://" in folder:
                 raise UsageError("an index is searched on this machine: copy its folder here first") from None
             raise UsageError(
-                f"{folder} is no index: {problem}. Make one with mapmill index, in its text format"
+                f"{folder} is not an index: {problem}. Make one with mapmill index, in its text format"
             ) from None
         except OSError as error:
             raise UsageError(f"cannot read {path}: {error.strerror}") from None
@@ -84,7 +86,7 @@ class Catalog:
 
     def _parse(self, file: BinaryIO, folder: str) -> None:
         first = file.readline()
-        header = json.loads(first)  # Of a later version, nothing else may be assumed.
+        header = json.loads(first)  # A later version may change everything but this line.
         if header["version"] != VERSION:
             raise UsageError(
                 f"{folder} is an index of version {header['version']}, and this mapmill reads version "

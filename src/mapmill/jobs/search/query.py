@@ -56,7 +56,7 @@ def parse(text: str, words: Words) -> Query:
             else:
                 required.append([term])
         previous = match[0]
-    # A term that is cut into nothing, such as a stop word, says nothing.
+    # A term that has no indexed words, such as a stop word, is dropped.
     required = [terms for choices in required if (terms := list(filter(None, choices)))]
     if not required:
         raise UsageError(
@@ -78,11 +78,11 @@ def _check_operators(terms: list[str]) -> None:
         if term.startswith("(") and "OR" in terms:
             raise UsageError("a query has no brackets: `a b OR c` means a, and also b or c")
         if term in ("-", "*", "-*") or term.startswith("--"):
-            raise UsageError(f'{term} is no word or option; to look for it, write "{term}"')
+            raise UsageError(f'{term} is neither a word nor an option; to look for it, write "{term}"')
 
 
 def _check_lookalikes(term: str, parts: list[str]) -> None:
-    """Cutting the term into words would drop such a mark, and the search would be another one."""
+    """Refuse a mark that looks like an operator if tokenizing would drop it, and so change the query."""
     for pattern, advice in _LOOKALIKES.items():
         if (mark := re.search(pattern, term)) and not any(mark[0] in part for part in parts):
             raise UsageError(f'{advice}; to look for {term} as it is, write "{term}"')
@@ -97,7 +97,8 @@ def _term(match: re.Match[str], words: Words) -> Term:
     parts = words.split(text)
     if bare:
         _check_lookalikes(bare, parts)
-    # A pattern may need a word's surroundings, and neither it nor a segmenter knows the start of a word.
+    # A pattern or a segmenter cannot recognize a prefix, and a pattern may need the text around a word.
+    # The term is then taken as it was typed.
     if words.pattern is not None or words.tokens == "chinese":
         parts = [text] if is_prefix or (words.pattern is not None and not parts) else parts
     if len(parts) > 1 and len(text.split()) > 1:

@@ -1,6 +1,7 @@
 """What a word is, for word count, index and search alike.
 
-This is the definition, in plain Python, which search can import at once. `cutting` does the same to columns.
+This module is the definition, in plain Python, so that search can use it without importing NumPy.
+`tokenizing` gives the same words for whole columns of lines.
 """
 
 from __future__ import annotations
@@ -34,7 +35,10 @@ RUNS = {"letters": _or_mark(str.isalpha), "words": _or_mark(str.isalnum)}
 
 @dataclass(frozen=True)
 class Words:
-    """Text is lower-cased if asked, composed (NFC), cut, and rid of stop words, in that order.
+    """The settings that decide which words a text has.
+
+    A line is lower-cased if `lower` is set, normalized to NFC, and cut into words.
+    Stop words are then dropped.
 
     >>> Words("letters", lower=True, stop_words=["the"]).cut("The mill's wheel")
     ['mill', 's', 'wheel']
@@ -54,20 +58,21 @@ class Words:
         if self.pattern is not None:
             if self.tokens != Words.tokens:
                 raise UsageError("give tokens or a pattern, not both")
-            if named := _POSIX_CLASS.search(self.pattern):  # `re` would read it as some letters and a "]".
+            # `re` would read [[:alpha:]] as one of a few letters, followed by a "]".
+            if named := _POSIX_CLASS.search(self.pattern):
                 raise UsageError(
                     f"Python's patterns have no {named[1]}: write \\w, \\d or a range such as a-z"
                 )
             try:
                 re.compile(self.pattern)
             except (re.error, OverflowError) as error:
-                raise UsageError(f"the pattern {self.pattern} is no regular expression: {error}") from None
+                raise UsageError(f"the pattern {self.pattern} is not a regular expression: {error}") from None
         if self.tokens == "chinese" and not importlib.util.find_spec("rjieba"):
             raise UsageError('Chinese words need a segmenter: pip install "mapmill[chinese]"')
         if isinstance(self.stop_words, str | os.PathLike):
             raise UsageError("stop_words takes a list of words; read_stop_words(path) gives one")
         entries = map(self.normalized, self.stop_words)
-        if self.tokens in RUNS:  # The text's "don't" is two words, so the list's must be too.
+        if self.tokens in RUNS:  # In the text, "don't" becomes two words, so it must in the list too.
             entries = map(self.normalized, (word for entry in entries for word in self.split(entry)))
         object.__setattr__(self, "stop_words", tuple(sorted(set(entries))))
 
@@ -108,14 +113,17 @@ def _runs(
 
 
 def _segments(line: str) -> Iterator[tuple[int, int]]:
-    """The segmenter's words, less spaces and punctuation."""
+    """Where the segmenter's words lie. Segments with no letter or digit are left out."""
     import rjieba
 
     return ((start, end) for word, start, end in rjieba.tokenize(line) if any(map(str.isalnum, word)))
 
 
 def read_stop_words(path: str | os.PathLike[str]) -> list[str]:
-    """The words of a UTF-8 file, between spaces, commas or line ends. `#` starts a comment, unless alone."""
+    """The words of a UTF-8 file, which are separated by spaces, commas or line ends.
+
+    `#` starts a comment, unless it is alone on its line.
+    """
     try:
         with open(path, encoding="utf-8-sig") as file:
             entries = _COMMENT.sub("", file.read()).split()
@@ -123,5 +131,5 @@ def read_stop_words(path: str | os.PathLike[str]) -> list[str]:
         raise InputError(f"cannot read the stop words in {os.fspath(path)}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{os.fspath(path)} is not UTF-8 text: save the stop words as UTF-8") from None
-    # An entry also stands as written, since lists hold punctuation too.
+    # Each entry is also kept uncut, because a comma may itself be a stop word.
     return [*entries, *(word for entry in entries for word in re.findall('[^,;"，；、]+', entry))]

@@ -1,4 +1,4 @@
-"""The words of whole columns of lines: the same that `Words.cut` gives for each line."""
+"""Tokenize whole columns of lines. The words are the same that `Words.cut` gives for each line."""
 
 from __future__ import annotations
 
@@ -11,17 +11,21 @@ import numpy as np
 
 from mapmill import Mapper
 from mapmill.columns import Bytes, CharacterRuns, Column, Lists, Text, concat, cut_by_size, distinct, lowered
-from mapmill.jobs.records import as_lines
+from mapmill.jobs.lines import as_lines
 from mapmill.jobs.words import RUNS, Words
 
 _RUNS = {tokens: functools.cache(functools.partial(CharacterRuns, *roles)) for tokens, roles in RUNS.items()}
 _letters_and_digits = functools.cache(functools.partial(CharacterRuns, str.isalnum, str.isalnum))
-_SEGMENTED_AT_ONCE = 1 << 15  # Bytes. Few calls, whose many strings still fit the processor's cache.
+# Enough bytes that calls of the segmenter are few, while its strings still fit the processor's cache.
+_SEGMENTED_AT_ONCE = 1 << 15
 _FEW_CORES = 3
 
 
 def _segments(lines: Text) -> Lists[Text]:
-    """The segmenter gets many lines at once: no segment spans a line end, and together they are the text."""
+    """Segment many lines in one call.
+
+    No segment spans a line end, and the segments add up to the text. So their lengths tell where they lie.
+    """
     import rjieba
 
     if not len(lines):
@@ -35,7 +39,7 @@ def _segments(lines: Text) -> Lists[Text]:
 
 
 def _needs_process(words: Words) -> bool:
-    """Where Python does the lesser part of the work, a few threads seldom wait for each other."""
+    """Whether the work holds the GIL so much that threads would wait for each other."""
     has_many_cores = (os.cpu_count() or 1) > _FEW_CORES
     if words.pattern is None:
         return words.tokens == "chinese" and has_many_cores
@@ -46,12 +50,14 @@ def _needs_process(words: Words) -> bool:
 
 
 class WordMapper(Mapper):
+    """The base of the mappers of word count and index. It cuts lines into words as `words` says."""
+
     independent_records = True
 
     def __init__(self, words: Words) -> None:
         self.words = words
         self.needs_process = _needs_process(words)
-        # The engine takes care over a step that holds a pattern, which may backtrack.
+        # A pattern may backtrack for long. The engine keeps Ctrl-C working for a mapper that holds one.
         self._pattern = None if words.pattern is None else re.compile(words.pattern)
 
     def split(self, values: Column) -> Lists[Text]:
@@ -59,7 +65,8 @@ class WordMapper(Mapper):
         words, lines = self.words, as_lines(values)
         lines = (lowered(lines) if words.lower else lines).composed()
         if self._pattern:
-            from mapmill.jobs.words.by_pattern import find_matches  # Other jobs do not compile its kernel.
+            # Imported here, so that jobs without a pattern need not compile the matcher's kernel.
+            from mapmill.jobs.words.by_pattern import find_matches
 
             return find_matches(lines, self._pattern)
         if words.tokens in _RUNS:
@@ -76,6 +83,6 @@ class WordMapper(Mapper):
         return Text.from_list(list(self.words.stop_words)).pack()
 
     def are_wanted(self, words: Text) -> Any:
-        """For each word, whether it is no stop word."""
+        """For each word, True unless it is a stop word."""
         count = len(self._stop_words)
         return distinct(concat([self._stop_words, words]))[1][count:] >= count

@@ -1,7 +1,8 @@
-"""Inverted index: word<TAB>a.html-4 b.html-4.
+"""The mapper and the reducer of the index job.
 
-Files go through the shuffle as their ranks among the sorted names, and become text only at the end.
-Their lengths go as the postings of the empty word, from which the reducer writes the catalog.
+In the shuffle, a file is a number: its rank among the sorted names. Only the reducer writes the names.
+Each file's length in words travels as its count of the empty word. The reducer that gets that key
+writes the catalog.
 """
 
 from __future__ import annotations
@@ -14,24 +15,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapmill import Job, Reducer
+from mapmill import Reducer
 from mapmill.columns import Column, Lists, Numbers, Text, distinct, join_lists, runs
-from mapmill.formats import TextInput
-from mapmill.jobs.html.input import PageInput
-from mapmill.jobs.records import Batches, for_rows_like, has_columns, table
 from mapmill.jobs.search import catalog
+from mapmill.jobs.tables import Batches, table
 from mapmill.jobs.words import Words
 from mapmill.jobs.words.tokenizing import WordMapper
-from mapmill.storage import block_checksums
 
-# A posting is one integer: the file's rank, below 2**27, above these many bits of count.
+# A posting is one integer. Its low 36 bits hold the count, and the 27 bits above them the file's rank.
 _COUNT_BITS = 36
 _COUNT = (1 << _COUNT_BITS) - 1
 
 
 class _Documents(NamedTuple):
-    names: Text  # Sorted, then escaped.
-    ranks: np.ndarray  # Of each input file, among the names.
+    #: The files' names, sorted and then escaped.
+    names: Text
+    #: For each input file, the place of its name in `names`.
+    ranks: np.ndarray
 
 
 @functools.lru_cache(maxsize=1)
@@ -42,8 +42,8 @@ def _documents(input_names: Sequence[str], as_table: bool) -> _Documents:
 
 
 def _as_seen_from(index_folder: str | None, folder: str) -> str:
-    """Relative, so that the two can move together, and a shared index does not tell where its owner lives."""
-    with contextlib.suppress(ValueError):  # It is on another drive.
+    """A relative path lets an index move with its input, and keeps the owner's home folder private."""
+    with contextlib.suppress(ValueError):  # On Windows, no relative path leads to another drive.
         if index_folder:
             return os.path.relpath(os.path.realpath(folder), index_folder).replace(os.sep, "/")
     return folder
@@ -58,7 +58,7 @@ class Postings(WordMapper):
 
     def setup(self) -> Batches:
         self._ranks = _documents(self.context.input_names, self._as_table).ranks
-        yield from self._lengths(np.zeros(1, np.int64))  # An index with no words has a catalog too.
+        yield from self._lengths(np.zeros(1, np.int64))  # Even an index with no words needs a catalog.
 
     def value_for_trace(self, value: int) -> tuple[str, int]:
         return _documents(self.context.input_names, self._as_table).names[
@@ -80,7 +80,7 @@ class Postings(WordMapper):
             codes, word_bounds = codes.take(kept), np.searchsorted(kept, word_bounds)
         lengths = np.diff(word_bounds)
         bits = (len(files) - 1).bit_length()
-        narrow: Any = np.int32 if len(words) << bits < 2**31 else np.int64  # Sorts twice as fast.
+        narrow: Any = np.int32 if len(words) << bits < 2**31 else np.int64  # int32 sorts twice as fast.
         mentions = codes.astype(narrow) << bits | np.repeat(np.arange(len(files), dtype=narrow), lengths)
         mentions.sort()
         bounds = runs(mentions)
@@ -135,16 +135,3 @@ class PostingLists(Reducer):
             catalog.ATTACHMENT,
             catalog.encode(self._words, by_name, context.reducers, places, context.encoding),
         )
-
-
-def index(words: Words | None = None, *, output_format: Any = None) -> Job:
-    """In a format with columns, each posting is a row. Only the text format can be searched."""
-    words, as_table = words or Words(), has_columns(output_format)
-    return Job(
-        Postings(words, as_table),
-        reducer=PostingLists(words, as_table),
-        input_format=PageInput() if words.html else TextInput(key="file"),
-        output_format=for_rows_like(output_format, word="", file="", count=0),
-        name="index",
-        conf={block_checksums.SETTING: "true"},
-    )

@@ -17,7 +17,7 @@ from mapmill.report.page import OPENING, render
 
 
 class Report:
-    """A listener that writes one self-contained HTML page. A path that will not do is refused at once."""
+    """A listener that writes one self-contained HTML page. It checks its path when it is created."""
 
     observes = events.Detail.FIGURES
 
@@ -44,15 +44,16 @@ class Report:
         except MapmillError as error:
             if isinstance(event, events.JobFinished):
                 raise OutputError(f"the job finished, but mapmill {error}") from None
-            print(f"mapmill: {error}", file=sys.stderr)  # The job's own error matters more.
+            print(f"mapmill: {error}", file=sys.stderr)  # Raising would hide the job's own error.
 
     def _check(self) -> None:
+        """Raise unless the page can be written without destroying a file of the user's."""
         if not self._path.exists():
             tempfile.TemporaryFile(dir=self._path.parent).close()
             return
         with self._path.open("r+b") as file:
             start = file.read(len(OPENING))
-        # Inputs are often pages too, and `--report *.html` is an easy slip.
+        # Inputs are often web pages, and `--report *.html` would name one of them by mistake.
         if start not in (b"", OPENING.encode()):
             raise OutputExistsError(f"will not overwrite {self._label}: it is not a mapmill report")
 
