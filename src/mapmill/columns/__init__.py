@@ -7,7 +7,8 @@
 """
 
 from mapmill.columns.base import Column, Nulls, Numbers
-from mapmill.columns.building import column, concat, cut_by_size
+from mapmill.columns.building import concat, cut_by_size
+from mapmill.columns.converting import column
 from mapmill.columns.nested import Dicts, Lists, Tuples
 from mapmill.columns.objects import Objects
 from mapmill.columns.ops.characters import CharacterRuns, lowered

@@ -24,7 +24,8 @@ class UnwritableError(ValueError):
 @functools.lru_cache(maxsize=256)
 def is_array(kind: type) -> bool:
     library = kind.__module__.partition(".")[0]
-    if issubclass(kind, np.ndarray):  # A subclass with a text of its own may carry more, such as a unit.
+    # A subclass that defines its own text may hold more than its items, such as a unit.
+    if issubclass(kind, np.ndarray):
         return library == "numpy" or kind.__str__ is np.ndarray.__str__
     if library == "pyarrow":
         return hasattr(kind, "to_pylist") and not hasattr(kind, "schema")

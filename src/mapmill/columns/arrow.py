@@ -1,4 +1,4 @@
-"""Columns to and from Arrow arrays, sharing their buffers. No type is ever inferred."""
+"""Make columns from Arrow arrays, sharing their buffers. Types come from Arrow and are never inferred."""
 
 from __future__ import annotations
 
@@ -11,43 +11,20 @@ import pyarrow as pa
 from mapmill.columns.arrow_times import from_times
 from mapmill.columns.base import Column, Nulls, Numbers
 from mapmill.columns.building import concat, from_list
-from mapmill.columns.nested import Dicts, Lists, Tuples
-from mapmill.columns.strings import Bytes, Strings, Text
+from mapmill.columns.nested import Dicts, Lists, Tuples, tuple_field_names
+from mapmill.columns.strings import Bytes, Text
 
-#: Makes a column of an array of dates, times or durations that has no nulls.
+#: A function that makes a column from an array of dates, times or durations without nulls.
 Times = Callable[[Any], Column]
 _WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
-def _positions(count: int) -> list[str]:
-    return [str(i) for i in range(count)]
-
-
-def to_arrow(values: Column) -> Any:
-    match values:
-        case Nulls():
-            return pa.nulls(len(values))
-        case Numbers() if values.kind is not bool:
-            kind = pa.from_numpy_dtype(values.array.dtype)
-            return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values.array)])
-        case Numbers():
-            bits = np.packbits(values.array, bitorder="little")
-            return pa.Array.from_buffers(pa.bool_(), len(values), [None, pa.py_buffer(bits)])
-        case Strings():
-            data, offsets = values.contiguous()
-            kind = pa.large_string() if isinstance(values, Text) else pa.large_binary()
-            return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
-        case Tuples():
-            return to_arrow(Dicts(_positions(len(values.fields)), values))
-        case Dicts():
-            return pa.StructArray.from_arrays(list(map(to_arrow, values.rows.fields)), values.names)
-        case Lists():
-            return pa.LargeListArray.from_arrays(to_arrow(Numbers(values.offsets)), to_arrow(values.items))
-    raise TypeError("these values share no Arrow type; use to_list()")
-
-
 def from_arrow(array: Any, times: Times = from_times) -> Column:
-    """Structs are dicts, or tuples if their fields are named 0, 1, ... Rarer types go through Python."""
+    """Convert an array to a column.
+
+    Structs become dicts, or tuples if their fields are named 0, 1 and so on. Rarer types are converted
+    through Python objects.
+    """
     if isinstance(array, pa.ChunkedArray):
         whole: Column = concat([from_arrow(chunk, times) for chunk in array.chunks])
         return whole
@@ -57,7 +34,8 @@ def from_arrow(array: Any, times: Times = from_times) -> Column:
     if isinstance(kind, pa.BaseExtensionType):
         if kind.extension_name.startswith("arrow."):
             return from_list(array.to_pylist())
-        return from_arrow(array.storage, times)  # pandas' types are known only where it has been imported.
+        # Arrow knows pandas' extension types only after pandas was imported, so always read the storage.
+        return from_arrow(array.storage, times)
     if kind in _WITHOUT_VIEWS:  # Arrow cannot drop the nulls of views.
         return from_arrow(array.cast(_WITHOUT_VIEWS[kind]), times)
     nested = _nested(array, times)
@@ -69,7 +47,7 @@ def from_arrow(array: Any, times: Times = from_times) -> Column:
 
 
 def _numbers(array: Any) -> Any:
-    """The array has no nulls. Its `to_numpy` would import pandas if that is installed, which takes 45 MiB."""
+    """View an array without nulls as NumPy. `to_numpy` is avoided: it imports pandas, which takes 45 MiB."""
     kind, data = array.type, array.buffers()[1]
     if pa.types.is_boolean(kind):
         bits = np.unpackbits(
@@ -81,12 +59,12 @@ def _numbers(array: Any) -> Any:
 
 
 def _nested(array: Any, times: Times) -> Column | None:
-    """None unless the array holds structs, lists or maps. What its null rows become has no meaning."""
+    """Convert structs, lists or maps, and return None for other types. Null rows get arbitrary values."""
     kind, types = array.type, pa.types
     if types.is_struct(kind) and kind.num_fields:
         names = [field.name for field in kind]
         rows = Tuples(*(from_arrow(field, times) for field in array.flatten()))
-        return rows if names == _positions(len(names)) else Dicts(names, rows)
+        return rows if names == tuple_field_names(len(names)) else Dicts(names, rows)
     if types.is_list_view(kind) or types.is_large_list_view(kind):
         lengths = array.value_lengths().fill_null(0).to_numpy()
         return Lists.from_lengths(lengths, from_arrow(array.flatten(), times))
@@ -98,12 +76,12 @@ def _nested(array: Any, times: Times) -> Column | None:
         return None
     items = array.values[offsets[0] : offsets[-1]]
     if types.is_map(kind):  # Its items are (key, value).
-        items = pa.StructArray.from_arrays(items.flatten(), _positions(2))
+        items = pa.StructArray.from_arrays(items.flatten(), tuple_field_names(2))
     return Lists(offsets - offsets[0] if offsets[0] else offsets, from_arrow(items, times))
 
 
 def _flat(array: Any, times: Times) -> Column:
-    """The array has no nulls."""
+    """Convert an array that is not nested and has no nulls."""
     kind, types = array.type, pa.types
     if types.is_dictionary(kind):
         return from_arrow(array.dictionary, times).take(_numbers(array.indices).astype(np.int64))

@@ -1,7 +1,8 @@
 """Arrow's dates, times and durations as Python's own, whatever libraries are installed.
 
 PyArrow's conversion gives pandas' types if it finds pandas, and otherwise fails or drops nanoseconds.
-Invariant: no value is rounded without the user's word, and one that a job never uses cannot fail it.
+Invariant: no value is rounded unless the user asks for it. A value that Python cannot hold fails the job
+only if the job uses it.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ NANOSECOND_CHOICES = "keep", "drop", "int"
 _EPOCH = datetime.datetime(1970, 1, 1)
 _EPOCH_IN_UTC = _EPOCH.replace(tzinfo=datetime.UTC)
 _MICROSECONDS = {"s": 10**6, "ms": 1000, "us": 1, "ns": 1, "day": 86_400 * 10**6}
-# What does not depend on the digits after the microseconds.
+# These attributes do not depend on the digits after the microseconds.
 _COARSE = {
     *("year", "month", "day", "hour", "minute", "second", "days", "seconds", "tzinfo", "tzname", "utcoffset"),
     *("date", "weekday", "isoweekday", "isocalendar", "strftime", "timetuple"),
@@ -29,18 +30,19 @@ _COARSE = {
 
 
 class UnusableTimeError(Exception):
-    """No ValueError or TypeError, which a mapper may catch to pass over bad records."""
+    """This is deliberately no ValueError or TypeError, because mappers catch those to skip bad records."""
 
 
 class _StandIn:
-    """A value that Python's type cannot hold. It raises where the real one would be needed."""
+    """Stands in for a value that Python's type cannot hold, and raises when the real value is needed."""
 
     __slots__ = ("_kind",)
     _kind: type
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return self._kind  # Otherwise a mapper that asks `isinstance` would silently pass it over.
+        # Pretend to be the real type. Otherwise a mapper that checks `isinstance` would skip it silently.
+        return self._kind
 
     def refuse(self, *_: Any) -> NoReturn:
         raise NotImplementedError
@@ -58,7 +60,7 @@ class _StandIn:
 
 
 class OutOfRangeTime(_StandIn):
-    """Such as a date before the year 1, or a database's `infinity`."""
+    """A time outside Python's range, such as a date before the year 1 or a database's `infinity`."""
 
     __slots__ = ("_description",)
 
@@ -79,7 +81,7 @@ class OutOfRangeTime(_StandIn):
 
 @functools.total_ordering
 class NanosecondTime(_StandIn):
-    """It prints and compares exactly, and tells its parts down to the second."""
+    """A time with nanoseconds. It prints and compares exactly, and has its parts down to the second."""
 
     __slots__ = "_floor", "_nanoseconds"
 
@@ -137,7 +139,7 @@ def counts_of(array: Any) -> I64:
 
 
 def from_times(array: Any, nanoseconds: str = "keep", rest: I64 | None = None) -> Column:
-    """The array has no nulls. If it counts microseconds, `rest` may give the nanoseconds after them."""
+    """Convert an array without nulls. If it counts microseconds, `rest` may hold the extra nanoseconds."""
     family, unit = re.findall(r"[a-z]+", str(array.type))[:2]  # Such as timestamp[ns, tz=UTC].
     counts = counts_of(array)
     if unit == "ns":

@@ -13,7 +13,11 @@ from mapmill.kernels.kernel import I64
 
 
 class Column(ABC):
-    """An immutable sequence of Python values, held in arrays. Values come back with their types."""
+    """An immutable sequence of Python values, held in arrays.
+
+    Every value comes back with the type that it went in with: an int never becomes a float, nor a tuple a
+    list. The shuffle, the formats and batch steps all exchange their data as columns.
+    """
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -28,7 +32,7 @@ class Column(ABC):
 
     @abstractmethod
     def pack(self) -> Self:
-        """The same rows in memory of their own, which keeps nothing larger alive."""
+        """Copy the rows into memory of their own, so that they keep no larger buffer alive."""
 
     @abstractmethod
     def to_list(self) -> list[Any]: ...
@@ -49,13 +53,12 @@ class Column(ABC):
 
     @property
     def kind(self) -> object:
-        """Equal for columns that have one layout."""
+        """Describes the layout. Columns with equal kinds can be joined by their class's `concat`."""
         return type(self)
 
     def to_arrow(self) -> Any:
-        from mapmill.columns.arrow import to_arrow
-
-        return to_arrow(self)
+        """The rows as an Arrow array, which shares this column's buffers where it can."""
+        raise TypeError("these values share no Arrow type; use to_list()")
 
     def __arrow_array__(self, type: Any = None) -> Any:
         return self.to_arrow()
@@ -109,7 +112,7 @@ def own(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def narrowed(array: I64) -> NDArray[Any]:
-    """The integers in the smallest type that holds them. Pickled so, sorted runs take half the disk."""
+    """Convert integers to the smallest type that holds them. This halves the size of runs on disk."""
     magnitude = max(int(array.max(initial=0)), ~int(array.min(initial=0)))
     return array.astype(np.min_scalar_type(~magnitude), copy=False)
 
@@ -122,7 +125,7 @@ def offsets_of(lengths: NDArray[Any]) -> I64:
 
 
 def replacing(length: int, rows: I64) -> I64:
-    """What to take from a column with a patch after it, so that the patch stands in for `rows`."""
+    """The rows to take from concat([column, patch]) so that the patch replaces the column's `rows`."""
     order = np.arange(length)
     order[rows] = np.arange(length, length + len(rows))
     return order
@@ -161,6 +164,13 @@ class Numbers(Column):
         values: list[Any] = self.array.tolist()
         return values
 
+    def to_arrow(self) -> Any:
+        import pyarrow as pa
+
+        data = np.packbits(self.array, bitorder="little") if self.kind is bool else self.array
+        kind = pa.from_numpy_dtype(self.array.dtype)
+        return pa.Array.from_buffers(kind, len(self), [None, pa.py_buffer(data)])
+
     def sizes(self) -> I64:
         return np.full(len(self), self.array.itemsize)
 
@@ -178,7 +188,7 @@ class Numbers(Column):
 
 
 class Nulls(Column):
-    """None, so many times."""
+    """A column in which every row is None."""
 
     def __init__(self, length: int) -> None:
         self._length = length
@@ -198,8 +208,14 @@ class Nulls(Column):
     def to_list(self) -> list[Any]:
         return [None] * self._length
 
+    def to_arrow(self) -> Any:
+        import pyarrow as pa
+
+        return pa.nulls(len(self))
+
     def sizes(self) -> I64:
-        return np.full(len(self), 8)  # What a row costs once listed, so that batches stay bounded.
+        # Count the 8 bytes that a row takes in a Python list, so that batches have a bounded length.
+        return np.full(len(self), 8)
 
     @property
     def nbytes(self) -> int:

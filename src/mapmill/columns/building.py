@@ -1,4 +1,4 @@
-"""Make columns from lists, arrays and other columns, without ever changing a value's type."""
+"""Make columns from lists and from other columns, without ever changing a value's type."""
 
 from __future__ import annotations
 
@@ -21,26 +21,8 @@ _MOST_FIELDS = 64
 _are_atoms = ATOMS.issuperset
 
 
-def column(values: Any) -> Column:
-    """A column from a column, an Arrow array, a NumPy array or a list."""
-    if isinstance(values, Column):
-        return values
-    if isinstance(values, np.ndarray):
-        if values.dtype.kind in "mM":  # tolist() gives bare integers for nanoseconds.
-            return from_list(list(values))
-        fits = values.dtype.kind in "bif" or (values.dtype.kind == "u" and values.itemsize < 8)
-        return Numbers(values) if fits and values.ndim == 1 else from_list(values.tolist())
-    if type(values).__module__.startswith("pyarrow"):
-        from mapmill.columns.arrow import from_arrow
-
-        return from_arrow(values)
-    if isinstance(values, list | tuple | range):
-        return from_list(values)
-    raise TypeError(f"expected a column, an array or a list, not {type(values).__name__}")
-
-
 def detached(values: Column) -> Column:
-    """The same rows, in arrays that whoever made the column cannot fill again."""
+    """Copy the column's number arrays, because the step that yielded them may fill them again."""
     if isinstance(values, Numbers):
         return Numbers(values.array.copy())
     if isinstance(values, Tuples):
@@ -53,11 +35,14 @@ def detached(values: Column) -> Column:
 
 
 def from_list(values: Sequence[Any], only_type: type | None = None) -> Column:
-    """`only_type` saves a pass over the values, for a caller that knows they all have it."""
+    """Make the most specific column that holds the values.
+
+    A caller that knows that all values have one type can pass it as `only_type`, which saves a pass.
+    """
     kinds = {only_type} if only_type else set(map(type, values))
     if kinds <= {type(None)}:
         return Nulls(len(values))
-    # A lone surrogate or a very large integer makes objects of the whole column.
+    # If one value is a lone surrogate or a very large integer, the whole column is pickled instead.
     with contextlib.suppress(UnicodeEncodeError, OverflowError):
         if kinds == {str}:
             return Text.from_list(values)
@@ -70,7 +55,10 @@ def from_list(values: Sequence[Any], only_type: type | None = None) -> Column:
 
 
 def _by_field(values: Sequence[Any], kind: type) -> Column | None:
-    """Containers of one shape, as a column for each field. Only tuples may nest: they cannot loop."""
+    """Store containers of one shape as a column for each field, or return None if their shapes differ.
+
+    Only tuples may be nested, because a list or a dict could contain itself.
+    """
     if kind is list:
         items = _of_atoms(list(chain.from_iterable(values)))
         return None if items is None else Lists.from_lengths(np.fromiter(map(len, values), np.int64), items)
@@ -90,7 +78,7 @@ def _by_field(values: Sequence[Any], kind: type) -> Column | None:
 
 
 def _plain_tuple(value: tuple[Any, ...]) -> tuple[Any, ...]:
-    """A named tuple's own __len__, __iter__ or __getitem__ may mean something else than its fields."""
+    """A named tuple's fields. Its class may override __len__, __iter__ or __getitem__, so skip those."""
     return tuple(tuple.__iter__(value))
 
 
@@ -107,8 +95,11 @@ def _of_atoms(values: Sequence[Any]) -> Column | None:
 
 
 def snapshot(value: Any) -> Any:
-    """The value as it is now, for `from_list`: itself if it cannot change, else a copy or a pickle."""
-    kind: type = type(value)  # Each pair of an interpreted step may come here, so calls are few.
+    """Capture a yielded value for `from_list`, so that later changes to it do not reach the output.
+
+    An immutable value is returned as it is. Any other is copied or pickled.
+    """
+    kind: type = type(value)  # This runs for every yielded pair, so it makes as few calls as possible.
     if kind is tuple:
         if _are_atoms(map(type, value)) or _is_plain(value):
             return value
@@ -158,7 +149,7 @@ def concat(parts: Sequence[Column]) -> Any:
 
 
 def cut_by_size(sizes: I64, limit: int) -> Iterator[tuple[int, int]]:
-    """Consecutive (start, stop) ranges of rows, each about `limit` in total size, or one row."""
+    """Cut rows into consecutive (start, stop) ranges of about `limit` bytes, and at least one row each."""
     if not len(sizes):
         return iter(())
     totals = np.cumsum(sizes)

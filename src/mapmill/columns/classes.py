@@ -1,7 +1,8 @@
-"""Which class a stored value comes back as.
+"""Decide which class a stored value comes back as.
 
-Every use of a step has its own copies of the user's classes. A copy bears its original's token, so
-a value that a mapper made comes back as an instance of the reducer's copy, or of the caller's class.
+Every use of a step gets its own copies of the user's classes, and all copies of a class carry the same
+token. A stored value names its class by that token. So a value that a mapper made comes back as an instance
+of the reducer's copy of the class, or of the original class in the calling program.
 """
 
 from __future__ import annotations
@@ -16,16 +17,17 @@ _current: ContextVar[Mapping[str, type] | None] = ContextVar("classes", default=
 
 
 def token_of(definition: Any) -> str:
-    """The same for all copies of a class. Any other class or function has one of its own."""
+    """The token that all copies of a class share. A class or function that is no copy has a unique one."""
     return str(vars(definition).get(TOKEN) or f"{definition.__qualname__}@{id(definition):x}")
 
 
 def current(token: str) -> type | None:
+    """The running step's copy of the class with this token, if it has one."""
     return (_current.get() or {}).get(token)
 
 
 def current_by_name(name: str) -> type | None:
-    """By "module:qualname", with which a copy's token starts."""
+    """Like `current`, but by "module:qualname", which is how the token of a copied class starts."""
     return next(
         (kind for token, kind in (_current.get() or {}).items() if token.startswith(f"{name}#")), None
     )

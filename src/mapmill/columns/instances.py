@@ -29,7 +29,7 @@ def is_named_tuple(kind: type) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def is_just_its_dict(kind: type) -> bool:
-    """Whether pickle would make an instance from nothing but its class and its __dict__."""
+    """Whether an instance is fully described by its class and its __dict__, with no pickling hooks."""
     return kind.__dictoffset__ != 0 and all(
         base.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
         and vars(base).keys().isdisjoint(_PICKLING_HOOKS)

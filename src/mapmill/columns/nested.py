@@ -8,11 +8,16 @@ from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 
-from mapmill.columns.base import Column, narrowed, offsets_of, own, row_numbers
+from mapmill.columns.base import Column, Numbers, narrowed, offsets_of, own, row_numbers
 from mapmill.columns.ops.copying import expand_ranges, repeat_rows, total_length
 from mapmill.kernels.kernel import I64
 
 Items = TypeVar("Items", bound=Column, covariant=True)
+
+
+def tuple_field_names(count: int) -> list[str]:
+    """Arrow has no tuples, so a tuple becomes a struct whose fields are named 0, 1 and so on."""
+    return [str(i) for i in range(count)]
 
 
 class Tuples(Column):
@@ -42,6 +47,9 @@ class Tuples(Column):
     def to_list(self) -> list[tuple[Any, ...]]:
         return list(zip(*(field.to_list() for field in self.fields)))
 
+    def to_arrow(self) -> Any:
+        return Dicts(tuple_field_names(len(self.fields)), self).to_arrow()
+
     def sizes(self) -> I64:
         sizes: I64 = np.sum([field.sizes() for field in self.fields], axis=0)
         return sizes
@@ -56,7 +64,7 @@ class Tuples(Column):
 
 
 class Dicts(Column):
-    """Dicts with the same keys, `names`, as a column for each."""
+    """Dicts that all have the keys `names`, stored as one column for each key."""
 
     def __init__(self, names: Sequence[str], rows: Tuples) -> None:
         if len(set(names)) != len(rows.fields):
@@ -84,6 +92,11 @@ class Dicts(Column):
 
     def to_list(self) -> list[dict[str, Any]]:
         return list(map(dict, map(zip, repeat(self.names), self.rows.to_list())))
+
+    def to_arrow(self) -> Any:
+        import pyarrow as pa
+
+        return pa.StructArray.from_arrays([field.to_arrow() for field in self.rows.fields], self.names)
 
     def sizes(self) -> I64:
         return self.rows.sizes()
@@ -171,6 +184,11 @@ class Lists(Column, Generic[Items]):
     def to_list(self) -> list[list[Any]]:
         items = self.items.to_list()
         return [items[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+    def to_arrow(self) -> Any:
+        import pyarrow as pa
+
+        return pa.LargeListArray.from_arrays(Numbers(self.offsets).to_arrow(), self.items.to_arrow())
 
     def sizes(self) -> I64:
         return np.diff(offsets_of(self.items.sizes()).take(self.offsets)) + 8

@@ -1,7 +1,8 @@
 """The column for values that no other column holds: each one pickled.
 
 A class written in a script or notebook cannot be imported by another process, and its definition
-is too large to repeat in every pickle. Pickles name it by a token; the column carries it once.
+is too large to repeat in every pickle. So pickles name the class by a token, and the column holds the
+definition once.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ _known: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 
 
 class Frozen(NamedTuple):
-    """A value as it was at one moment."""
+    """A pickled value, with the classes and functions that the pickle refers to by token."""
 
     pickled: bytes
     definitions: Definitions

@@ -14,7 +14,7 @@ from mapmill.columns.ops.copying import join_rows, pack_rows, spans_fit, total_l
 from mapmill.columns.ops.scanning import count_bytes, find_fields, find_lines, find_rows_with, find_words
 from mapmill.kernels.kernel import I64, U8
 
-_FEW_ROWS = 32  # Up to here, a Python loop is done before a kernel is called.
+_FEW_ROWS = 32  # For this many rows or fewer, a Python loop is faster than calling a kernel.
 
 
 def as_array(data: str | bytes) -> U8:
@@ -31,7 +31,8 @@ class Strings(Column):
     _total_length: int | None = None
 
     def __init__(self, data: U8, starts: I64, ends: I64, offsets: I64 | None = None) -> None:
-        if len(starts) != len(ends) or not spans_fit(starts, ends, len(data)):  # Kernels rely on it.
+        # Kernels do not check bounds, so every span is checked here.
+        if len(starts) != len(ends) or not spans_fit(starts, ends, len(data)):
             raise ValueError("each row must lie within the data, and must not end before it starts")
         self.data, self.starts, self.ends, self.offsets = data, starts, ends, offsets
 
@@ -57,7 +58,7 @@ class Strings(Column):
     @classmethod
     def repeat(cls, value: str | bytes, times: int) -> Self:
         data = as_array(value)
-        padded = np.concatenate([data, np.zeros(64, np.uint8)])  # Room for the kernels' wide loads.
+        padded = np.concatenate([data, np.zeros(64, np.uint8)])  # Kernels load 64 bytes at a time.
         return cls.of_spans(padded, np.zeros(times, np.int64), np.full(times, len(data)))
 
     @classmethod
@@ -112,6 +113,13 @@ class Strings(Column):
             return self.pack().contiguous()
         first = self.offsets[0]
         return self.data[first : self.offsets[-1]], self.offsets - first if first else self.offsets
+
+    def to_arrow(self) -> Any:
+        import pyarrow as pa
+
+        data, offsets = self.contiguous()
+        kind = pa.large_string() if isinstance(self, Text) else pa.large_binary()
+        return pa.Array.from_buffers(kind, len(self), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
 
     def lengths(self) -> I64:
         """Each row's length in bytes."""
@@ -179,12 +187,14 @@ class Strings(Column):
 
 
 class Bytes(Strings):
+    """Rows of bytes."""
+
     def to_list(self) -> list[bytes]:
         return self.encoded_rows()
 
 
 class Text(Strings):
-    """Rows of str, held as valid UTF-8, whose byte order is the order of str."""
+    """Rows of str, held as valid UTF-8. Sorting these bytes gives the same order as sorting the strings."""
 
     @classmethod
     def from_list(cls, values: Sequence[str]) -> Text:
@@ -215,7 +225,7 @@ class Text(Strings):
 
     def composed(self) -> Text:
         """Each row in Unicode's form NFC, where a letter and its accent are one character."""
-        first_affected_lead = 0xCC  # Nothing below U+0300 changes.
+        first_affected_lead = 0xCC  # NFC changes no character below U+0300, whose first byte this is.
         if self.data.max(initial=0) < first_affected_lead:
             return self
         rows = self.rows_with_bytes(first_affected_lead, 0xFF)

@@ -1,7 +1,8 @@
-"""The ready reducers.
+"""The built-in aggregates: reducers such as Sum and Max that start their work on the map side.
 
-Each one's `reduce` is its definition, and `reduce_batch` a faster way for common columns. They
-combine only what comes out the same in any grouping, so floats are added once, in input order.
+Each aggregate's `reduce` defines its result, and `reduce_batch` computes the same result faster for common
+columns. The map side combines values only when grouping cannot change the result. Float addition is not
+associative, so floats are added once, in input order, on the reduce side.
 """
 
 from __future__ import annotations
@@ -26,24 +27,30 @@ from mapmill.shuffle.ordering import VALUE_ORDER, Ordering, sort_within
 
 
 class Aggregate(Reducer):
-    """A reducer that starts its work on the map side. It reduces states, which `create` makes."""
+    """A reducer whose work can start on the map side.
+
+    `create` turns each mapped value into a state, such as (total, count) for a mean. The map side may
+    shrink a key's states by `folds` or `merge`, and `reduce` receives whatever states remain. The result is
+    the same however the states were grouped on the way.
+    """
 
     independent_keys = True
-    #: How integer states are folded into one: an operation, or one for each field of a tuple.
+    #: The operation that folds integer states into one. Tuple states have an operation for each field.
     folds: tuple[int, ...] = ()
-    #: Whether its states are values like the mapper's, so that it may be any reducer's combiner.
+    #: Whether it may be the combiner of any reducer. That needs states that look like the mapper's values.
     combines_for_others = False
 
     def create(self, values: Column) -> Column:
+        """Turn the mapper's values into states."""
         return values
 
     def merge(self, groups: Lists[Any]) -> Lists[Any]:
-        """Fewer states that give the same result, for those that `folds` does not cover."""
+        """Return fewer states that give the same result. This is used for states that cannot be folded."""
         return groups
 
 
 def fold_integers(groups: Lists[Any], operation: int) -> Numbers | None:
-    """Each group's sum, least or greatest; None unless the items are integers and the result fits."""
+    """Each group's sum, minimum or maximum. Returns None for other items than integers, or on overflow."""
     items = groups.items
     if items.kind is not int or (operation == ADD and items.magnitude() * len(items) >= 2**63):
         return None
@@ -53,13 +60,14 @@ def fold_integers(groups: Lists[Any], operation: int) -> Numbers | None:
 
 
 def _add_up(values: Iterator[Any]) -> Any:
-    """Like sum(), with the integers added apart, since they may have been combined."""
+    """Like sum(), but integers are added separately, because the map side may already have added some."""
     whole = 0
 
     def others() -> Iterator[Any]:
         nonlocal whole
         for value in values:
-            if type(value) is int or isinstance(value, bool | np.bool_ | np.integer):  # NumPy's would wrap.
+            # NumPy's integers would overflow silently, so they are added as Python's.
+            if type(value) is int or isinstance(value, bool | np.bool_ | np.integer):
                 whole += int(value)
             else:
                 yield value
@@ -108,7 +116,7 @@ class Count(Sum):
 
 
 class Mean(Aggregate):
-    """Each key's total over its count."""
+    """The mean of each key's values."""
 
     folds = (ADD, ADD)
 
@@ -177,7 +185,7 @@ class Join(Aggregate):
         self.sep = sep
 
     def reduce(self, key: Any, values: Iterator[Any]) -> Iterable[tuple[Any, Any]]:
-        # Text that is not valid Unicode is for the output to refuse or replace.
+        # Invalid Unicode is passed through, so that the output format can refuse or replace it.
         separator, joined = self.sep.encode(), bytearray(field_bytes(next(values), "surrogatepass"))
         for value in values:
             joined += separator + field_bytes(value, "surrogatepass")
@@ -194,7 +202,7 @@ class Join(Aggregate):
 
 
 class Top(Aggregate):
-    """Each key's n largest values, in the order of keys, largest first, as a pair each."""
+    """Each key's n largest values, largest first, as one pair each. Values are compared as keys are."""
 
     def __init__(self, n: int) -> None:
         check_whole_number("Top's n", n, 1)

@@ -1,6 +1,6 @@
 """Gather pairs by key in memory, up to a limit, and hand them on as sorted groups.
 
-Invariant: a key's values keep their order, and the first of several equal keys stands for all.
+Invariant: a key's values keep their order. Of several equal keys, such as 1 and 1.0, the first is kept.
 """
 
 from __future__ import annotations
@@ -18,14 +18,14 @@ from mapmill.kernels.kernel import I64
 from mapmill.shuffle.aggregates import Aggregate
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.partition import order_by_partition
-from mapmill.shuffle.runs import Block
+from mapmill.shuffle.runs import RunBlock
 
 _NEUTRAL = {ADD: 0, LEAST: 2**63 - 1, GREATEST: -(2**63)}
 _BATCH_BYTES = 4 << 20
 
 
 class _Collected:
-    """Every value, beside its key's code."""
+    """Keeps every value, together with the number that the hash table gave its key."""
 
     def __init__(self) -> None:
         self._codes: list[I64] = []
@@ -40,7 +40,8 @@ class _Collected:
     def groups(self, key_order: I64) -> Lists[Any]:
         codes, self._codes = np.concatenate(self._codes), []
         values, self._values = concat(self._values), []
-        if values.kind is int and values.array.min() == values.array.max():  # A count's 1s need no moving.
+        # If all values are equal, as a count's ones are, they need no reordering.
+        if values.kind is int and values.array.min() == values.array.max():
             lengths = np.bincount(codes, minlength=len(key_order)).take(key_order)
             return Lists.from_lengths(lengths, values)
         order, offsets = order_by_code(ranks(key_order).take(codes), len(key_order))
@@ -49,7 +50,7 @@ class _Collected:
 
 
 class _Folded:
-    """For each key, one running integer per field of the values."""
+    """Keeps only a running total for each key: one integer for each field of the values."""
 
     def __init__(self, operations: tuple[int, ...]) -> None:
         self._operations = operations
@@ -62,7 +63,7 @@ class _Folded:
         return 8 * self._keys * len(self._totals)
 
     def reserve(self, values: Column) -> bool:
-        """Whether the values are integers that no total can overflow on."""
+        """Check that the values are integers, and that adding them cannot make any total overflow."""
         fields = _fields(values)
         if isinstance(values, Tuples) != (len(self._operations) > 1) or len(fields) != len(self._operations):
             return False
@@ -89,22 +90,27 @@ def _fields(values: Column) -> tuple[Any, ...]:
 
 
 class GroupBuffer:
-    """Calls `full` with sorted groups whenever it holds `limit` bytes, and on `flush`."""
+    """An in-memory buffer that groups pairs by key and never holds much more than `limit` bytes.
+
+    When it reaches the limit, and on `flush`, it passes its groups to `full` and starts again empty. The
+    groups are sorted by partition and then by key.
+    """
 
     def __init__(
         self,
-        full: Callable[[Block], None],
+        full: Callable[[RunBlock], None],
         limit: int,
         ordering: Ordering,
         aggregate: Aggregate | None = None,
         partition: Callable[[Column], I64] | None = None,
         sorts: bool = True,
     ) -> None:
-        """Without `sorts`, groups come in the order in which their keys were first seen."""
+        """If `sorts` is false, groups come in the order in which their keys were first seen."""
         self._sorts = sorts
         self._full, self._limit, self._ordering = full, limit, ordering
         self._aggregate, self._partition = aggregate, partition
-        # Two short cuts, each given up for good at the first batch that it does not fit.
+        # There are two fast paths: string keys need no encoding, and integer states are folded in place.
+        # Each is switched off for good by the first batch that does not qualify.
         self._keys_are_plain = not ordering.descending
         self._operations = aggregate.folds if aggregate else ()
         self._reset()
@@ -151,14 +157,14 @@ class GroupBuffer:
         if block := self.drain():
             self._full(block)
 
-    def drain(self) -> Block | None:
-        """Empty the buffer, and return its groups rather than hand them to `full`."""
+    def drain(self) -> RunBlock | None:
+        """Empty the buffer and return its groups, without calling `full`."""
         if not len(self._table):
             self._reset()
             return None
         encoded, values = self._table.strings(self._plain_kind), self._values
         keys = encoded if self._plain_kind else concat(self._first_keys)
-        self._reset()  # Frees the hash table before the sort needs room.
+        self._reset()  # Free the hash table now, because the sort needs the memory.
         order = sort_strings(encoded)[0] if self._sorts else np.arange(len(encoded))
         partitions = self._partition(keys) if self._partition else None
         if partitions is not None:
@@ -167,4 +173,4 @@ class GroupBuffer:
         groups = values.groups(order)
         if self._aggregate and isinstance(values, _Collected):
             groups = self._aggregate.merge(groups)
-        return Block(keys.take(order).pack(), groups, partitions)
+        return RunBlock(keys.take(order).pack(), groups, partitions)

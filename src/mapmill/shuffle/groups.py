@@ -1,4 +1,4 @@
-"""From merged blocks to what a reducer takes: whole groups, or a stream for one too large to hold."""
+"""Turn merged blocks into a reducer's input: whole groups, or a stream for a group too large to hold."""
 
 from __future__ import annotations
 
@@ -8,17 +8,22 @@ from itertools import chain
 
 from mapmill.columns import Column, Lists, concat, distinct, runs
 from mapmill.shuffle.ordering import Ordering
-from mapmill.shuffle.runs import Block, one_group
+from mapmill.shuffle.runs import RunBlock, one_group
 
 
 @dataclass(frozen=True)
 class LongGroup:
-    key: Column  # One row.
-    #: Read them before the next group is asked for; any left are skipped.
+    """One key whose values are too large for memory, and are therefore read in parts."""
+
+    key: Column  # This column has exactly one row.
+    #: Read the parts before asking for the next group. Parts that are still unread by then are skipped.
     parts: Iterator[Column]
 
 
-def whole_groups(blocks: Iterable[Block], ordering: Ordering, long_bytes: int) -> Iterator[Block | LongGroup]:
+def whole_groups(
+    blocks: Iterable[RunBlock], ordering: Ordering, long_bytes: int
+) -> Iterator[RunBlock | LongGroup]:
+    """Rejoin groups that continue across blocks. A group over `long_bytes` comes out as a LongGroup."""
     grouped = (_join_neighbours(block, ordering) for block in blocks)
     current = next(grouped, None)
 
@@ -52,12 +57,14 @@ def whole_groups(blocks: Iterable[Block], ordering: Ordering, long_bytes: int) -
                     pass
                 break
         else:
-            yield Block(key, one_group(concat(parts)))
+            yield RunBlock(key, one_group(concat(parts)))
 
 
-def _join_neighbours(block: Block, ordering: Ordering) -> Block:
-    """Under group_by, make one group of the keys that agree in their first fields."""
+def _join_neighbours(block: RunBlock, ordering: Ordering) -> RunBlock:
+    """With `group_by`, join neighbouring keys that agree in their first fields into one group."""
     if not ordering.group_by:
         return block
     bounds = runs(distinct(ordering.group_keys(block.keys))[1])
-    return Block(block.keys.take(bounds[:-1]), Lists(block.groups.offsets.take(bounds), block.groups.items))
+    return RunBlock(
+        block.keys.take(bounds[:-1]), Lists(block.groups.offsets.take(bounds), block.groups.items)
+    )

@@ -1,7 +1,7 @@
 """Merge sorted runs into one stream of sorted blocks.
 
 Invariant: equal keys come out in run order, so the result does not depend on which task finished first.
-Limit: a block or so of every run is in memory at once; `groups_to_merge` caps how many runs that is.
+Limit: about one block of every run is in memory at once, so `groups_to_merge` limits the number of runs.
 """
 
 from __future__ import annotations
@@ -16,15 +16,17 @@ from mapmill.columns.ops.grouping import ranks
 from mapmill.columns.ops.sorting import sort_strings
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.partition import order_by_partition
-from mapmill.shuffle.runs import Block, Position, Run, concat_blocks
+from mapmill.shuffle.runs import Position, Run, RunBlock, concat_blocks
 from mapmill.shuffle.spool import Disk, load
 
 Span = tuple[Position, Position]
 
 
 class _Cursor:
+    """The read position in one run: the blocks that are loaded, and those that are still on disk."""
+
     def __init__(self, run: Run, disk: Disk, ordering: Ordering, span: Span | None) -> None:
-        self.unread, self.blocks = deque(run), deque[Block]()
+        self.unread, self.blocks = deque(run), deque[RunBlock]()
         self._disk, self._ordering, self._span = disk, ordering, span
 
     def fill(self, quota: int) -> None:
@@ -35,13 +37,15 @@ class _Cursor:
                 room -= wanted[-1].size
             self.blocks += filter(len, map(self._clip, load(self._disk, [entry.ref for entry in wanted])))
 
-    def _clip(self, block: Block) -> Block:
+    def _clip(self, block: RunBlock) -> RunBlock:
         if self._span is None:
             return block
         start, stop = (self._rows_before(block, bound, bisect_left, of_group=True) for bound in self._span)
         return block.slice(start, stop)
 
-    def _rows_before(self, block: Block, bound: Position, bisect: Callable[..., int], of_group: bool) -> int:
+    def _rows_before(
+        self, block: RunBlock, bound: Position, bisect: Callable[..., int], of_group: bool
+    ) -> int:
         def position(row: int) -> Position:
             return block.position(row, self._ordering, of_group)
 
@@ -52,7 +56,8 @@ class _Cursor:
     def last(self) -> Position:
         return self.blocks[-1].position(len(self.blocks[-1]) - 1, self._ordering)
 
-    def take(self, bound: Position | None, inclusive: bool) -> Iterator[Block]:
+    def take(self, bound: Position | None, inclusive: bool) -> Iterator[RunBlock]:
+        """Remove and yield the loaded rows that lie before `bound`, or all of them if it is None."""
         bisect = bisect_right if inclusive else bisect_left
         while self.blocks:
             block = self.blocks.popleft()
@@ -66,13 +71,18 @@ class _Cursor:
 
 def merge_runs(
     runs: Sequence[Run], disk: Disk, ordering: Ordering, chunk_bytes: int, span: Span | None = None
-) -> Iterator[Block]:
-    """Blocks of distinct keys. A block's last key may continue in the next. `span` picks a range."""
+) -> Iterator[RunBlock]:
+    """Yield sorted blocks, each with distinct keys. A block's last key may continue in the next block.
+
+    If `span` is given, only that range of the sorted order is merged.
+    """
     cursors = [_Cursor(run, disk, ordering, span) for run in runs]
     while cursors := [cursor for cursor in cursors if cursor.unread or cursor.blocks]:
         for cursor in cursors:
             cursor.fill(max(chunk_bytes // len(cursors), 1))
-        # Nothing unread lies before `bound`. Runs after the limiting one must wait with a key equal to it.
+        # `bound` is the lowest key up to which an unfinished run is loaded, so every key before it is in
+        # memory. The run that sets the bound may have more values for that very key. Later runs therefore
+        # hold that key back, which keeps equal keys in run order.
         unfinished = [(cursor.last(), i) for i, cursor in enumerate(cursors) if cursor.unread]
         bound, limiting = min(unfinished) if unfinished else (None, 0)
         blocks = [block for i, cursor in enumerate(cursors) for block in cursor.take(bound, i <= limiting)]
@@ -80,7 +90,7 @@ def merge_runs(
             yield blocks[0] if len(blocks) == 1 else _regroup(blocks, ordering)
 
 
-def _regroup(blocks: Sequence[Block], ordering: Ordering) -> Block:
+def _regroup(blocks: Sequence[RunBlock], ordering: Ordering) -> RunBlock:
     block = concat_blocks(blocks)
     partitions = block.partitions
     if partitions is None or partitions.min() == partitions.max():
@@ -92,11 +102,14 @@ def _regroup(blocks: Sequence[Block], ordering: Ordering) -> Block:
         bounds = stretches(key_numbers.take(order), partitions.take(order))
     groups, firsts = block.groups.take(order), order.take(bounds[:-1])
     merged = Lists(groups.offsets.take(bounds), groups.items)
-    return Block(block.keys.take(firsts), merged, None if partitions is None else partitions.take(firsts))
+    return RunBlock(block.keys.take(firsts), merged, None if partitions is None else partitions.take(firsts))
 
 
 def groups_to_merge(runs: Sequence[Run], most: int, fan_in: int) -> list[Sequence[Run]]:
-    """The first runs, in groups as small and as few as will bring the number of all down to `most`."""
+    """Choose which runs to merge first, so that at most `most` runs remain.
+
+    The result is as few and as small groups of neighbouring runs as possible, none larger than `fan_in`.
+    """
     width = min(fan_in, -(-len(runs) // most))
     if width < 2:
         return []

@@ -22,11 +22,13 @@ from mapmill.columns.ops.sorting import sort_strings
 
 @dataclass(frozen=True)
 class Ordering:
-    #: True for the whole key, or a flag for each of a tuple's first fields.
+    """A step's sort order. It encodes keys as bytes that compare in that order."""
+
+    #: Either one flag for the whole key, or a flag for each of a tuple's first fields.
     descending: bool | tuple[bool, ...] = False
     #: Tuples that agree in this many first fields are one group.
     group_by: int | None = None
-    #: Whether lists may be sorted, as they may when values stand in for keys.
+    #: Whether lists can be sorted. They are allowed when sorting values, but never as keys.
     lists: bool = False
 
     def encode_one(self, key: Any) -> bytes:
@@ -46,7 +48,9 @@ class Ordering:
         return invert_keys(encoded) if self.descending else encoded
 
     def sortable(self, keys: Column) -> Strings:
-        """Bytes that order these keys among themselves. Plain strings need no encoding for that."""
+        """Bytes that sort as these keys do. Plain strings are not encoded, so compare only within one
+        result.
+        """
         return keys if isinstance(keys, Strings) and not self.descending else self.encode(keys)
 
     def group_key(self, key: Any) -> Any:

@@ -17,7 +17,7 @@ _LOW_32 = 0xFFFFFFFF
 
 
 def hash_keys(keys: Column) -> I64:
-    """32 bits for each key, the same for equal keys whichever kind of column holds them."""
+    """A 32-bit hash of each key. Equal keys have equal hashes, whichever kind of column holds them."""
     match keys:
         case Strings():
             return hash_strings(keys)
@@ -62,5 +62,5 @@ def hash_partitions(keys: Column, reducers: int) -> I64:
 
 
 def order_by_partition(partitions: I64, order: I64) -> I64:
-    """`order`, rearranged stably so that partitions come in turn."""
+    """Sort the rows in `order` by partition. Rows of one partition keep their order."""
     return order.take(order_by_code(partitions.take(order), int(partitions.max()) + 1)[0])

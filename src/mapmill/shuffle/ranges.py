@@ -1,4 +1,7 @@
-"""Cut the sorted order into ranges: to share one partition among cores, and for a total order."""
+"""Cut the sorted order into ranges.
+
+Ranges let several cores reduce one partition, and they give each part its keys under a total order.
+"""
 
 from __future__ import annotations
 
@@ -14,8 +17,8 @@ from mapmill.shuffle.merge import Span
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.runs import INDEXED_KEY_BYTES, Position, Run
 
-#: (scrambled hash, encoded key), lowest first. The lowest of the whole input are the same keys
-#: however it was cut into tasks, so parts do not depend on workers or memory.
+#: The (scrambled hash, encoded key) entries with the lowest hashes, lowest first. These are the same keys
+#: however the input was split, so the parts do not depend on the workers or on memory.
 KeySample = list[tuple[int, bytes]]
 
 
@@ -40,7 +43,7 @@ def merge_samples(samples: Iterable[KeySample], size: int) -> KeySample:
 
 
 def partition_spans(reducers: int, sample: KeySample | None) -> list[Span]:
-    """Each part's range: its own partition or, given a sample, an equal share of the distinct keys."""
+    """The range of each part: its own partition or, given a sample, an equal share of the distinct keys."""
     if sample is None:
         return list(pairwise((partition, b"") for partition in range(reducers + 1)))
     keys = sorted(key for _, key in sample) or [b""]
@@ -49,7 +52,7 @@ def partition_spans(reducers: int, sample: KeySample | None) -> list[Span]:
 
 
 class RangeCutter:
-    """Finds positions about `size` bytes apart, from the runs' indexes alone."""
+    """Cuts a range into pieces of about `size` bytes. It reads only the runs' indexes, never their data."""
 
     def __init__(self, runs: Sequence[Run], size: int) -> None:
         self._cuts: list[Position] = []

@@ -1,6 +1,6 @@
 """Sorted runs: keys in order of (partition, key), each with its values, cut into blocks.
 
-Invariant: a key whose values do not fit one block continues in the next, so blocks are bounded.
+Invariant: blocks have a bounded size. A key whose values do not fit in one block continues in the next.
 """
 
 from __future__ import annotations
@@ -25,10 +25,12 @@ INDEXED_KEY_BYTES = 128
 
 
 @dataclass(frozen=True)
-class Block:
+class RunBlock:
+    """Consecutive keys of a sorted run, each with its values. This is the unit that is stored and loaded."""
+
     keys: Column
     groups: Lists[Any]
-    #: None where every key is in partition 0.
+    #: Each key's partition, or None if all keys are in partition 0.
     partitions: I64 | None = None
 
     def __len__(self) -> int:
@@ -38,47 +40,49 @@ class Block:
     def nbytes(self) -> int:
         return self.keys.nbytes + self.groups.nbytes
 
-    def slice(self, start: int, stop: int) -> Block:
+    def slice(self, start: int, stop: int) -> RunBlock:
         if (start, stop) == (0, len(self)):
             return self
         partitions = None if self.partitions is None else self.partitions[start:stop]
-        return Block(self.keys.slice(start, stop), self.groups.slice(start, stop), partitions)
+        return RunBlock(self.keys.slice(start, stop), self.groups.slice(start, stop), partitions)
 
     def position(self, row: int, ordering: Ordering, of_group: bool = False) -> Position:
         key = self.keys.value_at(row)
         partition = 0 if self.partitions is None else int(self.partitions[row])
         return partition, ordering.encode_one(ordering.group_key(key) if of_group else key)
 
-    def cut(self, size: int) -> Iterator[Block]:
-        """Blocks of about `size` bytes. No key's values are parted."""
+    def cut(self, size: int) -> Iterator[RunBlock]:
+        """Cut into blocks of about `size` bytes, keeping all of a key's values together."""
         if self.nbytes <= size:
             yield self
             return
         for start, stop in cut_by_size(self.keys.sizes() + self.groups.sizes(), size):
             yield self.slice(start, stop)
 
-    def cut_values(self, size: int) -> Iterator[Block]:
-        """Blocks of about `size` bytes, a key with more than that being repeated."""
+    def cut_values(self, size: int) -> Iterator[RunBlock]:
+        """Cut into blocks of about `size` bytes. A key with more than that is repeated in several blocks."""
         for block in self.cut(size):
             if len(block) > 1 or block.nbytes <= size:
                 yield block
                 continue
             values = block.groups.items
             for start, stop in cut_by_size(values.sizes(), size):
-                yield Block(block.keys, one_group(values.slice(start, stop)), block.partitions)
+                yield RunBlock(block.keys, one_group(values.slice(start, stop)), block.partitions)
 
 
 def one_group(values: Column) -> Lists[Any]:
     return Lists(np.array([0, len(values)]), values)
 
 
-def concat_blocks(blocks: Sequence[Block]) -> Block:
+def concat_blocks(blocks: Sequence[RunBlock]) -> RunBlock:
     numbered = [block.partitions for block in blocks if block.partitions is not None]
     keys, groups = concat([block.keys for block in blocks]), concat([block.groups for block in blocks])
-    return Block(keys, groups, np.concatenate(numbered) if numbered else None)
+    return RunBlock(keys, groups, np.concatenate(numbered) if numbered else None)
 
 
 class BlockRef(NamedTuple):
+    """An entry in a run's index: where a block starts in the sorted order, and where it is kept."""
+
     #: The position of the block's first group, cut to INDEXED_KEY_BYTES.
     first: Position
     size: int
@@ -88,11 +92,12 @@ class BlockRef(NamedTuple):
 Run = list[BlockRef]
 
 
-def write_blocks(whole: Block, ordering: Ordering, spool: Spool, block_bytes: int) -> Run:
-    """Keep sorted groups as (part of) a run."""
+def write_blocks(whole: RunBlock, ordering: Ordering, spool: Spool, block_bytes: int) -> Run:
+    """Cut sorted groups into blocks, keep them in the spool, and return their index entries."""
     blocks = list(whole.cut_values(block_bytes))
     sizes = [block.nbytes for block in blocks]
-    refs = spool.keep(blocks, sum(sizes) + 16 * len(whole))  # Slices have offsets of their own.
+    # Each slice adds its own offsets, which take up to 16 bytes for a key.
+    refs = spool.keep(blocks, sum(sizes) + 16 * len(whole))
     firsts = (block.position(0, ordering, of_group=True) for block in blocks)
     return [
         BlockRef((p, key[:INDEXED_KEY_BYTES]), size, ref) for (p, key), size, ref in zip(firsts, sizes, refs)

@@ -1,4 +1,4 @@
-"""Where a task keeps what it made: in memory while the allowance lasts, otherwise in one scratch file."""
+"""Where a task keeps its results: in memory while the allowance lasts, and otherwise in a scratch file."""
 
 from __future__ import annotations
 
@@ -17,8 +17,10 @@ from mapmill.model.checksums import checksum
 
 
 class Disk(Protocol):
+    """The scratch files that a spool writes to and reads from."""
+
     def create(self, prefix: str) -> tuple[str, BinaryIO]:
-        """A new file, under a name that no other attempt uses."""
+        """Create a file under a name that no other attempt uses, and return the name and the open file."""
 
     def read(self, name: str, offset: int, size: int) -> bytes: ...
 
@@ -28,6 +30,8 @@ class Disk(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Stored:
+    """Refers to a pickled value in a scratch file."""
+
     file: str
     offset: int
     size: int
@@ -35,13 +39,14 @@ class Stored:
 
 
 class Held:
-    """A value in this process's memory."""
+    """Refers to a value in this process's memory."""
 
     def __init__(self, value: Any, lease: object) -> None:
         self.value, self._lease = value, lease
 
     def __repr__(self) -> str:
-        return f"Held({os.urandom(8).hex()})"  # No record of another run can match it.
+        # The text is random, so that it never matches a journal entry of an earlier job.
+        return f"Held({os.urandom(8).hex()})"
 
     def __reduce__(self) -> Any:
         return Held, (self.value, None)
@@ -55,14 +60,14 @@ class _Lease:
 
 
 class Allowance:
-    """The bytes that finished tasks may keep in memory, and until when."""
+    """The memory in which finished tasks may keep their results. After `deadline`, it grants no more."""
 
     def __init__(self, size: int, deadline: float) -> None:
         self._free, self._deadline = size, deadline
         self._lock = threading.RLock()
 
     def lease(self, size: int) -> object | None:
-        """A token that counts against the allowance for as long as it lives, or None."""
+        """Reserve `size` bytes for as long as the returned token lives. Returns None if they are refused."""
         with self._lock:
             if size > self._free or time.monotonic() > self._deadline:
                 return None
@@ -77,6 +82,11 @@ class Allowance:
 
 
 class Spool:
+    """Keeps one attempt's values and returns references to them, which `load` turns back into values.
+
+    Every value that goes to disk has a checksum, so damage is reported and never read as data.
+    """
+
     def __init__(self, disk: Disk, prefix: str, allowance: Allowance | None) -> None:
         self._disk, self._prefix, self._allowance = disk, prefix, allowance
         self._file: BinaryIO | None = None
@@ -84,7 +94,7 @@ class Spool:
         self.holds_memory = False
 
     def keep(self, values: Sequence[Any], size: int) -> list[Ref]:
-        """Keep values that share `size` bytes of memory, so all stay there or none does."""
+        """Keep values that take `size` bytes together. They share buffers, so all stay in memory or none."""
         if self._allowance and (lease := self._allowance.lease(size)):
             self.holds_memory = True
             return [Held(value, lease) for value in values]
@@ -99,7 +109,7 @@ class Spool:
         return Stored(self._name, self._size - len(data), len(data), checksum(data))
 
     def close(self) -> None:
-        """Make everything so far readable. A later value starts another file."""
+        """Make everything that was kept so far readable. A later value starts a new file."""
         if self._file is not None:
             file, self._file = self._file, None
             file.close()
@@ -111,7 +121,7 @@ def load(disk: Disk, refs: Sequence[Ref]) -> list[Any]:
 
 
 def read_checked(disk: Disk, refs: Sequence[Stored]) -> Iterator[memoryview]:
-    """The bytes of each, with one read for each stretch that lies together in a file."""
+    """Yield each reference's verified bytes. Values that lie next to each other are read in one call."""
     for stretch in _stretches(refs):
         name, start = stretch[0].file, stretch[0].offset
         data = memoryview(disk.read(name, start, sum(ref.size for ref in stretch)))

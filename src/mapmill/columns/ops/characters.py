@@ -1,6 +1,7 @@
-"""Operations that look at each character: runs of a class of characters, and lower case.
+"""Operations that look at each character: finding runs of a class of characters, and lower case.
 
-What a character is comes from Python, which is asked once about each page of 256 that turns up.
+Python decides each character's properties. They are kept in a table that is filled lazily, one page of 256
+code points at a time.
 """
 
 from __future__ import annotations
@@ -14,7 +15,8 @@ from mapmill.columns.strings import Text
 from mapmill.kernels.intrinsics import WINDOW, bytes_between, lowest_bit
 from mapmill.kernels.kernel import I64, U8, helper, kernel
 
-# A table starts with each page's place in it, or 0, or _ASKED. ASCII's page follows, and then the others.
+# A table starts with a directory that holds each page's position, or 0 if the page is missing, or _ASKED if
+# a kernel needs it. The ASCII page comes next, followed by the other pages.
 _ASKED = 1
 _PAGES = 0x110000 >> 8
 _STARTS, _CONTINUES = 1, 2
@@ -22,7 +24,7 @@ _STARTS, _CONTINUES = 1, 2
 
 @helper
 def _decode(data: U8, at: int) -> tuple[int, int]:
-    """The code point of the character of several bytes that starts here, and how many they are."""
+    """Decode the multi-byte character at `at`, and return its code point and its length in bytes."""
     lead, second = data[at] + 0, data[at + 1] & 63
     if lead < 0xE0:
         return (lead & 31) << 6 | second, 2
@@ -33,7 +35,7 @@ def _decode(data: U8, at: int) -> tuple[int, int]:
 
 @helper
 def _look_up(table: I64, code: int) -> int:
-    """The character's entry, or -1 after asking for its page."""
+    """Return the character's entry. If its page is missing, mark the page as needed and return -1."""
     page = table[code >> 8]
     if page <= _ASKED:
         table[code >> 8] = _ASKED
@@ -56,7 +58,8 @@ def _find_runs(data: U8, starts: I64, ends: I64, table: I64, firsts: I64, lasts:
                 code, width = _decode(data, at)
                 roles = _look_up(table, code)
                 is_complete &= roles >= 0
-            # Both edges are always written, and kept only by moving on, so there is no branch to guess.
+            # Both edges are written for every character, and an edge is kept by advancing its index. This
+            # avoids a branch that the processor would often mispredict.
             firsts[opened] = lasts[opened - inside] = at
             continues = inside & roles >> 1
             opens = roles & ~continues & 1
@@ -93,7 +96,7 @@ def _lower_wide(data: U8, starts: I64, ends: I64, table: I64, out: U8, irregular
 
 
 class _Table:
-    """A function of characters, for kernels to look up. Threads may share it: at worst they ask twice."""
+    """Caches a function of characters for kernels. Threads may share it; at worst a page is filled twice."""
 
     def __init__(self, function: Callable[[str], int]) -> None:
         self._function = function
@@ -131,7 +134,10 @@ class CharacterRuns:
 
 
 def _lower_in_place(character: str) -> int:
-    """The bytes of its lower case, or 0 if they differ in number or, for sigma, depend on what follows."""
+    """The lower case's bytes as an integer, or 0 if it cannot be replaced in place.
+
+    That is so when its length differs, and for sigma, whose lower case depends on what follows.
+    """
     encoded = character.lower().encode()
     fits = len(encoded) == len(character.encode()) and character != "Σ"
     return int.from_bytes(encoded, "little") if fits else 0

@@ -16,9 +16,11 @@ from mapmill.columns.strings import Bytes, Strings, Text
 
 
 def field_bytes(value: Any, errors: str = "strict") -> bytes:
-    """Tuples, lists and arrays as tab-separated fields, dates as ISO, bytes raw, None empty, the rest by str.
+    """A value as the text output shows it.
 
-    Raises UnwritableError for a value that `str` would not show whole.
+    Tuples, lists and arrays become tab-separated fields, dates are in ISO form, bytes are unchanged, None
+    is empty, and all else goes through `str`. Raises UnwritableError if `str` would leave part of the value
+    out.
     """
     if type(value) is str:
         return value.encode("utf-8", errors)
@@ -65,7 +67,10 @@ def join(*parts: Column, separator: str | bytes = "", suffix: str | bytes = "") 
 
 
 def join_lists(lists: Lists[Any], separator: str, *more: Column, between: str = "") -> Any:
-    """Each list's items as one text. `more` columns, a row per item, follow each after `between`."""
+    """Join each list's items into one text.
+
+    Each of the `more` columns has a row for every item, which is written after that item and `between`.
+    """
     items = join(lists.items, *more, separator=between, suffix=separator)
     data, offsets = items.contiguous()
     bounds = offsets.take(lists.offsets)

@@ -43,7 +43,7 @@ def fold_by_code(codes: I64, values: I64, operation: int, totals: I64) -> int:
 
 
 def order_by_code(codes: I64, count: int) -> tuple[I64, I64]:
-    """The rows in stable order of their codes, 0 to count - 1, and each code's bounds in that order."""
+    """Sort rows stably by codes from 0 to count - 1. Return the order and each code's bounds in it."""
     if len(codes) and not 0 <= codes.min() <= codes.max() < count:
         raise ValueError(f"codes must lie between 0 and {count - 1}")
     offsets, order = np.zeros(count + 2, np.int64), np.empty(len(codes), np.int64)
@@ -52,7 +52,10 @@ def order_by_code(codes: I64, count: int) -> tuple[I64, I64]:
 
 
 def distinct(values: Keys) -> tuple[Keys, I64]:
-    """The values that differ as keys do, in order of first appearance, and each row's place among them."""
+    """Return the distinct values in order of first appearance, and each row's index among them.
+
+    Values are compared as keys are, so 1 and 1.0 are the same.
+    """
     codes, first_rows = StringTable().add(sortable(values))
     return values.take(first_rows), codes
 
@@ -80,7 +83,10 @@ def group(keys: Keys, values: Column) -> tuple[Keys, Lists[Any]]:
 
 
 def runs(*arrays: Any) -> I64:
-    """The bounds of each stretch of rows over which no array changes."""
+    """The bounds of each stretch of rows over which no array changes, as in run-length encoding.
+
+    These have nothing to do with the shuffle's sorted runs.
+    """
     changes = np.zeros(len(arrays[0]) + 1, np.bool_)
     changes[0] = changes[-1] = True
     for array in (distinct(a)[1] if isinstance(a, Column) else a for a in arrays):

@@ -12,13 +12,13 @@ from mapmill.kernels.intrinsics import append_bytes, load_four_words, mix, prefe
 from mapmill.kernels.kernel import I64, U8, helper, kernel
 
 _SEEDS = 0x2D358DCCAA6C78A5, 0x4B33A62ED433D4A3, 0x4D5A2DA51DE1AA47, 0x589965CC75374CC3
-_AHEAD = 8  # Rows between the steps of a lookup, so that each finds its memory already fetched.
+_AHEAD = 8  # Memory is prefetched this many rows before each step of a lookup needs it.
 _CODE = (1 << 32) - 1
 
 
 @helper
 def _hash(data: U8, at: int, end: int) -> int:
-    """31 bits. Up to 32 bytes take no branch that depends on their length."""
+    """A 31-bit hash. Strings of up to 32 bytes are hashed without any branch on their length."""
     hashed = end - at
     while True:
         a, b, c, d = load_four_words(data, at, end - at)
@@ -41,7 +41,7 @@ def _intern(
     codes: I64,
     new_rows: I64,
 ) -> int:
-    """A slot is 31 bits of hash above code + 1. `codes` holds a row's hash until it is looked up."""
+    """A slot holds 31 bits of hash above code + 1. Until a row is looked up, `codes` holds its hash."""
     known, last_slot, lead = count, len(slots) - 1, 4 * _AHEAD
     for row in range(min(len(starts), lead)):
         codes[row] = _hash(data, starts[row], ends[row])
@@ -84,7 +84,9 @@ def _rehash(old: I64, slots: I64, shift: int) -> int:
 
 
 def grown(array: NDArray[Any], used: int, needed: int) -> NDArray[Any]:
-    """An array with room for `needed` entries and the same first `used`. Untouched room costs no memory."""
+    """Grow an array to `needed` entries, keeping the first `used`. Spare room takes no memory until
+    written.
+    """
     if needed <= len(array):
         return array
     larger = np.empty(max(needed, 4 * len(array)), array.dtype)
@@ -93,6 +95,8 @@ def grown(array: NDArray[Any], used: int, needed: int) -> NDArray[Any]:
 
 
 class StringTable:
+    """Gives each distinct string a code: 0 for the first that it sees, 1 for the next, and so on."""
+
     def __init__(self) -> None:
         self._count = 0
         self._bits = 1
@@ -108,7 +112,7 @@ class StringTable:
         return self._slots.nbytes + int(self._offsets[self._count]) + 8 * self._count
 
     def add(self, strings: Strings) -> tuple[I64, I64]:
-        """Each row's code, and the rows that brought a new string."""
+        """Return each row's code, and the rows whose string was not yet in the table."""
         known, most = self._count, self._count + len(strings)
         if 3 * most > 2 * len(self._slots):
             self._bits = (most * 3 // 2).bit_length()

@@ -1,7 +1,8 @@
-"""The one key encoding: bytes that are equal and ordered as the keys are.
+"""Encode keys as bytes that are equal and ordered exactly as the keys are.
 
-Every encoded key starts with a tag for its kind and knows its own end. So a tuple is its fields
-one after another, the first fields are a prefix of the whole, and inverting reverses the order.
+Every encoded key starts with a tag for its kind, and its end can be found from its bytes alone. So a tuple
+is encoded as its fields one after another, its first fields are a prefix of the whole, and inverting all
+bits reverses the order.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ def invert(encoded: bytes) -> bytes:
 
 
 def encode_key(key: Any, lists: bool = False) -> bytes:
-    """Encode one key. `lists` admits lists too, which values may be but keys may not.
+    """Encode one key. `lists` allows lists, which may be sorted as values but may not be keys.
 
     >>> encode_key(1) == encode_key(1.0) < encode_key("a") < encode_key(("a",))
     True
@@ -69,7 +70,7 @@ def _escape(raw: bytes) -> bytes:
 
 
 def _number(number: Any) -> bytes:
-    """The nearest float, then, for the rare number that it does not equal, the exact ratio."""
+    """Encode the nearest float. If the number does not equal that float, its exact ratio follows."""
     if number != number:
         return NAN
     try:
@@ -86,7 +87,11 @@ def _number(number: Any) -> bytes:
 
 
 def _ratio(numerator: int, denominator: int) -> bytes:
-    """A continued fraction: its terms order it, rising and falling in turn, and its end is infinite."""
+    """Encode a ratio as a continued fraction.
+
+    A larger term makes the ratio larger and smaller in turn, so every second term is inverted. The end of
+    the fraction counts as an infinite term.
+    """
     terms = []
     while denominator:
         terms.append(_integer(numerator // denominator))
@@ -138,5 +143,5 @@ def invert_keys(encoded: Bytes) -> Bytes:
 
 
 def sortable(keys: Column) -> Strings:
-    """Bytes that order these rows among themselves. Plain strings need no encoding for that."""
+    """Bytes that sort as these rows do. Plain strings are not encoded, so compare only within one result."""
     return keys if isinstance(keys, Strings) else encode_keys(keys)

@@ -22,7 +22,7 @@ _SMALL = 16
 
 @helper
 def _layout(count: int) -> tuple[int, int]:
-    """The bits that number `count` rows, and the bytes of string that fit above them."""
+    """How many bits the row number takes for `count` rows, and how many bytes of string fit above it."""
     bits = 3
     while count > 1 << bits:
         bits += 8
@@ -48,7 +48,7 @@ def _mark_groups(words: I64, low: int, high: int, bits: int, width: int, depth: 
 
 @helper
 def _quicksort(words: I64, low: int, high: int, stack: I64) -> int:
-    """Sort distinct integers. Partitioning has no branch for the processor to guess wrong."""
+    """Sort distinct integers. The partitioning has no branch that the processor could mispredict."""
     top, random = 0, low
     while True:
         while high - low > _SMALL:
@@ -108,7 +108,8 @@ def _break_ties(
         high = low + 1
         while high < total and marks[high] == _SAME_GROUP:
             high += 1
-        # Rows that tie are in their first order, so these are all from one source, and in order already.
+        # Tied rows are still in input order. If the first and the last come from one sorted source, then
+        # all of them do, and they are already sorted.
         if len(sources) and sources[order[low]] == sources[order[high - 1]]:
             for i in range(low, high):
                 words[groups + i - low] = i
@@ -140,7 +141,8 @@ def _break_ties(
 def sort_strings(strings: Strings, sorted_lengths: Sequence[int] = ()) -> tuple[I64, I64]:
     """The rows in sorted order, and the bounds in that order of each group of equal strings.
 
-    `sorted_lengths` may tell that the rows are stretches of these lengths, each sorted and distinct.
+    If the rows consist of stretches that are each sorted and distinct, pass their lengths as
+    `sorted_lengths` to save work.
     """
     count = len(strings)
     if not count:

@@ -27,12 +27,12 @@ _SCALARS |= {np.bool_, np.int32, np.int64, np.float32, np.float64}
 _are_scalars = _SCALARS.issuperset
 _DICT_REPRS = dict.__repr__, OrderedDict.__repr__, Counter.__repr__, defaultdict.__repr__
 _ELLIPSIS = re.compile(r"\.\.\.|…")
-#: An object's text has one of these wherever it shows an array, a table, a set or an address.
+#: If an object's text shows an array, a table, a set or an address, then this pattern matches it.
 _WORTH_A_LOOK = re.compile(r"\.\.\.|…|0x|\(\[|array\(|[{\n]")
 
 
 class _Shown:
-    """Stands in a copy of a container for an item whose text is already known."""
+    """Replaces an item in a copy of its container, so that the container's `repr` shows the item whole."""
 
     def __init__(self, value: Any) -> None:
         self._text = _text(value, repr)
@@ -42,7 +42,7 @@ class _Shown:
 
 
 def whole_text(value: Any, show: Show = str) -> str:
-    """`show` is `str` or `repr`."""
+    """The value's complete text. `show` is `str` or `repr`."""
     try:
         return _text(value, show)
     except RecursionError:
@@ -112,7 +112,7 @@ def _is_numeric(value: Any) -> bool:
 
 
 def _object_text(value: Any, text: str) -> str:
-    """The class's own text, with the whole `repr` of each attribute in place of the one that it shows."""
+    """The object's own text, with each abridged attribute replaced by that attribute's whole `repr`."""
     if not _WORTH_A_LOOK.search(text):
         return text
     name = type(value).__name__

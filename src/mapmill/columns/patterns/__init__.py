@@ -1,6 +1,6 @@
 """Regular expressions on columns. `re` parses the pattern and says what is in each class.
 
-A kernel matches the ASCII rows. Other rows, and patterns with rarer syntax, are for `re` itself.
+A kernel matches the ASCII rows. Other rows, and patterns with rarer syntax, are matched by `re`.
 """
 
 from __future__ import annotations
@@ -40,11 +40,11 @@ _UNLIMITED = 1 << 32
 
 
 class _UnusualError(Exception):
-    """The pattern is for `re`."""
+    """The kernel cannot match this pattern, so `re` must."""
 
 
 class _Steps:
-    """A pattern as `find_matches` takes it."""
+    """A pattern compiled to the steps that the kernel `find_matches` executes."""
 
     def __init__(self, pattern: re.Pattern[str], method: str) -> None:
         nodes = syntax.parse(pattern)
@@ -76,7 +76,7 @@ class _Steps:
         return (len(self._classes) - 1) * len(_ASCII)
 
     def _sequence(self, nodes: syntax.Nodes, repeats: bool) -> None:
-        """`re` has its own rules for a group that `repeats`, and for repeating what may be empty."""
+        """Compile nodes in order. A group inside a repeat, or a repeat that may be empty, is left to `re`."""
         for node in nodes:
             match node:
                 case syntax.Character():
@@ -139,7 +139,7 @@ class Found(NamedTuple):
     offsets: I64
     #: Where each group starts and ends, with a column for each match and a last one of -1.
     spans: I64
-    #: The rows that are for `re`.
+    #: The rows that the kernel could not decide. The caller must match them with `re`.
     unsettled: NDArray[np.bool_]
 
 
@@ -149,7 +149,7 @@ def has_kernel(pattern: re.Pattern[str], method: str) -> bool:
 
 
 def by_kernel(text: Text, pattern: re.Pattern[str], method: str) -> Found | None:
-    """For search, match, fullmatch or findall. None if most of the work would be left to `re`."""
+    """Run search, match, fullmatch or findall. Returns None if most rows would have to go to `re`."""
     if not has_kernel(pattern, method):
         return None
     unsettled = np.zeros(len(text), np.bool_)
@@ -168,7 +168,7 @@ def by_kernel(text: Text, pattern: re.Pattern[str], method: str) -> Found | None
 
 
 def _by_re(text: Text, pattern: re.Pattern[str]) -> Lists[Text]:
-    """`re` sees each distinct row once."""
+    """Match with `re`, calling it once for each distinct row."""
 
     def whole_matches(row: str) -> list[str]:
         return [match[0] for match in pattern.finditer(row)]

@@ -1,7 +1,7 @@
 """Keep Ctrl-C working during a call of `re`.
 
 While a pattern backtracks, `re` keeps the GIL, and it looks for signals only on the main thread. On any
-other, nothing could stop it. So a task's thread hands such a call to the thread that runs the job.
+other thread, nothing could stop it. So a task's thread hands such a call to the thread that runs the job.
 """
 
 from __future__ import annotations
@@ -18,6 +18,6 @@ hand_over: ContextVar[Callable[[Callable[[], Any]], Any] | None] = ContextVar("h
 
 
 def interruptibly(function: Callable[..., T], *arguments: Any) -> T:
-    """For work that keeps the GIL anyway, so that threads lose nothing by taking turns at it."""
+    """Call a function on the job's thread. Use it only for work that holds the GIL anyway."""
     run = hand_over.get()
     return run(functools.partial(function, *arguments)) if run else function(*arguments)

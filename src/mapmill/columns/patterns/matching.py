@@ -11,8 +11,9 @@ from mapmill.kernels.kernel import I64, U8, helper, kernel
 RUN, FORK, JUMP, MARK, START, END, EDGE, DONE = range(8)
 WIDTH = 4
 _NO_MATCH, _GIVEN_UP = -1, -2
-#: The work that a row may take, in steps and bytes passed. Beyond it, the row is for `re`, which can be
-#: interrupted. So a batch takes time in proportion to its size, however the pattern backtracks.
+#: The most work that one row may take, counted in steps and bytes. A row that needs more is left to `re`,
+#: which can be interrupted. So a batch takes time in proportion to its size, however much the pattern
+#: backtracks.
 _WORK_PER_BYTE, _MOST_WORK = 128, 1 << 28
 
 

@@ -12,7 +12,7 @@ from mapmill.formats.text.plain import TextOutput
 from mapmill.runtime.output.parts import Layouts, Part, Parts
 from mapmill.runtime.planning.plan import Plan
 from mapmill.runtime.scratch.chunks import Chunk
-from mapmill.runtime.scratch.paging import unfold_chunks
+from mapmill.runtime.scratch.paging import page_in_chunks
 from mapmill.shuffle.spool import Ref, load
 from mapmill.storage import block_checksums
 from mapmill.storage.compression import Compressing
@@ -75,7 +75,7 @@ class PartWriter:
     def values(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
         refs: list[Ref] = []
         size = 0
-        for chunk in unfold_chunks(chunks, self._scratch):
+        for chunk in page_in_chunks(chunks, self._scratch):
             refs.append(chunk.ref)
             size += chunk.size
             if size >= _REMOTE_READ_BYTES or not self._scratch.is_remote:

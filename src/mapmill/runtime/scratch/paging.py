@@ -37,7 +37,7 @@ def _keep(spool: Spool, entries: Sequence[Any]) -> Page:
     return Page(stored.file, stored.offset, stored.size, stored.checksum)
 
 
-def fold_run(run: Run, cuts: int, task: int, spool: Spool) -> Run:
+def page_out_run(run: Run, cuts: int, task: int, spool: Spool) -> Run:
     """Each task cuts at other places, so that the pages' first keys are an even sample of all the data.
 
     A page's `size` is its weight in that sample. Together they make the run's size.
@@ -65,22 +65,22 @@ class ListedRuns(list[Run]):
         return self.name
 
 
-def unfold_runs(runs: Sequence[Run], span: Span | None, scratch: ScratchFolder) -> list[Run]:
+def page_in_runs(runs: Sequence[Run], span: Span | None, scratch: ScratchFolder) -> list[Run]:
     if isinstance(runs, ListedRuns):
         if (listed := scratch.get(runs.name)) is None:
             raise scratch.damaged(runs.name)
         runs = pickle.loads(listed)
-    return [_unfold_run(run, span, scratch) for run in runs]
+    return [_page_in_run(run, span, scratch) for run in runs]
 
 
-def _unfold_run(run: Run, span: Span | None, disk: Disk) -> Run:
+def _page_in_run(run: Run, span: Span | None, disk: Disk) -> Run:
     blocks: Run = []
     for entry in blocks_between(run, *span) if span else run:
         blocks += load(disk, [entry.ref])[0] if isinstance(entry.ref, Page) else [entry]
     return blocks_between(blocks, *span) if span else blocks
 
 
-def fold_chunks(chunks: list[Chunk], cuts: int, spool: Spool) -> list[Chunk]:
+def page_out_chunks(chunks: list[Chunk], cuts: int, spool: Spool) -> list[Chunk]:
     if len(chunks) <= 4 * (cuts + 1):
         return chunks
     size = -(-len(chunks) // cuts)
@@ -88,6 +88,6 @@ def fold_chunks(chunks: list[Chunk], cuts: int, spool: Spool) -> list[Chunk]:
     return [Chunk(_keep(spool, page), sum(c.rows for c in page), sum(c.size for c in page)) for page in pages]
 
 
-def unfold_chunks(chunks: Iterable[Chunk], disk: Disk) -> Iterator[Chunk]:
+def page_in_chunks(chunks: Iterable[Chunk], disk: Disk) -> Iterator[Chunk]:
     for chunk in chunks:
         yield from load(disk, [chunk.ref])[0] if isinstance(chunk.ref, Page) else [chunk]

@@ -10,7 +10,7 @@ from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.shuffle.buffer import GroupBuffer
 from mapmill.shuffle.merge import Span, groups_to_merge, merge_runs
 from mapmill.shuffle.ordering import Ordering
-from mapmill.shuffle.runs import Block, Run, write_blocks
+from mapmill.shuffle.runs import Run, RunBlock, write_blocks
 from mapmill.shuffle.spool import Stored
 
 
@@ -26,11 +26,11 @@ class ExternalSort:
         self._attempt.check_cancelled()
         self._buffer.add(keys, values)
 
-    def _spill(self, block: Block) -> None:
+    def _spill(self, block: RunBlock) -> None:
         attempt = self._attempt
         self._runs.append(write_blocks(block, self._ordering, attempt.run_spool, attempt.limits.block_bytes))
 
-    def drain(self) -> Iterator[Block]:
+    def drain(self) -> Iterator[RunBlock]:
         """All that was added since the last call, sorted. A block's last key may continue in the next."""
         attempt, limits = self._attempt, self._attempt.limits
         if not self._runs:
@@ -53,7 +53,7 @@ def merge_into_one(
     merged: Run = []
     for block in merge_runs(runs, attempt.plan.scratch, ordering, attempt.limits.merge_bytes, span):
         attempt.check_cancelled()
-        packed = Block(block.keys.pack(), block.groups.pack(), block.partitions)
+        packed = RunBlock(block.keys.pack(), block.groups.pack(), block.partitions)
         merged += write_blocks(packed, ordering, attempt.run_spool, attempt.limits.block_bytes)
         attempt.count(
             counters.SPILLED_RECORDS, len(block.groups.items) if isinstance(merged[-1].ref, Stored) else 0

@@ -25,7 +25,7 @@ from mapmill.shuffle.buffer import GroupBuffer
 from mapmill.shuffle.groups import LongGroup, whole_groups
 from mapmill.shuffle.partition import hash_partitions
 from mapmill.shuffle.ranges import merge_samples, sample_keys, sample_size
-from mapmill.shuffle.runs import Block, write_blocks
+from mapmill.shuffle.runs import RunBlock, write_blocks
 from mapmill.shuffle.spool import Stored
 from mapmill.usercode import tracebacks
 
@@ -93,7 +93,7 @@ class MapOutputBuffer:
         collector.flush()
         self._lots, self._room = self._lots + 1, COMBINER_LOT
 
-    def _write_run(self, groups: Block) -> None:
+    def _write_run(self, groups: RunBlock) -> None:
         attempt, step, result = self._attempt, self._attempt.step, self._attempt.result
         records = len(groups.groups.items)
         if self._combiner or self._aggregate:

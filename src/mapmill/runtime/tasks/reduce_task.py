@@ -21,7 +21,7 @@ from mapmill.runtime.tasks.stage_runner import StageRunner
 from mapmill.shuffle.groups import LongGroup, whole_groups
 from mapmill.shuffle.merge import Span, merge_runs
 from mapmill.shuffle.ordering import VALUE_ORDER, sort_within
-from mapmill.shuffle.runs import Block, Run, one_group
+from mapmill.shuffle.runs import Run, RunBlock, one_group
 from mapmill.usercode import tracebacks
 
 
@@ -79,7 +79,7 @@ class ReduceTask:
         collector.flush()
 
 
-def _reduce_batch(batch: Block, runner: StageRunner, attempt: TaskAttempt) -> None:
+def _reduce_batch(batch: RunBlock, runner: StageRunner, attempt: TaskAttempt) -> None:
     if attempt.step.sort_values:
         batch = _with_sorted_values(batch)
     attempt.count(counters.REDUCE_INPUT_GROUPS, len(batch))
@@ -89,9 +89,9 @@ def _reduce_batch(batch: Block, runner: StageRunner, attempt: TaskAttempt) -> No
     runner.reduce(batch)
 
 
-def _with_sorted_values(batch: Block) -> Block:
+def _with_sorted_values(batch: RunBlock) -> RunBlock:
     try:
-        return Block(batch.keys, sort_within(batch.groups))
+        return RunBlock(batch.keys, sort_within(batch.groups))
     except UnusableKeyError as error:
         if len(batch) == 1:
             raise JobError(
@@ -120,7 +120,7 @@ def _reduce_long_group(group: LongGroup, runner: StageRunner, attempt: TaskAttem
     assert head is not None
     attempt.count(counters.REDUCE_INPUT_GROUPS, 1)
     attempt.count(counters.REDUCE_INPUT_RECORDS, length)
-    sampling.note_groups(attempt, Block(group.key, one_group(head)), np.array([length]))
+    sampling.note_groups(attempt, RunBlock(group.key, one_group(head)), np.array([length]))
 
 
 def _sort_on_disk(parts: Iterator[Column], attempt: TaskAttempt) -> Iterator[Column]:

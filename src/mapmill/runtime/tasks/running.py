@@ -79,21 +79,21 @@ def _run_attempt(state: WorkerState, task: Task) -> TaskResult:
 def _run_with_pages(task: Task, attempt: TaskAttempt, cuts: int) -> TaskResult:
     disk, result = attempt.plan.scratch, attempt.result
     if isinstance(task, MergeTask | ReduceTask):
-        task = replace(task, runs=paging.unfold_runs(task.runs, task.span, disk))
+        task = replace(task, runs=paging.page_in_runs(task.runs, task.span, disk))
     elif isinstance(task, MapTask) and isinstance(task.pieces[0], PairsPiece):
         task = replace(task, pieces=[_unfold_piece(piece, disk) for piece in task.pieces])
     task.run(attempt)
-    result.runs = [paging.fold_run(run, cuts, task.number, attempt.run_spool) for run in result.runs]
+    result.runs = [paging.page_out_run(run, cuts, task.number, attempt.run_spool) for run in result.runs]
     attempt.finish()
     with contextlib.closing(Spool(disk, "pages", None)) as spool:
         result.parts = {
-            part: paging.fold_chunks(chunks, cuts, spool) for part, chunks in result.parts.items()
+            part: paging.page_out_chunks(chunks, cuts, spool) for part, chunks in result.parts.items()
         }
     return result
 
 
 def _unfold_piece(piece: PairsPiece, disk: Disk) -> PairsPiece:
-    chunks = list(paging.unfold_chunks(piece.chunks, disk))
+    chunks = list(paging.page_in_chunks(piece.chunks, disk))
     return pairs_piece(chunks, [0, *accumulate(chunk.rows for chunk in chunks)], piece.skip, piece.rows)
 
 

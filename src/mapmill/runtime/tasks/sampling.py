@@ -26,7 +26,7 @@ from mapmill.model.step import Step, is_stage, name_of
 from mapmill.runtime.planning.plan import StepPlan, is_aggregate
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.shuffle.aggregates import Join
-from mapmill.shuffle.runs import Block
+from mapmill.shuffle.runs import RunBlock
 
 #: How many records, pairs or groups a task keeps, and how many of a step's map tasks keep any.
 SHOWN = 60
@@ -233,12 +233,12 @@ def _name_files(pieces: Sequence[Piece]) -> str:
     return f"{start} and {last.file.label}" if files == 2 else start
 
 
-def note_run(attempt: TaskAttempt, block: Block) -> None:
+def note_run(attempt: TaskAttempt, block: RunBlock) -> None:
     if attempt.observations:
         attempt.observations.run_keys += len(block)
 
 
-def note_combined(attempt: TaskAttempt, block: Block) -> None:
+def note_combined(attempt: TaskAttempt, block: RunBlock) -> None:
     if (
         (observations := attempt.observations)
         and _keeps_records(observations)
@@ -254,7 +254,7 @@ def note_combined(attempt: TaskAttempt, block: Block) -> None:
         )
 
 
-def note_groups(attempt: TaskAttempt, block: Block, lengths: I64) -> None:
+def note_groups(attempt: TaskAttempt, block: RunBlock, lengths: I64) -> None:
     """`lengths` are the groups' full sizes; `block` may hold only the start of a long one."""
     if not (observations := attempt.observations):
         return

@@ -19,7 +19,7 @@ from mapmill.runtime.planning.plan import StagePlan
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector, checked_result
 from mapmill.shuffle.groups import LongGroup
-from mapmill.shuffle.runs import Block, one_group
+from mapmill.shuffle.runs import RunBlock, one_group
 from mapmill.usercode import tracebacks
 
 
@@ -112,17 +112,17 @@ class StageRunner:
         self._feed(records)
         self._attempt.flush_side_pairs()
 
-    def reduce(self, groups: Block | LongGroup) -> None:
-        if isinstance(groups, Block):
+    def reduce(self, groups: RunBlock | LongGroup) -> None:
+        if isinstance(groups, RunBlock):
             self._feed(Records(groups.keys, groups.groups, str))
         elif overrides(self._stage, "reduce"):
             values = chain.from_iterable(map(self._listed, groups.parts))
             self._call_each(Records(groups.key, Nulls(1), str), [values])
         elif overrides(self._stage, "reduce_batch"):
-            self.reduce(Block(groups.key, one_group(concat(list(groups.parts)))))
+            self.reduce(RunBlock(groups.key, one_group(concat(list(groups.parts)))))
         else:
             for part in groups.parts:  # The identity needs no whole group.
-                self.reduce(Block(groups.key, one_group(part)))
+                self.reduce(RunBlock(groups.key, one_group(part)))
 
     def _listed(self, values: Column) -> list[Any]:
         self._attempt.check_cancelled()
