@@ -9,7 +9,6 @@ import importlib.util
 import os
 import re
 import sys
-import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -20,11 +19,9 @@ import click
 from mapmill.cli.job_options import job_options, run_job, take_settings
 from mapmill.model.errors import InputMissingError, JobError, MapmillError, UsageError
 
-_NOT_THE_USERS = str(Path(__file__).parents[1]) + os.sep, contextlib.__file__
-
 
 class _FileFirst(click.Command):
-    """What follows FILE is read only once the file is loaded, since an MRJob has arguments of its own."""
+    """Parses the words after FILE only once the file is loaded, because an MRJob has its own options."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta.setdefault("words", list(args))
@@ -62,7 +59,7 @@ def run(ctx: click.Context, /, file: str, paths: Sequence[str], **_: Any) -> Non
 
 
 def _keep_stdout_for_results() -> None:
-    """What a step's child process or C library prints goes to stderr, as it does in a worker."""
+    """Send what a step's child process or C library prints to stderr, as a worker process does."""
     with contextlib.suppress(AttributeError, OSError):  # There may be no such streams, as under pythonw.exe.
         results = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding=sys.stdout.encoding)
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -70,6 +67,7 @@ def _keep_stdout_for_results() -> None:
 
 
 def _flags(ctx: click.Context, after_file: Sequence[str]) -> dict[str, Any]:
+    """Parse the command line again, with `after_file` in place of the words after FILE."""
     ctx.meta["loaded"] = True
     up_to_file = ctx.meta["words"][: len(ctx.meta["words"]) - len(ctx.params["paths"])]
     flags = ctx.command.make_context(ctx.info_name, [*up_to_file, *after_file], ctx.parent).params
@@ -84,9 +82,9 @@ def _users_code(headline: str) -> Iterator[None]:
     except (MapmillError, click.ClickException, click.exceptions.Exit):
         raise
     except Exception as error:
-        report = traceback.TracebackException.from_exception(error)
-        report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_NOT_THE_USERS)]
-        raise JobError(f"{headline}\n{''.join(report.format()).rstrip()}") from None
+        from mapmill.usercode import tracebacks
+
+        raise JobError(tracebacks.describe(headline, error)) from None
 
 
 def load_module(path: Path) -> ModuleType:
@@ -97,8 +95,10 @@ def load_module(path: Path) -> ModuleType:
     if not path.is_file():
         raise InputMissingError(f"job file not found: {path}")
     source = str(path.resolve())
-    importlib.import_module("mapmill.api")  # Before any file beside the job can stand in for a library.
-    # A file called csv.py or json.py must not stand in for the module that mapmill needs.
+    importlib.import_module(
+        "mapmill.api"
+    )  # Import it now, before a file beside the job can shadow a library.
+    # A file called csv.py or json.py must not shadow the module that mapmill needs.
     is_taken = not path.stem.isidentifier() or importlib.util.find_spec(path.stem)
     shadows_library = path.stem in sys.stdlib_module_names
     sys.path.insert(len(sys.path) if shadows_library else 0, str(Path(source).parent))
@@ -113,7 +113,7 @@ def load_module(path: Path) -> ModuleType:
 
 
 def _find_job(module: ModuleType, path: str, name: str | None) -> Any:
-    """A Job, or a subclass of MRJob."""
+    """Return the Job or the subclass of MRJob to run."""
     from mapmill import Job
     from mapmill.compat.mrjob.job import MRJob
 
@@ -131,7 +131,7 @@ def _find_job(module: ModuleType, path: str, name: str | None) -> Any:
 
 
 def _class_to_run(module: ModuleType, classes: dict[str, type]) -> type | None:
-    """The one whose run() the file calls, or else the only one that it defines."""
+    """The class whose run() the file calls, or else the only class that the file defines."""
     from mapmill.compat.mrjob.script import names_run_in
 
     names = names_run_in(ast.parse(Path(module.__file__ or "").read_bytes()))

@@ -41,7 +41,10 @@ class _HadoopArguments(click.Command):
         return [param for param in super().get_params(ctx) if param.opts[0] not in _REFUSED]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Click would take an unknown -name for a cluster of letters, and one path for each -input."""
+        """Rewrite Hadoop's style of arguments for click.
+
+        Click would read an unknown -name as several one-letter flags, and allows only one path after -input.
+        """
         options = {name: param for param in self.get_params(ctx) for name in param.opts}
         words, parsed, last = iter(args), [], ""
         for word in words:
@@ -70,9 +73,16 @@ class _HadoopArguments(click.Command):
 @click.option("-reducer", metavar="COMMAND", help="Reads sorted lines. Also NONE or aggregate.")
 @click.option("-numReduceTasks", "tasks", type=int, metavar="N", help="The same as --reducers.")
 @click.option("-file", "file", multiple=True, type=_PATH, help="Put a file in each task's folder.")
-@click.option("-files", "-cacheFile", "files", multiple=True, metavar="PATH[#LINK],...", help="Or several.")
 @click.option(
-    "-archives", "-cacheArchive", "archives", multiple=True, metavar="PATH[#LINK],...", help="Unpack there."
+    "-files", "-cacheFile", "files", multiple=True, metavar="PATH[#LINK],...", help="The same, as a list."
+)
+@click.option(
+    "-archives",
+    "-cacheArchive",
+    "archives",
+    multiple=True,
+    metavar="PATH[#LINK],...",
+    help="Unpack archives in each task's folder.",
 )
 @click.option(
     "-cmdenv", multiple=True, metavar="NAME=VALUE", help="An environment variable for the commands."
@@ -94,7 +104,7 @@ def stream(inputs: Sequence[str], output: str, tasks: int | None, verbose: bool,
     for key in sorted(conf) if verbose else ():
         click.echo(f"{key}={conf[key]}", err=True)
     options = hadoop_keys.as_options(conf, Options.split_size)
-    options.pop("task_timeout", None)  # For a command it is the longest silence, as in Hadoop.
+    options.pop("task_timeout", None)  # As in Hadoop, this setting limits a command's silence instead.
     options |= {name: value for name, value in flags.items() if value is not None}
     reducers = options.pop("reducers", 1)
     streaming = Streaming(

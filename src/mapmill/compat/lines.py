@@ -12,7 +12,7 @@ from mapmill.formats.text.plain import TextInput, TextOutput
 
 @dataclass(frozen=True)
 class RawLines(TextInput):
-    """Lines as bytes, which need not be UTF-8. With --encoding they are checked, and made UTF-8."""
+    """Reads lines as bytes, which need not be UTF-8. With --encoding, they are converted to UTF-8."""
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for records in TextInput(decode=must_decode(settings)).read(pieces, settings):
@@ -29,7 +29,7 @@ def as_bytes(strings: Strings) -> Bytes:
 
 
 class OldPartNames:
-    """The names that Hadoop's old API gives: part-00000, for mappers and reducers alike."""
+    """Names parts as Hadoop's old API does: part-00000, whether a mapper or a reducer wrote them."""
 
     def part_name(self, output: str, side: str, number: int) -> str:
         return f"{output}-{number:05}"

@@ -1,7 +1,7 @@
 """Run a command between two pipes: blocks of lines go in, and blocks of lines come out.
 
-Invariant: each of its three streams has a thread of its own, so that whatever it reads, writes or
-leaves unread, neither side waits for the other for ever. Only a few blocks are held at a time.
+The command's stdin, stdout and stderr each have a thread of their own. So the task and the command cannot
+deadlock, in whatever order the command reads and writes. Only a few blocks are in memory at a time.
 """
 
 from __future__ import annotations
@@ -23,15 +23,16 @@ import psutil
 
 from mapmill import JobError
 from mapmill.columns import Bytes
-from mapmill.compat.programs import runnable
-from mapmill.compat.task_directory import Workplace
+from mapmill.compat.programs import resolve_command
+from mapmill.compat.task_directory import TaskDirectory
 from mapmill.model import hadoop_keys
 
 _PIPE_BYTES = 64 << 10
 _BLOCK_BYTES = 512 << 10
 _BLOCKS_HELD = 4
 _POLL_SECONDS = 0.1
-_DRAIN_SECONDS = 2  # After so long a silence, all that an ended command wrote has been read.
+#: If a command has exited and its pipes were silent for this long, all of its output has been read.
+_DRAIN_SECONDS = 2
 _TAIL_LINES, _TAIL_WIDTH = 20, 500
 _WRITTEN, _ENDED = "a block was written", "a stream ended"
 _COUNTER = re.compile(rb"reporter:counter:([^,]*),([^,]*),([-+]?\d+)\s*")
@@ -39,22 +40,30 @@ _COUNTER = re.compile(rb"reporter:counter:([^,]*),([^,]*),([-+]?\d+)\s*")
 
 @dataclass(frozen=True)
 class Command:
-    #: Such as `the mapper "python3 map.py"`.
+    """A program and its arguments, as a job names them."""
+
+    #: What messages call it, such as "the mapper `python3 map.py`".
     title: str
     words: tuple[str, ...]
-    #: The exit codes that are no failure. None stands for all.
+    #: The exit codes that count as success. None means that every code does.
     good_exits: tuple[int, ...] | None = (0,)
 
 
-def patience(conf: Mapping[str, str]) -> float:
-    """For how many seconds a command may show no sign of life."""
+def silence_limit(conf: Mapping[str, str]) -> float:
+    """For how many seconds a command may go without reading or writing."""
     return hadoop_keys.whole_number(conf, hadoop_keys.TIMEOUT, 600_000) / 1000 or float("inf")
 
 
 class Pipe:
-    def __init__(self, command: Command, place: Workplace) -> None:
-        self._command, self._context = command, place.context
-        self._patience = patience(place.context.conf)
+    """A running command. Call `feed` any number of times, then `finish`, and always `close`.
+
+    A bad exit code or too long a silence raises JobError, with the last lines of the command's stderr.
+    `close` kills the command and its descendants if they are still running.
+    """
+
+    def __init__(self, command: Command, directory: TaskDirectory) -> None:
+        self._command, self._context = command, directory.context
+        self._silence_limit = silence_limit(directory.context.conf)
         self._inputs: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._events: queue.SimpleQueue[bytes | str] = queue.SimpleQueue()
         self._room = threading.Semaphore(_BLOCKS_HELD)
@@ -64,13 +73,13 @@ class Pipe:
         self._tail: deque[bytes] = deque(maxlen=_TAIL_LINES)
         try:
             self._process = subprocess.Popen(
-                runnable(command.words, place.folder, place.environment),
+                resolve_command(command.words, directory.folder, directory.environment),
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                cwd=place.folder,
-                env=place.environment,
+                cwd=directory.folder,
+                env=directory.environment,
             )
         except (OSError, ValueError) as error:
             raise JobError(
@@ -117,18 +126,18 @@ class Pipe:
                 yield Bytes.lines(event)
             self._unwritten -= event is _WRITTEN
             self._open_streams -= event is _ENDED
-            if not self._open_streams:  # If it has failed, the rest of the input need not be read.
+            if not self._open_streams:  # A failed command ends the task before all input is read.
                 self._check_exit()
 
     def _wait(self, attempt: Callable[[float], Any]) -> Any:
         self._last_progress = time.monotonic()
-        while time.monotonic() - self._last_progress < self._patience:
+        while time.monotonic() - self._last_progress < self._silence_limit:
             with contextlib.suppress(queue.Empty, subprocess.TimeoutExpired):
                 return attempt(_POLL_SECONDS)
             self._context.check_cancelled()
             if time.monotonic() - self._last_progress > _DRAIN_SECONDS:
-                self._check_exit()  # Something that it started may keep its streams open.
-        raise self._failure(f"neither read nor wrote for {self._patience:g} s ({hadoop_keys.TIMEOUT})")
+                self._check_exit()  # A child of the command may hold the pipes open after it has exited.
+        raise self._failure(f"neither read nor wrote for {self._silence_limit:g} s ({hadoop_keys.TIMEOUT})")
 
     def _check_exit(self) -> None:
         code, good = self._process.poll(), self._command.good_exits
@@ -143,20 +152,21 @@ class Pipe:
             lines[0] += ". Its stderr ended with:"
             lines += [f"  {line.decode(errors='replace')}" for line in tail]
         if {"|", "<", ">", "&&"} & set(self._command.words):
-            lines.append("Commands run without a shell. For one, write: sh -c '...'")
+            lines.append("Commands run without a shell. To use one, write: sh -c '...'")
         return JobError("\n".join(lines))
 
     def _write(self, stream: IO[bytes]) -> None:
         while (data := self._inputs.get()) is not None:
             rest = memoryview(data)
-            with contextlib.suppress(OSError):  # It has stopped reading; its exit code says if it meant to.
+            # The command may stop reading early. Its exit code tells whether that is a failure.
+            with contextlib.suppress(OSError):
                 while rest:
                     rest = rest[stream.write(rest[:_PIPE_BYTES]) :]
                     self._last_progress = time.monotonic()
             self._events.put(_WRITTEN)
 
     def _blocks(self, stream: IO[bytes], least: int, most: float) -> Iterator[bytes]:
-        """Whole lines, `least` bytes or more at a time. Only a line longer than `most` is cut."""
+        """Yield blocks of whole lines, of at least `least` bytes. A line longer than `most` is cut."""
         held = bytearray()
         while not self._closed and (chunk := stream.read(_PIPE_BYTES)):
             self._last_progress = time.monotonic()

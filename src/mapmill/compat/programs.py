@@ -1,4 +1,4 @@
-"""From a command as it is written to the arguments that start it, on any system."""
+"""Turn the text of a command into the arguments that start it, on any operating system."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SHELLS = {"sh", "bash", "dash", "ksh", "zsh"}
 
 
 def split_words(command: str) -> tuple[str, ...]:
-    """As Hadoop splits it: at spaces and around quotes, with no escapes."""
+    """Split a command as Hadoop does: at spaces and around quotes. A backslash escapes nothing."""
     words = []
     for double, single, bare, stray in re.findall(r"""("[^"]*")|('[^']*')|([^ "']+)|(["'])""", command):
         if stray:
@@ -30,11 +30,13 @@ def split_words(command: str) -> tuple[str, ...]:
     return tuple(words)
 
 
-def runnable(words: Sequence[str], folder: Path, environment: Mapping[str, str]) -> list[str]:
-    """A shell would take a script's CRs for parts of its words, so it is handed the text without them."""
+def resolve_command(words: Sequence[str], folder: Path, environment: Mapping[str, str]) -> list[str]:
+    """The arguments for `subprocess`, with the program's full path and its interpreter if it has one."""
     program, *arguments = command = _located(words, folder, environment)
     if Path(program).stem not in _SHELLS:
         return command
+    # A shell treats the CR of a Windows line end as part of a word. So a script that has such line ends
+    # is passed to the shell as text, without them.
     options = list(takewhile(re.compile("-[euxv]+").fullmatch, arguments))
     rest = arguments[len(options) :]
     if rest and os.path.isfile(script := folder / rest[0]):
@@ -46,7 +48,7 @@ def runnable(words: Sequence[str], folder: Path, environment: Mapping[str, str])
 
 
 def _located(words: Sequence[str], folder: Path, environment: Mapping[str, str]) -> list[str]:
-    """The program is sought in the task's folder, and then on the PATH."""
+    """Look for the program in the task's folder, and then on the PATH."""
     program, *arguments = words
     search_path = environment.get("PATH")
     own = folder / program
@@ -63,7 +65,10 @@ def _located(words: Sequence[str], folder: Path, environment: Mapping[str, str])
 
 
 def _interpreter(script: Path) -> list[str]:
-    """We read the #! line ourselves: Windows does not, and Linux trips over a CR or a byte-order mark."""
+    """The interpreter that a script's #! line or suffix names, with its options.
+
+    Windows ignores the #! line, and Linux fails on one with a CR or a byte-order mark, so we read it here.
+    """
     with script.open("rb") as file:
         line = file.readline(1024).removeprefix(codecs.BOM_UTF8)
     words = os.fsdecode(line[2:]).split() if line.startswith(b"#!") else []
@@ -74,7 +79,7 @@ def _interpreter(script: Path) -> list[str]:
 
 def _installed(program: str, search_path: str | None) -> str:
     found = shutil.which(program, path=search_path)
-    # What Windows has under these names often only opens its app store.
+    # On Windows, `python` and `python3` are often stubs that open the app store.
     if program in ("python", "python3") and (not found or sys.platform == "win32"):
         return sys.executable
     if not found:

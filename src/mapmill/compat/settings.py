@@ -16,7 +16,7 @@ _MOST_SUBSTITUTIONS = 20
 
 
 def read_settings(files: Sequence[str], defines: Sequence[str]) -> dict[str, str]:
-    """A later file wins unless an earlier one is final. -D wins over all."""
+    """A later file overrides an earlier one, unless the property is final. -D overrides every file."""
     settings: dict[str, str] = {}
     final = set()
     for path in files:
@@ -59,7 +59,7 @@ def _properties(path: str) -> Iterator[tuple[str, str | None, bool]]:
 
 
 def _expanded(name: str, settings: Mapping[str, str]) -> str:
-    """As in Hadoop, the first ${variable} that is unknown stays, and so does all after it."""
+    """Fill in each ${variable} of a setting. As in Hadoop, this stops at the first unknown variable."""
     value = settings[name]
     for _ in range(_MOST_SUBSTITUTIONS):
         match = _VARIABLE.search(value)

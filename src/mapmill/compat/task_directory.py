@@ -22,21 +22,26 @@ _JOB = "local_0001"
 
 @dataclass(frozen=True)
 class _Link:
+    """A file, folder or archive that appears in each task's folder."""
+
+    #: Its name in Job(files=).
     shipped_as: str
     archive_format: str | None
-    #: A copy is safe from the task, and a copied script finds the other shipped files beside it.
+    #: Whether a small file is copied rather than linked. A task cannot damage the original through a copy,
+    #: and a copied script finds the other shipped files beside it.
     may_copy: bool
 
 
 @dataclass
-class Supplies:
-    """What every task of a job is given."""
+class TaskResources:
+    """The files and environment variables that every task of a job gets, like Hadoop's distributed cache."""
 
     variables: dict[str, str] = field(default_factory=dict)
-    #: If set, tasks run in this folder, and not each in one of its own.
-    home: str | None = None
+    #: If this is set, all tasks run in this folder. Otherwise each task gets a new one.
+    shared_folder: str | None = None
+    #: By their names in a task's folder.
     links: dict[str, _Link] = field(default_factory=dict)
-    #: For Job(files=).
+    #: The paths to pass as Job(files=), by names that cannot clash.
     files: dict[str, str] = field(default_factory=dict)
 
     def ship(self, entry: str, is_archive: bool = False) -> str:
@@ -56,8 +61,8 @@ class Supplies:
         self._add(link, path, archive_format, may_copy=True)
         return link
 
-    def reach(self, word: str) -> str:
-        """A command's word, such that a file which it names here is also found from a task's folder."""
+    def ship_if_named(self, word: str) -> str:
+        """If a word of a command names a local file, let tasks find that file. Return the word to use."""
         path = PurePath(word)
         if path.anchor or not os.path.isfile(word) or path.parts[0] in self.links or str(path) in self.links:
             return word
@@ -67,7 +72,7 @@ class Supplies:
         return word
 
     def watch(self, path: str) -> None:
-        """Make it a side file that no task is given, so that --resume sees when it has changed."""
+        """Have --resume notice when this file changes, without putting it in the tasks' folders."""
         if (path := os.path.abspath(path)) not in self.files.values():
             self.files[f"{len(self.files)}-{PurePath(path).name}"] = path
 
@@ -79,13 +84,17 @@ class Supplies:
             raise UsageError(f"two files would be called {link}: rename one with PATH#NAME")
 
 
-class Workplace:
-    def __init__(self, supplies: Supplies, context: Context, is_map: bool) -> None:
-        self.context, self._is_own = context, supplies.home is None
-        #: What the task has on top of this process's environment.
-        self.variables = _as_variables(context.conf | _task_settings(context, is_map)) | supplies.variables
-        self.folder = Path(supplies.home or tempfile.mkdtemp(prefix="task-", dir=context.local_folder()))
-        for name, link in supplies.links.items():
+class TaskDirectory:
+    """The working folder and environment of one task. `close` removes the folder if it was made for it."""
+
+    def __init__(self, resources: TaskResources, context: Context, is_map: bool) -> None:
+        self.context, self._is_own = context, resources.shared_folder is None
+        #: The variables that the task has in addition to this process's environment.
+        self.variables = _as_variables(context.conf | _task_settings(context, is_map)) | resources.variables
+        self.folder = Path(
+            resources.shared_folder or tempfile.mkdtemp(prefix="task-", dir=context.local_folder())
+        )
+        for name, link in resources.links.items():
             source = context.file(link.shipped_as)
             if link.archive_format:
                 source = _unpacked(source, link, context.local_folder())
@@ -126,7 +135,7 @@ def _task_settings(context: Context, is_map: bool) -> dict[str, str]:
 
 
 def _unpacked(archive: Path, link: _Link, shared: Path) -> Path:
-    """Unpacked once for all the tasks on a machine."""
+    """The folder that holds an archive's contents. All tasks on a machine share it."""
     folder = shared / f"archive-{link.shipped_as}"
     if not folder.exists():
         partial = tempfile.mkdtemp(prefix="partial-", dir=shared)
@@ -136,7 +145,7 @@ def _unpacked(archive: Path, link: _Link, shared: Path) -> Path:
             )
         except Exception as error:  # Each format has error classes of its own.
             raise InputError(f"cannot unpack {archive}: {error}") from None
-        with contextlib.suppress(OSError):  # Another task was quicker.
+        with contextlib.suppress(OSError):  # Another task has unpacked it meanwhile.
             os.rename(partial, folder)
     return folder
 
@@ -144,7 +153,7 @@ def _unpacked(archive: Path, link: _Link, shared: Path) -> Path:
 def _place(source: Path, target: Path, may_copy: bool) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     if not may_copy or source.is_dir() or source.stat().st_size > _LARGEST_COPY:
-        with contextlib.suppress(OSError):  # Windows lets few users make links.
+        with contextlib.suppress(OSError):  # On Windows, most users may not make links.
             target.symlink_to(source, source.is_dir())
             return
     if source.is_dir():

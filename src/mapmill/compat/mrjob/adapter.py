@@ -1,4 +1,4 @@
-"""From an MRJob to a chain of Jobs."""
+"""Turn an MRJob into a chain of Jobs, one for each of its steps."""
 
 from __future__ import annotations
 
@@ -9,26 +9,28 @@ import json
 import sys
 from collections.abc import Mapping
 from types import CodeType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mapmill import Job, UsageError
 from mapmill.compat.lines import RawLines
 from mapmill.compat.mrjob import protocol
 from mapmill.compat.mrjob.file_formats import DecodedLines, LinesOutput, Paths
-from mapmill.compat.mrjob.job import MRJob
 from mapmill.compat.mrjob.json_stages import JsonMapper, JsonReducer
-from mapmill.compat.mrjob.stages import LineMapper, LineReducer, Recipe
+from mapmill.compat.mrjob.line_stages import LineMapper, LineReducer, TaskSpec
 from mapmill.compat.mrjob.step import MRStep
 from mapmill.compat.settings import assignments
-from mapmill.compat.task_directory import Supplies
+from mapmill.compat.task_directory import TaskResources
 from mapmill.formats.base import InputFormat
 from mapmill.model import hadoop_keys
 from mapmill.model.options import Options
 from mapmill.usercode.effects import effects_of
 
+if TYPE_CHECKING:
+    from mapmill.compat.mrjob.job import MRJob
+
 
 def as_chain(job: MRJob, settings: Mapping[str, str], skips_records: bool) -> tuple[Job, dict[str, Any]]:
-    """The Job, and the keywords of `run` that its settings stand for. `settings` are from -D and -conf."""
+    """Return the Job, and the keywords for `run` that its settings imply. `settings` are -D and -conf."""
     steps = job.steps()
     if not steps:
         raise UsageError(f"{type(job).__name__} has no mapper, no reducer and no steps()")
@@ -36,10 +38,10 @@ def as_chain(job: MRJob, settings: Mapping[str, str], skips_records: bool) -> tu
         raise UsageError("only the first step can have a mapper_raw")
     conf = _as_conf(job.jobconf() | dict(assignments("--jobconf", job.options.jobconf))) | dict(settings)
     _mention_what_needs_hadoop(job, [conf, *(_as_conf(step.jobconf) for step in steps)])
-    supplies = _supplies(job)
-    jobs = [_Step(job, steps, number).job(supplies, conf, skips_records) for number in range(len(steps))]
+    resources = _resources(job)
+    jobs = [_Step(job, steps, number).job(resources, conf, skips_records) for number in range(len(steps))]
     options = hadoop_keys.as_options(conf, Options.split_size)
-    # Each step has these itself. The time limit is on a command's silence, as in Hadoop.
+    # Each step sets its own reducers. As in Hadoop, the timeout limits a command's silence, not a task.
     return functools.reduce(Job.then, jobs), {
         k: options[k] for k in options.keys() - {"reducers", "task_timeout"}
     }
@@ -66,25 +68,27 @@ def _mention_what_needs_hadoop(job: MRJob, confs: list[dict[str, str]]) -> None:
         print(f"mapmill: {name} has no effect, as with mrjob's local runners", file=sys.stderr)
 
 
-def _supplies(job: MRJob) -> Supplies:
+def _resources(job: MRJob) -> TaskResources:
     def listed(lists: list[str]) -> list[str]:
         return [entry for given in lists for entry in given.split(",")]
 
     options = job.options
-    supplies = Supplies(dict(assignments("--cmdenv", options.cmdenv)))
+    resources = TaskResources(dict(assignments("--cmdenv", options.cmdenv)))
     for entry in *job.files(), *job.dirs(), *job.mapmill_files, *listed(options.files + options.dirs):
-        supplies.ship(entry)
+        resources.ship(entry)
     for entry in *job.archives(), *listed(options.archives):
-        supplies.ship(entry, is_archive=True)
-    return supplies
+        resources.ship(entry, is_archive=True)
+    return resources
 
 
 class _Step:
+    """Builds the Job for one MRStep."""
+
     def __init__(self, job: MRJob, steps: list[MRStep], number: int) -> None:
         self._job, self._steps, self._number, self._step = job, steps, number, steps[number]
         self._roles = self._step.roles(number)
 
-    def job(self, supplies: Supplies, job_conf: Mapping[str, str], skips_records: bool) -> Job:
+    def job(self, resources: TaskResources, job_conf: Mapping[str, str], skips_records: bool) -> Job:
         conf = {**job_conf, **_as_conf(self._step.jobconf)}
         # With no reducer, a combiner still gets sorted lines, and what it emits is the step's output.
         last = self._roles[-1]
@@ -93,11 +97,11 @@ class _Step:
         mapper_kind, reducer_kind = (JsonMapper, JsonReducer) if in_batches else (LineMapper, LineReducer)
 
         def stage(kind: Any, role: str) -> Any:
-            # A resumed job must equal the killed one, which did not have this flag.
+            # To be resumed, a job must have the same arguments as the killed run, which had no --resume.
             dropped = () if hasattr(self._job.options, "resume") else ("--resume",)
             arguments = [word for word in self._job.mapmill_arguments if word not in dropped]
-            recipe = Recipe(type(self._job), arguments, supplies, self._number, role, role != last)
-            made = kind(recipe, getattr(self._step.hooks.get(role), "__qualname__", role))
+            spec = TaskSpec(type(self._job), arguments, resources, self._number, role, role != last)
+            made = kind(spec, getattr(self._step.hooks.get(role), "__qualname__", role))
             is_independent = in_batches and self._is_stateless(role)
             made.independent_records = is_independent and kind is JsonMapper
             made.independent_keys = is_independent and kind is JsonReducer
@@ -117,7 +121,7 @@ class _Step:
             name=type(self._job).__name__ + (f" step {self._number + 1}" if len(self._steps) > 1 else ""),
             input_format=self._input_format() if self._number == 0 else None,
             output_format=LinesOutput(),
-            files=supplies.files,
+            files=resources.files,
             conf=conf,
         )
 
@@ -125,7 +129,7 @@ class _Step:
         return not self._step.hooks.keys() & {f"{role}_cmd", f"{role}_pre_filter"}
 
     def _protocols(self, role: str, number: int | None = None) -> list[type]:
-        """The classes that a role reads and writes with."""
+        """The protocol classes with which a mapper, combiner or reducer reads and writes."""
         methods = self._job.pick_protocols(self._number if number is None else number, role)
         return [type(getattr(method, "__self__", None)) for method in methods]
 

@@ -1,4 +1,4 @@
-"""mrjob.compat: settings, under either of Hadoop's names for them."""
+"""mrjob.compat: look up a setting by its current or its old Hadoop name."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What an MRJob reads and writes."""
+"""The input and output formats of an MRJob."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from mapmill.storage.compression import codec_of
 
 @dataclass(frozen=True)
 class DecodedLines(RawLines):
-    """What TextValueProtocol would read, with no call for each line."""
+    """Decodes lines as TextValueProtocol does, but a batch at a time."""
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for records in super().read(pieces, settings):
@@ -35,7 +35,7 @@ class DecodedLines(RawLines):
 
 
 class Paths(InputFormat):
-    """For mapper_raw, a record for each file: a local path to its decompressed bytes, and its own path."""
+    """For mapper_raw. Each file is one record: a local path to its decompressed bytes, and its address."""
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for file in (piece.file for piece in pieces):
@@ -53,7 +53,7 @@ def _label(label: str, row: int) -> str:
 
 
 class LinesOutput(PartOutput):
-    """The values are finished lines."""
+    """Writes each value as a line. The job's output protocol has already encoded it."""
 
     def encode(self, keys: Column, values: Column) -> Encoded:
         assert isinstance(values, Bytes)

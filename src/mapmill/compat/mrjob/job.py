@@ -1,4 +1,4 @@
-"""mrjob.job: the class that users' jobs are written on."""
+"""mrjob.job: the base class of users' jobs."""
 
 from __future__ import annotations
 
@@ -24,11 +24,13 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(message)
 
 
-class JobStarted(BaseException):
-    """Ends a script where it would start its job, since `mapmill run` does that."""
+class StopBeforeRun(BaseException):
+    """Stops a script at its call of `run()`, because the mapmill command runs the job itself."""
 
 
 class MRJob:
+    """mrjob's job class, with the same hooks, settings and methods. Each task makes its own instance."""
+
     INPUT_PROTOCOL: Any = RawValueProtocol
     INTERNAL_PROTOCOL: Any = JSONProtocol
     OUTPUT_PROTOCOL: Any = JSONProtocol
@@ -42,13 +44,13 @@ class MRJob:
     HADOOP_INPUT_FORMAT: str | None = None
     HADOOP_OUTPUT_FORMAT: str | None = None
 
-    #: Set in a task, before __init__ runs. The long names keep clear of users' own attributes.
+    #: A task sets this before __init__ runs. The prefix avoids clashes with a subclass's attributes.
     mapmill_context: Context | None = None
     mapmill_starts_it: ClassVar[bool] = False
 
     def __init__(self, args: Sequence[str] | None = None) -> None:
         self.mapmill_arguments = list(sys.argv[1:] if args is None else args)
-        #: What the options from add_file_arg name.
+        #: The files that were named by options from `add_file_arg`.
         self.mapmill_files: list[str] = []
         self._streams: dict[str, BinaryIO] = {}
         self.arg_parser: argparse.ArgumentParser = _Parser(add_help=False, allow_abbrev=False)
@@ -66,7 +68,7 @@ class MRJob:
         self.arg_parser.set_defaults(step_num=0)
 
     def load_args(self, args: Sequence[str]) -> None:
-        """What is not the job's own is left in `options.args`: the paths, and mapmill's flags."""
+        """Parse the job's own options. The paths and mapmill's flags are left in `options.args`."""
         self.options, rest = self.arg_parser.parse_known_args(args)
         self.options.args = rest
 
@@ -85,7 +87,7 @@ class MRJob:
         self.arg_parser.add_argument(*flags, **settings)
 
     def pass_arg_through(self, option: str) -> None:
-        """Tasks get all the arguments anyway."""
+        """This has nothing to do, because tasks get all of the arguments."""
 
     def is_task(self) -> bool:
         return self.mapmill_context is not None
@@ -107,7 +109,11 @@ class MRJob:
         return self.OUTPUT_PROTOCOL()
 
     def pick_protocols(self, step_num: int, step_type: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
-        """(read, write). The first Python mapper or reducer reads the input; the last writes the output."""
+        """The functions with which a task reads and writes lines.
+
+        The first mapper or reducer that is written in Python uses the input protocol, and the last one uses
+        the output protocol. All that lies between them uses the internal protocol.
+        """
         tasks = [
             (number, role)
             for number, step in enumerate(self.steps())
@@ -187,7 +193,7 @@ class MRJob:
     @classmethod
     def run(cls) -> None:
         if MRJob.mapmill_starts_it:
-            raise JobStarted
+            raise StopBeforeRun
         cls().execute()
 
     def execute(self) -> None:

@@ -18,8 +18,8 @@ import numpy as np
 
 from mapmill import Mapper, Reducer
 from mapmill.columns import Bytes, Column, Lists, Nulls, Numbers, Text, column, join_lists
+from mapmill.compat.mrjob.line_stages import Pairs, Task, not_a_pair
 from mapmill.compat.mrjob.protocol import json_text
-from mapmill.compat.mrjob.stages import Pairs, Task, not_a_pair
 from mapmill.formats.rows.pairs import rows_to_escape
 from mapmill.model.stages import Adapter
 
@@ -46,13 +46,13 @@ class _JsonTask(Task, Adapter):
     def _encode_columns(self, batches: Iterable[tuple[Column, Column]]) -> Batches:
         for keys, values in batches:
             keeps_values = values.kind in (int, float) and not self._sorts_values
-            if self._recipe.to_shuffle and keeps_values and isinstance(keys, Text):
+            if self._spec.to_shuffle and keeps_values and isinstance(keys, Text):
                 yield _as_json(keys), values
             else:
                 yield from self._encode(zip(keys, values))
 
     def _encode(self, pairs: Pairs) -> Batches:
-        pairs, gather = iter(pairs), self._for_shuffle if self._recipe.to_shuffle else self._as_lines
+        pairs, gather = iter(pairs), self._for_shuffle if self._spec.to_shuffle else self._as_lines
         while True:
             keys, values = gather(islice(pairs, self._batch_pairs))
             if not len(keys):
@@ -125,7 +125,7 @@ class JsonReducer(_JsonTask, Reducer):
 
     def reduce_batch(self, keys: Text, groups: Lists[Any]) -> Iterable[tuple[Column, Column]]:
         items = groups.items
-        if self._sorts_values and self._recipe.role == "combiner":
+        if self._sorts_values and self._spec.role == "combiner":
             items = Text.from_list(list(chain.from_iterable(map(sorted, groups))))
         if self._is_on_columns:
             decoded = _from_json(keys), Lists(groups.offsets, _from_json(items))

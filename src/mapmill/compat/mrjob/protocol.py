@@ -1,6 +1,6 @@
-"""mrjob.protocol: between pairs and lines of bytes.
+"""mrjob.protocol: write pairs as lines of bytes, and read them back.
 
-Each is one encoding of single values, in one of two layouts: key<TAB>value, or the value alone.
+A protocol combines an encoding of single values with a layout of the line: key<TAB>value, or the value alone.
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ class _Repr(_Encoding):
 
 
 class _PicklerByName(pickle.Pickler):
-    """A step has the job's classes as copies, which pickle would refuse to write by their names."""
+    """Writes the job's classes by name. A task has copies of them, which plain pickle would refuse."""
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, type) and classes.TOKEN in vars(obj):
@@ -105,7 +105,7 @@ class _Keyed(_Encoding):
 
 
 class _Plain(_Encoding):
-    """Like _Keyed, but a side may be missing."""
+    """Like _Keyed, but a key or value that is None is left out of the line."""
 
     def read(self, line: bytes) -> tuple[Any, Any]:
         text = self.decode(line)

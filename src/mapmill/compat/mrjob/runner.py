@@ -1,4 +1,4 @@
-"""What `make_runner()` gives, for scripts that run a job and read its output themselves."""
+"""The runner that `make_runner()` returns, for scripts that run a job and read its output themselves."""
 
 from __future__ import annotations
 
@@ -7,17 +7,21 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from mapmill import UsageError
 from mapmill.compat.mrjob.adapter import as_chain
-from mapmill.compat.mrjob.job import MRJob
 from mapmill.formats.text.blocks import opened
 from mapmill.model.counters import FRAMEWORK, JOB
 from mapmill.storage.listing import list_inputs
 
+if TYPE_CHECKING:
+    from mapmill.compat.mrjob.job import MRJob
+
 
 class Runner:
+    """Runs an MRJob. Unless the job names an output folder, its output lasts until `cleanup`."""
+
     def __init__(self, job: MRJob) -> None:
         self._job, self._folder = job, tempfile.TemporaryDirectory(prefix="mapmill-")
         self._output: str = job.options.output_dir or os.path.join(self._folder.name, "output")
@@ -33,7 +37,7 @@ class Runner:
         self._folder.cleanup()
 
     def run(self) -> None:
-        # The runner says nothing anyway.
+        # The runner is always quiet, so -q has no effect.
         paths = [path for path in self._job.options.args if path not in ("-q", "--quiet")] or ["-"]
         for flag in (path for path in paths if path.startswith("-") and path != "-"):
             raise UsageError(f"{flag} is not supported here; `mapmill run` takes mapmill's flags")

@@ -1,4 +1,4 @@
-"""What a job's file does under `if __name__ == "__main__":` before it starts the job."""
+"""Run a job file's `if __name__ == "__main__":` block, up to the call that would start the job."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mapmill.compat.mrjob.job import JobStarted, MRJob
+from mapmill.compat.mrjob.job import MRJob, StopBeforeRun
 
 _GUARDS = {"__name__ == '__main__'", "'__main__' == __name__"}
 
 
 def script_prints_to_stderr() -> contextlib.AbstractContextManager[object]:
-    """Not to sys.stderr itself: a script that gives its stdout another encoding would close that."""
+    """Send the script's prints to stderr, through a file object of their own.
+
+    Scripts often wrap sys.stdout to change its encoding, which closes the original object.
+    """
     return contextlib.redirect_stdout(open(2, "w", 1, sys.stderr.encoding, sys.stderr.errors, closefd=False))
 
 
@@ -25,7 +28,7 @@ def names_run_in(script: ast.Module) -> set[str]:
 
 
 def run_up_to_start(kind: type[MRJob], arguments: Sequence[str]) -> None:
-    """Each of mrjob's tasks runs the file as a script, and so sees a SORT_VALUES or a global set there."""
+    """In mrjob, each task runs the file as a script, and so sees the globals that its main block sets."""
     if not (path := kind.mr_job_script()) or not path.endswith(".py"):
         return
     tree = ast.parse(Path(path).read_bytes())
@@ -41,7 +44,7 @@ def run_up_to_start(kind: type[MRJob], arguments: Sequence[str]) -> None:
 def _as_script(arguments: list[str]) -> Iterator[None]:
     before, sys.argv, MRJob.mapmill_starts_it = sys.argv, arguments, True
     try:
-        with contextlib.suppress(JobStarted):
+        with contextlib.suppress(StopBeforeRun):
             yield
     finally:
         sys.argv, MRJob.mapmill_starts_it = before, False

@@ -1,4 +1,4 @@
-"""mrjob.step: what `steps()` returns."""
+"""mrjob.step: the steps that a job lists in `steps()`."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ StepFailedException = JobError
 
 
 class MRStep:
+    """One map and reduce step: its hooks, by name, and its own settings."""
+
     def __init__(self, *, jobconf: Mapping[str, Any] | None = None, **hooks: Any) -> None:
         for name in hooks.keys() - HOOKS:
             raise TypeError(f"MRStep() has no hook called {name}")
@@ -34,7 +36,7 @@ class MRStep:
         return [name for name in self.hooks if name.startswith(role)]
 
     def roles(self, number: int) -> list[str]:
-        """What runs. A first step, and one with a combiner, has a mapper even if it names none."""
+        """The roles that run. The first step always has a mapper, and so does a step with a combiner."""
         implies_mapper = number == 0 or self.hooks_of("combiner")
         return [role for role in ROLES if self.hooks_of(role) or (role == "mapper" and implies_mapper)]
 

@@ -1,4 +1,4 @@
-"""`-reducer aggregate`: the key `Type:id` says what to do with its values."""
+"""`-reducer aggregate`: each key has the form `Type:id`, and the type says how to aggregate its values."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def _histogram(values: Iterator[bytes]) -> str:
 
 
 def _added(numbers: Iterator[float]) -> float:
-    """One by one, as Java does. Since Python 3.12, sum() makes up for rounding."""
+    """Add floats one by one, as Java does. Since Python 3.12, sum() corrects rounding errors."""
     return reduce(operator.add, numbers, 0.0)
 
 
@@ -45,7 +45,7 @@ _BY_LOWER_CASE = {name.lower().encode(): aggregator for name, aggregator in _AGG
 
 
 class Aggregator(Reducer):
-    """Adds up, or otherwise sums up, each key's values, as the type before its colon says."""
+    """Aggregates each key's values in the way that the type before the key's colon names."""
 
     independent_keys = True
 

@@ -1,4 +1,4 @@
-"""What -inputformat and -outputformat name."""
+"""The formats that -inputformat and -outputformat can name."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class NLines(RawLines):
 
 
 class SequenceFileAsText(SequenceFileInput):
-    """Everything as Java's toString() gives it, so BytesWritable is `0a ff`."""
+    """Reads keys and values as the text that Java's toString() gives. A BytesWritable becomes `0a ff`."""
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for records in super().read(pieces, replace(settings, errors="replace")):
@@ -55,7 +55,7 @@ class SequenceFileParts(OldPartNames, SequenceFileOutput):
 
 
 def input_format(name: str, conf: Mapping[str, str]) -> tuple[InputFormat, bool]:
-    """The format, and whether a mapper is sent its keys unless told otherwise."""
+    """The format, and whether a mapper reads its keys as well as its values by default."""
     lines = hadoop_keys.whole_number(conf, hadoop_keys.LINES_PER_MAP, 1, least=1)
     known = {
         "TextInputFormat": RawLines(),

@@ -7,7 +7,8 @@ from decimal import Decimal
 
 
 def double_text(number: float) -> str:
-    """
+    """A float as Java's Double.toString() prints it.
+
     >>> [double_text(number) for number in (0.5, 1e7, 0.0001)]
     ['0.5', '1.0E7', '1.0E-4']
     """
@@ -20,5 +21,5 @@ def double_text(number: float) -> str:
 
 
 def utf16(text: bytes) -> bytes:
-    """A Java String's code units, which are what it is ordered and hashed by."""
+    """Text as UTF-16 code units, by which Java orders and hashes a String."""
     return text.decode(errors="replace").encode("utf-16-be")

@@ -1,4 +1,4 @@
-"""From Streaming's arguments to a Job."""
+"""Build a Job from the arguments of Hadoop Streaming."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mapmill import Job, UsageError
-from mapmill.compat.pipes import Command, patience
+from mapmill.compat.pipes import Command, silence_limit
 from mapmill.compat.programs import split_words
-from mapmill.compat.streaming import file_formats, stages
+from mapmill.compat.streaming import command_stages, file_formats
 from mapmill.compat.streaming.aggregate import Aggregator
 from mapmill.compat.streaming.keyfields import Comparator, KeyFields, Partitioner, parse_specs
-from mapmill.compat.task_directory import Supplies
+from mapmill.compat.task_directory import TaskResources
 from mapmill.model import hadoop_keys
 from mapmill.model.hadoop_keys import boolean, java_class, whole_number
 
@@ -39,7 +39,11 @@ _UNSUPPORTED_SETTINGS = {
 
 @dataclass(frozen=True)
 class Streaming:
-    """A job as the arguments of hadoop-streaming.jar describe it. None is the identity."""
+    """A job as the arguments of hadoop-streaming.jar describe it.
+
+    A mapper or reducer that is None passes its pairs on unchanged. `job` refuses what is not supported,
+    before any task runs.
+    """
 
     mapper: str | None = None
     combiner: str | None = None
@@ -52,7 +56,7 @@ class Streaming:
     files: Sequence[str] = ()
     archives: Sequence[str] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
-    #: With both the names of each key, as `read_settings` gives them.
+    #: Each setting under both its current and its old name, as `read_settings` returns them.
     conf: Mapping[str, str] = field(default_factory=dict)
     #: Whether tasks run on other machines, which do not have this one's folders.
     remote: bool = False
@@ -60,28 +64,28 @@ class Streaming:
     def job(self) -> Job:
         self._check_settings()
         reducers = 0 if self.reducer == "NONE" else self.reducers
-        supplies, comparator = self._supplies(), self._comparator() if reducers else None
+        resources, comparator = self._resources(), self._comparator() if reducers else None
         reader, sends_keys = file_formats.input_format(self.input_format, self.conf)
         sends_keys = not boolean(self.conf, "stream.map.input.ignoreKey", not sends_keys)
 
         def piped(kind: Any, role: str, text: str) -> Any:
             protocol = self._protocol("map" if role == "mapper" else "reduce", sends_keys or role != "mapper")
-            command = self._command(role, text, supplies)
-            return kind(command, protocol, supplies, None if role == "reducer" else comparator)
+            command = self._command(role, text, resources)
+            return kind(command, protocol, resources, None if role == "reducer" else comparator)
 
-        mapper: Any = stages.IdentityMapper(comparator)
+        mapper: Any = command_stages.IdentityMapper(comparator)
         if self.mapper and not self.mapper.endswith(".lib.IdentityMapper"):
-            mapper = piped(stages.CommandMapper, "mapper", self.mapper)
+            mapper = piped(command_stages.CommandMapper, "mapper", self.mapper)
         combiner = None
         reducer: Any = None
         if reducers and self.combiner:
-            combiner = piped(stages.CommandCombiner, "combiner", self.combiner)
+            combiner = piped(command_stages.CommandCombiner, "combiner", self.combiner)
         if reducers and self.reducer == "aggregate":
             reducer = Aggregator
         elif reducers and self.reducer and not self.reducer.endswith(".lib.IdentityReducer"):
-            reducer = piped(stages.CommandReducer, "reducer", self.reducer)
+            reducer = piped(command_stages.CommandReducer, "reducer", self.reducer)
         elif reducers:
-            reducer = stages.IdentityReducer
+            reducer = command_stages.IdentityReducer
         return Job(
             mapper,
             combiner=combiner,
@@ -92,40 +96,40 @@ class Streaming:
             name=self.conf.get(hadoop_keys.JOB_NAME),
             input_format=reader,
             output_format=file_formats.output_format(self.output_format),
-            files=supplies.files,
+            files=resources.files,
             conf={**self.conf, **hadoop_keys.with_both_names({hadoop_keys.REDUCES: str(reducers)})},
         )
 
     def _check_settings(self) -> None:
-        patience(self.conf)
+        silence_limit(self.conf)
         for key in self.conf:
             if key in _UNSUPPORTED_SETTINGS or (key.startswith("stream.") and key not in _SETTINGS):
                 raise UsageError(f"the setting {key} is not supported")
 
-    def _supplies(self) -> Supplies:
+    def _resources(self) -> TaskResources:
         needs_folder = self.files or self.archives or self.remote
-        supplies = Supplies(dict(self.variables), None if needs_folder else os.getcwd())
+        resources = TaskResources(dict(self.variables), None if needs_folder else os.getcwd())
         for entry in self.files:
-            supplies.ship(entry)
+            resources.ship(entry)
         for entry in self.archives:
-            supplies.ship(entry, is_archive=True)
-        return supplies
+            resources.ship(entry, is_archive=True)
+        return resources
 
-    def _command(self, role: str, text: str, supplies: Supplies) -> Command:
+    def _command(self, role: str, text: str, resources: TaskResources) -> Command:
         words = split_words(text)
         if words[0].startswith("org.apache.hadoop."):
             raise UsageError(f"-{role} {text} is not supported: a Java class cannot run here")
         any_exit = not boolean(self.conf, "stream.non.zero.exit.is.failure", True)
-        words = words if supplies.home else tuple(map(supplies.reach, words))
+        words = words if resources.shared_folder else tuple(map(resources.ship_if_named, words))
         for word in filter(os.path.isfile, () if self.remote else words):
-            supplies.watch(word)
+            resources.watch(word)
         return Command(f"the {role} `{text}`", words, None if any_exit else (0,))
 
     def _separator(self, key: str) -> bytes:
         return os.fsencode(self.conf.get(key) or "\t")
 
-    def _protocol(self, side: str, sends_keys: bool) -> stages.Protocol:
-        return stages.Protocol(
+    def _protocol(self, side: str, sends_keys: bool) -> command_stages.LineProtocol:
+        return command_stages.LineProtocol(
             self._separator(f"stream.{side}.input.field.separator") if sends_keys else None,
             self._separator(f"stream.{side}.output.field.separator"),
             whole_number(self.conf, f"stream.num.{side}.output.key.fields", 1, least=1),

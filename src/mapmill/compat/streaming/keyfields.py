@@ -21,8 +21,8 @@ _COMPLEMENT = bytes.maketrans(b"0123456789", b"9876543210")
 
 
 @dataclass(frozen=True)
-class Spec:
-    """A range of a key. Fields and bytes count from 1; as an end, 0 is the last."""
+class KeySpec:
+    """One -k option: a range of a key. Fields and bytes count from 1, and an end of 0 means the last one."""
 
     first_field: int = 1
     first_byte: int = 1
@@ -31,7 +31,7 @@ class Spec:
     letters: str = ""
 
 
-def parse_specs(options: str) -> tuple[Spec, ...]:
+def parse_specs(options: str) -> tuple[KeySpec, ...]:
     specs, letters, at = [], "", 0
     while options[at:].strip():
         if not (option := _OPTION.match(options, at)):
@@ -41,19 +41,19 @@ def parse_specs(options: str) -> tuple[Spec, ...]:
         field, byte, early, last_field, last_byte, late, general = option.groups("")
         if field:
             ends = int(last_field or 0), int(last_byte or 0)
-            specs.append(Spec(int(field), max(int(byte or 1), 1), *ends, early + late))
+            specs.append(KeySpec(int(field), max(int(byte or 1), 1), *ends, early + late))
         letters, at = letters + general, option.end()
-    whole_key = [Spec()] if letters else []
+    whole_key = [KeySpec()] if letters else []
     return tuple(replace(spec, letters=spec.letters or letters) for spec in specs or whole_key)
 
 
 @dataclass(frozen=True)
 class KeyFields:
-    specs: tuple[Spec, ...]
+    specs: tuple[KeySpec, ...]
     separator: bytes
 
     def ranges(self, keys: Bytes) -> Iterator[Bytes]:
-        """Each spec's part of the keys. It is empty where a key is too short."""
+        """For each spec, yield the range of every key that it selects. A key that is too short gives b""."""
         fields = keys.split(self.separator)
         counts, firsts = fields.lengths(), fields.offsets[:-1]
 
@@ -97,7 +97,7 @@ def _by_number(texts: Bytes) -> Bytes:
 
 
 def _number_order(text: bytes) -> bytes:
-    """Bytes that sort as the decimal at the start of the text does, exactly, however long it is."""
+    """Encode the decimal number at the start of the text as bytes that sort in numeric order, exactly."""
     match = _NUMBER.match(text)
     assert match
     minus, whole, fraction = match.groups(b"")
@@ -109,7 +109,7 @@ def _number_order(text: bytes) -> bytes:
 
 @dataclass(frozen=True)
 class Partitioner:
-    """Without `fields`, it is HashPartitioner, for keys that went through a Comparator."""
+    """KeyFieldBasedPartitioner. Without `fields`, it is HashPartitioner for the keys of a Comparator."""
 
     fields: KeyFields | None
 

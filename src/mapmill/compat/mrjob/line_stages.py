@@ -1,6 +1,7 @@
-"""An MRJob's hooks as mappers and reducers that pass lines, with any protocol or command.
+"""Mappers and reducers that run an MRJob's hooks on lines. They work with any protocol or command.
 
-A line goes into a shuffle as (its bytes before the tab, the line), and elsewhere as (None, the line).
+The whole line is always the value. The key is the line's bytes before its first tab if a shuffle follows,
+and None otherwise.
 """
 
 from __future__ import annotations
@@ -15,38 +16,40 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, repeat
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mapmill import BadRecordError, Context, Mapper, Reducer
-from mapmill.compat.mrjob.job import MRJob
 from mapmill.compat.mrjob.step import MRStep
 from mapmill.compat.pipes import Command, Pipe
-from mapmill.compat.task_directory import Supplies, Workplace
+from mapmill.compat.task_directory import TaskDirectory, TaskResources
 from mapmill.model.errors import brief
 from mapmill.storage import is_url
+
+if TYPE_CHECKING:
+    from mapmill.compat.mrjob.job import MRJob
 
 Pairs = Iterable[tuple[Any, Any]]
 _FEED_BYTES = 256 << 10
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """How a task makes its own instance of the job, as each of mrjob's does."""
+class TaskSpec:
+    """What a task needs to make its own instance of the job, as every task does in mrjob."""
 
     kind: type[MRJob]
     arguments: Sequence[str]
-    supplies: Supplies
+    resources: TaskResources
     step: int
     role: str
-    #: Whether what it emits is sorted next.
+    #: Whether the task's output goes into a shuffle.
     to_shuffle: bool
 
 
 class _Filter:
-    """A *_cmd or *_pre_filter, a line at a time."""
+    """Runs a *_cmd or *_pre_filter. It takes one line at a time, and sends them to the command in blocks."""
 
-    def __init__(self, command: Command, place: Workplace) -> None:
-        self.pipe, self._held = Pipe(command, place), bytearray()
+    def __init__(self, command: Command, directory: TaskDirectory) -> None:
+        self.pipe, self._held = Pipe(command, directory), bytearray()
 
     def push(self, line: bytes) -> Iterable[bytes]:
         self._held += line + b"\n"
@@ -72,21 +75,21 @@ def _command(step: MRStep, role: str) -> Command | None:
 
 
 @contextlib.contextmanager
-def _moved_into(place: Workplace) -> Iterator[None]:
+def _moved_into(directory: TaskDirectory) -> Iterator[None]:
     """Hooks open shipped files by name, import them, and read their settings from the environment."""
-    variables = dict(place.variables)
+    variables = dict(directory.variables)
     # Unlike Hadoop, mrjob leaves a relative path relative.
-    if (path := place.context.input_file) and not is_url(str(path)):
+    if (path := directory.context.input_file) and not is_url(str(path)):
         variables["mapreduce_map_input_file"] = variables["map_input_file"] = f"file://{path}"
     before = {name: os.environ.get(name) for name in variables}
     os.environ.update(variables)
-    sys.path.insert(0, str(place.folder))
+    sys.path.insert(0, str(directory.folder))
     try:
-        with contextlib.chdir(place.folder):
+        with contextlib.chdir(directory.folder):
             yield
     finally:
-        sys.path.remove(str(place.folder))
-        sys.path_importer_cache.pop(str(place.folder), None)
+        sys.path.remove(str(directory.folder))
+        sys.path_importer_cache.pop(str(directory.folder), None)
         for name, value in before.items():
             os.environ.pop(name, None)
             os.environ.update({} if value is None else {name: value})
@@ -97,28 +100,30 @@ def not_a_pair(thing: Any) -> BadRecordError:
 
 
 class Task:
+    """The part that mappers and reducers share: it makes the job, and runs its *_init and *_final hooks."""
+
     context: Context
 
-    def __init__(self, recipe: Recipe, name: str) -> None:
-        self._recipe, self.__name__ = recipe, name
+    def __init__(self, spec: TaskSpec, name: str) -> None:
+        self._spec, self.__name__ = spec, name
         self._exits = contextlib.ExitStack()
 
     def setup(self) -> Pairs:
-        recipe, role = self._recipe, self._recipe.role
-        self._place = Workplace(recipe.supplies, self.context, role != "reducer")
-        self._exits.callback(self._place.close)
-        self._exits.enter_context(_moved_into(self._place))
-        job = recipe.kind.__new__(recipe.kind)
+        spec, role = self._spec, self._spec.role
+        self._directory = TaskDirectory(spec.resources, self.context, role != "reducer")
+        self._exits.callback(self._directory.close)
+        self._exits.enter_context(_moved_into(self._directory))
+        job = spec.kind.__new__(spec.kind)
         job.mapmill_context = self.context
-        recipe.kind.__init__(job, args=recipe.arguments)
-        job.options.step_num = recipe.step
-        step = job.steps()[recipe.step]
+        spec.kind.__init__(job, args=spec.arguments)
+        job.options.step_num = spec.step
+        step = job.steps()[spec.step]
         self._hooks, self._sorts_values = step.hooks, bool(job.sort_values())
-        self._in_python = role in step.roles(recipe.step) and step.is_python(role)
+        self._in_python = role in step.roles(spec.step) and step.is_python(role)
         if self._in_python:
-            self._read, self._write = job.pick_protocols(recipe.step, role)
+            self._read, self._write = job.pick_protocols(spec.step, role)
         command = _command(step, role)
-        self._filter = command and _Filter(command, self._place)
+        self._filter = command and _Filter(command, self._directory)
         if self._filter:
             self._exits.callback(self._filter.pipe.close)
         self._call: Callable[[Any, Any], Pairs | None] = (
@@ -133,7 +138,7 @@ class Task:
         self._exits.close()
 
     def _around(self, moment: str) -> Pairs:
-        hook = self._hooks.get(f"{self._recipe.role}_{moment}")
+        hook = self._hooks.get(f"{self._spec.role}_{moment}")
         return self._encode(hook() or ()) if hook else []
 
     def _encode(self, pairs: Pairs) -> Pairs:
@@ -150,9 +155,9 @@ class Task:
             yield write(key, value)
 
     def _pass_on(self, lines: Iterable[bytes]) -> Pairs:
-        if not self._recipe.to_shuffle:
+        if not self._spec.to_shuffle:
             return ((None, line) for line in lines)
-        # With the tab, keys and then values sort as whole lines do.
+        # If the key includes its tab, sorting by key and then by value gives the order of whole lines.
         with_tab = self._sorts_values
         return ((line[: at + with_tab] if (at := line.find(b"\t")) >= 0 else line, line) for line in lines)
 
@@ -189,12 +194,13 @@ class LineReducer(Task, Reducer):
 
     def setup(self) -> Pairs:
         pairs = super().setup()
-        # Only a protocol knows where a key's lines end. They wait here, so that the hook can pull them.
+        # Only the protocol can tell which lines have equal keys. So all lines are saved in this file first,
+        # and `cleanup` groups them and calls the hook.
         self._waiting = self._exits.enter_context(tempfile.TemporaryFile(dir=self.context.local_folder()))  # noqa: SIM115
         return pairs
 
     def reduce(self, key: Any, values: Iterator[bytes]) -> Pairs:
-        lines = sorted(values) if self._sorts_values and self._recipe.role == "combiner" else values
+        lines = sorted(values) if self._sorts_values and self._spec.role == "combiner" else values
         return self._take(chain.from_iterable(map(self._filter.push, lines)) if self._filter else lines)
 
     def _take(self, lines: Iterable[bytes]) -> Pairs:

@@ -15,7 +15,7 @@ from mapmill.compat.lines import as_bytes
 from mapmill.compat.pipes import Command, Pipe
 from mapmill.compat.streaming.java import double_text
 from mapmill.compat.streaming.keyfields import Comparator, original_key, original_keys
-from mapmill.compat.task_directory import Supplies, Workplace
+from mapmill.compat.task_directory import TaskDirectory, TaskResources
 
 Batches = Iterator[tuple[Column, Column]]
 _VALUES_AT_A_TIME = 4096
@@ -23,8 +23,10 @@ _KEY_BYTES_AT_A_TIME = 2 << 20
 
 
 @dataclass(frozen=True)
-class Protocol:
-    #: Between the key and the value that a command reads. None leaves the key out.
+class LineProtocol:
+    """How pairs become the lines that a command reads, and how the lines that it prints become pairs."""
+
+    #: What a command reads between a key and its value. With None, it reads only the value.
     input_separator: bytes | None
     output_separator: bytes
     key_fields: int
@@ -35,7 +37,7 @@ class Protocol:
         return join(keys, values, separator=self.input_separator, suffix=b"\n").data
 
     def pairs(self, lines: Bytes) -> tuple[Bytes, Bytes]:
-        """A line with too few separators is all key."""
+        """Cut lines into keys and values. A line with too few separators is a key with an empty value."""
         fields = lines.split(self.output_separator, self.key_fields)
         has_value = fields.lengths() > self.key_fields
         starts = np.where(has_value, fields.items.starts.take(fields.offsets[1:] - 1), lines.ends)
@@ -44,7 +46,7 @@ class Protocol:
 
 
 def java_text(values: Column) -> Bytes:
-    """What an input format gave, as Java would print it."""
+    """An input format's keys or values, as Java would print them."""
     if isinstance(values, Nulls):
         return Bytes.repeat(b"(null)", len(values))
     if isinstance(values, Numbers) and values.kind is float:
@@ -55,21 +57,27 @@ def java_text(values: Column) -> Bytes:
 
 
 class _Piped:
+    """What the stages that run a command have in common."""
+
     context: Context
 
     def __init__(
-        self, command: Command, protocol: Protocol, supplies: Supplies, comparator: Comparator | None
+        self,
+        command: Command,
+        protocol: LineProtocol,
+        resources: TaskResources,
+        comparator: Comparator | None,
     ) -> None:
-        """With a `comparator`, the pairs are on their way to be sorted by it."""
+        """If there is a `comparator`, the printed keys are turned into its sort keys."""
         self.__name__ = " ".join(command.words)
-        self._command, self._protocol, self._supplies = command, protocol, supplies
+        self._command, self._protocol, self._resources = command, protocol, resources
         self._comparator = comparator
-        self._place: Workplace | None = None
+        self._directory: TaskDirectory | None = None
         self._pipe: Pipe | None = None
 
     def _start(self, is_map: bool) -> Pipe:
-        self._place = Workplace(self._supplies, self.context, is_map)
-        self._pipe = Pipe(self._command, self._place)
+        self._directory = TaskDirectory(self._resources, self.context, is_map)
+        self._pipe = Pipe(self._command, self._directory)
         return self._pipe
 
     def _batches(self, blocks: Iterable[Bytes]) -> Batches:
@@ -82,8 +90,8 @@ class _Piped:
     def close(self) -> None:
         if self._pipe:
             self._pipe.close()
-        if self._place:
-            self._place.close()
+        if self._directory:
+            self._directory.close()
 
 
 class CommandMapper(_Piped, Mapper):
@@ -109,12 +117,12 @@ class CommandReducer(_Piped, Reducer):
     is_map = False
 
     def _feed(self, keys: Bytes, values: Bytes) -> Batches:
-        # Hadoop drops what a reducer with no input prints, so such a one need not run.
+        # Hadoop drops what a reducer with no input prints, so the command starts with its first line.
         pipe = self._pipe or self._start(self.is_map)
         return self._batches(pipe.feed(self._protocol.lines(keys, values)))
 
     def reduce_batch(self, keys: Column, groups: Lists[Bytes]) -> Batches:
-        # Each value repeats its key, so a batch is many times larger as lines.
+        # Each value repeats its key, so the lines can be far larger than the batch.
         each_key = original_keys(keys).take(groups.parents())
         for start, stop in cut_by_size(each_key.sizes(), _KEY_BYTES_AT_A_TIME):
             yield from self._feed(each_key.slice(start, stop), groups.items.slice(start, stop))
