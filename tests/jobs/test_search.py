@@ -206,6 +206,22 @@ def test_the_command(pages):
     )
 
 
+def test_a_closed_pipe_ends_a_search_quietly_as_windows_reports_it(pages):
+    program = """if True:
+        import errno, sys
+        from mapmill.cli import main, search
+        import mapmill.jobs.search
+
+        def closed_pipe(*arguments, **options):
+            sys.platform = "win32"
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+        search.open = closed_pipe
+        main()
+    """
+    assert python("-c", program, "search", pages, "wheel", expect=1).stderr == ""
+
+
 def test_a_search_imports_nothing_heavy(pages):
     imports = python("-X", "importtime", "-m", "mapmill", "search", pages, "wheel").stderr
     assert "mapmill.jobs.search.catalog" in imports

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mapmill import OutputError
+from mapmill.model.standard_output import writing_to_stdout
 
 if TYPE_CHECKING:
     from mapmill.jobs.search import Index
@@ -67,21 +67,19 @@ def _shown(paths: list[str]) -> list[str]:
 
 def _write(text: str) -> None:
     """Write UTF-8 in any locale. A name's undecodable bytes become escapes that are valid in JSON."""
-    try:
-        with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
-            stdout.write(text.encode(errors="backslashreplace"))
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise OutputError(f"cannot write to standard output: {error.strerror}") from None
+    with writing_to_stdout(), open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+        stdout.write(text.encode(errors="backslashreplace"))
 
 
 def _show(index: Index, query: str, paths: list[str], scores: list[float]) -> None:
+    import shutil
+
     from mapmill.jobs.search.excerpts import excerpt
     from mapmill.jobs.search.query import parse
 
     wanted = parse(query, index.catalog.words).wanted_words()
-    width = max(os.get_terminal_size().columns or 80, 50) - 6
+    # On Windows, NUL passes for a terminal but has no size. shutil then gives a default.
+    width = max(shutil.get_terminal_size().columns, 50) - 6
     color = not os.environ.get("NO_COLOR")
     for path, shown, score in zip(paths, _shown(paths), scores):
         click.echo(f"{click.style(shown, fg='magenta')}\t{score:.4f}", color=color)

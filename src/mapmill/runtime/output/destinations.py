@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import io
 import sys
 from abc import ABC, abstractmethod
@@ -10,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO, cast
 
 from mapmill.model.errors import OutputError
+from mapmill.model.standard_output import writing_to_stdout
 from mapmill.runtime.output.part_writer import PartWriter
 from mapmill.runtime.output.parts import MAIN_OUTPUT, Part
 from mapmill.runtime.scratch.chunks import Chunk
@@ -63,15 +63,9 @@ class Printed(Destination):
         file = cast(BinaryIO, getattr(self._stdout, "buffer", None) or _Decoding(self._stdout))
         if isinstance(file, io.RawIOBase):  # Under `python -u`, where a write may stop half way.
             file = open(file.fileno(), "wb", closefd=False)  # noqa: SIM115
-        try:
+        with writing_to_stdout():
             self._writer.write(Part(MAIN_OUTPUT, "r", 0), self._writer.values(self._chunks), file)
             file.flush()
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            if sys.platform == "win32" and error.errno == errno.EINVAL:  # Its word for a closed pipe.
-                raise BrokenPipeError(errno.EPIPE, error.strerror) from None
-            raise OutputError(f"cannot write to standard output: {error.strerror}") from None
 
 
 class _Decoding:
