@@ -77,7 +77,7 @@ def test_later_rows_may_add_a_column_a_type_or_a_fraction(tmp_path):
         (1, 2**64, "does not fit in 64 bits"),
         (0.5, 2**53 + 1, "9007199254740993"),
         ({1}, {2}, "no type for"),
-        ({1: 2}, {}, "keys name columns"),
+        ({1: 2}, {}, "keys become column names"),
         ({}, {}, "Parquet"),
         ("a", "\udc80", "not valid Unicode"),
     ],

@@ -14,7 +14,7 @@ from mapmill.model.errors import UsageError, brief
 # Arrow's own allocator holds on to some 25 MiB in each process, which --memory has no room for.
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
-# Each is imported when first used, since some need PyArrow.
+# The formats by name. Each is imported only when it is first used, because some need PyArrow.
 _INPUTS = {
     "text": "text.plain.TextInput",
     "keyvalue": "text.plain.KeyValueInput",
@@ -56,7 +56,7 @@ def _resolve(given: Any, base: type, names: dict[str, str], role: str) -> Any:
 
 
 def _setting(kind: Any, name: str, text: str) -> tuple[str, Any]:
-    """One `:name=text` of a format that is given as text, such as `csv:delimiter=;`."""
+    """Parse one `:name=text` setting of a format that is given as text, as in `csv:delimiter=;`."""
     types = {
         field.name: str(field.type).removesuffix(" | None")
         for field in dataclasses.fields(kind)

@@ -18,7 +18,10 @@ from mapmill.storage.listing import InputFile
 
 @dataclass(frozen=True, slots=True)
 class Piece:
-    """The records of a file that start from byte `start` up to `stop`."""
+    """A byte range of one input file, like Hadoop's FileSplit.
+
+    A record belongs to the piece in which it starts, even if it ends after `stop`.
+    """
 
     file: InputFile
     file_number: int
@@ -32,9 +35,11 @@ class Piece:
 
 @dataclass(frozen=True)
 class Records:
+    """A batch of input records, as a column of keys and a column of values."""
+
     keys: Column
     values: Column
-    #: Where a row came from, such as `a.txt:12`. Called only for a record that failed.
+    #: Gives a row's place in the input, such as `a.txt:12`. It may be slow, so it is only for errors.
     place: Callable[[int], str]
 
     def __len__(self) -> int:
@@ -46,7 +51,7 @@ class Records:
 
 
 def gathered(batches: Iterable[Records], size: int = 256 << 10) -> Iterator[Records]:
-    """Small batches of one layout joined, since every batch has a fixed cost on its way through a job."""
+    """Join small batches that have the same layout, because every batch has a fixed cost in a job."""
     for _, alike in groupby(batches, lambda records: records.values.kind):
         held: list[Records] = []
         filled = 0
@@ -71,7 +76,9 @@ def _joined(batches: list[Records]) -> Records:
 
 
 def even_cuts(file: InputFile, split_size: int) -> range:
-    """As in Hadoop, the last piece may be a tenth larger, rather than be followed by a sliver."""
+    """Cut every `split_size` bytes. As in Hadoop, the last piece may be a tenth larger, to avoid a tiny
+    one.
+    """
     return range(split_size, file.size - split_size // 10, split_size)
 
 
@@ -81,6 +88,8 @@ def refuse(place: str, record: Any, problem: str) -> None:
 
 @dataclass(frozen=True)
 class ReadSettings:
+    """The job's options that apply to every input format."""
+
     encoding: str = "utf-8"
     errors: str = "strict"
     skip_header: bool = False
@@ -93,12 +102,17 @@ class ReadSettings:
 
 
 class InputFormat(ABC):
-    #: Whether reading is mostly Python's work, so that only processes can share it among cores.
+    """Cuts files into pieces, and reads pieces as batches of records.
+
+    However a file is cut, reading its pieces in order must give the same records as reading it whole.
+    """
+
+    #: Whether reading mostly runs in Python. If so, the job needs processes to use several cores.
     reads_in_python = False
     uses_arrow = False
 
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
-        """The offsets, after 0, at which a new piece of the file starts."""
+        """The offsets at which the file's second and later pieces start. By default a file is one piece."""
         return ()
 
     @abstractmethod
@@ -107,20 +121,22 @@ class InputFormat(ABC):
 
 
 class Encoded(NamedTuple):
-    """A batch of pairs, made ready for `OutputFormat.write`."""
+    """A batch of pairs that is encoded and ready for `OutputFormat.write`."""
 
-    #: Anything that pickles and holds no view of something larger.
+    #: The data. It must be picklable, and must not be a view that keeps a larger buffer alive.
     chunk: Any
     nbytes: int
-    #: What the rest of the output must know of these pairs, such as the types of their columns.
+    #: What the rest of the output needs to know about these pairs, such as the types of their columns.
     layout: Any = None
 
 
 @dataclass(frozen=True)
 class OutputFormat(ABC):
-    """Encoding runs in every task at once; writing joins the chunks of one part, in order.
+    """Turns pairs into part files, in two stages.
 
-    The layouts of an output's chunks are merged in order, and given to the format that writes or reads it.
+    Tasks call `encode` in parallel, and each call gives a chunk. `write` then joins the chunks of one part
+    in order. A chunk may come with a layout, such as its Parquet types. The layouts of all chunks are
+    merged in order, and `with_layout` passes the result to the format that writes or reads the parts.
 
     Invariant: the file's bytes do not depend on where the chunks were cut.
     """
@@ -128,12 +144,12 @@ class OutputFormat(ABC):
     _layout: Any = field(default=None, kw_only=True, repr=False)
 
     suffix = ""
-    #: Whether encoding is mostly Python's work.
+    #: Whether encoding mostly runs in Python. If so, the job needs processes to use several cores.
     encodes_in_python = False
     uses_arrow = False
     #: Whether `write` applies the codec inside the file. If not, the whole file is compressed.
     compresses_itself = False
-    #: Whether no part can be written until the layout of the whole output is known.
+    #: Whether writing any part must wait until the layout of the whole output is known.
     needs_whole_layout = False
     codecs: ClassVar[Sequence[str]] = CODECS
 
@@ -144,7 +160,7 @@ class OutputFormat(ABC):
             )
 
     def for_rows_like(self, example: dict[str, Any]) -> OutputFormat:
-        """This format, told of the columns, so that a part has them even if it has no rows."""
+        """A copy of this format that knows the columns, so that even a part with no rows has them."""
         return self
 
     def part_name(self, output: str, side: str, number: int) -> str:
@@ -152,15 +168,15 @@ class OutputFormat(ABC):
         return f"{output}-{side}-{number:05}{self.suffix}"
 
     def bytes_added_per_row(self, values: Column) -> int:
-        """What encoding adds to each row's size as columns, so that a batch can be cut to fit memory."""
+        """How many bytes encoding adds to each row. Batches are cut smaller to leave room for them."""
         return 0
 
     @abstractmethod
     def encode(self, keys: Column, values: Column) -> Encoded:
-        """Raises UnwritableError or UnicodeEncodeError if a pair cannot be written whole."""
+        """Encode a batch. Raises UnwritableError or UnicodeEncodeError if a pair cannot be written whole."""
 
     def merge_layouts(self, earlier: Any, later: Any) -> Any:
-        """Neither is None. The result must not depend on where the chunks were cut."""
+        """Combine two layouts, neither None. The result must not depend on where the chunks were cut."""
         return earlier
 
     def with_layout(self, layout: Any) -> OutputFormat:

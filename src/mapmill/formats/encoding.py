@@ -16,7 +16,10 @@ _REFUSALS = UnwritableError, UnicodeEncodeError
 
 
 def encode_pairs(output_format: OutputFormat, keys: Column, values: Column, errors: str) -> Encoded:
-    """With `errors="replace"`, half of a surrogate pair becomes U+FFFD if the format cannot hold it."""
+    """Encode a batch. If the format refuses it, find the pair at fault by halving, and raise JobError.
+
+    With `errors="replace"`, half of a surrogate pair becomes U+FFFD if the format cannot hold it.
+    """
     try:
         return output_format.encode(keys, values)
     except _REFUSALS as error:
@@ -52,7 +55,9 @@ def _refusal(output_format: OutputFormat, keys: Column, values: Column) -> Any:
 
 
 def _mended(output_format: OutputFormat, pair: tuple[Any, Any]) -> Any:
-    """Each pair is judged alone, so that its text does not depend on the batch that it is in."""
+    """Replace a pair's surrogates only if the format refuses that pair, so the result is the same in any
+    batch.
+    """
     found: list[str] = []
     mended = _without_surrogates(pair, found)
     return mended if found and _refusal(output_format, from_list(pair[:1]), from_list(pair[1:])) else pair

@@ -55,7 +55,11 @@ def outside_quotes(text: str, dialect: Dialect) -> str:
 def find_delimiter(
     whole: Piece, skip: int, first: Row, is_header: bool, dialect: Dialect, settings: ReadSettings
 ) -> str:
-    """`first` is the row after `skip`. Only a header chooses a delimiter; data can only cast doubt."""
+    """Find the delimiter, given the `first` row after the `skip` skipped ones.
+
+    Only a header can select another delimiter than the comma. If there is no header and another
+    delimiter fits the rows, the file is refused as ambiguous.
+    """
     bare = outside_quotes(first.text, dialect)
     present = [delimiter for delimiter in _DELIMITERS if delimiter in bare]
     if is_header and "," not in bare and "，" in bare:
@@ -92,10 +96,14 @@ def _ambiguous(row: Row, doubt: str, example: str) -> InputError:
 def refuse_joined_rows(
     block: RecordBlock, delimiter: str, width: int, piece: Piece, settings: ReadSettings
 ) -> None:
-    """Many programs write TSV with no quoting. There, two stray quotes would make several rows one record."""
+    """Refuse a quoted field whose lines each look like a whole row.
+
+    Many programs write TSV without quoting. In such a file, two stray quotes would silently join several
+    rows into one record.
+    """
     if delimiter in ",;" or width == 1:
         return
-    # The last record's number of lines is not known, so it is always looked at.
+    # It is not known how many lines the last record has, so it is always checked.
     rows = np.append(np.flatnonzero(np.diff(block.lines) > 1), len(block.lines) - 1)
     for row, record in zip(rows, block.text.take(rows)):
         lines = list(filter(None, record.splitlines()))

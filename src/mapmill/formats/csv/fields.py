@@ -16,7 +16,7 @@ from mapmill.kernels.kernel import I64, U8, helper, kernel
 
 @helper
 def _find_byte(data: U8, at: int, end: int, byte: int) -> int:
-    """Where the byte next stands, or `end`."""
+    """The next position of the byte, or `end` if there is none."""
     while at < end:
         marks = bytes_between(data, at, min(end - at, WINDOW), byte, byte)
         if marks:

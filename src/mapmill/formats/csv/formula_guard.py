@@ -1,7 +1,7 @@
 """Keep a spreadsheet from running a CSV cell as a formula, in a way that a reader can undo exactly.
 
-The guard is an apostrophe. Other programs' files have real ones, and a cell cannot show which kind it
-has, so an output in which any cell was guarded gets an empty marker file beside its parts.
+The guard is a leading apostrophe. Other programs' files contain real apostrophes, and a reader cannot tell
+the two apart. So an output in which any cell was guarded gets an empty marker file beside its parts.
 """
 
 from __future__ import annotations
@@ -21,14 +21,15 @@ from mapmill.storage.listing import InputFile
 Cells = TypeVar("Cells", bound=Strings)
 MARKER = "_mapmill-formulas-guarded"
 _PART_NAME = re.compile(r"[A-Za-z0-9]+-[mr]-\d{5,}\.csv(\.\w+)?")
-# What a spreadsheet would evaluate, and, so that the guard can be undone, what looks guarded already.
+# Matches text that a spreadsheet would evaluate. It also matches text that looks guarded already, which
+# gets one more apostrophe so that removing one always restores the original.
 _FORMULA = r"(?![+-](?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|inf)\Z)'*(?:[-=+@\t\r\n]|＝|＋|－|＠)"
 _needs_guard, _has_guard = re.compile(_FORMULA.encode()).match, re.compile(f"'{_FORMULA}".encode()).match
 _MAY_START_FORMULA = np.isin(np.arange(256), [*b"'-=+@\t\r\n", "＝".encode()[0]])
 
 
 def guarded(cells: Strings) -> Strings:
-    """The same object if no cell needs the guard."""
+    """Add the guard where it is needed. Returns the very same object if no cell needs it."""
     if not len(rows := _matching_rows(cells, _needs_guard)):
         return cells
     return cells.replace_rows(rows, Bytes.repeat("'", len(rows)).joined_with(cells.take(rows)))

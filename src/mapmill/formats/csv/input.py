@@ -41,33 +41,38 @@ def check_delimiter(delimiter: str) -> None:
 
 @dataclass(frozen=True)
 class _Layout:
+    """What a file's first rows say about how to read the rest."""
+
     dialect: Dialect
-    #: None where the columns have no names. Unnamed columns after the last name must be empty.
+    #: The columns' names, or None if they have none. Any columns after the last name must be empty.
     names: Sequence[str] | None
     width: int
-    #: The offset from which records hold data.
+    #: The offset of the first data row.
     body: int
     is_guarded: bool
 
 
 @dataclass(frozen=True)
 class CsvInput(LineFormat):
-    """(offset, {name: field}), every field a str. Without names, the fields come as a tuple."""
+    """Reads (offset, {name: field}) pairs, where every field is a str. Rows without names are tuples."""
 
-    #: If not given: the comma, semicolon, tab or bar that the header has and the first rows agree with.
+    #: By default, the comma, semicolon, tab or bar that is in the header and fits the first rows.
     delimiter: str | None = None
     header: bool = True
     #: The columns' names, in place of the header's.
     names: Sequence[str] | None = None
     #: How many rows that are not blank stand above the header.
     skip_rows: int = 0
-    #: Whether to drop spaces before a field. If not given: where the header has one after every delimiter.
+    #: Whether to drop spaces before a field. By default they are dropped if the header has a space after
+    #: every delimiter.
     skip_spaces: bool | None = None
-    #: Whether a field may be in quotes. If not given: yes, but quotes that seem to join TSV rows are refused.
+    #: Whether a field may be in quotes. By default it may, but quotes that seem to join TSV rows are
+    #: refused.
     quoting: bool | None = None
     #: Whether folders such as `day=2026-03-01` add their columns to rows that have names.
     folder_columns: bool = True
-    #: Whether to take off the guard that CSV output puts on formulas. If not given: in a job's output folder.
+    #: Whether to remove the guard that CSV output puts on formulas. By default it is removed from the parts
+    #: of a job's output that has the marker file.
     guard_formulas: bool | None = None
 
     def __post_init__(self) -> None:
@@ -77,7 +82,7 @@ class CsvInput(LineFormat):
             raise UsageError(f"names must be a list of different names, not {brief(self.names)}")
 
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
-        """Only a pass from the start can tell a line end inside quotes from one outside."""
+        """Scan the file from its start, which is the only way to know if a line end is inside quotes."""
         wanted = np.array(super().cuts(file, split_size, settings), np.int64)
         cuts: set[int] = set()
         if len(wanted) and (layout := self._layout(file, settings)):
@@ -104,12 +109,13 @@ class CsvInput(LineFormat):
                         yield with_folder_columns(records, piece.file) if self.folder_columns else records
 
     def _layout(self, file: InputFile, settings: ReadSettings) -> _Layout | None:
-        """From the file's first rows. None if it has none."""
+        """Work out the layout from the file's first rows. Returns None if the file has no rows."""
         whole, skip = Piece(file, 0, 0, file.size), self.skip_rows
         dialect = Dialect(self.delimiter or ",", bool(self.skip_spaces), self.quoting is not False)
         delimiter, has_header = self.delimiter, self.header or settings.skip_header
         top = next(rows_from(whole, 0, dialect, settings), None)
-        if top and (declared := re.fullmatch('"?sep=([,;|\t])"?', top.text)):  # As Excel reads it.
+        # Excel takes a first line such as `sep=;` to declare the delimiter.
+        if top and (declared := re.fullmatch('"?sep=([,;|\t])"?', top.text)):
             delimiter, skip = delimiter or declared[1], skip + 1
             dialect = replace(dialect, delimiter=delimiter)
         first = next(rows_from(whole, skip, dialect, settings), None) if skip else top
@@ -181,7 +187,7 @@ def _records(block: RecordBlock, layout: _Layout, piece: Piece, settings: ReadSe
 
 
 def _rows(cells: Text, firsts: I64, width: int, layout: _Layout) -> Column:
-    """Each row is the `width` cells from one of `firsts` on."""
+    """Make a row from the `width` cells that start at each of `firsts`."""
     if is_wide(range(width)):
         is_every_cell = len(cells) == len(firsts) * width
         wide = WideTuples(

@@ -1,6 +1,7 @@
 """CSV output: a header, then a row for each pair.
 
-Arrow's writer quotes all text and the csv module takes a row at a time, so columns are joined here.
+Neither library fits: Arrow's writer quotes all text, and the csv module writes one row at a time. So this
+module joins whole columns itself.
 """
 
 from __future__ import annotations
@@ -29,11 +30,11 @@ from mapmill.model.errors import JobError, brief
 
 Names = tuple[str, ...]
 Rows = Dicts | list[dict[str, Any]]
-#: (names, lines) for each run of rows that have the same columns.
+#: A (names, lines) entry for each stretch of rows that have the same columns.
 Sections = list[tuple[Names, U8]]
 
 _LINE_ENDS = range(ord("\n"), ord("\r") + 1)
-#: A reader that saw these outside quotes in a header could take the file for another dialect.
+#: A name that matches is quoted. Otherwise a reader might infer the wrong dialect from the header.
 _MISLEADS_READERS = re.compile(r"[,;\t|，]|^[ \ufeff]")
 
 
@@ -45,6 +46,8 @@ class _Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class CsvOutput(OutputFormat):
+    """Writes each part as a CSV file, whose rows must all have the same columns."""
+
     delimiter: str = ","
     header: bool = True
     #: Put an apostrophe before text that a spreadsheet would take for a formula.
@@ -62,7 +65,7 @@ class CsvOutput(OutputFormat):
     def encode(self, keys: Column, values: Column) -> Encoded:
         encoder = _LineEncoder(self)
         sections = [(names, encoder.lines(names, rows)) for names, rows in _alike(as_rows(keys, values)[0])]
-        if self.header:  # A name may need the guard, or be one that cannot be written.
+        if self.header:  # Encode the names now, to learn whether one needs the guard or cannot be written.
             encoder.header(tuple({name for names, _ in sections for name in names}))
         layout = _Layout(sections[0][0], encoder.has_guards)
         return Encoded(sections, sum(lines.nbytes for _, lines in sections), layout)
@@ -128,7 +131,7 @@ class _LineEncoder:
         return self._from_columns([self._cells(list(map(itemgetter(name), rows))) for name in names])
 
     def _from_columns(self, columns: list[Strings]) -> U8:
-        # Readers skip a row of nothing but spaces, so there the first field gets quotes.
+        # Readers skip a row that has only spaces, so the first field of such a row is quoted.
         blank = np.arange(len(columns[0]))
         for cells in columns:
             blank = np.delete(blank, _rows_with_text(cells.take(blank)))
@@ -137,7 +140,7 @@ class _LineEncoder:
         return weave([*pieces[1:], "\n"], len(columns[0])).data
 
     def _from_rows(self, cells: Strings, width: int) -> U8:
-        """The same for cells that lie row after row."""
+        """Like `_from_columns`, for cells that are stored row after row."""
         bounds = np.arange(0, len(cells) + 1, width)
         cells = _quoted(cells, np.delete(bounds[:-1], _rows_with_text(cells) // width))
         lines: U8 = join_lists(Lists(bounds, cells), self._delimiter).suffixed("\n").data

@@ -1,4 +1,4 @@
-"""Find where CSV records start and end, which tells a file's cuts and each record's place.
+"""Find where CSV records start and end, in order to split a file and to report each record's place.
 
 Invariant: a quote opens a field only as its first character, as in Arrow, Excel and the csv module.
 """
@@ -20,7 +20,7 @@ from mapmill.kernels.kernel import I64, U8, helper, kernel
 from mapmill.model.errors import InputError
 from mapmill.model.options import show_size
 
-# What a record is. UNCLOSED is a quoted field that runs on past the block.
+# The states of a record. UNCLOSED means that a quoted field continues past the end of the block.
 WHOLE, BLANK, TEXT_AFTER_QUOTE, UNCLOSED = range(4)
 QUOTING_HINT = "If quotes are ordinary text in this file, use --input-format csv:quoting=false"
 
@@ -48,7 +48,7 @@ def _starts_field(data: U8, start: int, at: int, delimiter: int, skips_spaces: i
 def find_records(
     data: U8, delimiter: int, skips_spaces: int, quoting: int, starts: I64, ends: I64, lines: I64, states: I64
 ) -> int:
-    """Each record's bounds, first line and state. `lines` gets one more entry, for what follows."""
+    """Find each record's bounds, first line and state. `lines` also gets the line after the last record."""
     found = start = at = line = handled = quoted = lines[0] = 0
     state = WHOLE
     while at < len(data):
@@ -108,11 +108,12 @@ class RecordBlock:
 
 
 def read_records(piece: Piece, settings: ReadSettings, dialect: Dialect) -> Iterator[RecordBlock]:
-    """The piece must start where a record does."""
+    """Yield the piece's records in blocks. The piece must start at the start of a record."""
     pending, line = b"", 0
     following = blocks.read_blocks(piece, settings)
     for offset, block in following:
-        # An open record is scanned again with what follows, so as much again is read.
+        # An unfinished record is scanned again from its start. Doubling the amount that is read each time
+        # keeps that linear.
         block = _extended(block, following, min(len(pending), blocks.LONGEST_LINE - len(pending)))
         skipped = len(codecs.BOM_UTF8) if offset == 0 and block.startswith(codecs.BOM_UTF8) else 0
         data = np.frombuffer(pending + block if pending else block, np.uint8)[skipped:]
@@ -126,7 +127,8 @@ def read_records(piece: Piece, settings: ReadSettings, dialect: Dialect) -> Iter
                 f"{where}: the record is longer than the limit of {limit}. Is a quote not closed?"
             )
         offsets = starts[:count] + (offset + skipped - len(pending))
-        if piece.start == line == 0:  # The first is at 0, and later offsets count the mark.
+        # The first record is at offset 0, and later offsets count the byte-order mark.
+        if piece.start == line == 0:
             offsets[:1] = 0
         pending = b""
         if count and states[count - 1] == UNCLOSED:
@@ -136,7 +138,8 @@ def read_records(piece: Piece, settings: ReadSettings, dialect: Dialect) -> Iter
             text = Bytes(data, starts[:count], ends[:count])
             yield RecordBlock(text, states[:count], offsets[:count], lines[:count] + line)
         line += int(lines[count])
-    if pending:  # It runs to the end of the file, so skipping it as one bad record would hide the loss.
+    # The record runs to the end of the file. Skipping it as one bad record would hide how much is lost.
+    if pending:
         where = place(piece, line, settings)
         raise InputError(f"{where}: a quote in this record is never closed. {QUOTING_HINT}")
 

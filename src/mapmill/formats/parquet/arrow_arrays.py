@@ -1,7 +1,7 @@
-"""Python values as Arrow arrays, typed by fixed rules where Arrow's own inference would change them.
+"""Convert Python values to Arrow arrays by fixed typing rules, because Arrow's inference changes values.
 
 Arrays are put together from buffers. `pyarrow.array` would import pandas where that is installed, which
-takes 45 MiB in every worker, and it drops a time's zone and nanoseconds without a word.
+takes 45 MiB in every worker, and it drops a time's zone and nanoseconds silently.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ _TYPES: dict[type, Any] = {  # A subclass comes before its base.
 
 
 def to_array(values: Column | list[Any], path: str = "") -> Any:
-    """`path` names the column in messages."""
+    """Convert one column of the output. `path` is its name in error messages."""
     match values:
         case Nulls() | Numbers() | Strings():
             return values.pack().to_arrow()
@@ -96,7 +96,7 @@ def _from_python(values: list[Any], path: str) -> Any:
 
 
 def _known(value: Any, path: str) -> Any:
-    """The value as an instance of a class in _TYPES, or of a subclass."""
+    """Convert the value to an instance of a class in _TYPES, or of a subclass of one."""
     if isinstance(value, NanosecondTime | OutOfRangeTime):
         value.refuse()
     if is_array(value.__class__):
@@ -106,7 +106,7 @@ def _known(value: Any, path: str) -> Any:
     elif isinstance(value, np.number | np.bool_):
         value = value.item()
     is_time = isinstance(value, datetime.datetime | datetime.timedelta | np.datetime64 | np.timedelta64)
-    if is_time and value != value:  # pandas' NaT
+    if is_time and value != value:  # This is pandas' NaT, a missing time.
         return None
     if is_time and getattr(value, "nanosecond", getattr(value, "nanoseconds", isinstance(value, np.generic))):
         raise _refuse(path, f"times are in microseconds, which cannot hold {value}. Round it, or yield text")
@@ -134,7 +134,7 @@ def _nested(values: list[Any], present: list[Any], missing: Any, path: str) -> A
 
 
 def _flat(values: list[Any], kind: Any, path: str) -> Any:
-    """None of the values is None."""
+    """Convert values that are not nested and not None."""
     if kind == pa.large_string():
         return Text.from_list(values).to_arrow()
     if kind == pa.large_binary():

@@ -1,6 +1,6 @@
-"""The rules by which the values of a Parquet column come to have one Arrow type.
+"""The rules that give all values of a Parquet column one Arrow type.
 
-Invariant: `common_type` over any cutting of the values gives the type of them all together.
+Invariant: however the values are cut into batches, `common_type` of the batches is the same.
 Limit: whole numbers among floats become floats; nothing else is converted.
 """
 
@@ -66,12 +66,13 @@ def check_names(names: Sequence[Any], path: str) -> None:
     if len(names) > MOST_FIELDS or not all(isinstance(name, str) for name in names):
         raise unwritable(
             path,
-            f"a dict's keys name columns, so they are str and {MOST_FIELDS} at most. Yield list(its.items())",
+            f"a dict's keys become column names, so they must be str, and {MOST_FIELDS} at most. "
+            "Yield list(the_dict.items()) instead",
         )
 
 
 def check_fits(found: Any, given: Any, path: str = "") -> None:
-    """Refuse a given schema where Arrow would convert to it by dropping a field or the time of day."""
+    """Refuse the user's schema if Arrow would convert to it by dropping a field or the time of day."""
     types = pa.types
     if types.is_struct(found) and types.is_struct(given):
         for field in found:

@@ -1,7 +1,8 @@
-"""Parquet input.
+"""Read Parquet files.
 
-Invariant: row groups lie end to end on a line as long as their stored bytes, with their rows spread
-evenly, and a piece has the rows between its two offsets on that line.
+Pieces are byte ranges, but Parquet is read by rows. To map one to the other, imagine the row groups laid
+end to end, each as long as its stored bytes and with its rows evenly spaced. A piece has the rows that lie
+between its two offsets, so every row is in exactly one piece.
 """
 
 from __future__ import annotations
@@ -29,7 +30,8 @@ from mapmill.model.errors import InputError, UsageError, brief
 from mapmill.storage.listing import InputFile
 
 _SAMPLE_ROWS, _MOST_ROWS = 16, 1 << 15
-_MOST_CUTS_IN_A_GROUP = 8  # A piece decodes the rows of its group that come before it, in vain.
+# A piece must decode and discard the earlier rows of its group, so many cuts would waste time.
+_MOST_CUTS_IN_A_GROUP = 8
 
 
 class _RowGroup(NamedTuple):
@@ -50,11 +52,11 @@ class _RowGroup(NamedTuple):
 
 @dataclass(frozen=True)
 class ParquetInput(InputFormat):
-    """(row number, {name: value})."""
+    """Reads (row number, {name: value}) pairs."""
 
     uses_arrow = True
 
-    #: The columns to read. Leaving out the others saves their time.
+    #: The columns to read. The others are not decoded, which saves time.
     columns: Sequence[str] | None = None
     #: Python's times end at microseconds. "drop" cuts finer ones short, and "int" gives them as numbers.
     nanoseconds: str = "keep"
@@ -118,7 +120,7 @@ class _Parquet(pq.ParquetFile):  # type: ignore[misc]
 
 @contextlib.contextmanager
 def open_parquet(file: InputFile) -> Iterator[Any]:
-    # A name such as data.parquet.gz tells the codec inside the file.
+    # In a name such as data.parquet.gz, the suffix names the codec that is used inside the file.
     with opened(file, decompress=False) as stream:
         yield _Parquet(stream)
 
@@ -133,7 +135,7 @@ def _row_groups(metadata: Any) -> Iterator[_RowGroup]:
 
 
 class _Table:
-    """A piece's rows, of which a column is decoded only once a batch is asked for it."""
+    """A piece's rows. A column is decoded only when a batch is first asked for that field."""
 
     def __init__(
         self, parquet: Any, piece: Piece, names: list[str], added: dict[str, str | None], nanoseconds: str
@@ -144,7 +146,8 @@ class _Table:
         self._groups = [group for group in _row_groups(parquet.metadata) if group.rows_of(piece)]
         stored = [name for name in names if name not in added]
         self._batch_rows = _batch_rows(parquet, self._groups, stored) if self._groups else 1
-        #: For each reader and column in use: its row group, the row it has come to, and the batches after.
+        #: For each reader and column in use: the current row group, the next row, and the remaining
+        #: batches.
         self._cursors: dict[Any, tuple[_RowGroup, int, Iterator[Any]]] = {}
 
     def batches(self) -> Iterator[Records]:
@@ -170,7 +173,7 @@ class _Table:
         if name in self._added:
             return repeated(self._added[name], len(rows))
         file = self._piece.file
-        if self._parquet is None:  # A batch has outlived the reading of its piece.
+        if self._parquet is None:  # The piece was closed before this batch was used, so open the file again.
             reopened = contextlib.ExitStack()
             self._parquet = reopened.enter_context(open_parquet(file))
             weakref.finalize(self, reopened.close)
@@ -204,7 +207,10 @@ class _Table:
 
 
 def _from_int96(array: Any, finer: Any, nanoseconds: str) -> Column:
-    """One column in microseconds and in nanoseconds. The latter may wrap, but the difference is exact."""
+    """Combine one column read in microseconds (`array`) and in nanoseconds (`finer`).
+
+    The nanoseconds may have overflowed, but their difference from the microseconds is still exact.
+    """
     finer_times = []
 
     def note(times: Any) -> Column:
@@ -221,7 +227,7 @@ def _from_int96(array: Any, finer: Any, nanoseconds: str) -> Column:
 
 
 def _batch_rows(parquet: Any, groups: list[_RowGroup], names: list[str]) -> int:
-    """A value that repeats is stored once, so only decoding some rows shows how large they are."""
+    """Choose the rows per batch by decoding a sample. Stored sizes mislead, as repeats are stored once."""
     sample = next(parquet.iter_batches(_SAMPLE_ROWS, [groups[0].number], names, use_threads=False))
     row_bytes: int = max(1, sample.nbytes // len(sample), *(group.raw_size // group.rows for group in groups))
     return min(BLOCK_BYTES // row_bytes + 1, _MOST_ROWS)

@@ -1,4 +1,8 @@
-"""Parquet output. All parts have one schema, which the last row may still change, so they wait for it."""
+"""Write Parquet files.
+
+All parts have one schema. Even the last row may change it, so no part is written until all rows are
+encoded.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,7 @@ from mapmill.storage.compression import in_threads
 
 ROW_GROUP_BYTES = 16 << 20
 _CODECS = {None: "snappy", "gz": "gzip", "zst": "zstd"}
-#: Marks a file of dicts that happen to have the keys "key" and "value".
+#: Marks a file whose rows are dicts that merely happen to have the keys "key" and "value".
 _NOT_PAIRS = {b"mapmill.rows": b"dicts"}
 
 
@@ -34,6 +38,8 @@ class _Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class ParquetOutput(OutputFormat):
+    """Writes each part as a Parquet file. All parts have the same schema, even those with no rows."""
+
     #: A pyarrow.Schema to convert the columns to. Without one, their types follow from the values.
     schema: Any = None
     _example: Any = None
@@ -90,13 +96,14 @@ def _check_alike(named: set[bool]) -> None:
 
 
 def _write_groups(batches: Iterable[tuple[Any, I64]], schema: Any, file: BinaryIO, codec: str) -> None:
-    # A small dictionary is given up sooner where values are all different.
+    # With a small dictionary page, Arrow abandons dictionary encoding sooner when values do not repeat.
     with pq.ParquetWriter(file, schema, compression=codec, dictionary_pagesize_limit=1 << 18) as writer:
 
         def write(rows: Any) -> None:
             writer.write_batch(pa.RecordBatch.from_struct_array(rows), len(rows))
 
-        # Each in one piece, or pages would end where the chunks did. The next is gathered meanwhile.
+        # Each row group is concatenated first, or else its pages would end where the chunks did. One thread
+        # writes a group while this one gathers the next.
         list(in_threads(write, map(pa.concat_arrays, regroup(batches, ROW_GROUP_BYTES)), 1))
 
 
@@ -121,7 +128,7 @@ def _sizes(array: Any) -> I64:
 
 
 def _offsets(array: Any) -> Any:
-    """Straight from the buffer, since `to_numpy` would import pandas where that is installed."""
+    """Read the offsets from their buffer, because `to_numpy` would import pandas if it is installed."""
     is_narrow = pa.types.is_list(array.type) or array.type in (pa.string(), pa.binary())
     count = array.offset + len(array) + 1
     return np.frombuffer(array.buffers()[1], np.int32 if is_narrow else np.int64, count)[array.offset :]

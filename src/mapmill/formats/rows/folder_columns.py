@@ -14,7 +14,7 @@ from mapmill.storage.listing import InputFile
 
 
 def with_folder_columns(records: Records, file: InputFile) -> Records:
-    """They come after a row's own columns, which they never replace. Only dicts get them."""
+    """Add the folders' columns after each row's own, never replacing one. Only dict rows get them."""
     rows, given = records.values, dict(file.folder_columns)
     if not given or isinstance(rows, Tuples):
         return records

@@ -11,6 +11,8 @@ from mapmill.kernels.kernel import I64
 
 
 class LazyDicts(Dicts):
+    """Dicts that call `decode(name)` when a field is first used."""
+
     def __init__(self, names: Sequence[str], length: int, decode: Callable[[str], Column]) -> None:
         self.names, self._length, self._decode = tuple(names), length, decode
         self._fields: dict[str, Column] = {}

@@ -25,7 +25,10 @@ def is_row(key: Any, value: Any) -> bool:
 
 
 def as_rows(keys: Column, values: Column) -> tuple[Dicts | list[dict[str, Any]], set[bool]]:
-    """The rows, as columns where they are known to be alike, and what `is_row` said of the pairs."""
+    """Turn pairs into rows: a Dicts column if all are known to have the same columns, or else a list.
+
+    Also returns the set of answers that `is_row` gave for the pairs.
+    """
     if isinstance(keys, Nulls) and isinstance(values, Dicts):
         return values, {True}
     if isinstance(keys, _NEVER_NONE_OR_DICT) or isinstance(values, _NEVER_NONE_OR_DICT):
@@ -43,7 +46,7 @@ def as_pairs(rows: Dicts, records: Records) -> Records:
 
 
 def weave(pieces: Sequence[str | Strings], count: int) -> Strings:
-    """`count` rows, back to back, each made of the pieces: a column's row, or a constant."""
+    """Build `count` rows by concatenating the pieces, each of which is a column or a constant."""
     cells: list[tuple[Strings, str]] = []
     for piece in pieces:
         if not isinstance(piece, str):
@@ -52,7 +55,8 @@ def weave(pieces: Sequence[str | Strings], count: int) -> Strings:
             cells[-1] = cells[-1][0], cells[-1][1] + piece
         else:
             cells.append((Bytes.repeat(piece, count), ""))
-    while len(cells) > 2:  # Two by two, so that a wide row is not copied once for each of its fields.
+    # Join neighbours in pairs, so that a wide row is not copied once for each of its fields.
+    while len(cells) > 2:
         neighbours = zip(cells[::2], cells[1::2])
         joined = [(left.joined_with(right, middle, end), "") for (left, middle), (right, end) in neighbours]
         cells = joined + cells[2 * len(joined) :]
@@ -84,7 +88,7 @@ def rows_to_escape(text: Strings, controls: range, other: str) -> I64:
 
 
 def regroup(batches: Iterable[tuple[Any, I64]], limit: int) -> Iterator[list[Any]]:
-    """From (rows, their sizes) to groups of slices, each ended by the row that brings it to `limit`.
+    """Regroup (rows, sizes) batches into lists of slices. A list ends with the row that reaches `limit`.
 
     Invariant: a group's rows do not depend on where the batches were cut.
     """

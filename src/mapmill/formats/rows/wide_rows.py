@@ -39,7 +39,7 @@ class _Fields(Sequence[Any]):
 
 
 class WideTuples(Tuples):
-    """`cells` has the first row's fields, then the second's, and so on."""
+    """Tuples stored row by row: `cells` has the first row's fields, then the second's, and so on."""
 
     def __init__(self, cells: Column, width: int) -> None:
         self.cells, self.width = cells, width
@@ -96,7 +96,7 @@ class WideDicts(Dicts):
         return WideDicts, (self.names, self.rows)
 
     def with_constants(self, added: Mapping[str, Any]) -> WideDicts:
-        """The rows with more fields after their own, each with one value in all rows."""
+        """Append fields that have the same value in every row."""
         cells = self.rows.cells
         own = np.arange(len(cells)).reshape(len(self), -1)
         constants = np.tile(np.arange(len(added)) + len(cells), (len(self), 1))
@@ -110,5 +110,5 @@ class WideDicts(Dicts):
 
 @functools.lru_cache(maxsize=4)
 def _shared(names: tuple[str, ...]) -> tuple[str, ...]:
-    """One copy of the names, however many blocks of a sorted run are loaded at once."""
+    """Intern the names, so that all loaded blocks of a sorted run share one copy of them."""
     return names

@@ -10,7 +10,7 @@ import numpy as np
 from mapmill.formats.sequencefile.writables import PACKAGE, WRITABLES, read_vint, vints
 
 _MAGIC = b"SEQ\6"
-#: Stands where a record's length would, to say that the marker follows.
+#: Written in place of a record's length, to say that a sync mark follows.
 SYNC_ESCAPE = b"\xff" * 4
 CODEC_CLASSES = {
     "deflate": "compress.DefaultCodec",
@@ -49,7 +49,7 @@ def _class_name(name: str) -> bytes:
 
 
 def read_header(read: Callable[[int], bytes]) -> Header:
-    """`read` gives exactly so many bytes. Raises ValueError for what cannot be read."""
+    """Parse a header. `read(n)` must return exactly n bytes. Raises ValueError if it is unsupported."""
 
     def name() -> str:
         return read(read_vint(read)).decode(errors="replace").removeprefix(PACKAGE)
@@ -59,7 +59,7 @@ def read_header(read: Callable[[int], bytes]) -> Header:
     classes = name(), name()
     is_compressed, in_blocks = read(2)
     codec = name() if is_compressed else None
-    for _ in range(2 * int.from_bytes(read(4))):  # The metadata's keys and values.
+    for _ in range(2 * int.from_bytes(read(4))):  # Skip the metadata's keys and values.
         name()
     for found, known in (classes[0], WRITABLES), (classes[1], WRITABLES), (codec, _CODECS):
         if found is not None and found not in known:

@@ -37,7 +37,10 @@ def _uint32(data: U8, at: int) -> int:
 
 @kernel
 def find_pairs(data: U8, sync: U8, stop: int, starts: I64, middles: I64, ends: I64, outcome: I64) -> int:
-    """Whole records, up to a mark at or past `stop`. `outcome`: why, where, and the bytes needed there."""
+    """Find whole records, up to a sync mark at or after `stop`.
+
+    `outcome` receives why the scan ended, at which position, and how many bytes it needs there to go on.
+    """
     found = at = 0
     while at + 8 <= len(data):
         length, key_length = _uint32(data, at), _uint32(data, at + 4)
@@ -113,7 +116,7 @@ class SequenceFileInput(InputFormat):
 
 
 class _Source:
-    """A file that must hold whatever its own lengths promise."""
+    """A stream that raises if the file is shorter than the lengths stored in it say."""
 
     def __init__(self, stream: BinaryIO, size: int) -> None:
         self.seek, self.tell, self._read, self.size = stream.seek, stream.tell, stream.read, size

@@ -20,7 +20,7 @@ from mapmill.formats.sequencefile.writables import WRITABLES, fixed, natural_wri
 from mapmill.model.errors import JobError, UsageError, brief
 from mapmill.storage.compression import compressor, in_threads
 
-# Hadoop's own figures.
+# These sizes are Hadoop's defaults.
 SYNC_BYTES = 102_400
 BLOCK_BYTES = 1_000_000
 
@@ -33,6 +33,8 @@ class _Serialized:
 
 @dataclass(frozen=True)
 class SequenceFileOutput(OutputFormat):
+    """Writes each part as a SequenceFile with one class of keys and one class of values."""
+
     #: Writables by name, such as "IntWritable". If not given, they follow from the Python types.
     key_class: str | None = None
     value_class: str | None = None
@@ -66,7 +68,8 @@ class SequenceFileOutput(OutputFormat):
         pairs = _pairs(chain([first], chunks) if first else (), classes)
         bodies = _blocks(pairs, codec) if codec and in_blocks else _runs_of_records(pairs, codec)
         opening = next(bodies, b"")
-        # Not random, so that runs agree; not fixed, so that one such file can be a value in another.
+        # The sync mark is a hash of the first data. A random one would make the output differ between runs,
+        # and a fixed one would break a file that has another SequenceFile as a value.
         header = Header(*classes, codec, in_blocks, hashlib.blake2b(opening, digest_size=16).digest())
         file.write(bytes(header) + header.sync * (in_blocks and bool(opening)) + opening)
         for body in bodies:
@@ -93,8 +96,8 @@ def _pairs(chunks: Iterable[_Serialized], classes: tuple[str, str]) -> Iterator[
 
 
 def _runs_of_records(batches: Iterable[Tuples], codec: str | None) -> Iterator[bytes]:
-    """What stands between one sync mark and the next."""
-    # One thread: with a short call for each value, two would spend their time passing the GIL.
+    """Yield the bytes that go between one sync mark and the next."""
+    # Compress on one thread. The calls are so short that two threads would mostly wait for the GIL.
     framed = map(functools.partial(_records, codec), batches)
     for run in regroup(((records, records.lengths()) for records in framed), SYNC_BYTES):
         yield b"".join(records.contiguous()[0] for records in run)

@@ -45,7 +45,7 @@ def fixed(numbers: Any, dtype: str) -> Bytes:
 
 
 def vints(lengths: I64) -> Bytes:
-    """Up to 127 is one byte. A larger number is a byte that tells its width, and then the number."""
+    """Hadoop's variable-length integers: one byte up to 127, or else a width byte and then the number."""
     widths = np.searchsorted([128, 1 << 8, 1 << 16, 1 << 24], lengths, "right")
     data, ends = fixed(lengths, ">i8").data, np.arange(1, len(lengths) + 1) * 8
     starts, wide = ends - 1 - widths, np.flatnonzero(widths)
@@ -94,19 +94,19 @@ def _serialize_numbers(values: Column, writable: str) -> Bytes:
         return fixed(numbers, dtype)
     try:
         with np.errstate(over="raise"):
-            # Through a double, as a Python int would go, so that the kind of column changes nothing.
+            # Convert through a double, as a Python int would be, so that every kind of column rounds alike.
             return fixed(numbers.astype(float), dtype)
     except (FloatingPointError, OverflowError):
         raise UnwritableError(f"{writable} cannot hold a number as large as this") from None
 
 
 def deserialize(raw: Bytes, writable: str) -> Column:
-    """Text comes as bytes, not checked yet. Raises ValueError for a row of the wrong size."""
+    """Decode a column; Text comes as unvalidated bytes. Raises ValueError for a row of the wrong size."""
     lengths = raw.lengths()
     if writable in ("Text", "BytesWritable") and lengths.all():
         first = raw.data.take(raw.starts).astype(np.int64)
         widths = np.where(first < 0x80, 1, 0x91 - first) if writable == "Text" else 4
-        # The prefix's last byte is enough to show a record that is out of step.
+        # Checking the last byte of the length prefix is enough to detect a misaligned record.
         last = raw.data.take(raw.starts + widths - 1, mode="clip")
         if np.all((widths > 0) & (lengths >= widths) & (last == (lengths - widths) & 0xFF)):
             return Bytes(raw.data, raw.starts + widths, raw.ends)

@@ -26,10 +26,11 @@ from mapmill.storage.listing import InputFile
 
 BLOCK_BYTES = 1 << 20
 LONGEST_LINE = 32 << 20
-# Read as lines, these would give nonsense, and not always an error.
+# Reading these archives and codecs as lines would give nonsense, often without any error.
 _PACKED = re.compile(r"\.(tar(\.(gz|bz2|xz|zst))?|tgz|zip|7z|rar|snappy|lz4|lzo)$", re.IGNORECASE)
 
-# A bad byte in another encoding becomes bad UTF-8, which one check then reports with its line.
+# This handler turns an undecodable byte of another encoding into invalid UTF-8. The check for UTF-8 then
+# reports it with its line, as it does for any other file.
 codecs.register_error("mapmill.mark", lambda error: ("\udcff", getattr(error, "end", 0)))
 
 
@@ -59,12 +60,12 @@ def _open(file: InputFile) -> BinaryIO:
 
 
 def head_of(stream: Any) -> bytes:
-    """The first bytes of a stream from `opened`, which stay unread."""
+    """Peek at the first bytes of a stream from `opened`, without consuming them."""
     return bytes(stream.peek(HEAD_BYTES))
 
 
 def _check_kind(file: InputFile, head: bytes, settings: ReadSettings) -> None:
-    """Not a bad record: every line would be nonsense, and most would decode."""
+    """Fail the job if the file is not text. Skipping bad lines would not help, since most would decode."""
     if problem := wrong_kind(head, settings.encoding):
         raise InputError(f"cannot read {file.label}: {problem}")
 
@@ -74,14 +75,15 @@ def can_split(file: InputFile, settings: ReadSettings) -> bool:
 
 
 def read_blocks(piece: Piece, settings: ReadSettings) -> Iterator[tuple[int, bytes]]:
-    """(offset, block). The UTF-8 is not checked yet, and a byte-order mark is still there."""
+    """Yield (offset, block) pairs. The UTF-8 is not yet validated, and a byte-order mark is not removed."""
     if packed := _PACKED.search(piece.file.name):
         raise InputError(
             f"cannot read {piece.file.label}: {packed[0]} files are not supported. Unpack it first"
         )
     with opened(piece.file) as stream:
         if can_split(piece.file, settings) and piece.size == piece.file.size <= BLOCK_BYTES:
-            block = stream.read(piece.size)  # Among many small files, every system call shows.
+            # Read a small file in one call, because system calls dominate when there are many such files.
+            block = stream.read(piece.size)
             _check_kind(piece.file, block, settings)
             yield 0, block
             return
@@ -94,7 +96,7 @@ def read_blocks(piece: Piece, settings: ReadSettings) -> Iterator[tuple[int, byt
             sizes = itertools.repeat(BLOCK_BYTES)
             if piece.file.size < BLOCK_BYTES // 4:
                 yield from _whole_lines(map(read, sizes), piece.file, 0, settings)
-            else:  # The file is one piece, so a second core can at least decompress while this one maps.
+            else:  # The file cannot be split, but a second thread can decompress while this one maps.
                 with contextlib.closing(in_threads(read, sizes, 1)) as chunks:
                     yield from _whole_lines(chunks, piece.file, 0, settings)
 
@@ -118,7 +120,7 @@ def _blocks_of_range(stream: BinaryIO, piece: Piece) -> Iterator[tuple[int, byte
 
 
 def _next_line_start(stream: BinaryIO, file: InputFile, offset: int, give_up: int) -> int:
-    """The first offset from `offset` on at which a line starts, or one at or past `give_up`."""
+    """The first offset at or after `offset` where a line starts. The search ends at about `give_up`."""
     if offset in (0, file.size):
         return offset
     at = stream.seek(offset - 1)
@@ -136,7 +138,8 @@ def _whole_lines(
     chunk = next(chunks, b"")
     while chunk:
         following = next(chunks, b"")
-        # The CR of a CRLF that two chunks share is pending too, and is no part of its line.
+        # If a CRLF straddles two chunks, its CR is pending too, but does not count towards the line's
+        # length.
         held = sum(map(len, pending)) - (bool(pending) and pending[-1][-1] == ord("\r"))
         if held + len(chunk) > LONGEST_LINE and held + _first_line_end(chunk) > LONGEST_LINE:
             place = f"{file.label}:{lines_before(file, offset, settings) + 1}"
@@ -164,7 +167,7 @@ def lines_before(file: InputFile, offset: int, settings: ReadSettings) -> int:
     """How many lines start before `offset`. It reads the file again, so it is for errors only."""
     if not offset:
         return 0
-    # Counting on from the last answer keeps many bad records in one file from costing n squared.
+    # Continue from the previous answer, so that many bad records in one file do not take quadratic time.
     known = _counted(file)
     start, lines = known[0]
     if start > offset or not can_split(file, settings):

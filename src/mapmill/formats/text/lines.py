@@ -18,18 +18,22 @@ from mapmill.storage.listing import InputFile
 
 
 class _Source(NamedTuple):
-    """One block among those that a batch was joined from."""
+    """Where one of the blocks that were joined into a batch came from."""
 
     piece: Piece
-    offset: int  # Of the block, in its file.
-    skipped: int  # Bytes of byte-order mark.
-    position: int  # Of the block, in the batch.
-    earlier_lines: int  # Of the piece, in earlier batches.
+    offset: int  # The block's offset in its file.
+    skipped: int  # The length of the byte-order mark that was removed from its start.
+    position: int  # The block's offset in the batch.
+    earlier_lines: int  # How many lines of the same piece were in earlier batches.
 
 
 @dataclass(frozen=True)
 class Lines:
-    """A batch of lines. Row i was line `rows[i]` of `raw`, which has them all as they were read."""
+    """A batch of lines that can tell where each came from.
+
+    `raw` has every line that was read, and `text` those that were kept. Row i of `text` is row `rows[i]` of
+    `raw`. If all lines were kept, `rows` is None.
+    """
 
     text: Strings
     raw: Bytes
@@ -81,12 +85,14 @@ class Lines:
 
 
 class LineFormat(InputFormat):
+    """An input format whose files can be split at line ends, if they are uncompressed UTF-8."""
+
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         return even_cuts(file, split_size) if can_split(file, settings) else ()
 
 
 def read_lines(pieces: Sequence[Piece], settings: ReadSettings, decode: bool = True) -> Iterator[Lines]:
-    """Small files share a batch. Without `decode`, lines are bytes and need not be UTF-8."""
+    """Read batches of lines, several small files to a batch. Without `decode`, lines are any bytes."""
     sources: list[_Source] = []
     blocks: list[bytes] = []
     size = 0
@@ -96,7 +102,9 @@ def read_lines(pieces: Sequence[Piece], settings: ReadSettings, decode: bool = T
             skipped = len(codecs.BOM_UTF8) if offset == 0 and block.startswith(codecs.BOM_UTF8) else 0
             if len(block) == skipped:
                 continue
-            if blocks and not blocks[-1].endswith(b"\n"):  # Ends an open line, or makes CR a CRLF.
+            # Keep the previous block's last line apart from this block. After a CR, the added LF only
+            # completes a CRLF.
+            if blocks and not blocks[-1].endswith(b"\n"):
                 blocks.append(b"\n")
                 size += 1
             sources.append(_Source(piece, offset, skipped, size, earlier_lines))
@@ -123,7 +131,10 @@ def _batch(block: bytes, sources: list[_Source], settings: ReadSettings, decode:
 
 
 def decoded(raw: Bytes) -> tuple[Text, list[int]]:
-    """The rows with U+FFFD for bad bytes, and the rows that had any. Only ASCII may lie between rows."""
+    """Return the rows as text, with U+FFFD for invalid bytes, and the numbers of the rows that had any.
+
+    The bytes between the rows must be ASCII.
+    """
     text = Text(raw.data, raw.starts, raw.ends)
     if raw.data.max(initial=0) < 0x80 or _is_utf8(raw.data.data):
         return text, []

@@ -16,13 +16,13 @@ from mapmill.formats.text.lines import LineFormat, read_lines
 from mapmill.model.errors import InputError, JobError, UsageError, brief
 
 _NEVER_NONE = Numbers, Strings, Tuples, Lists, Dicts
-#: In a layout, for lines that have as many separators as each other, but not as many in their keys.
+#: Marks, in a layout, that lines with this many separators differ in how many of them are in the key.
 _AMBIGUOUS = -1
 
 
 @dataclass(frozen=True)
 class TextInput(LineFormat):
-    """(offset, line). With key="file", the key is the file's place in `context.input_names`."""
+    """Reads (offset, line) pairs. With key="file", the key is the file's index in `context.input_names`."""
 
     key: Literal["offset", "file"] = "offset"
     #: False gives each line as bytes, whether or not they are UTF-8.
@@ -36,7 +36,7 @@ class TextInput(LineFormat):
 
 @dataclass(frozen=True)
 class KeyValueInput(LineFormat):
-    """A line cut at its first separator. Without one, the value is empty."""
+    """Reads each line as a key and a value, cut at the first separator. Without one, the value is empty."""
 
     separator: str = "\t"
     decode: bool = True
@@ -55,10 +55,12 @@ class KeyValueInput(LineFormat):
 
 @dataclass(frozen=True)
 class TextOutput(OutputFormat):
-    """Hadoop's lines: a None side is left out with its separator, and a pair of None writes nothing.
+    """Writes key<TAB>value lines, as Hadoop does.
 
-    A tuple key holds separators too, so the layout tells `reader` where keys end. It maps the number of
-    separators in a line to the number of them in its key.
+    A key or value of None is left out together with its separator, so (None, None) writes nothing.
+
+    A tuple key contains separators too, so `reader` needs the layout to tell where keys end. The layout
+    maps the number of separators in a line to the number of them that are in its key.
     """
 
     separator: str = "\t"
@@ -93,7 +95,11 @@ class TextOutput(OutputFormat):
         return Encoded(joined.data, joined.data.nbytes, layout)
 
     def _layout_of(self, keys: Strings, lines: Strings, sides: int = 0) -> dict[int, int] | None:
-        """`sides` is given if the lines fill their buffer, and each has that many sides."""
+        """Count the separators in lines and keys.
+
+        If the lines fill their buffer and all have the same number of `sides` (key, value or both), passing
+        it allows one quick count over the whole buffer.
+        """
         if not self.separator or not len(lines):
             return None
         first = self.separator.encode()[0]

@@ -1,6 +1,6 @@
-"""Files that are not the text that they were taken for, known by their first bytes.
+"""Recognize, by their first bytes, files that are not the text that the user asked for.
 
-This only words a refusal. Nothing is ever decoded in another way than the user asked.
+The result is used only to explain a refusal. A file is never decoded in another way than the user asked.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import re
 HEAD_BYTES = 512
 _NAME_IT = "it is {0}. Read it with --encoding {1}"
 _COMPRESSED = "it is compressed. Decompress it, or give it a name that ends in .{0}"
-# The first bytes, the encodings that are right for them, and what to say under any other.
+# Each entry has a file's first bytes, the encodings that can read it, and the message for any other.
 _SIGNATURES = [
     (rb"PAR1\x15", (), "it is a Parquet file. Read it with --input-format parquet"),
     (rb"SEQ\x06", (), "it is a SequenceFile. Read it with --input-format sequencefile"),
@@ -30,7 +30,7 @@ _SIGNATURES = [
     (rb"\xff\xfe(?!\x00\x00)", ("utf-16", "utf-16-le"), _NAME_IT.format("UTF-16", "utf-16")),
     (rb"\xfe\xff", ("utf-16", "utf-16-be"), _NAME_IT.format("UTF-16", "utf-16")),
 ]
-# With no byte-order mark, UTF-16 shows in the NUL beside each ASCII character and each line end.
+# UTF-16 without a byte-order mark is recognized by the NUL beside each ASCII character and line end.
 _UNMARKED = [
     (
         rb"(?!\xff\xfe|\xfe\xff)(?:(?:[^\x00]\x00){3}|(?:[^\r\n][^\n])*+(?:\r\x00)?\n\x00)",
@@ -52,7 +52,7 @@ def _refusals(encoding: str) -> tuple[re.Pattern[bytes], list[str]]:
 
 
 def wrong_kind(head: bytes, encoding: str) -> str | None:
-    """Why a file that starts so is not text in this encoding."""
+    """Say why a file that starts with `head` is not text in this encoding, or return None if it may be."""
     pattern, messages = _refusals(encoding)
     found = pattern.match(head, 0, HEAD_BYTES)
     return messages[found.lastindex - 1] if found and found.lastindex else None

@@ -21,7 +21,7 @@ LARGEST_FILE = 1 << 30
 
 @dataclass(frozen=True)
 class WholeFileInput(InputFormat):
-    """(the file's path below its input folder, its text), with every line end as LF."""
+    """Reads each file as one pair: its path below the input folder, and its text with LF line ends."""
 
     #: False gives the bytes, whatever they are.
     decode: bool = True
@@ -48,7 +48,7 @@ class WholeFileInput(InputFormat):
 
 
 def _text(file: InputFile, settings: ReadSettings) -> bytes | None:
-    """In valid UTF-8, or None if the file was rejected."""
+    """The file's text as valid UTF-8, or None if the file was rejected as a bad record."""
     with opened(file) as stream:
         if problem := wrong_kind(head_of(stream), settings.encoding):
             settings.reject(file.label, file.name, problem)
