@@ -76,7 +76,7 @@ def plain_lengths(offset, line):
 
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("mapper", [Lengths, plain_lengths], ids=["batch on threads", "plain in processes"])
-def test_a_chain_with_ready_reducers(mapper, workers):
+def test_a_chain_with_aggregates(mapper, workers):
     job = Job(mapper=mapper, reducer=Sum).then(Job(reducer=Mean, name="average"))
     trace = traced(job, ["ab c ab", "c"], workers=workers)
     titles, lines = zip(*boxes(trace))

@@ -89,7 +89,7 @@ VALUES = {
 
 @pytest.mark.parametrize("kind", VALUES)
 @pytest.mark.parametrize("name", READY)
-def test_ready_reducers_equal_their_plain_definitions(name, kind):
+def test_aggregates_equal_their_plain_definitions(name, kind):
     rng, (ready, definition) = random.Random(name + kind), READY[name]
     table = random_table(rng, key_maker(rng), lambda: rng.choice(VALUES[kind]))
 

@@ -16,7 +16,7 @@ from mapmill.model.errors import MapmillError, Terminated
 from mapmill.model.messages import printable_lines, system_trouble
 from mapmill.model.version import __version__
 
-# Each command's module is imported only when it is asked for.
+# The module of this package that defines each command.
 _COMMANDS = {
     "wordcount": "builtin",
     "index": "builtin",
@@ -28,6 +28,8 @@ _COMMANDS = {
 
 
 class _Commands(click.Group):
+    """A group that imports a command's module only when that command is used, to keep start-up fast."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -42,7 +44,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except EOFError as error:  # click would take it for Ctrl-D at a prompt, and call it an interruption.
+        # click would mistake an EOFError for Ctrl-D at a prompt, and report it as an interruption.
+        except EOFError as error:
             raise RuntimeError("some data ended too soon") from error
 
 
@@ -64,6 +67,7 @@ def _fail(message: str, exit_code: int) -> NoReturn:
 
 
 def main() -> None:
+    """Run the command line, and turn every expected failure into a message and an exit code."""
     if sys.stderr is None:  # With stderr closed, `print` would mix messages into the data on stdout.
         sys.stderr = open(os.devnull, "w", encoding="utf-8", errors="backslashreplace")  # noqa: SIM115
     # Importing NumPy starts BLAS threads that busy-wait. They would take time from the tasks.

@@ -1,4 +1,7 @@
-"""Advice on a finished step. Each piece states what was measured, and is given only where it would help."""
+"""Advice on how to speed up a finished step.
+
+Each piece of advice states what was measured, and is given only if following it would help.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ from mapmill.report.history import History, PhaseHistory, StepHistory, counter_t
 #: Below this many pairs, nothing is worth changing.
 _MANY_PAIRS = 1000
 _LONG_SECONDS = 2.0
-#: If each worker has this much memory, more would hardly enlarge its buffer.
+#: Once each worker has this much memory, its buffer is near its largest, so more is not advised.
 _AMPLE_MEMORY = 1 << 30
 _UNSPLITTABLE = (".gz", ".bz2", ".xz", ".zst")
 
@@ -61,14 +64,15 @@ def _combining(step: StepHistory) -> Iterator[Advice]:
             "No combiner",
             f"All {pairs:,} pairs were shuffled. One pair for each key of each map task would be {keys:,}. "
             f"If the reducer {outline.reducer.name} can work from partial results, as a sum or a maximum "
-            "can, give the job a combiner, or use a ready reducer such as Sum.",
+            "can, give the job a combiner, or use an aggregate such as Sum.",
         )
 
 
 def _hot_key(step: StepHistory) -> Iterator[Advice]:
     values, groups = step.count(counters.REDUCE_INPUT_RECORDS), step.count(counters.REDUCE_INPUT_GROUPS)
     for key_values, key in step.hottest(1):
-        stands_out = key_values * (groups - 1) >= 2 * (values - key_values)  # Twice the mean of the others.
+        # A key stands out if it has at least twice as many values as the other keys have on average.
+        stands_out = key_values * (groups - 1) >= 2 * (values - key_values)
         if key_values >= _MANY_PAIRS // 4 and key_values >= values / 4 and stands_out:
             percent = 100 if key_values == values else min(round(100 * key_values / values), 99)
             yield Advice(

@@ -30,7 +30,7 @@ def bar(share: float, kind: str = "reduce") -> Html:
 
 
 def columns(sizes: Sequence[int]) -> Html:
-    """Partitions side by side. Where there are too many, a column stands for the largest of several."""
+    """Draw a column for each partition. If there are too many, each column shows the largest of several."""
     each, largest = math.ceil(len(sizes) / _MOST_COLUMNS), max(*sizes, 1)
 
     def column(first: int) -> Html:
@@ -115,7 +115,8 @@ def timeline(history: History) -> Html | None:
             for step, start, end in spans
         )
         rows += [tag("span", "step"), tag("div.lane.steps", marks)]
-    # A small job runs its tasks in the driver's own thread. Listeners are called in that thread too.
+    # A small job runs its tasks in the driver's thread. This listener runs in that thread too, so it can
+    # work out the name under which those tasks were reported.
     driver = f"{platform.node()}:{os.getpid()}:{threading.current_thread().name}"
     numbers = itertools.count(1)
     for worker, lane in lanes.items():

@@ -22,7 +22,7 @@ def counter_total(tasks: list[TaskFinished], name: str) -> int:
 
 
 def observations_of(task: TaskFinished) -> Observations:
-    """They are empty if --resume reused the task from a run that had no trace or report."""
+    """What the task observed. This is empty if --resume reused a task that ran with no trace or report."""
     return task.observations or Observations()
 
 
@@ -32,6 +32,8 @@ def duration(task: TaskFinished) -> float:
 
 @dataclass
 class PhaseHistory:
+    """One phase of a step, such as map or reduce, and those of its tasks that have finished."""
+
     name: str
     planned: int
     started: float
@@ -49,6 +51,8 @@ class PhaseHistory:
 
 @dataclass
 class StepHistory:
+    """One step of a run, with its phases and counters."""
+
     number: int
     title: str
     outline: StepOutline

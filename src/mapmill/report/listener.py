@@ -1,4 +1,4 @@
-"""--report: write a page about a run when it ends, however it ends."""
+"""--report: write a page about a run when it ends, whether it succeeded, failed or was interrupted."""
 
 from __future__ import annotations
 

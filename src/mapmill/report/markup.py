@@ -21,7 +21,7 @@ def _markup(content: Content) -> str:
 
 
 def tag(name: str, /, *content: Content, **attributes: str) -> Html:
-    """`name` may have classes, as in "td.number". An attribute's `_` becomes `-`."""
+    """Make an element. `name` may carry classes, as in "td.number". In attribute names, `_` becomes `-`."""
     name, *classes = name.split(".")
     attributes = {"class": " ".join(classes).strip(), **attributes}
     listed = "".join(

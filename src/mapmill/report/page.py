@@ -15,7 +15,7 @@ from mapmill.report.advice import advise
 from mapmill.report.history import History, StepHistory, counter_total, duration
 from mapmill.report.markup import Content, Html, table, tag
 
-#: How every report starts, so that a later run can tell that the file is its own to replace.
+#: Every report starts with this text, so that a later run knows that it may replace the file.
 OPENING = "<!DOCTYPE html>\n<!-- mapmill report -->\n"
 _HEAD = Html(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -196,7 +196,8 @@ def _partitions(step: StepHistory) -> Html:
 
 
 def _hottest(step: StepHistory) -> Html | None:
-    # After a combiner, a key has one value for each task, which says little. So the mapper's pairs are used.
+    # After a combiner, a key has only one value for each task. That does not show how hot the key is, so
+    # the mapper's pairs are counted instead.
     if step.outline.combiner:
         total, unit = step.count(counters.MAP_OUTPUT_RECORDS), "Pairs, about"
         keys = [(pairs, key) for pairs, key in step.commonest(_LISTED_KEYS) if pairs >= total / 100]

@@ -147,7 +147,7 @@ class _StepDrawing:
             for task in tasks:
                 samples += samples_of(observations_of(task))
                 if len(samples_of(observations_of(task))) < counter_total([task], counter):
-                    break  # This task has more than its samples, so the next task's would not follow on.
+                    break  # This task's samples are incomplete, so showing the next task's would leave a gap.
             sections.append(_Section(f"partition {partition}", samples, counter_total(tasks, counter)))
         return sections
 
