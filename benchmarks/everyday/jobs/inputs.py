@@ -6,6 +6,8 @@ from rows import (
     HUGE,
     NUMBERS,
     POISON,
+    POOL,
+    PROSE,
     amounts,
     clock,
     days,
@@ -16,6 +18,7 @@ from rows import (
     prose,
     rng,
     serial,
+    vocabulary,
     words,
 )
 
@@ -232,4 +235,181 @@ def people_you_may_know(size):
     return [("friends.txt", 0.02, "", [serial(0, "\t"), friends], [])]
 
 
-anagrams = prose
+def _neighbours(nodes, separator, prefix=""):
+    """A column of lists of 1 to 12 nodes, where a few nodes are linked to far more often than the rest."""
+
+    def some():
+        return separator.join(f"{prefix}{int(nodes * rng.random() ** 2)}" for _ in range(rng.randint(1, 12)))
+
+    return lambda row: [f"{some()}\n" for _ in range(CHUNK)]
+
+
+def pagerank(size):
+    columns = [["p"] * POOL, serial(0, "\t"), _neighbours(size // 300, " ", "p")]
+    odd = ["lonely\t", "首页\tp1 p1 首页", "p2\tp3\u3000p4\r"] + BLANKS
+    return [("links.txt", 0.2, "", columns, odd)]
+
+
+def shortest_paths(size):
+    columns = [serial(0, "\t"), pool(["INF", 4, 3, 2, 1], 1, "\t"), _neighbours(size // 170, ",")]
+    odd = numbers("%s\t%s\t1,2", "5", "9") + [f"{HUGE}\t0\t3", f"6\t1\t{HUGE},7", "8\tINF\t"]
+    return [("graph.tsv", 0.3, "", columns, odd)]
+
+
+def baskets(size):
+    goods = pool(words(2500), 0.9)
+
+    def items(row):
+        return [",".join(rng.choices(goods, k=rng.randint(1, 12))) + "\n" for _ in range(CHUNK)]
+
+    odd = ["1, milk ,milk,,豆腐", "2", "3,crème fraîche,Bread,bread\r"] + BLANKS
+    return [("baskets.csv", 0.15, "", [serial(100000, ","), items], odd)]
+
+
+def _sentences(count):
+    """Columns that make `count` words of text, and end the line."""
+    word = pool(vocabulary(), 1)
+    marked = [
+        f"{w}, " if i % 9 == 0 else f"{w.title()} " if i % 11 == 0 else f"{w} " for i, w in enumerate(word)
+    ]
+    return [marked] * (count - 1) + [[f"{w}.\n" for w in word]]
+
+
+def naive_bayes(size):
+    columns = [pool(["positive", "negative", "neutral", "spam"], 0.7, "\t"), *_sentences(25)]
+    return [("reviews.tsv", 0.5, "", columns, [f"好评\t{line}" for line in PROSE] + BLANKS)]
+
+
+def tfidf(size):
+    columns = [["doc"] * POOL, serial(100000, "\t"), *_sentences(60)]
+    odd = [f"文{i}\t{line}" for i, line in enumerate(PROSE)] + BLANKS
+    return [("documents.tsv", 0.25, "", columns, odd)]
+
+
+def order_items(size):
+    categories, skus, prices = pool(words(60), 0.8), pool(range(10000, 60000), 0.7), amounts(7, 1)
+
+    def item():
+        coupon = ', "coupon": "SPRING10"' if rng.random() < 0.15 else ""
+        return (
+            f'{{"sku": "S{rng.choice(skus)}", "category": "{rng.choice(categories)}", '
+            f'"qty": {rng.randint(1, 4)}, "cents": {rng.choice(prices)}{coupon}}}'
+        )
+
+    columns = [
+        ['{"id": '] * POOL,
+        serial(700000, ', "status": "'),
+        pool(["paid", "shipped", "cancelled"], 1.5, '", "customer": {"name": "'),
+        pool(names(6000), 0.5, '", "address": {"city": "'),
+        pool(names(400), 1, '", "country": "'),
+        pool(["US", "DE", "GB", "FR", "BR", "IN", "JP"], 1, '"}}, "items": ['),
+        [", ".join(item() for _ in range(rng.randint(1, 4))) + "]}\n" for _ in range(POOL)],
+    ]
+    odd = [
+        '{"id": 1, "items": [{"category": "茶", "qty": 1.5, "cents": 300, "tags": ["a", null]}]}',
+        f'{{"id": 2, "customer": {{}}, "items": [{{"cents": {HUGE}, "qty": true, "category": "gold"}}]}}',
+        '{"id": 3, "items": [{"category": "void", "qty": 1, "cents": NaN, "coupon": null}]}',
+        '{"id": 4, "status": null}\r',
+    ]
+    return [("orders.jsonl", 1, "", columns, odd)]
+
+
+def ledger(size):
+    columns = [
+        pool(days(366), end=";"),
+        pool((f"DE{n}" for n in rng.sample(range(10**7, 10**8), 8000)), 0.7, ";"),
+        pool("CD", 0.3, ";"),
+        pool((f"{cents // 100}.{cents % 100:02}" for cents in amounts(8, 1.3)), end="\n"),
+    ]
+    return [
+        ("ledger.csv", 0.7, "day;account;side;amount", columns, numbers("2024-05-01;%s;C;%s", "DE1", "X"))
+    ]
+
+
+def weather(size):
+    years = [f"{year}{day[4:]}" for year in range(2015, 2025) for day in days(366) if day[5:] != "02-29"]
+    columns = [
+        pool((f"USW{n:05}" for n in rng.sample(range(99999), 3000)), end=","),
+        pool(years, end=","),
+        pool((f"{rng.gauss(12, 9) + 0.001:.1f}".replace("-0.0", "0.0") for _ in range(9000)), end=","),
+        pool([""] * 900 + amounts(1, 1.2), end="\n"),
+    ]
+    odd = numbers("%s,2020-06-01,%s,3", "USW1", "Z") + [f"北京,20200601,35,{HUGE}", "USW2,2020-02-30,1,1"]
+    return [("readings.csv", 0.5, "station,day,temperature,rain", columns, odd)]
+
+
+def unique_visitors(size):
+    columns = [
+        pool(range(1700000000, 1700086400), end="\t"),
+        pool((f"u{n}" for n in range(200000)), 0.6, "\t"),
+        pool(pages(), 0.9, "\t"),
+        pool(["direct", "search", "mail", "social"], 1, "\n"),
+    ]
+    odd = ["1\t\t/home\tdirect", "2\t用户\t/商品\tmail\r", "3\tu1\t/home"] + BLANKS
+    return [("clicks.tsv", 0.6, "", columns, odd)]
+
+
+def class_means(size):
+    values = [f"{rng.gauss(0, 3):.4f}" for _ in range(30000)]
+    columns = [pool(names(200), 0.5, ","), *[pool(values, end=",")] * 15, pool(values, end="\n")]
+    header = ",".join(["label", *(f"f{i}" for i in range(16))])
+    return [
+        ("samples.csv", 1, header, columns, numbers("%s" + ",1" * 15 + ",%s", "Odd", "Z") + ["Short,1,2"])
+    ]
+
+
+def stripes(size):
+    [(name, _, header, columns, odd)] = prose(size)
+    return [(name, 0.1, header, columns, odd)]
+
+
+def trips(size):
+    def times(row):
+        starts = [rng.randrange(21600, 79200) for _ in range(CHUNK)]
+        return [
+            f"{day} {hours[start]},{day} {hours[start + min(length, 7000)]},"
+            for day, start, length in zip(rng.choices(dates, k=CHUNK), starts, rng.choices(lengths, k=CHUNK))
+        ]
+
+    hours = [f"{s // 3600:02}:{s // 60 % 60:02}:{s % 60:02}" for s in range(86400)]
+    dates, lengths = days(120), amounts(6.5, 0.9)
+    columns = [
+        serial(9000000, ","),
+        times,
+        pool(names(700), 0.6, " St,"),
+        pool(["member", "casual"], 1, "\n"),
+    ]
+    odd = [
+        "1,2024-03-31T01:30:00+01:00,2024-03-31T03:30:00+02:00,Zürich HB,member",
+        "2,2024-01-05 10:00:00.250,2024-01-09,Lost St,casual",
+        "3,2024-01-05 10:00:00Z,2024-01-05 11:00:00,Mixed St,casual",
+        "4,0001-01-01,9999-12-31,Default St,member",
+        "5,2024-01-05 10:00:00,,Open St,member",
+    ]
+    return [("trips.csv", 1, "id,started,ended,station,rider", columns, odd + BLANKS)]
+
+
+def triangles(size):
+    nodes = size // 2000
+
+    def edges(row):
+        starts = rng.choices(range(nodes), k=CHUNK)
+        return [f"{a} {(a + int(rng.gauss(0, 25))) % nodes}\n" for a in starts]
+
+    odd = ["# a comment", f"1 {HUGE}", f"2 {HUGE}", "1\t2\r", "\u0664 +5", "1 2 3"] + BLANKS
+    return [("edges.txt", 0.06, "# from to", [edges], odd)]
+
+
+def best_sellers(size):
+    columns = [
+        pool(days(366), end="\t"),
+        pool((time[:5] for time in clock()), end="\t"),
+        pool(names(100), 0.5, "\t"),
+        pool(names(1500), 0.8, "\t"),
+        pool((f"{cents / 100:.2f}" for cents in amounts(8, 1)), end="\t"),
+        pool(["Visa", "Cash", "Amex", "MasterCard"], 1, "\n"),
+    ]
+    return [("purchases.tsv", 1, "", columns, numbers("2024-01-01\t09:00\t%s\tToys\t%s\tCash", "Reno", "Z"))]
+
+
+anagrams, word_positions = prose, tfidf

@@ -4,6 +4,7 @@ It has just enough of mapmill's names for the everyday jobs. Combiners are never
 """
 
 import collections
+import heapq
 import json
 
 
@@ -43,6 +44,15 @@ def Max(key, values):
 
 def Count(key, values):
     yield key, sum(1 for _ in values)
+
+
+def Mean(key, values):
+    values = list(values)
+    yield key, sum(values) / len(values)
+
+
+def Top(n):
+    return lambda key, values: ((key, value) for value in heapq.nlargest(n, values))
 
 
 class Context:
