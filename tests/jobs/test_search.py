@@ -2,17 +2,18 @@ import gzip
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from support import MAPMILL, mapmill, python, write
+from support import MAPMILL, mapmill, output_text, parts, python, write
 
 from mapmill import UsageError
 from mapmill.jobs.index import index
 from mapmill.jobs.search import Index, search
-from mapmill.jobs.search.query import parse
+from mapmill.jobs.search.query import Word, parse, wanted_words
 from mapmill.jobs.words import Words
 
 STORED = Path(__file__).parent / "index-version-1"
@@ -25,10 +26,10 @@ PAGES = {
 SETTINGS = Words("words", lower=True, stop_words=["the", "a"])
 
 
-def indexed(folder, files, words=None, **options):
+def indexed(folder, files, words=None, positions=False, **options):
     for name, text in files.items():
         write(folder / "in" / name, text)
-    return index(words).run(folder / "in", folder / "index", quiet=True, **options).path
+    return index(words, positions=positions).run(folder / "in", folder / "index", quiet=True, **options).path
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +55,11 @@ def paths(folder, query):
         ("well-kn*", ["mill.txt"]),
         ("turns -well-river", ["river.txt", "mill.txt"]),
         ("cafe\u0301", ["sub/50% rye.txt"]),
+        ("(mill grain) OR bread", ["mill.txt", "sub/50% rye.txt"]),
+        ("（mill grain） OR ( (bread) )", ["mill.txt", "sub/50% rye.txt"]),
+        ("turns -(river wheel)", ["mill.txt"]),
+        ("turns -(river OR mill)", []),
+        ('(well-kn*) ("wheel" OR (the))', ["mill.txt"]),
         ("whee", []),
         ("wheel bread", []),
     ],
@@ -72,11 +78,17 @@ def test_queries(pages, query, expected):
         ("mill OR OR wheel", "each side"),
         ("mill OR -wheel", "cannot join"),
         ("mill NOT wheel", "write -word"),
-        ("(mill grain) OR wheel", "no brackets"),
+        ("(mill grain OR wheel", "do not pair up"),
+        ("(mill OR grain)(wheel OR river)", "do not pair up"),
+        ("mill(grain OR wheel)", "do not pair up"),
+        ("(mill OR) wheel", "each side"),
+        ("mill (-wheel)", "only leaves files out"),
+        ("-(mill grain) OR wheel", "cannot join"),
+        ("(" * 51 + "mill grain" + ")" * 51, "nested"),
         ("mill - wheel", "neither a word nor an option"),
         ("*", "neither a word nor an option"),
         ('"mill', "does not close"),
-        ('"mill grinds"', "phrase"),
+        ('"mill grinds"', "phrase.*--positions"),
     ],
 )
 def test_malformed_queries(pages, query, message):
@@ -99,6 +111,96 @@ def test_a_chinese_query_is_segmented(tmp_path):
     pytest.importorskip("rjieba")
     folder = indexed(tmp_path, {"甲": "我来到北京清华大学", "乙": "北京欢迎你"}, Words("chinese"))
     assert [paths(folder, query) for query in ("来到北京", "北京", "清华*")] == [["甲"], ["乙", "甲"], ["甲"]]
+
+
+def test_brackets_that_form_no_group_belong_to_their_word(tmp_path):
+    folder = indexed(tmp_path, {"a": "f(void) (void) g(x, (int)y :)", "b": "void f"})
+    for query in "(void)", "f(void)", "g(x,", "(int)y", ":)", "((void) OR nothing)", "((int)y f(void))":
+        assert paths(folder, query) == ["a"]
+
+
+def test_a_chinese_word_is_found_inside_a_longer_one(tmp_path):
+    pytest.importorskip("rjieba")
+    files = {
+        "甲": "我来到清华大学图书馆 part",
+        "乙": "大学很大",
+        "丙": "大学生在图书馆 art",
+        "丁": "很大 学习",
+    }
+    folder = indexed(tmp_path, files, Words("chinese"), positions=True, reducers=7)
+    assert sorted(paths(folder, "大学")) == sorted(paths(folder, '"大学"')) == sorted("甲乙丙")
+    assert [paths(folder, query) for query in ('"大学图书馆"', '"来到清华"', "art", "很大 -大学")] == [
+        ["甲"],
+        ["甲"],
+        ["丙"],
+        ["丁"],
+    ]
+    assert paths(folder, '"来到 大学"') == paths(folder, '"清华 图书馆"') == []
+    assert "大学\t乙-1\n" in output_text(folder)
+    assert on_a_terminal(folder, "清华") == ["[甲]", "    我来到[清华大学]图书馆 part"]
+
+
+def test_an_index_remembers_its_stems_and_accents(tmp_path):
+    files = {"a": "Happy dogs were running to the Café", "b": "A dog runs", "c": "happen"}
+    words = Words("words", lower=True, stem="english", fold_accents=True, stop_words=["the"])
+    folder = indexed(tmp_path, files, words, positions=True)
+    expected = {"RUN": "ab", "cafes": "a", "café": "a", "happy*": "a", "happ*": "ac", '"dogs running"': "b"}
+    assert {query: "".join(sorted(paths(folder, query))) for query in expected} == expected
+    assert on_a_terminal(folder, "happiness cafe") == ["[a]", "    [Happy] dogs were running to the [Café]"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_phrases_against_a_scan(seed, tmp_path, request):
+    if seed % 2:
+        request.getfixturevalue("tiny_limits")
+    rng, vocabulary = random.Random(seed), ["a", "ab", "b", "c", "é", "the", *(f"w{n}" for n in range(9))]
+    texts = {
+        f"f {number}": rng.choices(vocabulary, range(15, 0, -1), k=rng.choice([0, 1, 9, 130, 400]))
+        for number in range(25)
+    }
+    for name, text in texts.items():
+        write(
+            tmp_path / "in" / name, "".join(word + rng.choice([" ", " ", "\n", "\r\n\n "]) for word in text)
+        )
+    inputs = [tmp_path / "in" / name for name in rng.sample(sorted(texts), len(texts))]
+    words, options = Words(stop_words=["the"]), {"reducers": seed + 1, "split_size": 100, "quiet": True}
+    found = Index(index(words, positions=True).run(inputs, tmp_path / "index", **options).path)
+    assert parts(tmp_path / "index") == parts(index(words).run(inputs, tmp_path / "plain", **options).path)
+    longest = max(texts.values(), key=len)
+    phrases = [rng.choices(vocabulary, k=rng.choice([2, 2, 3, 4])) for _ in range(150)]
+    for phrase in [*phrases, longest, longest[100:]]:
+        if "the" in (phrase[0], phrase[-1]):
+            continue
+        star = rng.choice(["", "", "*"])
+        pattern = " ".join(r"\S+" if word == "the" else word for word in phrase) + r"\S*" * len(star)
+        expected = {name for name, text in texts.items() if re.search(f" {pattern} ", f" {' '.join(text)} ")}
+        assert {hit.path for hit in found.search(f'"{" ".join(phrase)}"{star}')} == expected
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_phrase_is_found_across_the_batches_of_a_large_file(workers, tmp_path):
+    files = {"a": "w1 w0", "large": "".join(f"w{n}{' ' * 50}\n" for n in range(50_000)), "z": "w49999 w0"}
+    found = Index(indexed(tmp_path, files, positions=True, workers=workers, split_size=1 << 18))
+    for start in range(0, 50_000, 1000):
+        phrase = " ".join(f"w{n}" for n in range(max(start - 1, 0), start + 1000))
+        assert [hit.path for hit in found.search(f'"{phrase}"')] == ["large"]
+    assert [hit.path for hit in found.search('"w49999 w0"')] == ["z"]
+
+
+def test_an_excerpt_shows_a_phrase_across_a_line_end(tmp_path):
+    text = "memory and barrier\n" * 300 + "x " * 50 + "a Memory\n\n   barrier, then\nmore\n"
+    folder = indexed(tmp_path, {"a": text}, Words("words", lower=True), positions=True)
+    assert on_a_terminal(folder, '"memory barrier"') == [
+        "[a]",
+        "    …" + "x " * 14 + "a [Memory] [barrier], then",
+    ]
+
+
+def test_positions_refuse_a_table_and_a_file_that_is_given_twice(tmp_path):
+    path = write(tmp_path / "a.txt", "mill")
+    assert "twice" in mapmill("index", "--positions", path, path, tmp_path / "out", expect=1).stderr
+    with pytest.raises(UsageError, match="text format"):
+        index(positions=True, output_format="csv")
 
 
 @pytest.mark.parametrize("reducers", [1, 40])
@@ -129,9 +231,8 @@ def test_a_stored_index_of_version_1_opens(pages):
     assert search(STORED, "grain* OR café") == search(pages, "grain* OR café")
 
 
-def test_version_1_is_written_the_same_in_any_place(pages):
-    for name in "_mapmill-index", "part-r-00000":
-        assert (pages / name).read_bytes() == (STORED / name).read_bytes()
+def test_the_parts_are_written_as_version_1_wrote_them(pages):
+    assert (pages / "part-r-00000").read_bytes() == (STORED / "part-r-00000").read_bytes()
 
 
 def test_a_missing_last_part_is_noticed(tmp_path):
@@ -160,7 +261,7 @@ def test_an_index_at_a_url_is_told_to_come_here():
     ("name", "change", "message"),
     [
         ("_mapmill-index", None, "is not an index"),
-        ("_mapmill-index", lambda data: data.replace(b'"version": 1', b'"version": 2'), "version 2"),
+        ("_mapmill-index", lambda data: data.replace(b'"version": 1', b'"version": 9'), "version 9"),
         ("_mapmill-index", lambda data: b'{"version": 3}\n\xff', "version 3"),
         ("_mapmill-index", lambda data: data[:-2], "damaged"),
         ("_mapmill-index", lambda data: b"", "damaged"),
@@ -280,8 +381,8 @@ def test_a_terminal_shows_the_best_line_of_each_file(tmp_path):
 def test_a_mark_that_looks_like_an_operator_is_not_dropped(query):
     with pytest.raises(UsageError, match="as it is, write"):
         parse(query, Words("words"))
-    assert [word.text for word in parse(query, Words()).wanted_words()] == sorted(query.split())
-    assert parse('"a|b" “b”', Words("words")).wanted_words() == [("a", False), ("b", False)]
+    assert [word.text for word in wanted_words(parse(query, Words()))] == sorted(query.split())
+    assert wanted_words(parse('"a|b" “b”', Words("words"))) == [Word("a"), Word("b")]
 
 
 def test_damage_to_an_index_is_told_or_does_not_change_the_answer(tmp_path):

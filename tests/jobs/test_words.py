@@ -174,3 +174,26 @@ def test_unreadable_stop_words_are_named(tmp_path):
 )
 def test_wrong_usage(flags, message, tmp_path):
     assert message in mapmill("wordcount", *flags, write(tmp_path / "a.txt", "a\n"), "-", expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "text", "expected"),
+    [
+        ({"stem": "english"}, "runs running run ran", "ran run run run"),
+        ({"stem": "porter"}, "s cats", "cat s"),
+        ({"stem": "english", "stop_words": ["does"]}, "does doing", "do"),
+        ({"fold_accents": True}, "café cafe\u0301 Łódź Việt ά ёж", "Lodz Viet cafe cafe α еж"),
+        ({"fold_accents": True}, "≠ мой हिंदी が 한국", "≠ мой हिंदी が 한국"),
+        ({"fold_accents": True, "stop_words": ["où"]}, "ou où là", "la"),
+        ({"fold_accents": True, "stem": "french"}, "élèves eleves", "elev elev"),
+    ],
+)
+def test_stems_and_accents(settings, text, expected):
+    words = Words(**settings)
+    assert sorted(words.cut(text)) == sorted(expected.split())
+    assert dict(wordcount(words).collect([text, ""])) == Counter(expected.split())
+
+
+def test_an_unknown_language_is_refused_with_the_choices():
+    with pytest.raises(UsageError, match="english"):
+        Words(stem="elvish")

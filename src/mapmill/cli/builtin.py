@@ -23,6 +23,8 @@ _word_options = with_all(
         click.option(
             "--stop-words", type=click.Path(readable=False), metavar="FILE", help="Leave out these words."
         ),
+        click.option("--stem", metavar="LANGUAGE", help="Reduce words to their stems, as in english."),
+        click.option("--fold-accents", is_flag=True, help="Take the accents off letters."),
         click.option("--html", is_flag=True, help="Read only the visible text of web pages."),
     ]
 )
@@ -30,7 +32,9 @@ _word_options = with_all(
 
 def _take_words(flags: dict[str, Any]) -> Words:
     path = flags.pop("stop_words")
-    settings = {name: flags.pop(name) for name in ("tokens", "pattern", "lower", "html")}
+    settings = {
+        name: flags.pop(name) for name in ("tokens", "pattern", "lower", "html", "stem", "fold_accents")
+    }
     return Words(**settings, stop_words=() if path is None else read_stop_words(path))
 
 
@@ -48,12 +52,13 @@ def wordcount(top: int | None, output_format: str | None, **flags: Any) -> None:
 
 @click.command(epilog="Example: mapmill index --tokens words --lower pages/ index/")
 @_word_options
+@click.option("--positions", is_flag=True, help="Store where each word stands, to search for phrases.")
 @job_options
-def index(output_format: str | None, **flags: Any) -> None:
+def index(positions: bool, output_format: str | None, **flags: Any) -> None:
     """Build an inverted index: word<TAB>a.html-4 b.html-4."""
     from mapmill.jobs.index import index
 
-    job = index(_take_words(flags), output_format=output_format)
+    job = index(_take_words(flags), positions=positions, output_format=output_format)
     run_job(job, **flags)
 
 

@@ -39,7 +39,8 @@ def search(folder: str, terms: Sequence[str], top: int | None, as_json: bool) ->
     """Search an index: path<TAB>score, best first.
 
     A file must have every word of the QUERY. `a OR b` takes either, `-word` leaves files out,
-    `prefix*` takes any ending, and `"-word"` is taken as written. Exits with 1 if nothing matches.
+    `prefix*` takes any ending, `"two words"` is a phrase, and brackets group terms. `"-word"` is taken
+    as written. Exits with 1 if nothing matches.
     """
     from mapmill.jobs.search import Index
 
@@ -75,9 +76,9 @@ def _show(index: Index, query: str, paths: list[str], scores: list[float]) -> No
     import shutil
 
     from mapmill.jobs.search.excerpts import excerpt
-    from mapmill.jobs.search.query import parse
+    from mapmill.jobs.search.query import wanted_terms
 
-    wanted = parse(query, index.catalog.words).wanted_words()
+    wanted = wanted_terms(index.parse(query))
     # On Windows, NUL passes for a terminal but has no size. shutil then gives a default.
     width = max(shutil.get_terminal_size().columns, 50) - 6
     color = not os.environ.get("NO_COLOR")

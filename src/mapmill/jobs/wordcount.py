@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mapmill import Job, Mapper, Reducer, Sum, UsageError
-from mapmill.columns import Column, Lists, Numbers, Text, Tuples, distinct
+from mapmill.columns import Column, Lists, Numbers, Text, Tuples
 from mapmill.jobs.html.input import PageInput
 from mapmill.jobs.tables import Batches, for_rows_like, has_columns, table
 from mapmill.jobs.words import Words
@@ -20,12 +20,12 @@ class WordCounts(WordMapper):
 
     def map_batch(self, keys: Column, values: Column) -> Batches:
         words = self.split(values).items
-        if not self.words.stop_words:
+        if not self.words.stop_words and not self.words.changes_words:
             yield words, Numbers(np.ones(len(words), np.int64))
         elif len(words):
-            words, codes = distinct(words)
-            wanted = self.are_wanted(words)
-            yield words.filter(wanted), Numbers(np.bincount(codes)[wanted])
+            forms, codes, wanted = self.numbered(words)
+            counts = Numbers(np.bincount(codes))
+            yield (forms, counts) if wanted is None else (forms.filter(wanted), counts.filter(wanted))
 
 
 class SumTable(Sum):

@@ -15,12 +15,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapmill import Reducer
-from mapmill.columns import Column, Lists, Numbers, Text, distinct, join_lists, runs
+from mapmill import InputError, Reducer
+from mapmill.columns import Bytes, Column, Lists, Numbers, Strings, Text, Tuples, join_lists, runs
+from mapmill.jobs.index.positions import positions_by_word
 from mapmill.jobs.search import catalog
+from mapmill.jobs.search.catalog import POSITIONS, VOCABULARY
+from mapmill.jobs.search.phrases import MOST_POSITIONS, POSITION_BYTES
 from mapmill.jobs.tables import Batches, table
 from mapmill.jobs.words import Words
 from mapmill.jobs.words.tokenizing import WordMapper
+from mapmill.kernels.kernel import I64, U8
 
 # A posting is one integer. Its low 36 bits hold the count, and the 27 bits above them the file's rank.
 _COUNT_BITS = 36
@@ -49,44 +53,79 @@ def _as_seen_from(index_folder: str | None, folder: str) -> str:
     return folder
 
 
+def lines_of(words: Strings, values: Strings) -> Bytes:
+    return Bytes(words.data, words.starts, words.ends).joined_with(values, "\t", "\n")
+
+
+def vocabulary_of(words: Strings) -> U8:
+    """A line for each word that is not ASCII. Search scans these for a Chinese word inside a longer one."""
+    return words.take(words.rows_with_bytes(0x80, 0xFF)).suffixed("\n").data
+
+
 class Postings(WordMapper):
     """Each word with (file, count). The empty word counts all of a file's words, which search needs."""
 
-    def __init__(self, words: Words, as_table: bool) -> None:
+    def __init__(self, words: Words, as_table: bool, positions: bool) -> None:
         super().__init__(words)
-        self._as_table = as_table
+        self._as_table, self._has_positions = as_table, positions
+        # With positions, no file is cut, so one copy of this mapper sees all of a file's lines in order.
+        self._last_file, self._next_position = -1, 0
 
     def setup(self) -> Batches:
-        self._ranks = _documents(self.context.input_names, self._as_table).ranks
+        documents = _documents(self.context.input_names, self._as_table)
+        if self._has_positions and len(documents.names) < len(documents.ranks):
+            twice = documents.names[int(np.bincount(documents.ranks).argmax())]
+            raise InputError(f"{twice} is among the inputs twice, so its words have no one position")
+        self._ranks = documents.ranks
         yield from self._lengths(np.zeros(1, np.int64))  # Even an index with no words needs a catalog.
 
-    def value_for_trace(self, value: int) -> tuple[str, int]:
-        return _documents(self.context.input_names, self._as_table).names[
-            value >> _COUNT_BITS
-        ], value & _COUNT
+    def value_for_trace(self, value: Any) -> tuple[str, int]:
+        posting = value[0] if self._has_positions else value
+        names = _documents(self.context.input_names, self._as_table).names
+        return names[posting >> _COUNT_BITS], posting & _COUNT
 
-    def _lengths(self, postings: np.ndarray) -> Batches:
+    def _lengths(self, postings: I64) -> Batches:
+        values: Column = Numbers(postings)
+        if self._has_positions:
+            values = Tuples(values, Bytes.repeat(b"", len(postings)))
         if not self._as_table:
-            yield Text.repeat("", len(postings)), Numbers(postings)
+            yield Text.repeat("", len(postings)), values
 
     def map_batch(self, keys: Numbers, values: Column) -> Batches:
         lines = self.split(values)
-        words, codes = distinct(lines.items)
+        words, codes, wanted = self.numbered(lines.items)
         file_bounds = runs(keys.array)
-        files = self._ranks.take(keys.array.take(file_bounds[:-1])) << _COUNT_BITS
-        word_bounds = lines.offsets.take(file_bounds)
-        if self.words.stop_words:
-            kept = np.flatnonzero(self.are_wanted(words).take(codes))
+        file_numbers, word_bounds = keys.array.take(file_bounds[:-1]), lines.offsets.take(file_bounds)
+        if wanted is not None:
+            codes = np.where(wanted.take(codes), codes, -1)
+        if self._has_positions:
+            first_position = self._count_on(file_numbers, np.diff(word_bounds))
+            positions = positions_by_word(codes, len(words), word_bounds, first_position)
+        if wanted is not None:
+            kept = np.flatnonzero(codes >= 0)
             codes, word_bounds = codes.take(kept), np.searchsorted(kept, word_bounds)
-        lengths = np.diff(word_bounds)
+        files, lengths = self._ranks.take(file_numbers) << _COUNT_BITS, np.diff(word_bounds)
         bits = (len(files) - 1).bit_length()
         narrow: Any = np.int32 if len(words) << bits < 2**31 else np.int64  # int32 sorts twice as fast.
         mentions = codes.astype(narrow) << bits | np.repeat(np.arange(len(files), dtype=narrow), lengths)
         mentions.sort()
         bounds = runs(mentions)
-        postings = mentions.take(bounds[:-1]).astype(np.int64)
-        yield words.take(postings >> bits), Numbers(files.take(postings & (1 << bits) - 1) | np.diff(bounds))
+        pairs = mentions.take(bounds[:-1]).astype(np.int64)
+        postings: Column = Numbers(files.take(pairs & (1 << bits) - 1) | np.diff(bounds))
+        if self._has_positions:
+            postings = Tuples(postings, Bytes.from_offsets(positions, bounds * POSITION_BYTES))
+        yield words.take(pairs >> bits), postings
         yield from self._lengths(files | lengths)
+
+    def _count_on(self, file_numbers: I64, lengths: I64) -> int:
+        """Note how far the batch's last file has come. Returns the position of the batch's first word."""
+        first_position = self._next_position if file_numbers[0] == self._last_file else 0
+        lengths[0] += first_position
+        if lengths.max() > MOST_POSITIONS:
+            name = self.context.input_names[file_numbers[lengths.argmax()]]
+            raise InputError(f"{name} has more than {MOST_POSITIONS:,} words, the limit with --positions")
+        self._last_file, self._next_position = int(file_numbers[-1]), int(lengths[-1])
+        return first_position
 
 
 class PostingLists(Reducer):
@@ -94,23 +133,39 @@ class PostingLists(Reducer):
 
     independent_keys = True
 
-    def __init__(self, words: Words, as_table: bool) -> None:
-        self._words, self._as_table = words, as_table
+    def __init__(self, words: Words, as_table: bool, positions: bool) -> None:
+        self._words, self._as_table, self._has_positions = words, as_table, positions
+        self._has_vocabulary = words.tokens == "chinese" and not as_table
 
     def setup(self) -> None:
         self._names = _documents(self.context.input_names, self._as_table).names
+        for kind, is_kept in (POSITIONS, self._has_positions), (VOCABULARY, self._has_vocabulary):
+            if is_kept:  # A part with no words has its side files too.
+                self._attach(kind, b"")
 
-    def reduce_batch(self, keys: Text, groups: Lists[Numbers]) -> Batches:
+    def _attach(self, kind: str, data: Any) -> None:
+        self.context.attach(catalog.beside_part(kind, self.context.partition), data)
+
+    def reduce_batch(self, keys: Text, groups: Lists[Any]) -> Batches:
         if not keys[0]:
-            self._write_catalog(groups[:1].items.array)
+            lengths = groups[:1].items
+            self._write_catalog((lengths.fields[0] if self._has_positions else lengths).array)
             keys, groups = keys[1:], groups[1:]
         if not len(keys):
             return
-        words, postings = groups.parents(), groups.items.array
+        words, items = groups.parents(), groups.items
+        postings = (items.fields[0] if self._has_positions else items).array
         places = words << (63 - _COUNT_BITS) | postings >> _COUNT_BITS
         if (places[1:] < places[:-1]).any():  # Inputs were not given in the order of their names.
-            order = places.argsort()
-            places, postings = places.take(order), postings.take(order)
+            order = places.argsort(kind="stable")
+            places, postings, items = places.take(order), postings.take(order), items.take(order)
+        if self._has_positions:
+            data, offsets = items.fields[1].contiguous()
+            self._attach(
+                POSITIONS, lines_of(keys, Bytes.from_offsets(data, offsets.take(groups.offsets))).data
+            )
+        if self._has_vocabulary:
+            self._attach(VOCABULARY, vocabulary_of(keys))
         # A file that spans batches has a count from each.
         bounds = runs(places)
         counts = Numbers(np.add.reduceat(postings & _COUNT, bounds[:-1]))
@@ -133,5 +188,7 @@ class PostingLists(Reducer):
         by_name = dict(zip(self._names, lengths.tolist()))
         context.attach(
             catalog.ATTACHMENT,
-            catalog.encode(self._words, by_name, context.reducers, places, context.encoding),
+            catalog.encode(
+                self._words, by_name, context.reducers, places, context.encoding, self._has_positions
+            ),
         )

@@ -8,14 +8,14 @@ from __future__ import annotations
 import functools
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from mapmill import UsageError
 from mapmill.jobs.search.catalog import Catalog, unescape
-from mapmill.jobs.search.parts import Postings, read_postings
-from mapmill.jobs.search.query import Query, Term, Word, parse
+from mapmill.jobs.search.parts import Part, Postings, added, parts_of, postings_by_line
+from mapmill.jobs.search.query import AnyOf, Phrase, Query, Word, parse, wanted_words
 
 _K1, _B = 1.2, 0.75  # The parameters of BM25, as Lucene sets them.
 
@@ -34,14 +34,12 @@ class Index:
         self._open()
 
     def _open(self) -> None:
-        folder = self._folder
-        catalog = Catalog(folder)
-        parts = [os.path.join(folder, f"part-r-{number:05}") for number in range(catalog.parts)]
-        if missing := next(filterfalse(os.path.isfile, parts), None):
-            raise UsageError(
-                f"{missing} is missing: an index must hold all its parts, uncompressed, in the text format"
-            )
-        self.catalog, self._parts = catalog, parts
+        catalog = Catalog(self._folder)
+        self.catalog, self._parts = catalog, parts_of(self._folder, catalog)
+
+    def parse(self, query: str) -> Query:
+        catalog = self.catalog
+        return parse(query, catalog.words, catalog.has_positions, catalog.has_vocabulary)
 
     def search(self, query: str, top: int | None = None) -> list[Hit]:
         """The matching files, best first, and equal scores by path."""
@@ -53,13 +51,10 @@ class Index:
             raise UsageError(f"top must be 1 or more, not {top}")
         if not self.catalog.is_current():  # The index was rebuilt, so its catalog must be read again.
             self._open()
-        parsed, postings_of = (
-            parse(query, self.catalog.words),
-            functools.cache(functools.partial(read_postings, self._parts)),
-        )
+        parsed, matcher = self.parse(query), _Matcher(self._parts)
         try:
-            names = _matching(parsed, postings_of)
-            scores = self._scores(names, map(postings_of, parsed.wanted_words()))
+            names = sorted(matcher.files(parsed))  # The postings' order is kept, so this sort is quick.
+            scores = self._scores(names, map(matcher.postings, wanted_words(parsed)))
         except OSError as error:
             raise UsageError(f"cannot read {error.filename or self._folder}: {error.strerror}") from None
         except (ValueError, LookupError):
@@ -81,18 +76,34 @@ class Index:
         return scores
 
 
-def _matching(query: Query, postings_of: Callable[[Word], Postings]) -> list[str]:
-    """The matching files' names, sorted. The postings' order is kept, so the sort is quick."""
+class _Matcher:
+    """Finds the files that match one query. It reads each word's lines once."""
 
-    def in_all(groups: Iterable[list[str]]) -> list[str]:
-        return functools.reduce(lambda a, b: list(filter(set(a).__contains__, b)), sorted(groups, key=len))
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._parts = parts
+        self._lines = lines = functools.cache(functools.partial(postings_by_line, parts))
+        self.postings = functools.cache(lambda word: added(lines(word)))
 
-    def having(terms: list[Term]) -> list[str]:
-        each = [in_all(postings_of(word).names for word in term) for term in terms]
-        return each[0] if len(each) == 1 else list(dict.fromkeys(chain(*each)))
+    def files(self, query: Query) -> list[str]:
+        """Their escaped names."""
+        if isinstance(query, Word):
+            return self.postings(query).names
+        if isinstance(query, Phrase):
+            from mapmill.jobs.search.phrases import files_with_phrase, read_positions
 
-    names = in_all(map(having, query.required))
-    return sorted(filterfalse(set(having(query.excluded)).__contains__, names) if query.excluded else names)
+            positions = {
+                word: read_positions(self._parts, word, self._lines(word)) for word in set(query.words)
+            }
+            return files_with_phrase([positions[word] for word in query.words], query.distances)
+        if isinstance(query, AnyOf):
+            each = list(map(self.files, query.choices))
+            return each[0] if len(each) == 1 else list(dict.fromkeys(chain(*each)))
+        names, *others = sorted(map(self.files, query.required), key=len)
+        for other in others:
+            names = list(filter(set(names).__contains__, other))
+        for excluded in query.excluded:
+            names = list(filterfalse(set(self.files(excluded)).__contains__, names))
+        return names
 
 
 def search(index: str | os.PathLike[str], query: str, top: int | None = None) -> list[Hit]:

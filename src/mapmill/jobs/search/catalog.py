@@ -1,6 +1,6 @@
 """The side file that makes an index searchable: its word settings, and its files' names and lengths.
 
-Version 1 has three lines: a JSON object, the escaped names, and each one's number of words.
+It has three lines: a JSON object, the escaped names, and each one's number of words.
 The last two are not JSON, because parsing 100,000 entries would take longer than the search.
 """
 
@@ -19,9 +19,19 @@ from mapmill import UsageError
 from mapmill.jobs.words import Words
 from mapmill.storage import block_checksums
 
-VERSION = 1
+VERSION = 2
 ATTACHMENT = "index"
-FILE_NAME = f"_mapmill-{ATTACHMENT}"
+#: The kinds of side file that a part may have.
+POSITIONS, VOCABULARY = "positions", "vocabulary"
+
+
+def file_name(attachment: str) -> str:
+    return f"_mapmill-{attachment}"
+
+
+def beside_part(kind: str, part: int) -> str:
+    """The name of the attachment that holds a part's positions or its vocabulary."""
+    return f"{kind}-{part:05}"
 
 
 def escape(name: str, unsafe: str = r"\s%") -> str:
@@ -39,7 +49,12 @@ def unescape(name: str) -> str:
 
 
 def encode(
-    words: Words, lengths: Mapping[str, int], parts: int, folders: Sequence[str], encoding: str
+    words: Words,
+    lengths: Mapping[str, int],
+    parts: int,
+    folders: Sequence[str],
+    encoding: str,
+    positions: bool,
 ) -> bytes:
     """`lengths` is by escaped name. `folders` are those that the names lie below, as seen from the index."""
     header = {
@@ -49,6 +64,7 @@ def encode(
         "total_length": sum(lengths.values()),
         "folders": folders,
         "encoding": encoding,
+        "positions": positions,
     }
     names = sorted(lengths)
     lines = json.dumps(header), " ".join(names), " ".join(str(lengths[name]) for name in names), ""
@@ -64,13 +80,15 @@ class Catalog:
     """An index's side file, read and checked. A missing or damaged one raises UsageError."""
 
     def __init__(self, folder: str) -> None:
-        self._path = path = os.path.join(folder, FILE_NAME)
+        self._path = path = os.path.join(folder, file_name(ATTACHMENT))
         try:
             with open(path, "rb") as file:
                 self._stamp = _stamp(path)
                 self._parse(file, folder)
         except (FileNotFoundError, NotADirectoryError):
-            problem = f"it has no {FILE_NAME}" if os.path.isdir(folder) else "there is no such folder"
+            problem = (
+                f"it has no {file_name(ATTACHMENT)}" if os.path.isdir(folder) else "there is no such folder"
+            )
             problem = "it is a file; give its folder" if os.path.isfile(folder) else problem
             if "://" in folder:
                 raise UsageError("an index is searched on this machine: copy its folder here first") from None
@@ -87,10 +105,10 @@ class Catalog:
     def _parse(self, file: BinaryIO, folder: str) -> None:
         first = file.readline()
         header = json.loads(first)  # A later version may change everything but this line.
-        if header["version"] != VERSION:
+        if header["version"] not in range(1, VERSION + 1):
             raise UsageError(
-                f"{folder} is an index of version {header['version']}, and this mapmill reads version "
-                f"{VERSION}: upgrade mapmill, or build the index again"
+                f"{folder} is an index of version {header['version']}, and this mapmill reads up to "
+                f"version {VERSION}: upgrade mapmill, or build the index again"
             )
         content = first + file.read()
         block_checksums.check(self._path, content, 0, len(content))
@@ -104,6 +122,9 @@ class Catalog:
         self.parts: int = int(header["parts"])
         self.folders = [os.path.join(os.path.realpath(folder), below) for below in header["folders"]]
         self.encoding: str = header["encoding"]
+        self.version: int = header["version"]
+        self.has_positions: bool = self.version > 1 and header["positions"]
+        self.has_vocabulary = self.version > 1 and self.words.tokens == "chinese"
 
     def is_current(self) -> bool:
         """Whether the index is still the one that was read."""

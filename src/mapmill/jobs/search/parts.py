@@ -7,10 +7,12 @@ import mmap
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, filterfalse, repeat
 from operator import add
 from typing import NamedTuple
 
+from mapmill import UsageError
+from mapmill.jobs.search.catalog import POSITIONS, VOCABULARY, Catalog, beside_part, file_name
 from mapmill.jobs.search.query import Word
 from mapmill.storage import block_checksums
 
@@ -37,41 +39,98 @@ def _parsed(line: bytes) -> Postings:
     return Postings(fields[::2], list(map(int, fields[1::2])))
 
 
-def _added(lines: Iterator[Postings]) -> Postings:
-    first = next(lines, Postings([], []))
-    if (second := next(lines, None)) is None:
-        return first
-    totals = dict(zip(*first))
-    for names, counts in chain([second], lines):
+def added(lines: Sequence[Postings]) -> Postings:
+    """The postings of several words, such as those that start with a prefix, as if they were one word."""
+    if len(lines) < 2:
+        return lines[0] if lines else Postings([], [])
+    totals = dict(zip(*lines[0]))
+    for names, counts in lines[1:]:
         totals.update(zip(names, map(add, counts, map(totals.get, names, repeat(0)))))
     return Postings(list(totals), list(totals.values()))
 
 
-def read_postings(parts: Sequence[str], word: Word) -> Postings:
-    """All the words that start with a prefix count as one word."""
-    return _added(_parsed(line) for path in parts for line in _lines_for(path, word))
+class Part(NamedTuple):
+    """The paths of a part file and of its side files, where the index has them."""
+
+    postings: str
+    positions: str | None
+    vocabulary: str | None
 
 
-def _lines_for(path: str, word: Word) -> Iterator[bytes]:
-    """The postings on each line of a part whose word matches."""
-    wanted = word.text.encode(errors="surrogatepass")
-    with contextlib.ExitStack() as stack:
-        file = stack.enter_context(open(path, "rb"))
-        if not os.fstat(file.fileno()).st_size:
-            block_checksums.check(path, b"", 0, 0)
+def parts_of(folder: str, catalog: Catalog) -> list[Part]:
+    """Raises UsageError unless every one of the files is there."""
+
+    def side_file(kind: str, number: int) -> str:
+        return os.path.join(folder, file_name(beside_part(kind, number)))
+
+    parts = [
+        Part(
+            os.path.join(folder, f"part-r-{number:05}"),
+            side_file(POSITIONS, number) if catalog.has_positions else None,
+            side_file(VOCABULARY, number) if catalog.has_vocabulary else None,
+        )
+        for number in range(catalog.parts)
+    ]
+    if missing := next(filterfalse(os.path.isfile, filter(None, chain(*parts))), None):
+        raise UsageError(
+            f"{missing} is missing: an index must hold all its parts, uncompressed, in the text format"
+        )
+    return parts
+
+
+def lookups(part: Part, word: Word) -> list[Word]:
+    """What to bisect a part for, so as to find each word that `word` stands for, once."""
+    if not word.open_start:
+        return [word] if word.stem is None else [Word(word.stem), word._replace(stem=None)]
+    assert part.vocabulary
+    with mapped(part.vocabulary) as vocabulary:
+        block_checksums.check(part.vocabulary, vocabulary, 0, len(vocabulary))
+        wanted, end, found = (word.text + "\n" * (not word.open_end)).encode(), 0, []
+        while (at := vocabulary.find(wanted, end)) >= 0:
+            start, end = vocabulary.rfind(b"\n", 0, at) + 1, vocabulary.find(b"\n", at)
+            found.append(Word(vocabulary[start:end].decode()))
+    return found
+
+
+def postings_by_line(parts: Sequence[Part], word: Word) -> list[Postings]:
+    lines = (
+        line for part in parts for each in lookups(part, word) for line in lines_for(part.postings, each)
+    )
+    return list(map(_parsed, lines))
+
+
+@contextlib.contextmanager
+def mapped(path: str) -> Iterator[mmap.mmap | bytes]:
+    """The bytes of a file of whole lines."""
+    with open(path, "rb") as file:
+        if not os.fstat(file.fileno()).st_size:  # An empty file cannot be mapped.
+            yield b""
             return
-        part = stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        if part[-1:] != b"\n":
-            raise ValueError("not whole lines")
-        start, high = 0, len(part)
-        while start < high:  # Both are always at the start of a line.
-            middle = part.rfind(b"\n", 0, (start + high) // 2) + 1
-            tab, end = _tab_and_end(part, middle)
-            start, high = (end + 1, high) if part[middle:tab] < wanted else (start, middle)
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            if content[-1:] != b"\n":
+                raise ValueError("not whole lines")
+            yield content
+
+
+def first_line_from(part: mmap.mmap | bytes, word: bytes) -> int:
+    """The start of the first line whose word does not sort before `word`."""
+    start, high = 0, len(part)
+    while start < high:  # Both are always at the start of a line.
+        middle = part.rfind(b"\n", 0, (start + high) // 2) + 1
+        tab, end = tab_and_end(part, middle)
+        start, high = (end + 1, high) if part[middle:tab] < word else (start, middle)
+    return start
+
+
+def lines_for(path: str, word: Word) -> Iterator[bytes]:
+    """What follows the tab on each line whose word is `word` or, if its end is open, starts with it."""
+    wanted = word.text.encode(errors="surrogatepass")
+    with mapped(path) as part:
+        start = first_line_from(part, wanted)
         before, end = part.rfind(b"\n", 0, max(start - 1, 0)) + 1, start - 1
         while start < len(part):
-            tab, end = _tab_and_end(part, start)
-            if not (part[start:tab].startswith(wanted) if word.is_prefix else part[start:tab] == wanted):
+            tab, end = tab_and_end(part, start)
+            if not (part[start:tab].startswith(wanted) if word.open_end else part[start:tab] == wanted):
                 break
             yield part[tab + 1 : end + 1]
             start = end + 1
@@ -79,7 +138,7 @@ def _lines_for(path: str, word: Word) -> Iterator[bytes]:
         block_checksums.check(path, part, before, end + 1)
 
 
-def _tab_and_end(part: mmap.mmap, start: int) -> tuple[int, int]:
+def tab_and_end(part: mmap.mmap | bytes, start: int) -> tuple[int, int]:
     """The last tab of the line, and the line's end. A word may contain tabs, but postings never do."""
     end = part.find(b"\n", start)
     if (tab := part.rfind(b"\t", start, end)) < 0:

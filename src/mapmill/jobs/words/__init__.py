@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from mapmill import InputError, UsageError
+from mapmill.jobs.words.forms import check_language, stem_of, without_accents
 
 TOKENS = ("whitespace", "ascii", "letters", "words", "chinese")
 _PATTERNS = {"whitespace": r"\S+", "ascii": r"[^ \t-\r]+"}
@@ -38,7 +39,7 @@ class Words:
     """The settings that decide which words a text has.
 
     A line is lower-cased if `lower` is set, normalized to NFC, and cut into words.
-    Stop words are then dropped.
+    Then accents are folded, stop words are dropped, and the other words are stemmed, in that order.
 
     >>> Words("letters", lower=True, stop_words=["the"]).cut("The mill's wheel")
     ['mill', 's', 'wheel']
@@ -51,6 +52,9 @@ class Words:
     stop_words: Iterable[str] = ()
     #: Whether files are web pages, of which only the visible text is read.
     html: bool = False
+    #: The language of a Snowball stemmer, such as "english".
+    stem: str | None = None
+    fold_accents: bool = False
 
     def __post_init__(self) -> None:
         if self.tokens not in TOKENS:
@@ -69,12 +73,14 @@ class Words:
                 raise UsageError(f"the pattern {self.pattern} is not a regular expression: {error}") from None
         if self.tokens == "chinese" and not importlib.util.find_spec("rjieba"):
             raise UsageError('Chinese words need a segmenter: pip install "mapmill[chinese]"')
+        if self.stem is not None:
+            check_language(self.stem)
         if isinstance(self.stop_words, str | os.PathLike):
             raise UsageError("stop_words takes a list of words; read_stop_words(path) gives one")
         entries = map(self.normalized, self.stop_words)
         if self.tokens in RUNS:  # In the text, "don't" becomes two words, so it must in the list too.
             entries = map(self.normalized, (word for entry in entries for word in self.split(entry)))
-        object.__setattr__(self, "stop_words", tuple(sorted(set(entries))))
+        object.__setattr__(self, "stop_words", tuple(sorted(set(map(self.folded, entries)))))
 
     def normalized(self, text: str) -> str:
         return unicodedata.normalize("NFC", text.lower() if self.lower else text)
@@ -84,7 +90,21 @@ class Words:
         return [line[start:end] for start, end in self.spans(line)]
 
     def cut(self, line: str) -> list[str]:
-        return [word for word in self.split(self.normalized(line)) if word not in self.stop_set]
+        return list(filter(None, map(self.form, self.split(self.normalized(line)))))
+
+    def folded(self, text: str) -> str:
+        return without_accents(text) if self.fold_accents else text
+
+    def form(self, word: str) -> str:
+        """A word of `split` as it is counted and indexed. It is empty for a stop word."""
+        if (word := self.folded(word)) in self.stop_set:
+            return ""
+        return word if self.stem is None else stem_of(word, self.stem)
+
+    @property
+    def changes_words(self) -> bool:
+        """Whether `form` can give a word other than the one that it gets."""
+        return self.fold_accents or self.stem is not None
 
     @functools.cached_property
     def stop_set(self) -> frozenset[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,14 @@ from mapmill import Mapper
 from mapmill.columns import Bytes, CharacterRuns, Column, Lists, Text, concat, cut_by_size, distinct, lowered
 from mapmill.jobs.lines import as_lines
 from mapmill.jobs.words import RUNS, Words
+from mapmill.kernels.kernel import I64
 
 _RUNS = {tokens: functools.cache(functools.partial(CharacterRuns, *roles)) for tokens, roles in RUNS.items()}
 _letters_and_digits = functools.cache(functools.partial(CharacterRuns, str.isalnum, str.isalnum))
 # Enough bytes that calls of the segmenter are few, while its strings still fit the processor's cache.
 _SEGMENTED_AT_ONCE = 1 << 15
 _FEW_CORES = 3
+_REMEMBERED_FORMS = 1 << 16
 
 
 def _segments(lines: Text) -> Lists[Text]:
@@ -42,7 +45,7 @@ def _needs_process(words: Words) -> bool:
     """Whether the work holds the GIL so much that threads would wait for each other."""
     has_many_cores = (os.cpu_count() or 1) > _FEW_CORES
     if words.pattern is None:
-        return words.tokens == "chinese" and has_many_cores
+        return (words.tokens == "chinese" or words.changes_words) and has_many_cores
     from mapmill.jobs.words.by_pattern import rarely_calls_re, spares_re_most_lines
 
     pattern = re.compile(words.pattern)
@@ -82,7 +85,19 @@ class WordMapper(Mapper):
     def _stop_words(self) -> Text:
         return Text.from_list(list(self.words.stop_words)).pack()
 
-    def are_wanted(self, words: Text) -> Any:
-        """For each word, True unless it is a stop word."""
-        count = len(self._stop_words)
-        return distinct(concat([self._stop_words, words]))[1][count:] >= count
+    @functools.cached_property
+    def _form(self) -> Callable[[str], str]:
+        return functools.lru_cache(_REMEMBERED_FORMS)(self.words.form)
+
+    def numbered(self, words: Text) -> tuple[Text, I64, Any]:
+        """The words' distinct forms, each word's place among them, and which forms are not stop words.
+
+        The last is None if there are no stop words.
+        """
+        forms, codes = distinct(words)
+        if self.words.changes_words:
+            forms, merged = distinct(Text.from_list(list(map(self._form, forms))))
+            return forms, merged.take(codes), forms.lengths() > 0 if self.words.stop_words else None
+        if not (count := len(self.words.stop_set)):
+            return forms, codes, None
+        return forms, codes, distinct(concat([self._stop_words, forms]))[1][count:] >= count
