@@ -19,7 +19,7 @@ from mapmill import InputError, Job, JobError, Mapper, OutputError, storage
 from mapmill.jobs.wordcount import wordcount
 from mapmill.model import events
 from mapmill.runtime.output import copy_commit
-from mapmill.storage import fsspec_store
+from mapmill.storage.remote import RemoteStore
 
 everywhere = on("s3", "hdfs", "memory")
 
@@ -136,20 +136,20 @@ def test_overwrite_takes_side_outputs_but_not_a_file_that_is_named_like_one(plac
 
 @on("hdfs")
 def test_overwrite_keeps_the_permissions_of_a_folder_in_hdfs(place, tmp_path):
-    from hdfs_native import AclEntry
+    from hdfs_native import AclEntry, Client
 
-    source, out = write(tmp_path / "in.txt", "a"), storage.remote(f"{place}/out")
-    client = out.store.client
+    source, out = write(tmp_path / "in.txt", "a"), "/" + f"{place}/out".split("/", 3)[3]
+    client = Client(place.rpartition("/")[0])
 
     def permissions():
-        status = client.get_acl_status(out.path)
+        status = client.get_acl_status(out)
         entries = [(entry.scope, entry.type, entry.name, entry.permissions) for entry in status.entries]
-        return status.owner, status.group, out.info()["permission"], entries
+        return status.owner, status.group, client.get_file_info(out).permission, entries
 
     wordcount().run(source, f"{place}/out")
-    client.set_owner(out.path, "ann", "analysts")
-    client.set_permission(out.path, 0o710)
-    client.modify_acl_entries(out.path, [AclEntry("user", "access", "rwx", "bo")])
+    client.set_owner(out, "ann", "analysts")
+    client.set_permission(out, 0o710)
+    client.modify_acl_entries(out, [AclEntry("user", "access", "rwx", "bo")])
     before = permissions()
     wordcount().run(source, f"{place}/out", overwrite=True)
     assert permissions() == before and before[:3] == ("ann", "analysts", 0o770)
@@ -159,14 +159,14 @@ def test_overwrite_keeps_the_permissions_of_a_folder_in_hdfs(place, tmp_path):
 def test_a_reader_never_sees_success_over_an_incomplete_or_mixed_folder(place, tmp_path, monkeypatch):
     wordcount().run(write(tmp_path / "old", "a b c d"), f"{place}/out", reducers=4)
     views, lock = [contents(f"{place}/out")], threading.Lock()
-    for change in (fsspec_store.Remote.copy_to, fsspec_store.Remote.remove_files):
+    for change in (RemoteStore.copy, RemoteStore.remove_files):
 
-        def looking(self, argument, change=change):
+        def looking(self, *arguments, change=change):
             with lock:
-                change(self, argument)
+                change(self, *arguments)
                 views.append(contents(f"{place}/out"))
 
-        monkeypatch.setattr(fsspec_store.Remote, change.__name__, looking)
+        monkeypatch.setattr(RemoteStore, change.__name__, looking)
     wordcount().run(write(tmp_path / "new", "x y z"), f"{place}/out", reducers=3, overwrite=True)
     old, new = views[0], views[-1]
     assert {len(view) for view in views} == {5, 4, 0, 1, 2, 3}
@@ -179,9 +179,9 @@ def test_a_reader_never_sees_success_over_an_incomplete_or_mixed_folder(place, t
 
 
 DYING_SWAP = """
-import os, sys, mapmill, mapmill.storage.fsspec_store as remote
-copy = fsspec_store.Remote.copy_to
-remote.Remote.copy_to = lambda a, b: {ending} if a.path.endswith(".new/_SUCCESS") else copy(a, b)
+import os, sys, mapmill, mapmill.storage.remote as remote
+copy = remote.RemoteStore.copy
+remote.RemoteStore.copy = lambda store, a, b: {ending} if a.endswith(".new/_SUCCESS") else copy(store, a, b)
 mapmill.Job(reducers=3).run(*sys.argv[1:], overwrite=True)
 """
 
@@ -264,8 +264,8 @@ def test_after_an_outage_while_publishing_the_same_process_can_run_again(place, 
 
     source = write(tmp_path / "in.txt", "a")
     with monkeypatch.context() as patch, pytest.raises(OutputError, match="connection reset"):
-        patch.setattr(fsspec_store.Remote, "copy_to", unreachable)
-        patch.setattr(fsspec_store.Remote, "remove_files", unreachable)
+        patch.setattr(RemoteStore, "copy", unreachable)
+        patch.setattr(RemoteStore, "remove_files", unreachable)
         wordcount().run(source, f"{place}/out")
     wordcount().run(source, f"{place}/out")
     assert list(contents(place)) == ["out/_SUCCESS", "out/part-r-00000"]
@@ -275,9 +275,9 @@ def test_after_an_outage_while_publishing_the_same_process_can_run_again(place, 
 def test_a_run_that_dies_while_publishing_is_cleared_by_the_next(place, tmp_path):
     source = write(tmp_path / "in.txt", "a b c")
     dying = f"""
-import os, mapmill, mapmill.storage.fsspec_store as remote
-copy = fsspec_store.Remote.copy_to
-remote.Remote.copy_to = lambda a, b: os._exit(9) if b.path.endswith("_SUCCESS") else copy(a, b)
+import os, mapmill, mapmill.storage.remote as remote
+copy = remote.RemoteStore.copy
+remote.RemoteStore.copy = lambda store, a, b: os._exit(9) if b.endswith("_SUCCESS") else copy(store, a, b)
 mapmill.Job(reducers=3).run({str(source)!r}, "{place}/out")
 """
     python("-c", dying, expect=9)
@@ -318,14 +318,14 @@ def test_only_the_first_to_write_a_lock_gets_it(place):
 
 @on("s3")
 def test_a_store_that_fails_once_costs_only_a_retry(place, monkeypatch):
-    reader, failures = fsspec_store.Remote.reader, [storage.StoreError(None, "connection reset")]
+    reader, failures = RemoteStore._reader, [storage.StoreError(None, "connection reset")]
 
-    def flaky(self):
+    def flaky(self, url):
         if failures:
             raise failures.pop()
-        return reader(self)
+        return reader(self, url)
 
-    monkeypatch.setattr(fsspec_store.Remote, "reader", flaky)
+    monkeypatch.setattr(RemoteStore, "_reader", flaky)
     result = wordcount().run(put(f"{place}/in/a", "a a"), f"{place}/out")
     assert result.counters["Job Counters"]["Retried tasks"] == 1
     assert list(result.pairs()) == [("a", "2")]

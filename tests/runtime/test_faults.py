@@ -275,7 +275,7 @@ def test_windows_waits_for_a_scanner_that_holds_a_new_file(source, tmp_path, mon
         rename(*paths)
 
     write(tmp_path / "out/desktop.ini", "")
-    monkeypatch.setattr(storage, "_IS_WINDOWS", True)
+    monkeypatch.setattr(storage.local, "_IS_WINDOWS", True)
     monkeypatch.setattr(os, "rename", refusing_at_first)
     Job(mapper=lambda _, line: [(line, 1)], reducer=Sum).run(source, tmp_path / "out", overwrite=True)
     assert output_text(tmp_path / "out") == EXPECTED

@@ -1,4 +1,4 @@
-"""Checksums beside an output file, by which a reader can trust the few blocks of it that it reads.
+"""Checksums beside an output file, so that a reader can verify just the blocks that it reads.
 
 The file PREFIX + name has the CRC-32 of each BLOCK bytes, in 4 bytes, and then the size, in 8. All are
 big-endian. An index is searched without NumPy, so nothing here may need it.
@@ -17,7 +17,7 @@ BLOCK = 1 << 14
 
 
 class ChecksumWriter:
-    """Is given a file's bytes, and writes their checksums."""
+    """Takes a file's bytes through `write`, and writes their checksums to another file."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._size, self._checksum = file, 0, 0

@@ -11,8 +11,10 @@ import os
 from collections.abc import Iterable, Sequence
 
 from mapmill.model.errors import InputError, InputMissingError
-from mapmill.storage import Version, is_url, is_web, version_of
 from mapmill.storage.listing import SAVED, InputFile, files_at, list_inputs
+from mapmill.storage.local import version_of
+from mapmill.storage.paths import is_url, is_web
+from mapmill.storage.store import Version
 
 
 def changed(label: str) -> InputError:
@@ -22,13 +24,13 @@ def changed(label: str) -> InputError:
 def side_files_now(paths: Iterable[str]) -> list[InputFile]:
     files: list[InputFile] = []
     for path in dict.fromkeys(paths):
-        with contextlib.suppress(OSError):  # The step that reads it will say what is wrong, if one does.
-            files += files_at(path, "", path)
+        with contextlib.suppress(OSError):  # If a step reads this file, that step reports the problem.
+            files += files_at(path)
     return files
 
 
 def check_unchanged(files: Sequence[InputFile]) -> None:
-    # Asked as it was at first, a store answers in the same form, with a thousand files to a request.
+    # Each remote argument is listed again. That takes few requests, and gives versions in the same form.
     listing = functools.cache(_remote_states)
     for file in files:
         if file.version == SAVED or is_web(file.path):  # A web server's answers were checked as they came.

@@ -33,9 +33,8 @@ def parse_umask(text: str) -> int:
     for users, operator, rights in re.findall(r"([ugoa]*)([-+=])([rwx]*)", text):
         chosen = sum(bit for user, bit in _USERS.items() if user in users or "a" in users or not users)
         granted = 0 if operator == "-" else sum(_RIGHTS[right] for right in set(rights))
-        kept = (
-            kept & ~(chosen * 7) | chosen * granted
-        )  # Unlike chmod, Hadoop heeds only a user's last clause.
+        # Unlike chmod, Hadoop uses only the last clause for each class of user.
+        kept = kept & ~(chosen * 7) | chosen * granted
     return 0o777 & ~kept
 
 

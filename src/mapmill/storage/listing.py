@@ -1,41 +1,42 @@
-"""From INPUT arguments to the files that they stand for, in input order."""
+"""Turn INPUT arguments into the files that they stand for, in input order."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
-import fnmatch
 import os
 import re
 import shutil
 import stat
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from operator import itemgetter
 from pathlib import Path, PurePath, PurePosixPath
 from typing import BinaryIO
 from urllib.parse import unquote
 
 from mapmill import storage
 from mapmill.model.errors import InputError, InputMissingError
-from mapmill.storage import Version, is_url, is_web, size_of, version_of
+from mapmill.storage import globs
+from mapmill.storage.paths import ancestors, is_url, is_web, without_secrets
+from mapmill.storage.store import Entry, Tree, Version
 
 #: Copies standard input, a pipe or a download to a file, which can be read more than once. Returns its path.
 SaveStream = Callable[[str], str]
-#: The version of such a copy, which nothing changes.
+#: The version of such a copy, which never changes.
 SAVED = "saved"
 FolderColumns = tuple[tuple[str, str | None], ...]
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-# What Windows and macOS leave in folders, and what WSL and Hadoop leave beside files.
-_CLUTTER = {"desktop.ini", "thumbs.db", "ehthumbs.db", "$recycle.bin", "system volume information", "icon\r"}
-_CLUTTER_ENDS = ":Zone.Identifier", "_$folder$"
 #: In a worker process, these paths would mean other files.
 _OWN_DESCRIPTORS = "/dev/fd/", "/dev/stdin", "/proc/self/", "/proc/thread-self/"
 
 
 @dataclass(frozen=True, slots=True)
 class InputFile:
+    """One file of a job's input, with the size and version that it had when it was listed."""
+
     #: Where to read it: an absolute path or a URL.
     path: str
     #: The path as the user would write it, for messages and `context.input_file`.
@@ -66,34 +67,30 @@ class _UrlPath(PurePosixPath):
         return re.sub(r"^([\w+.-]+):/(?!/)", r"\1://", super().__str__())
 
 
-def is_hidden(name: str) -> bool:
-    """As in Spark, a folder such as `_id=7` holds data."""
-    if name.startswith(("_", ".")):
-        return name.startswith(".") or "=" not in name
-    return name.lower() in _CLUTTER or name.endswith(_CLUTTER_ENDS) or name.startswith("~$")
-
-
 def list_inputs(arguments: Sequence[str], save_stream: SaveStream) -> list[InputFile]:
     files: list[InputFile] = []
     for argument in arguments:
         try:
-            found = list(_expand(argument, save_stream))
+            found = _expand(argument, save_stream)
         except FileNotFoundError as error:
-            raise InputMissingError(f"input not found: {error.filename or argument}") from None
+            raise InputMissingError(
+                f"input not found: {error.filename or without_secrets(argument)}"
+            ) from None
         except OSError as error:
-            raise InputError(f"cannot read {error.filename or argument}: {error.strerror or error}") from None
+            label = error.filename or without_secrets(argument)
+            raise InputError(f"cannot read {label}: {error.strerror or error}") from None
         if not found:
             raise InputMissingError(f"no files in {argument} (names that start with _ or . are skipped)")
-        if found[0].label != argument and any(file.name.endswith(".parquet") for file in found):
+        if found[0].label != found[0].argument and any(file.name.endswith(".parquet") for file in found):
             _refuse_table_with_log(argument)
         files += (_with_folder_columns(file) if "=" in file.label else file for file in found)
     return _with_distinct_names(files)
 
 
 def _refuse_table_with_log(folder: str) -> None:
-    """Such a table keeps the files of rows that were deleted or replaced, and only its log says which."""
+    """Such a table keeps old files after rows are deleted, and only its log says which files are current."""
     for log, kind in ("_delta_log", "Delta"), (".hoodie", "Hudi"):
-        if not re.search(r"[*?[]", folder) and storage.exists(storage.join(folder, log)):
+        if not globs.is_pattern(folder) and storage.exists(storage.join(folder, log)):
             raise InputError(
                 f"{folder} is a {kind} table, which holds deleted rows too: export it as plain Parquet"
             )
@@ -128,87 +125,98 @@ def copy_stream(argument: str, copy: BinaryIO) -> None:
 
 def saved_file(path: str, label: str) -> InputFile:
     """A scratch copy that stands in for `label`."""
-    return InputFile(path, label, label, label, size_of(path), SAVED)
+    return InputFile(path, label, label, label, storage.size_of(path), SAVED)
 
 
-def _expand(argument: str, save_stream: SaveStream) -> Iterator[InputFile]:
-    if is_url(argument):
-        from mapmill.storage.remote_listing import expand_url
-
-        yield from expand_url(argument, save_stream)
-    elif argument == "-":
-        yield saved_file(save_stream(argument), "stdin")
-    elif os.path.lexists(argument) or not re.search(r"[*?[]", argument):
-        mode = (status := os.stat(argument)).st_mode
-        is_file = stat.S_ISREG(mode) and not os.path.abspath(argument).startswith(_OWN_DESCRIPTORS)
-        if stat.S_ISDIR(mode) or (is_file and (status.st_size or _is_empty(argument))):
-            yield from files_at(argument, "" if stat.S_ISDIR(mode) else os.path.basename(argument), argument)
-        else:
-            yield saved_file(save_stream(argument), argument)
-    else:
-        yield from _glob(argument)
+def _expand(argument: str, save_stream: SaveStream) -> list[InputFile]:
+    if is_web(argument):
+        return [_web_file(argument, save_stream)]
+    if argument == "-":
+        return [saved_file(save_stream(argument), "stdin")]
+    if not is_url(argument) and _is_stream(argument):
+        return [saved_file(save_stream(argument), argument)]
+    tree, names = _resolve(argument)
+    found = {name: entry for match in names for name, entry in globs.walk(tree, match)}
+    if not found and names != [""]:
+        raise FileNotFoundError
+    return _input_files(tree, found.items(), without_secrets(argument))
 
 
-def _is_empty(path: str) -> bool:
-    """The files in /proc have text, although their size is 0."""
-    with open(path, "rb") as file:
-        return not file.read(1)
+def _resolve(argument: str) -> tuple[Tree, list[str]]:
+    """A tree, and the names in it that a path or a pattern stands for."""
+    if not argument:
+        raise FileNotFoundError
+    store = storage.store_for(argument)
+    tree = store.tree(argument)
+    if not globs.is_pattern(argument) or _exists_as_written(tree):
+        return tree, [""]
+    for folder, pattern in ancestors(argument):  # The folders that exist are taken as written too.
+        if _exists_as_written(tree := store.tree(folder)):
+            return tree, list(globs.matches(tree, pattern))
+    raise FileNotFoundError
 
 
-def _glob(argument: str) -> Iterator[InputFile]:
-    # The folders that exist as written are taken as written, brackets and all.
-    root = next((parent for parent in Path(argument).parents if os.path.isdir(parent)), Path())
-    found: dict[str, InputFile] = {}
-    for match in _matches(root, Path(argument).relative_to(root).parts, frozenset()):
-        name = match.relative_to(root).as_posix() if match != root else ""
-        found.update((file.name, file) for file in files_at(str(match), name, argument))
-    if not found:
-        raise FileNotFoundError(2, "", argument)
-    return (found[name] for name in sorted(found))
+def _exists_as_written(tree: Tree) -> bool:
+    try:
+        return globs.look_up_or_none(tree, "") != (None, None)
+    except OSError as error:
+        if error.errno in (errno.EINVAL, errno.ENAMETOOLONG):  # Windows allows no `*` or `?` in a name.
+            return False
+        raise
 
 
-def _matches(path: Path, pattern: tuple[str, ...], ancestors: frozenset[str]) -> Iterator[Path]:
-    """The glob module would follow a symlink loop some forty levels deep, along every branch."""
-    if not pattern or pattern == ("**",):  # A folder that matches is read whole.
-        yield path
-    elif not os.path.isdir(path):
-        return
-    elif pattern[0] == "**":
-        if (real := os.path.realpath(path)) not in ancestors:
-            yield from _matches(path, pattern[1:], ancestors)
-            for child in _children(path, "*"):
-                yield from _matches(child, pattern, ancestors | {real})
-    else:
-        named = path / pattern[0]
-        for child in [named] if os.path.exists(named) else _children(path, pattern[0]):
-            yield from _matches(child, pattern[1:], ancestors)
+def is_missing(argument: str) -> bool:
+    """Whether a path or a pattern is known to match nothing. Any other problem is left to the listing."""
+    try:
+        tree, names = _resolve(storage.checked(argument))
+        for name in names[:1]:
+            tree.look_up(name)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return not names
 
 
-def _children(folder: Path, pattern: str) -> list[Path]:
-    names = fnmatch.filter(os.listdir(folder), pattern)
-    return [folder / name for name in names if is_hidden(pattern) or not is_hidden(name)]
+def _is_stream(path: str) -> bool:
+    """Whether a local path is a pipe, a device or the like, which a worker could not read in pieces."""
+    if globs.is_pattern(path) and not os.path.lexists(path):
+        return False
+    status = os.stat(path)
+    if stat.S_ISDIR(status.st_mode):
+        return False
+    if not stat.S_ISREG(status.st_mode) or os.path.abspath(path).startswith(_OWN_DESCRIPTORS):
+        return True
+    if status.st_size:
+        return False
+    with open(path, "rb") as file:  # The files in /proc have text, although their size is 0.
+        return bool(file.read(1))
 
 
-def files_at(label: str, name: str, argument: str) -> list[InputFile]:
-    """The file, or the folder's files by path."""
+def _web_file(url: str, save_stream: SaveStream) -> InputFile:
+    """A file that cannot safely be read in ranges is downloaded first."""
+    from mapmill.storage.web import WebFile
+
+    label = without_secrets(url)
+    name = label.rpartition("/")[2]
+    if entry := WebFile(url).entry():
+        return InputFile(url, label, name, label, *entry)
+    return replace(saved_file(save_stream(url), label), name=name)
+
+
+def files_at(path: str) -> list[InputFile]:
+    """The file at a path, or the files below the folder there. The path is never a pattern."""
+    tree = storage.store_for(path).tree(path)
+    return _input_files(tree, globs.walk(tree), path)
+
+
+def _input_files(tree: Tree, found: Iterable[tuple[str, Entry]], argument: str) -> list[InputFile]:
+    """In order of their names. A file that is the tree's root is named by the last part of its path."""
     files = []
-    pending: list[tuple[str, str, str, frozenset[str]]] = [(os.path.abspath(label), label, name, frozenset())]
-    while pending:
-        path, label, name, ancestors = pending.pop()
-        try:
-            status = os.stat(label)
-        except OSError as error:
-            if error.errno == errno.ELOOP:  # A link that leads only to itself holds nothing.
-                continue
-            raise
-        if stat.S_ISREG(status.st_mode):
-            files.append(InputFile(path, label, name, argument, status.st_size, version_of(status)))
-        elif stat.S_ISDIR(status.st_mode) and (real := os.path.realpath(label)) not in ancestors:
-            folder, prefix, inside = os.path.join(path, ""), f"{name}/" if name else "", ancestors | {real}
-            shown = os.path.join(label, "")
-            children = (child for child in os.listdir(label) if not is_hidden(child))
-            pending += [(folder + child, shown + child, prefix + child, inside) for child in children]
-    return sorted(files, key=lambda file: file.name)
+    for name, entry in sorted(found, key=itemgetter(0)):
+        path, label = tree.locate(name)
+        files.append(
+            InputFile(path, label, name or storage.split(label)[1], argument, entry.size, entry.version)
+        )
+    return files
 
 
 def _with_distinct_names(files: list[InputFile]) -> list[InputFile]:

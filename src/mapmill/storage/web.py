@@ -1,8 +1,7 @@
 """Files at http:// and https:// addresses.
 
-fsspec supplies the session and the user's settings. Its own requests would not do: they take every
-refusal for a missing file, re-encode a signed address, and ask for ranges of compressed bytes.
-Invariant: all the bytes that a job reads of an address are from one version of its file.
+fsspec supplies the session and the user's settings. Its own requests are not used, because they take
+every refusal for a missing file, re-encode a signed address, and ask for ranges of compressed bytes.
 """
 
 from __future__ import annotations
@@ -17,9 +16,12 @@ import fsspec
 from fsspec.asyn import sync
 
 from mapmill.model.errors import UsageError
-from mapmill.storage import FileChangedError, StoreError, without_secrets
 from mapmill.storage.compression import codec_of
-from mapmill.storage.fsspec_store import RangeReader, as_os_errors
+from mapmill.storage.paths import without_secrets
+from mapmill.storage.remote import RemoteStore
+from mapmill.storage.remote_calls import as_os_errors
+from mapmill.storage.remote_files import RangeReader
+from mapmill.storage.store import FileChangedError, StoreError
 
 try:
     import aiohttp
@@ -40,7 +42,17 @@ class WebEntry(NamedTuple):
     version: str
 
 
+class WebStore(RemoteStore):
+    """A web server. It can only be read, and its files are read through `WebFile`."""
+
+    def size_of(self, path: str) -> int:
+        entry = WebFile(path).entry()
+        return entry.size if entry else super().size_of(path)
+
+
 class WebFile:
+    """One web address. A read fails with FileChangedError if the file is no longer the listed version."""
+
     @as_os_errors()
     def __init__(self, url: str) -> None:
         scheme, host, rest = re.findall(r"(\w+)://([^/?#]*)(.*)", url, re.DOTALL)[0]
@@ -58,17 +70,17 @@ class WebFile:
 
         async def look(response: Any) -> WebEntry | None:
             if (entry := _entry_of(response)) is not None:
-                await response.read()  # So that the connection can be used again.
+                await response.read()  # This lets the connection be used again.
             return entry
 
-        return self._get("bytes=0-0", look)  # Not HEAD, which a signature for GET does not allow.
+        return self._get("bytes=0-0", look)  # An address that is signed for GET does not allow HEAD.
 
     def reader(self, entry: WebEntry) -> BinaryIO:
         def fetch(start: int, size: int) -> bytes:
             async def read(response: Any) -> bytes:
                 if response.status != 200 or size != entry.size:
                     _check_range(response, start, entry)
-                elif _version_of(response) != entry.version:  # A server may answer so for the whole file.
+                elif _version_of(response) != entry.version:  # A range of the whole file may get a 200.
                     raise FileChangedError
                 return bytes(await response.read())
 
@@ -77,7 +89,7 @@ class WebFile:
         return cast(BinaryIO, RangeReader(fetch, entry.size))
 
     def download(self, write: Callable[[bytes], object]) -> None:
-        """The whole file, from one answer. `write` is called in this thread, and its errors are its own."""
+        """Fetch the whole file with one request. `write` runs in this thread, and its errors pass through."""
         with as_os_errors():
             response = sync(self._store.loop, self._request, None)
         try:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 
-from mapmill.storage import is_url
+from mapmill.storage import is_web
+from mapmill.storage.listing import is_missing
 
 
 def expand(argument: str) -> list[str]:
@@ -17,7 +17,9 @@ def expand(argument: str) -> list[str]:
     for entry in _split_at_commas(argument):
         choices = _choices(entry.replace("[^", "[!"))
         # As in Hadoop, it is enough that one choice matches.
-        paths += [c for c in choices if is_url(c) or os.path.lexists(c) or glob.glob(c)] or choices
+        if len(choices) > 1 and not is_web(entry):
+            choices = [choice for choice in choices if not is_missing(choice)] or choices
+        paths += choices
     return paths
 
 

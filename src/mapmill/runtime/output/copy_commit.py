@@ -20,8 +20,8 @@ from mapmill.runtime.output.part_writer import PartWriter
 from mapmill.runtime.output.parts import Part
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.run_ids import is_dead
-from mapmill.storage.fsspec_store import in_parallel
 from mapmill.storage.listing import InputFile
+from mapmill.storage.remote_calls import in_parallel
 
 _LOCK_PATIENCE_SECONDS = 30
 
@@ -128,7 +128,7 @@ def _copy_in(folder: str, sources: dict[str, str]) -> None:
     """Each file under its name, and _SUCCESS last."""
 
     def copy(name: str) -> None:
-        storage.remote(sources[name]).copy_to(storage.remote(storage.join(folder, name)))
+        storage.remote_store_for(folder).copy(sources[name], storage.join(folder, name))
 
     in_parallel(copy, [name for name in sources if name != SUCCESS])
     if SUCCESS in sources:

@@ -13,7 +13,6 @@ from mapmill.model.errors import OutputError, UsageError
 from mapmill.runtime.output.folder import Folder, force_remove, writing
 from mapmill.runtime.output.job_files import SUCCESS
 from mapmill.runtime.scratch.run_ids import is_dead
-from mapmill.storage.permissions import copy_permissions, make_folder_like
 
 
 class RenamedFolder(Folder):
@@ -36,7 +35,7 @@ class RenamedFolder(Folder):
 
     def make_hidden_folder(self, path: str) -> None:
         if self._overwrite and storage.exists(self.path):
-            make_folder_like(self.path, path)
+            storage.make_folder_like(self.path, path)
         else:
             super().make_hidden_folder(path)
 
@@ -74,7 +73,7 @@ class RenamedFolder(Folder):
         if self._overwrite and storage.exists(self.path):
             _sync_files(self._new, self._names)
             with contextlib.suppress(FileNotFoundError):  # Another run has just moved it.
-                copy_permissions(self.path, self._new)
+                storage.copy_permissions(self.path, self._new)
                 storage.rename(self.path, self._beside("old"))
                 self._files_to_replace(self._beside("old"))  # One may have come while the new were synced.
         try:

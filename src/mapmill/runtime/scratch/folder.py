@@ -95,14 +95,7 @@ class ScratchFolder:
 
     def _check_private(self) -> None:
         """Runs are pickles, so nobody else may read or plant them. A bucket has its own policy."""
-        if self.is_remote:
-            is_open = (
-                storage.has_renames(self.path) and storage.remote(self._home).info()["permission"] & 0o077
-            )
-        else:
-            status = os.lstat(self._home)
-            is_open = sys.platform != "win32" and (status.st_uid != os.getuid() or status.st_mode & 0o077)
-        if is_open:
+        if not storage.store_for(self._home).is_private(self._home):
             raise ScratchError(
                 f"the scratch folder {self._home} is not private to you: remove it, or use --scratch"
             )
