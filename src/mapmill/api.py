@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import io
 import os
 import re
@@ -17,15 +18,18 @@ from mapmill.model.counters import Counters
 from mapmill.model.errors import MapmillError, UsageError, brief
 from mapmill.model.options import Options, PathLike, RunKeywords, as_conf
 from mapmill.model.step import Step, name_of
-from mapmill.runtime.driver import Driver, Source, Summary, arguments_as_source, destination_for
+from mapmill.runtime.driver import Driver, Source, destination_for
 from mapmill.runtime.output.destinations import Collected, Destination
 from mapmill.runtime.planning.plan import is_aggregate
 from mapmill.runtime.scratch.folder import ScratchFolder
-from mapmill.storage.listing import InputFile, list_inputs, saved_file
+from mapmill.runtime.summary import Summary
+from mapmill.storage.listing import InputFile, copy_stream, list_inputs, saved_file
 
 
 @dataclass(frozen=True)
 class Result:
+    """What `Job.run` returns: where the output is, the counters, and a way to read the pairs back."""
+
     #: The output folder: a Path, a URL as text, or None if the output was printed.
     path: Path | str | None
     #: counters[group][name], added up over a chain's steps.
@@ -119,16 +123,18 @@ class Job:
         if not arguments:
             raise UsageError("no input is given")
         destination = destination_for(os.fspath(output), settings.overwrite)
-        summary = self._drive(arguments_as_source(arguments), destination, settings)
+        summary = self._drive(_files_as_source(arguments), destination, settings)
         path = destination.path and (
             destination.path if storage.is_url(destination.path) else Path(destination.path)
         )
-        return Result(path, summary.counters, summary.steps, summary.output_format, summary.layouts)
+        return Result(
+            path, summary.counters, summary.step_counters, summary.steps[-1].output_format, summary.layouts
+        )
 
     def collect(
         self, lines: Iterable[str] | Mapping[str, Iterable[str]], **options: Unpack[RunKeywords]
     ) -> list[tuple[Any, Any]]:
-        """Run on lines, or on {filename: lines}, and return the pairs with their types."""
+        """Run on lines, or on {filename: lines}, and return a list of the pairs with their types."""
         if isinstance(lines, os.PathLike | str):
             raise UsageError("collect() takes a list of lines; run() takes files")
         texts = lines if isinstance(lines, Mapping) else {"input": lines}
@@ -144,7 +150,18 @@ class Job:
         try:
             return Driver(self.steps, destination, options).run(source)
         except MapmillError as error:
-            raise error.with_traceback(None) from None  # Its message says where; our frames would not help.
+            raise error.with_traceback(None) from None  # The message has the place; our frames add nothing.
+
+
+def _files_as_source(arguments: Sequence[str]) -> Source:
+    def save_stream(scratch: ScratchFolder, argument: str) -> str:
+        name, file = scratch.create("input")
+        with file:
+            copy_stream(argument, file)
+        return scratch.file(name)
+
+    checked = list(map(storage.checked, arguments))
+    return lambda scratch: list_inputs(checked, functools.partial(save_stream, scratch))
 
 
 def _refuse_table(given: object, wanted: str) -> None:

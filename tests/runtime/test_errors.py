@@ -4,7 +4,7 @@ import threading
 import pytest
 from support import FRAMEWORK, mapmill, output_text, total, words, write
 
-from mapmill import Job, JobError, Mapper, Reducer, Sum, UsageError
+from mapmill import Job, JobError, Mapper, OutputError, Reducer, Sum, UsageError
 
 
 def failure(job, lines=("1", "2", "x", "4"), **options):
@@ -164,3 +164,13 @@ def test_a_wrong_command_gets_one_line_and_changes_nothing(tmp_path, arguments, 
     assert message in done.stderr
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["in.txt", "taken"]
+
+
+def test_collect_refuses_a_side_output_rather_than_drop_it():
+    class Aside(Mapper):
+        def map(self, offset, line):
+            self.context.write("seen", line, 1)
+            yield line, 1
+
+    with pytest.raises(OutputError, match=r'no place for the side output seen.*pairs\("seen"\)'):
+        Job(Aside).collect(["a"])

@@ -19,13 +19,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, Any
 
-import psutil
-
 from mapmill import JobError
 from mapmill.columns import Bytes
 from mapmill.compat.programs import resolve_command
 from mapmill.compat.task_directory import TaskDirectory
 from mapmill.model import hadoop_keys
+from mapmill.model.processes import kill_tree
 
 _PIPE_BYTES = 64 << 10
 _BLOCK_BYTES = 512 << 10
@@ -108,15 +107,7 @@ class Pipe:
         self._closed = True
         self._inputs.put(None)
         self._room.release()
-        if self._process.poll() is None:
-            descendants = []
-            with contextlib.suppress(psutil.Error):
-                descendants = psutil.Process(self._process.pid).children(recursive=True)
-            self._process.kill()
-            for descendant in descendants:
-                with contextlib.suppress(psutil.Error):
-                    descendant.kill()
-            self._process.wait()
+        kill_tree(self._process)
 
     def _lines_while(self, waiting: Callable[[], bool]) -> Iterator[Bytes]:
         while waiting():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from typing import Any, BinaryIO, ClassVar, NamedTuple
@@ -111,6 +111,10 @@ class InputFormat(ABC):
     reads_in_python = False
     uses_arrow = False
 
+    def configured(self, conf: Mapping[str, str]) -> InputFormat:
+        """This format, with the settings that Hadoop's class of the same kind would read from `conf`."""
+        return self
+
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         """The offsets at which the file's second and later pieces start. By default a file is one piece."""
         return ()
@@ -152,6 +156,10 @@ class OutputFormat(ABC):
     #: Whether writing any part must wait until the layout of the whole output is known.
     needs_whole_layout = False
     codecs: ClassVar[Sequence[str]] = CODECS
+
+    def configured(self, conf: Mapping[str, str]) -> OutputFormat:
+        """This format, with the settings that Hadoop's class of the same kind would read from `conf`."""
+        return self
 
     def check_codec(self, codec: str | None) -> None:
         if codec is not None and codec not in self.codecs:

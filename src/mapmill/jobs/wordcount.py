@@ -42,6 +42,7 @@ class SumTable(Sum):
 class Candidates(Mapper):
     """The words that may be among the most frequent, keyed by (count, word)."""
 
+    built_in = True
     independent_records = True
 
     def __init__(self, top: int) -> None:
@@ -56,6 +57,8 @@ class Candidates(Mapper):
 
 class MostFrequent(Reducer):
     """The first words that arrive, since the highest counts come first."""
+
+    built_in = True
 
     def __init__(self, top: int, as_table: bool) -> None:
         self._left, self._as_table = top, as_table

@@ -1,4 +1,4 @@
-"""CRC-32 for what is stored and read back. Damaged object code crashes, and a damaged pickle may load."""
+"""CRC-32 for what is stored and read back. Without it, a damaged pickle might load as wrong data."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a step can see of its surroundings."""
+"""What a mapper or reducer can know about its job and its task."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from mapmill.model.errors import UsageError
 
 @dataclass
 class Context:
+    """A stage's `self.context`: its settings, its place in the input, its counters and its side outputs."""
+
     conf: dict[str, str] = field(default_factory=dict)
     #: The file being read. None in a reducer, after a chain's first step, and with independent_records.
     input_file: PurePath | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -62,8 +62,15 @@ class Detail(enum.IntFlag):
 
     #: The first records, pairs and groups. Mappers get those records one at a time.
     RECORDS = 1
-    #: Only the figures, which come with RECORDS too.
+    #: Only the figures, such as the commonest keys. RECORDS includes them.
     FIGURES = 2
+
+    @classmethod
+    def wanted_by(cls, listeners: Iterable[object]) -> Detail:
+        wanted = cls(0)
+        for listener in listeners:
+            wanted |= cls(getattr(listener, "observes", 0))
+        return wanted
 
 
 @dataclass
@@ -99,7 +106,7 @@ class Observations:
     reduced_bytes: int = 0
 
     mapped: list[Mapped] = field(default_factory=list)
-    #: In place of `mapped`, where a mapper's pairs lag behind its records.
+    #: These two replace `mapped` if a mapper's pairs cannot be matched to its records.
     records: list[str] = field(default_factory=list)
     pairs: list[str] = field(default_factory=list)
     combined: list[str] = field(default_factory=list)

@@ -1,15 +1,12 @@
-"""Hadoop's configuration keys: their old names, and the options and format settings that they stand for."""
+"""Hadoop's configuration keys: their current and old names, and the options that they stand for."""
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from mapmill.model.errors import UsageError
-
-Format = TypeVar("Format")
 
 REDUCES = "mapreduce.job.reduces"
 JOB_NAME = "mapreduce.job.name"
@@ -22,11 +19,11 @@ LINES_PER_MAP = "mapreduce.input.lineinputformat.linespermap"
 GROUP_COMPARATOR = "mapreduce.job.output.group.comparator.class"
 _SMALLEST_SPLIT = "mapreduce.input.fileinputformat.split.minsize"
 _LARGEST_SPLIT = "mapreduce.input.fileinputformat.split.maxsize"
-_INPUT_SEPARATOR = "mapreduce.input.keyvaluelinerecordreader.key.value.separator"
+INPUT_SEPARATOR = "mapreduce.input.keyvaluelinerecordreader.key.value.separator"
 _LONGEST_LINE = "mapreduce.input.linerecordreader.line.maxlength"
-_OUTPUT_SEPARATOR = "mapreduce.output.textoutputformat.separator"
-_COMPRESS = "mapreduce.output.fileoutputformat.compress"
-_CODEC, _COMPRESSION_TYPE = f"{_COMPRESS}.codec", f"{_COMPRESS}.type"
+OUTPUT_SEPARATOR = "mapreduce.output.textoutputformat.separator"
+COMPRESS = "mapreduce.output.fileoutputformat.compress"
+_CODEC, COMPRESSION_TYPE = f"{COMPRESS}.codec", f"{COMPRESS}.type"
 
 OLD_NAMES = {
     REDUCES: "mapred.reduce.tasks",
@@ -40,12 +37,12 @@ OLD_NAMES = {
     GROUP_COMPARATOR: "mapred.output.value.groupfn.class",
     _SMALLEST_SPLIT: "mapred.min.split.size",
     _LARGEST_SPLIT: "mapred.max.split.size",
-    _INPUT_SEPARATOR: "key.value.separator.in.input.line",
+    INPUT_SEPARATOR: "key.value.separator.in.input.line",
     _LONGEST_LINE: "mapred.linerecordreader.maxlength",
-    _OUTPUT_SEPARATOR: "mapred.textoutputformat.separator",
-    _COMPRESS: "mapred.output.compress",
+    OUTPUT_SEPARATOR: "mapred.textoutputformat.separator",
+    COMPRESS: "mapred.output.compress",
     _CODEC: "mapred.output.compression.codec",
-    _COMPRESSION_TYPE: "mapred.output.compression.type",
+    COMPRESSION_TYPE: "mapred.output.compression.type",
     "mapreduce.job.id": "mapred.job.id",
     "mapreduce.job.maps": "mapred.map.tasks",
     "mapreduce.map.input.file": "map.input.file",
@@ -67,7 +64,7 @@ _CODECS = {
     "BZip2Codec": "bz2",
     "ZStandardCodec": "zst",
 }
-# Left unheeded, these would give other records than Hadoop reads.
+# These change what a record is, so ignoring them would give a different answer from Hadoop's.
 _UNSUPPORTED = ("textinputformat.record.delimiter", _LONGEST_LINE)
 
 
@@ -120,20 +117,6 @@ def as_options(conf: Mapping[str, str], default_split_size: int) -> dict[str, An
         options["split_size"] = max(whole_number(conf, _SMALLEST_SPLIT, 0), largest)
     if milliseconds := whole_number(conf, TIMEOUT, 0):
         options["task_timeout"] = milliseconds / 1000
-    if boolean(conf, _COMPRESS, False):
+    if boolean(conf, COMPRESS, False):
         options["compress"] = java_class(conf.get(_CODEC, "DefaultCodec"), _CODECS, "the codec")
     return options
-
-
-def configured(file_format: Format, conf: Mapping[str, str]) -> Format:
-    """An input or output format, with the settings that Hadoop's class of the same kind would read."""
-    kinds = {kind.__name__ for kind in type(file_format).__mro__}
-    changes = {}
-    if "TextOutput" in kinds and _OUTPUT_SEPARATOR in conf:
-        changes["separator"] = conf[_OUTPUT_SEPARATOR]
-    if "KeyValueInput" in kinds and conf.get(_INPUT_SEPARATOR):
-        changes["separator"] = conf[_INPUT_SEPARATOR][0]
-    if "SequenceFileOutput" in kinds and boolean(conf, _COMPRESS, False):
-        changes["compression"] = conf.get(_COMPRESSION_TYPE, "record").strip().lower()
-    copied: Any = file_format
-    return dataclasses.replace(copied, **changes) if changes else file_format

@@ -1,4 +1,4 @@
-"""The classes that steps with state are written on."""
+"""Mapper and Reducer, the base classes for stages that keep state or work on batches."""
 
 from __future__ import annotations
 
@@ -16,6 +16,9 @@ class Stage:
     context: Context
     #: Batch methods share one process, on threads. Set this if yours spend their time in Python.
     needs_process = False
+    #: Set by the stages of mapmill's built-in jobs, which run no code of the user's and have no side effects.
+    #: It does not count in a class that is defined outside mapmill.
+    built_in = False
 
     def setup(self) -> Pairs:
         """Called first. `self.context` is there from now on."""
@@ -83,7 +86,7 @@ def overrides(stage: Stage | type[Stage], method: str) -> bool:
 
 
 def works_by_batch(stage: Stage | type[Stage], method: str) -> bool:
-    """Whether its batch method counts. One that it inherits knows nothing of a `method` written later."""
+    """Whether to call the stage's batch method. We do not if a subclass has overridden only `method`."""
     kind = stage if isinstance(stage, type) else type(stage)
     for owner in (stage, *kind.__mro__):
         if f"{method}_batch" in vars(owner):

@@ -15,6 +15,8 @@ _BAR_FROM_BYTES, _BAR_AFTER_SECONDS = 8 << 20, 0.3
 
 
 class Console:
+    """The listener that every run has. It prints the events that a user should see."""
+
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
         self._bar: Any = None
@@ -50,11 +52,11 @@ class Console:
                     if group not in (FRAMEWORK, JOB):
                         for name, amount in sorted(counts.items()):
                             self._say(printable(f"  {group}: {name} = {amount:,}"))
-            case events.StepFinished() | events.JobFailed():  # A trace may follow.
+            case events.StepFinished() | events.JobFailed():  # A trace may be printed next.
                 self._stop_bar()
 
     def _say(self, text: str) -> None:
-        with contextlib.suppress(OSError):  # A job does not fail because nobody can hear it.
+        with contextlib.suppress(OSError):  # A closed stderr must not fail the job.
             print(text, file=sys.stderr)
 
     def _draw(self, event: events.Event) -> None:

@@ -1,4 +1,4 @@
-"""One run of a job, from its arguments to its committed output."""
+"""One run of a job, from its arguments to its committed output. Start reading at `Driver._execute`."""
 
 from __future__ import annotations
 
@@ -6,13 +6,12 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mapmill import storage
 from mapmill.columns import classes
-from mapmill.formats.base import InputFormat, OutputFormat, ReadSettings
+from mapmill.formats.base import ReadSettings
 from mapmill.model import events
-from mapmill.model.counters import Counters
 from mapmill.model.errors import DamagedScratchError, JobError, UsageError
 from mapmill.model.options import Options
 from mapmill.model.step import Step
@@ -20,37 +19,28 @@ from mapmill.runtime.backends.executor import Executor, JobRequirements, LocalEx
 from mapmill.runtime.console import Console
 from mapmill.runtime.interrupts import Interrupts
 from mapmill.runtime.output.destinations import Destination, Printed
-from mapmill.runtime.output.part_writer import EncodingWriter, PartWriter
-from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part
 from mapmill.runtime.output.rename_commit import RenamedFolder
 from mapmill.runtime.planning import memory
-from mapmill.runtime.planning.plan import Plan, StepPlan, apply_options, plan_step
+from mapmill.runtime.planning.outline import outline
+from mapmill.runtime.planning.plan import Plan, apply_options, plan_step
 from mapmill.runtime.planning.vectorized import vectorize_steps
 from mapmill.runtime.scheduling.journal import Journal
 from mapmill.runtime.scheduling.phases import PhaseRunner
-from mapmill.runtime.scratch.chunks import Chunk
+from mapmill.runtime.scheduling.scheduler import Scheduler
 from mapmill.runtime.scratch.folder import ScratchFolder
-from mapmill.runtime.summary import closing_events
-from mapmill.runtime.tasks import sampling, stdout
+from mapmill.runtime.summary import Summary
+from mapmill.runtime.tasks import stdout
 from mapmill.runtime.tasks.running import is_outage
 from mapmill.storage.compression import codec_of
-from mapmill.storage.listing import InputFile, copy_stream, list_inputs
+from mapmill.storage.listing import InputFile
 from mapmill.usercode.files import interactive_sources, standard_library_first
 from mapmill.usercode.library_settings import stop_if_importing
 from mapmill.usercode.shipping import Shipper
 
-#: Finds a job's input files. Any that it has to make go in the scratch folder.
+#: Lists a job's input files. Any that it has to make first, such as a copy of stdin, go in scratch.
 Source = Callable[[ScratchFolder], list[InputFile]]
 
 _SMALL_INPUT = 1 << 20
-
-
-@dataclass(frozen=True)
-class Summary:
-    counters: Counters
-    steps: list[Counters]
-    output_format: OutputFormat
-    layouts: Layouts
 
 
 def destination_for(output: str, overwrite: bool) -> Destination:
@@ -65,167 +55,145 @@ def destination_for(output: str, overwrite: bool) -> Destination:
     return CopiedFolder(output, overwrite)
 
 
-def arguments_as_source(arguments: Sequence[str]) -> Source:
-    def save_stream(scratch: ScratchFolder, argument: str) -> str:
-        name, copy = scratch.create("input")
-        with copy:
-            copy_stream(argument, copy)
-        return scratch.file(name)
-
-    checked = list(map(storage.checked, arguments))
-    return lambda scratch: list_inputs(checked, functools.partial(save_stream, scratch))
-
-
 class Driver:
+    """Runs one job once, in the calling process: it plans the job, runs its phases, writes and commits.
+
+    The output appears only if the whole job succeeds. However the run ends, its workers are stopped and
+    its temporary files are removed. The one exception is a failure that --resume can go on from, which
+    leaves the scratch folder in place.
+    """
+
     def __init__(self, steps: Sequence[Step], destination: Destination, options: Options) -> None:
         self._destination, self._options = destination, options
-        self._interrupts = Interrupts()
+        self._interrupts, self._cleanup = Interrupts(), contextlib.ExitStack()
         self._listeners: list[Callable[[events.Event], None]] = [Console(options.quiet), *options.listeners]
         self._steps = apply_options(steps, options, self._emit)
+        self._journal: Journal | None = None
         if options.cluster is not None and options.scratch is None and destination.path:
-            # The output's place is the one that every worker is sure to reach.
+            # The folder that will hold the output is the only one that every worker is sure to reach.
             self._scratch = ScratchFolder.choose(storage.split(destination.path)[0], destination.path, True)
         else:
             self._scratch = ScratchFolder.choose(options.scratch, destination.path or "-")
 
-    def _emit(self, event: events.Event) -> None:
-        if isinstance(event, events.TaskFinished):
-            self._interrupts.check()
-        for listener in self._listeners:
-            listener(event)
-
     def run(self, source: Source) -> Summary:
         stop_if_importing()
         try:
-            with self._interrupts, contextlib.ExitStack() as self._cleanup:
+            with self._interrupts, self._cleanup:
                 self._cleanup.enter_context(stdout.switched())
                 self._cleanup.enter_context(standard_library_first())
                 self._cleanup.push(lambda _, error, __: self._leave_scratch(error))
-                summary = self._run(source)
+                try:
+                    summary = self._execute(source)
+                except storage.StoreError as error:
+                    raise JobError(f"a store did not answer: {error.strerror}") from None
+                finally:
+                    self._interrupts.start_cleaning_up()
         except BaseException as error:
             self._emit(events.JobFailed(str(error) if isinstance(error, Exception) else "interrupted"))
             raise
-        for event in closing_events(
-            self._plan.steps, summary.steps, summary.counters, self._destination.label
-        ):
+        for event in summary.closing_events(self._destination.label):
             self._emit(event)
         return summary
 
-    def _leave_scratch(self, error: BaseException | None) -> None:
-        can_go_on = is_outage(error) or isinstance(error, DamagedScratchError)
-        if can_go_on and self._journal and self._journal.is_started:
-            self._scratch.release()
-            self._emit(events.Notice("finished tasks are kept: run the job again with --resume"))
-        else:
-            self._scratch.remove_all()
-
-    def _run(self, source: Source) -> Summary:
-        self._journal: Journal | None = None
+    def _execute(self, source: Source) -> Summary:
+        # 1. Plan: check the outputs, list the inputs, and decide how and where each step will run.
         memory.check_budget(self._options)
-        self._kept = self._kept_step_folders(self._options.overwrite or self._options.resume)
-        try:
-            return self._execute(self._prepare(source))
-        except storage.StoreError as error:
-            raise JobError(f"a store did not answer: {error.strerror}") from None
-        finally:
-            self._interrupts.start_cleaning_up()
+        kept_steps = self._kept_step_folders(self._options.overwrite or self._options.resume)
+        plan, needs, executor = self._plan(source, [self._destination, *kept_steps])
+        plan, scheduler = self._start(plan, needs, executor)
+        phases = PhaseRunner(plan, scheduler, needs.files, self._options)
 
-    def _prepare(self, source: Source) -> JobRequirements:
-        options, outputs = self._options, [self._destination, *self._kept]
+        # 2. Run the phases. Each step but the last leaves its pairs for the next one to map.
+        *earlier_steps, last_step = plan.steps
+        for step in earlier_steps[phases.steps_done :]:
+            pairs = {part: list(chunks) for part, chunks in phases.run(step)}
+            if kept_steps:
+                phases.write(step, pairs.items(), kept_steps[step.number])
+                kept_steps[step.number].commit()
+            phases.checkpoint(step, pairs)
+            del pairs  # The next step frees them as it maps them.
+        parts = phases.run(last_step)
+
+        # 3. Write. The last phase is still under way, so writing overlaps with reducing.
+        phases.write(last_step, parts, self._destination)
+
+        # 4. Commit: publish all the parts at once.
+        self._destination.commit()
+        return Summary(plan.steps, phases.total, phases.progress.counters, phases.progress.layouts)
+
+    def _plan(self, source: Source, outputs: list[Destination]) -> tuple[Plan, JobRequirements, Executor]:
+        options, keeps_steps = self._options, len(outputs) > 1
         for output in outputs:
             output.check()
         files = source(self._scratch)
         is_small = sum(file.size * (4 if codec_of(file.name) else 1) for file in files) < _SMALL_INPUT
+
         shipper = Shipper()
         runnable = vectorize_steps(self._steps, options, is_small, self._emit, files)
         steps = [plan_step(number, *both, shipper) for number, both in enumerate(zip(self._steps, runnable))]
-        for step in steps if self._kept else steps[-1:]:
+        for step in steps if keeps_steps else steps[-1:]:
             step.output_format.check_codec(options.compress)
         self._cleanup.enter_context(classes.using(shipper.classes))
-        # Workers share one seed for hash(); this process has another.
+
+        # Only a worker process can be killed at a timeout, and only workers share one seed for hash().
         workers_only = options.task_timeout is not None or shipper.contents.calls_hash
-        needs_processes = workers_only or any(step.in_python for step in steps)
-        used: list[InputFormat | OutputFormat] = [
-            *steps[0].input_formats.values(),
-            *(step.output_format for step in steps),
-        ]
-        arrow_bytes = memory.ARROW * any(each.uses_arrow for each in used)
-        needs = JobRequirements(
-            self._steps,
-            files,
-            outputs,
-            needs_processes,
-            workers_only,
-            is_small,
-            arrow_bytes,
-            shipper.contents,
-        )
-        self._executor = self._open_executor()
-        self._cleanup.callback(self._executor.close)
-        limits = self._executor.limits(needs)
+        needs = JobRequirements(self._steps, steps, files, outputs, shipper.contents, is_small, workers_only)
+        executor = self._cleanup.enter_context(contextlib.closing(self._choose_executor()))
+        limits = executor.limits(needs)
         for output in outputs:
             self._cleanup.callback(output.abort)
-            output.begin(files, [path for step in steps for path in step.files.values()])
-        self._plan = Plan(
-            steps,
-            limits,
-            self._scratch,
-            ReadSettings(options.encoding, options.errors, options.skip_header),
-            tuple(file.name for file in files),
-            tuple(file.address for file in files),
-            options.max_bad_records,
-            self._destination.takes_files,
-            sampling.detail_wanted(options.listeners),
-            interactive_sources(),
-            None if storage.is_url(self._destination.path or "") else self._destination.path,
-            shipper.settings,
-            bool(self._kept),
+            output.begin(files, needs.side_files)
+        plan = Plan(
+            steps=steps,
+            limits=limits,
+            scratch=self._scratch,
+            read_settings=ReadSettings(options.encoding, options.errors, options.skip_header),
+            input_names=tuple(file.name for file in files),
+            input_paths=tuple(file.address for file in files),
+            max_bad_records=options.max_bad_records,
+            writes_files=self._destination.takes_files,
+            observed=events.Detail.wanted_by(options.listeners),
+            sources=interactive_sources(),
+            output_path=None if storage.is_url(self._destination.path or "") else self._destination.path,
+            settings=shipper.settings,
+            keeps_steps=keeps_steps,
         )
-        return needs
+        return plan, needs, executor
 
-    def _open_executor(self) -> Executor:
+    def _choose_executor(self) -> Executor:
         if self._options.cluster is None:
             return LocalExecutor(self._options, self._emit)
         from mapmill.runtime.backends.dask.cluster import DaskExecutor
 
         return DaskExecutor(self._options, self._emit)
 
-    def _execute(self, needs: JobRequirements) -> Summary:
-        self._journal = journal = self._open_journal(needs)
+    def _start(self, plan: Plan, needs: JobRequirements, executor: Executor) -> tuple[Plan, Scheduler]:
+        """Open the journal and start the backend. For --resume, the plan takes on the earlier run's files."""
+        self._journal = journal = self._open_journal(plan, needs)
         self._cleanup.callback(journal.close)
-        plan, scheduler = self._executor.start(needs, replace(self._plan, scratch=self._scratch), journal)
-        self._cleanup.callback(scheduler.backend.close)
-        if self._is_resumed:
+        limits = plan.limits
+        if limits.on_cluster:
+            # A resumed job must be cut into the same tasks as before, however many workers there are now.
+            limits = replace(limits, workers=journal.setdefault("slots", limits.workers))
+        plan = replace(plan, scratch=self._scratch, limits=limits)
+        backend = self._cleanup.enter_context(contextlib.closing(executor.start(needs, plan)))
+        scheduler = Scheduler(backend, journal, self._emit)
+        if journal.is_resumed:
             from mapmill.runtime.scheduling.resuming import drop_damaged_work
 
             drop_damaged_work(plan, scheduler)
-        self._plan, last = plan, plan.steps[-1]
-        titles, size = [step.title for step in plan.steps], sum(file.size for file in needs.files)
-        limits, outlines = plan.limits, list(map(sampling.outline, self._steps, plan.steps))
-        self._emit(events.JobStarted(titles, len(needs.files), size, limits.workers, limits.budget, outlines))
-        phases = PhaseRunner(plan, scheduler, needs.files, self._options.split_size)
-        layouts = phases.progress.layouts
-        writer = PartWriter(plan, last.output_format, self._options.compress, layouts)
-        parts = phases.run(functools.partial(self._keep_step, layouts))
-        self._executor.write(last, writer.in_writing_order(parts), writer, self._destination)
-        self._destination.commit()
-        return Summary(phases.total, phases.progress.counters, last.output_format, layouts)
-
-    def _open_journal(self, needs: JobRequirements) -> Journal:
-        options, plan = self._options, self._plan
-
-        @functools.cache
-        def digest() -> bytes:
-            from mapmill.usercode.fingerprint import fingerprint
-
-            if any(file.version is None for file in needs.files):  # Nothing shows that it is unchanged.
-                return os.urandom(32)
-            settings = replace(
-                options, resume=False, overwrite=False, quiet=False, listeners=(), cluster=None
+        titles, outlines = [step.title for step in plan.steps], list(map(outline, self._steps, plan.steps))
+        self._emit(
+            events.JobStarted(
+                titles, len(needs.files), needs.input_bytes, limits.workers, limits.budget, outlines
             )
-            limits = plan.limits if options.cluster is None else None  # A cluster's workers come and go.
-            side_files = [path for step in plan.steps for path in step.files.values()]
-            return fingerprint((self._steps, settings, limits, repr(needs.files)), side_files)
+        )
+        return plan, scheduler
+
+    def _open_journal(self, plan: Plan, needs: JobRequirements) -> Journal:
+        """With --resume, take over the scratch folder of an unfinished run of the same job."""
+        options = self._options
+        digest = functools.cache(lambda: self._fingerprint(plan, needs))
 
         def can_resume(earlier: bytes) -> bool:
             from mapmill.usercode.fingerprint import still_holds
@@ -233,34 +201,51 @@ class Driver:
             return still_holds(earlier, digest())
 
         if options.resume or (not needs.is_small and any(step.in_python for step in plan.steps)):
-            digest()  # Now, in case the user edits their code while it runs.
-        adopted = self._scratch.clear_dead_runs(can_resume if options.resume else None)
-        self._is_resumed = adopted is not None
-        if adopted:
+            digest()  # Take it now, in case the user edits their code while the job runs.
+        if adopted := self._scratch.clear_dead_runs(can_resume if options.resume else None):
             self._cleanup.callback(storage.remove_folder, self._scratch.path)
             self._scratch = adopted
         elif options.resume:
-            for folder in self._kept_step_folders(options.overwrite):  # They are not a killed run's.
+            # With nothing to resume, any kept steps belong to a finished run, and need --overwrite.
+            for folder in self._kept_step_folders(options.overwrite):
                 folder.check()
             self._emit(
                 events.Notice("no unfinished run has the same job, inputs and settings; starting afresh")
             )
-        return Journal(self._scratch, digest, self._is_resumed)
+        return Journal(self._scratch, digest, is_resumed=adopted is not None)
 
-    def _kept_step_folders(self, replaces: bool) -> list[Destination]:
+    def _fingerprint(self, plan: Plan, needs: JobRequirements) -> bytes:
+        """A digest of everything that must be unchanged for a later run to reuse this run's work."""
+        from mapmill.usercode.fingerprint import fingerprint
+
+        if any(file.version is None for file in needs.files):
+            return os.urandom(32)  # We could not tell whether such a file has changed, so nothing matches.
+        options = replace(
+            self._options, resume=False, overwrite=False, quiet=False, listeners=(), cluster=None
+        )
+        limits = None if plan.limits.on_cluster else plan.limits  # A cluster's workers come and go.
+        return fingerprint((self._steps, options, limits, repr(needs.files)), needs.side_files)
+
+    def _kept_step_folders(self, overwrite: bool) -> list[Destination]:
+        """Where --keep-steps saves the output of each step but the last."""
         if (folder := self._options.keep_steps) is None:
             return []
         if self._destination.path and storage.holds(self._destination.path, storage.checked(folder)):
             raise UsageError("--keep-steps needs a folder outside the output")
         return [
-            destination_for(storage.join(folder, f"step-{n}"), replaces) for n in range(1, len(self._steps))
+            destination_for(storage.join(folder, f"step-{n}"), overwrite) for n in range(1, len(self._steps))
         ]
 
-    def _keep_step(self, layouts: Layouts, step: StepPlan, parts: dict[Part, list[Chunk]]) -> None:
-        if self._kept:
-            own = Layouts({output: layout for output, layout in layouts.items() if output == MAIN_OUTPUT})
-            writer = EncodingWriter(self._plan, step.output_format, self._options.compress, own)
-            self._executor.write(
-                step, writer.in_writing_order(parts.items()), writer, self._kept[step.number]
-            )
-            self._kept[step.number].commit()
+    def _leave_scratch(self, error: BaseException | None) -> None:
+        can_resume = is_outage(error) or isinstance(error, DamagedScratchError)
+        if can_resume and self._journal and self._journal.is_started:
+            self._scratch.release()
+            self._emit(events.Notice("finished tasks are kept: run the job again with --resume"))
+        else:
+            self._scratch.remove_all()
+
+    def _emit(self, event: events.Event) -> None:
+        if isinstance(event, events.TaskFinished):
+            self._interrupts.check()
+        for listener in self._listeners:
+            listener(event)

@@ -1,7 +1,7 @@
 """Ctrl-C and SIGTERM during a run. Each becomes an exception, so that the run cleans up on its way out.
 
 A step on the calling thread may catch that exception with a bare `except:`, and so lose a record.
-The run ends all the same.
+So the exception is raised again as soon as the step discards it, and the run still ends.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 from mapmill.model.errors import Terminated
 
 _DEFAULTS: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
-#: For so long, a second signal does not cut the cleaning up short.
+#: A second signal is ignored for this long after the first, so that it does not cut the cleanup short.
 _SECONDS_TO_CLEAN_UP = 3
 
 
@@ -46,7 +46,7 @@ class Interrupts:
             self.check()
 
     def start_cleaning_up(self) -> None:
-        """From now on, a signal waits for the end of the context."""
+        """From now on, a signal raises its exception only when the context ends."""
         self._is_cleaning_up = True
 
     def check(self) -> None:
@@ -63,7 +63,8 @@ class Interrupts:
             self._raise()
 
     def _raise(self, *_: object) -> NoReturn:
-        raise self._exception()  # In no variable, which its own traceback would keep alive.
+        # A variable would be kept alive by the exception's own traceback, and `_OnDrop` would never fire.
+        raise self._exception()
 
     def _exception(self) -> BaseException:
         error = KeyboardInterrupt() if self._received == signal.SIGINT else Terminated(Terminated.exit_code)
@@ -80,7 +81,7 @@ class Interrupts:
 
 
 class _OnDrop:
-    """StageRunner a function with the running frame when the exception that holds it is dropped."""
+    """Calls a function with the running frame when the exception that holds this object is discarded."""
 
     def __init__(self, function: Callable[[FrameType | None], None]) -> None:
         self._function = function

@@ -1,29 +1,41 @@
-"""What a run has to say once it has succeeded."""
+"""What a run knows once it has succeeded, and the events that report it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from mapmill import storage
 from mapmill.model import counters, events
 from mapmill.model.counters import FRAMEWORK, Counters
 from mapmill.model.messages import counted
+from mapmill.runtime.output.parts import Layouts
 from mapmill.runtime.planning.plan import StepPlan
 
 
-def closing_events(
-    steps: Sequence[StepPlan], by_step: Sequence[Counters], total: Counters, label: str | None
-) -> Iterator[events.Event]:
-    written = 0
-    for number, (step, counts) in enumerate(zip(steps, by_step), 1):
-        counts_of = counts[FRAMEWORK]
-        taken, mapped = counts_of[counters.MAP_INPUT_RECORDS], counts_of[counters.MAP_OUTPUT_RECORDS]
-        written = counts_of[counters.REDUCE_OUTPUT_RECORDS] if step.parts else mapped
-        if taken and not written:
-            who = f"step {number}" if len(steps) > 1 else "the job"
-            silent = "reducer" if mapped else "mapper"
-            yield events.Notice(f"{who} read {counted(taken, 'record')}, but its {silent} emitted no pairs")
-    if skipped := total[FRAMEWORK][counters.MAP_SKIPPED_RECORDS]:
-        where = f"see {storage.join(label, '_rejected')}" if label else "an output folder would keep them"
-        yield events.Notice(f"skipped {counted(skipped, 'bad record')}; {where}")
-    yield events.JobFinished(label, by_step[0][FRAMEWORK][counters.MAP_INPUT_RECORDS], written, total)
+@dataclass(frozen=True)
+class Summary:
+    steps: Sequence[StepPlan]
+    #: Added up over all steps.
+    counters: Counters
+    step_counters: Sequence[Counters]
+    layouts: Layouts
+
+    def closing_events(self, output: str | None) -> Iterator[events.Event]:
+        """Warn of steps that wrote nothing and of skipped records, and then announce the end."""
+        written = 0
+        for step, all_counts in zip(self.steps, self.step_counters):
+            counts = all_counts[FRAMEWORK]
+            read, mapped = counts[counters.MAP_INPUT_RECORDS], counts[counters.MAP_OUTPUT_RECORDS]
+            written = counts[counters.REDUCE_OUTPUT_RECORDS] if step.parts else mapped
+            if read and not written:
+                who = f"step {step.number + 1}" if len(self.steps) > 1 else "the job"
+                stage = "reducer" if mapped else "mapper"
+                yield events.Notice(f"{who} read {counted(read, 'record')}, but its {stage} emitted no pairs")
+        if skipped := self.counters[FRAMEWORK][counters.MAP_SKIPPED_RECORDS]:
+            where = (
+                f"see {storage.join(output, '_rejected')}" if output else "an output folder would keep them"
+            )
+            yield events.Notice(f"skipped {counted(skipped, 'bad record')}; {where}")
+        records_in = self.step_counters[0][FRAMEWORK][counters.MAP_INPUT_RECORDS]
+        yield events.JobFinished(output, records_in, written, self.counters)

@@ -26,6 +26,17 @@ def is_user_file(path: str | None) -> bool:
     return "site-packages" not in path and "dist-packages" not in path
 
 
+def is_mapmill_stage(stage: Any) -> bool:
+    """Whether a stage's class is defined in mapmill itself. A user's subclass of such a class is not."""
+    kind = stage if isinstance(stage, type) else type(stage)
+    return (getattr(sys.modules.get(kind.__module__), "__file__", None) or "").startswith(PACKAGE)
+
+
+def is_built_in(stage: Any) -> bool:
+    """Whether a stage belongs to a built-in job. See `Stage.built_in`."""
+    return is_mapmill_stage(stage) and getattr(stage, "built_in", False)
+
+
 def user_modules() -> list[ModuleType]:
     modules = [(name, module) for name, module in list(sys.modules.items()) if type(module) is ModuleType]
     return [m for name, m in modules if m.__name__ == name and is_user_file(vars(m).get("__file__"))]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import chain
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from mapmill.formats.rows.pairs import regroup, weave
 from mapmill.formats.sequencefile.header import Header
 from mapmill.formats.sequencefile.input import SequenceFileInput
 from mapmill.formats.sequencefile.writables import WRITABLES, fixed, natural_writables, serialize, vints
+from mapmill.model import hadoop_keys
 from mapmill.model.errors import JobError, UsageError, brief
 from mapmill.storage.compression import compressor, in_threads
 
@@ -50,6 +51,12 @@ class SequenceFileOutput(OutputFormat):
                 raise UsageError(f"unknown writable {brief(name)}: choose from {', '.join(WRITABLES)}")
         if self.compression not in ("record", "block"):
             raise UsageError(f"compression must be record or block, not {brief(self.compression)}")
+
+    def configured(self, conf: Mapping[str, str]) -> OutputFormat:
+        if not hadoop_keys.boolean(conf, hadoop_keys.COMPRESS, False):
+            return self
+        compression: Any = conf.get(hadoop_keys.COMPRESSION_TYPE, "record").strip().lower()
+        return replace(self, compression=compression)
 
     def encode(self, keys: Column, values: Column) -> Encoded:
         key_class = self.key_class or _only(natural_writables(keys), "key")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from mapmill.columns.ops.formatting import field_bytes
 from mapmill.columns.ops.scanning import count_bytes
 from mapmill.formats.base import Encoded, InputFormat, OutputFormat, Piece, ReadSettings, Records
 from mapmill.formats.text.lines import LineFormat, read_lines
+from mapmill.model import hadoop_keys
 from mapmill.model.errors import InputError, JobError, UsageError, brief
 
 _NEVER_NONE = Numbers, Strings, Tuples, Lists, Dicts
@@ -45,6 +46,10 @@ class KeyValueInput(LineFormat):
         if not self.separator:
             raise UsageError("the separator of keyvalue input cannot be empty")
 
+    def configured(self, conf: Mapping[str, str]) -> InputFormat:
+        separator = conf.get(hadoop_keys.INPUT_SEPARATOR)
+        return replace(self, separator=separator[0]) if separator else self
+
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for lines in read_lines(pieces, settings, self.decode):
             text, fields = lines.text, lines.text.split(self.separator, 1)
@@ -64,6 +69,10 @@ class TextOutput(OutputFormat):
     """
 
     separator: str = "\t"
+
+    def configured(self, conf: Mapping[str, str]) -> OutputFormat:
+        separator = conf.get(hadoop_keys.OUTPUT_SEPARATOR)
+        return self if separator is None else replace(self, separator=separator)
 
     def encode(self, keys: Column, values: Column) -> Encoded:
         sides = [side for side in (keys, values) if not isinstance(side, Nulls)]

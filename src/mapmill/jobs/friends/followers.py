@@ -18,6 +18,7 @@ from mapmill.jobs.tables import Batches
 class Followers(Mapper):
     """Each friend with a user who lists them. A character before each name makes numbers sort as numbers."""
 
+    built_in = True
     independent_records = True
 
     def __init__(self, reader: FriendReader, keeps_friendless: bool) -> None:
@@ -56,6 +57,7 @@ class _FollowerLists:
 class LaterFollowers(Reducer):
     """Each user who lists a friend, with that friend and the others who list them and sort later."""
 
+    built_in = True
     independent_keys = True
 
     def __init__(self, only_friends: bool) -> None:
@@ -74,6 +76,7 @@ class LaterFollowers(Reducer):
 class AllFollowers(Reducer):
     """Each user who lists a friend, with that friend and all who list them."""
 
+    built_in = True
     independent_keys = True
 
     def reduce_batch(self, keys: Text, groups: Lists[Text]) -> Batches:

@@ -28,6 +28,7 @@ def sort_keys_of_pair(pair: Sequence[str | int]) -> list[str]:
 class TwoLists(Mapper):
     """The friends of the two users, as (user, friend), all under one key."""
 
+    built_in = True
     independent_records = True
 
     def __init__(self, reader: FriendReader, pair: Sequence[str]) -> None:
@@ -47,6 +48,8 @@ class TwoLists(Mapper):
 
 class OnePair(Reducer):
     """The pair with the friends that both list."""
+
+    built_in = True
 
     def __init__(self, answers: AnswerFormat, pair: Sequence[str], only_friends: bool) -> None:
         self._answers, self._pair, self._only_friends = answers, pair, only_friends

@@ -15,6 +15,7 @@ from mapmill.jobs.tables import Batches
 class Pairs(Reducer):
     """Each pair of users with the friends that both list."""
 
+    built_in = True
     independent_keys = True
 
     def __init__(self, answers: AnswerFormat, only_friends: bool) -> None:

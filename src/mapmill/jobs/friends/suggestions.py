@@ -15,6 +15,7 @@ from mapmill.jobs.tables import Batches
 class Suggestions(Reducer):
     """Each user with the people they do not list, by how many friends the two have in common."""
 
+    built_in = True
     independent_keys = True
 
     def __init__(self, answers: AnswerFormat, most: int) -> None:

@@ -131,6 +131,7 @@ class Postings(WordMapper):
 class PostingLists(Reducer):
     """Each word with the files that have it, and how often each does."""
 
+    built_in = True
     independent_keys = True
 
     def __init__(self, words: Words, as_table: bool, positions: bool) -> None:

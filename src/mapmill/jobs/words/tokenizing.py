@@ -55,6 +55,7 @@ def _needs_process(words: Words) -> bool:
 class WordMapper(Mapper):
     """The base of the mappers of word count and index. It cuts lines into words as `words` says."""
 
+    built_in = True
     independent_records = True
 
     def __init__(self, words: Words) -> None:

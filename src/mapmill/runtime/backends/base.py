@@ -1,4 +1,4 @@
-"""Where tasks run. A backend starts them, gives them up, and closes; the scheduler does the rest."""
+"""The interface between the scheduler and the threads, processes or cluster that run its tasks."""
 
 from __future__ import annotations
 
@@ -8,12 +8,14 @@ from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from mapmill.runtime.tasks.attempt import TaskResult, WorkerState
-from mapmill.runtime.tasks.running import AttemptLostError, Task, run_task
+from mapmill.runtime.tasks.running import Task, run_task
 
 POLL_SECONDS = 0.1  # On Windows, Ctrl-C does not interrupt a wait.
 
 
 class Backend(ABC):
+    """Runs attempts at tasks. It neither orders nor retries them, which is the scheduler's job."""
+
     @property
     @abstractmethod
     def slots(self) -> int:
@@ -23,7 +25,7 @@ class Backend(ABC):
     def submit(self, task: Task) -> Future[TaskResult]: ...
 
     def wait(self, futures: Collection[Future[TaskResult]], seconds: float) -> None:
-        """Until one of the tasks is done, or the time is up."""
+        """Wait until one of the tasks is done, or the time is up."""
         wait(futures, seconds, FIRST_COMPLETED)
 
     def result(self, future: Future[TaskResult]) -> TaskResult:
@@ -40,7 +42,7 @@ class Backend(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """End all tasks. None writes to the scratch folder afterwards."""
+        """End all tasks, so that nothing more is written to the scratch folder."""
 
 
 class InlineAtFirst(Backend):
@@ -62,7 +64,7 @@ class InlineAtFirst(Backend):
         started, future = time.monotonic(), Future[TaskResult]()
         try:
             future.set_result(run_task(self._state, task))
-        except AttemptLostError as error:
+        except Exception as error:
             future.set_exception(error)
         self._patience -= time.monotonic() - started
         return future

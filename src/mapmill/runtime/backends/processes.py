@@ -1,6 +1,6 @@
 """Worker processes, for steps that run in Python.
 
-Each worker is a fresh interpreter that reads pickled calls from a pipe: see `worker`. Unlike with
+Each worker is a fresh interpreter that reads pickled calls from a pipe: see `worker_process`. Unlike with
 multiprocessing, the user's script is not run again, a daemon process may start workers, and one worker can
 be killed or can die without breaking the others.
 """
@@ -14,11 +14,13 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from mapmill.columns import pickling
+from mapmill.model.processes import kill_tree
 from mapmill.runtime.backends import worker_process
 from mapmill.runtime.backends.base import Backend
 from mapmill.runtime.planning.plan import Plan
@@ -48,7 +50,7 @@ class _Worker:
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, **options
             )
         self._thread = ThreadPoolExecutor(1, "mapmill-worker")
-        self.started = self._thread.submit(self._start, load_plan)
+        self._started = self._thread.submit(self._start, load_plan)
 
     def _start(self, load_plan: Callable[[], Plan]) -> None:
         assert self._process.stdout
@@ -59,13 +61,33 @@ class _Worker:
                     raise EOFError
         self._ask(load_plan)
 
-    def submit(self, task: Task) -> Future[TaskResult]:
+    def submit(self, task: Task, timeout: float | None) -> Future[TaskResult]:
         def run() -> TaskResult:
-            self.started.result()
-            result: TaskResult = self._ask(task)
+            self._started.result()  # Starting the process does not count towards the timeout.
+            with self._time_limit(timeout) if timeout else contextlib.nullcontext():
+                result: TaskResult = self._ask(task)
             return result
 
         return self._thread.submit(run)
+
+    @contextlib.contextmanager
+    def _time_limit(self, seconds: float) -> Iterator[None]:
+        """Kill the process if the block takes too long. This is the only place that enforces the timeout."""
+        has_expired = threading.Event()
+
+        def expire() -> None:
+            has_expired.set()
+            kill_tree(self._process)
+
+        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), expire)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+            if has_expired.is_set():
+                raise AttemptLostError(f"it ran past --task-timeout {seconds:g}") from None
 
     def _send(self, message: Any) -> None:
         assert self._process.stdin
@@ -91,9 +113,7 @@ class _Worker:
             raise AttemptLostError(f"its worker died ({how})") from None
 
     def kill(self) -> None:
-        if self._process.poll() is None:
-            worker_process.kill_descendants(self._process.pid)
-            self._process.kill()
+        kill_tree(self._process)
         self._thread.shutdown(cancel_futures=True)
         with contextlib.suppress(OSError), self._process:  # This closes the pipes, and waits for the end.
             pass
@@ -113,9 +133,10 @@ def _deaf_to_ctrl_c() -> Iterator[dict[str, Any]]:
 
 
 class Processes(Backend):
-    def __init__(self, load_plan: Callable[[], Plan], workers: int, wait_for_start: bool) -> None:
-        """With `wait_for_start`, a worker's start-up does not count towards its first task's time."""
-        self._load_plan, self._workers, self._wait_for_start = load_plan, workers, wait_for_start
+    """Runs each task in one of up to `workers` processes, which are started as they are needed."""
+
+    def __init__(self, load_plan: Callable[[], Plan], workers: int, timeout: float | None) -> None:
+        self._load_plan, self._workers, self._timeout = load_plan, workers, timeout
         self._all: list[_Worker] = []
         self._busy: dict[Future[TaskResult], _Worker] = {}
 
@@ -127,9 +148,7 @@ class Processes(Backend):
         idle = next((each for each in self._all if each not in self._busy.values()), None)
         if idle is None:
             self._all.append(idle := _Worker(self._load_plan))
-            if self._wait_for_start:
-                idle.started.exception()
-        self._busy[future := idle.submit(task)] = idle
+        self._busy[future := idle.submit(task, self._timeout)] = idle
         return future
 
     def result(self, future: Future[TaskResult]) -> TaskResult:

@@ -25,11 +25,16 @@ _SECONDS_TO_STOP = 0.5
 
 
 class Threads(Backend):
+    """Runs tasks on threads of the calling process.
+
+    Only the main thread can interrupt a regular expression, so tasks hand such calls over to it.
+    """
+
     def __init__(self, state: WorkerState) -> None:
         self._state = state
         self._threads: list[threading.Thread] = []
         self._tasks = SimpleQueue[tuple[Task, Future[TaskResult]] | None]()
-        #: The calls that tasks hand to the job's thread. None only wakes it.
+        #: The calls that tasks hand to the driver's thread. An entry of None just wakes that thread up.
         self._handed = SimpleQueue[Callable[[], None] | None]()
         self._takes_calls = state.plan.uses_re and threading.current_thread() is threading.main_thread()
 

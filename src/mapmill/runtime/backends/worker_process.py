@@ -15,10 +15,9 @@ import traceback
 from collections.abc import Callable
 from typing import Any, BinaryIO, NoReturn
 
-import psutil
-
 from mapmill.columns import pickling
 from mapmill.model.errors import JobError, MapmillError
+from mapmill.model.processes import descendants_of, kill_all
 from mapmill.runtime.planning.plan import Plan
 from mapmill.runtime.tasks.attempt import WorkerState
 from mapmill.runtime.tasks.running import AttemptLostError, run_task
@@ -57,11 +56,11 @@ def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
 
 
 def _listen(requests: BinaryIO, inbox: queue.SimpleQueue[bytes]) -> NoReturn:
-    """It listens during a task too, since the end of the pipe means that the driver has died."""
+    """Read requests, also while a task runs. If the pipe closes, the driver has died, so we exit too."""
     with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
         while True:
             inbox.put(pickle.load(requests))
-    kill_descendants(os.getpid())
+    kill_all(descendants_of(os.getpid()))
     os._exit(1)
 
 
@@ -89,10 +88,3 @@ def _answer(answers: BinaryIO, compute: Callable[[], Any]) -> None:
         answers.flush()
     except OSError:  # The driver has died.
         os._exit(1)
-
-
-def kill_descendants(pid: int) -> None:
-    with contextlib.suppress(psutil.Error):
-        for child in psutil.Process(pid).children(recursive=True):
-            with contextlib.suppress(psutil.Error):
-                child.kill()

@@ -17,6 +17,8 @@ from mapmill.storage.listing import InputFile
 
 
 class Destination(ABC):
+    """Takes a job's parts. The driver calls `check`, `begin`, `add` for each part, `commit` and `abort`."""
+
     #: How the user named it; None if it has no name.
     label: str | None = None
     #: Its absolute path or URL, if it is a folder.
@@ -79,7 +81,7 @@ class _Decoding:
 
 
 class Collected(Destination):
-    """The main output's pairs, with their types."""
+    """The list that `collect` returns: the main output's pairs, with their types."""
 
     takes_files = False
 
@@ -90,6 +92,11 @@ class Collected(Destination):
         if part.output == MAIN_OUTPUT:
             for keys, values in writer.values(chunks):
                 self.pairs += zip(keys, values)
+        elif not part.is_plain_file:
+            raise OutputError(
+                f"collect() has no place for the side output {part.output}. "
+                f'Use run() with an output folder, and read it with pairs("{part.output}")'
+            )
 
     def commit(self) -> None:
         pass

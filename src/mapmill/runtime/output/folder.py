@@ -31,6 +31,8 @@ def writing(label: str) -> Iterator[None]:
 
 
 class Folder(Destination):
+    """An output folder. Parts are staged in a hidden folder beside it, and a subclass publishes them."""
+
     label: str
     path: str
 
@@ -118,11 +120,11 @@ class Folder(Destination):
     def abort(self) -> None:
         storage.remove_folder(self._new)
         storage.remove_folder(self.attempts)
-        release(self._owner)  # What could not be removed is for the next run, also in this process.
+        release(self._owner)  # The next run may then remove whatever is left, even in this process.
 
 
 def force_remove(folder: str) -> None:
-    """Also if its mode forbids writing."""
+    """Remove a folder, even if its mode forbids writing."""
     if os.path.isdir(folder) and not os.path.islink(folder):
         with contextlib.suppress(OSError):
             os.chmod(folder, 0o700)

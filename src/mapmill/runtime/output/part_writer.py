@@ -10,7 +10,7 @@ from mapmill.formats.base import OutputFormat
 from mapmill.formats.encoding import encode_pairs
 from mapmill.formats.text.plain import TextOutput
 from mapmill.runtime.output.parts import Layouts, Part, Parts
-from mapmill.runtime.planning.plan import Plan
+from mapmill.runtime.planning.plan import Plan, StepPlan
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.paging import page_in_chunks
 from mapmill.shuffle.spool import Ref, load
@@ -23,7 +23,10 @@ _REMOTE_READ_BYTES = 8 << 20
 class PartWriter:
     """Turns a part's chunks into a file. `layouts` grows as the job's tasks finish."""
 
-    def __init__(self, plan: Plan, output_format: OutputFormat, codec: str | None, layouts: Layouts) -> None:
+    def __init__(self, plan: Plan, step: StepPlan, codec: str | None, layouts: Layouts) -> None:
+        output_format = step.output_format
+        # The chunks of a step that --keep-steps saves are pairs for the next step, and need encoding.
+        self._encodes = plan.keeps(step)
         self._scratch, self._format, self._codec = plan.scratch, output_format, codec
         self._threads, self._errors = plan.limits.compressing_threads, plan.read_settings.errors
         self._outer_codec = None if output_format.compresses_itself else codec
@@ -73,6 +76,13 @@ class PartWriter:
         return self._format.part_name(*part) + (f".{self._outer_codec}" if self._outer_codec else "")
 
     def values(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
+        """The contents of the chunks, ready for `write`."""
+        for value in self._load(chunks):
+            yield (
+                encode_pairs(self._format, value[0], value[1], self._errors).chunk if self._encodes else value
+            )
+
+    def _load(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
         refs: list[Ref] = []
         size = 0
         for chunk in page_in_chunks(chunks, self._scratch):
@@ -97,11 +107,3 @@ class PartWriter:
             compressing.finish()
         else:
             self._format_of(part.output).write(values, file, self._codec)
-
-
-class EncodingWriter(PartWriter):
-    """For a step whose chunks are pairs on their way to the next step."""
-
-    def values(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
-        batches = super().values(chunks)
-        return (encode_pairs(self._format, keys, values, self._errors).chunk for keys, values in batches)

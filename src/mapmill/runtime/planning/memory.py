@@ -24,16 +24,20 @@ _PEAK_FACTOR = 5
 LARGEST_TASK = 128 * MIB  # Of input, so that a retry is cheap and progress shows.
 _INDEX_ENTRIES = 20_000
 _WIDER_FAN_IN = 4  # Up to 512, with which one merge pass serves 262,144 runs.
+_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 @dataclass(frozen=True)
 class Limits:
+    """The sizes that keep a job within its memory budget. None of them can change the job's output."""
+
     budget: int
     workers: int
-    #: What a task gathers before it sorts and spills.
+    #: How much a task gathers before it sorts and spills.
     buffer_bytes: int
-    #: What finished tasks may keep in memory, all together.
+    #: How much of their output all finished tasks together may keep in memory.
     keep_bytes: int
+    #: The most runs that are merged at once, and how much of them a merge holds.
     fan_in: int
     merge_bytes: int
     compressing_threads: int = 1
@@ -44,7 +48,9 @@ class Limits:
     range_bytes: int = 16 * MIB
     #: Whether each read of scratch is a request to another machine.
     counts_requests: bool = False
-    #: How many pages a task's long indexes are cut into: see `paging`. 0 leaves them whole.
+    #: Whether tasks run on other machines, so that no data may pass through the driver.
+    on_cluster: bool = False
+    #: On a cluster, how many pages each of a task's long indexes is cut into. See `paging`.
     index_cuts: int = 0
 
 
@@ -54,13 +60,13 @@ def check_budget(options: Options) -> None:
 
 
 def plan_limits(options: Options, in_processes: bool, libraries: int, input_bytes: int = 0) -> Limits:
-    """`libraries` is what each process holds beyond the engine."""
+    """`libraries` is the memory that each process needs for libraries such as PyArrow."""
     budget = options.memory or max(_available() // 2, SMALLEST_BUDGET)
     overhead = _WORKER_PROCESS + libraries if in_processes else 0
     free = budget * 7 // 8 - _DRIVER - libraries  # malloc holds on to some freed memory.
     workers = max(1, min(options.workers or cores(), free // (overhead + _SMALLEST_TASK)))
     spare = max(free - workers * (overhead + _SMALLEST_TASK), 0)
-    # Where runs will go to disk anyway, longer ones are worth more than keeping a few.
+    # If most runs will go to disk anyway, the memory is better spent on making them longer.
     keep_bytes = min(spare // (2 if input_bytes < spare else 8), 16 * MIB if in_processes else spare)
     working = _SMALLEST_TASK - _BATCHES + (spare - keep_bytes) // workers
     # A larger buffer would only fall out of the processor's caches.
@@ -78,7 +84,7 @@ def for_few_requests(limits: Limits) -> Limits:
 
 
 def for_cluster(limits: Limits, slots: int, input_bytes: int) -> Limits:
-    """From one worker's limits. Whatever the input's size, the driver holds a bounded index."""
+    """A cluster's limits, from those of one worker. The driver's index stays small for any input."""
     tasks = max(4 * slots, input_bytes // LARGEST_TASK)
     cuts = max(_INDEX_ENTRIES // tasks, 1)
     return replace(
@@ -87,15 +93,21 @@ def for_cluster(limits: Limits, slots: int, input_bytes: int) -> Limits:
         compressing_threads=1,
         keep_bytes=0,
         range_bytes=1024 * MIB,
+        on_cluster=True,
         index_cuts=cuts,
     )
 
 
 def cores() -> int:
+    """How many cores this process may use, given its affinity and any container's CPU quota."""
     process = psutil.Process()
     usable = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
-    quotas = [text.split() for text in _cgroup_values("cpu.max") if not text.startswith("max")]
-    return min([usable, *(-(-int(quota) // int(period)) for quota, period in quotas)])
+    quotas = [text.split() for text in _cgroup_values("cpu.max")]  # Version 2 has both numbers in one file.
+    quotas += map(
+        list, zip(_cgroup_values("cpu.cfs_quota_us", "cpu"), _cgroup_values("cpu.cfs_period_us", "cpu"))
+    )
+    # A group with no quota has "max" or -1.
+    return min([usable, *(-(-int(quota) // int(period)) for quota, period in quotas if quota.isdigit())])
 
 
 def _available() -> int:
@@ -105,13 +117,12 @@ def _available() -> int:
 
 def _cgroup_values(name: str, controller: str = "") -> list[str]:
     """A setting of this process's Linux control group and of each one above it."""
-    membership = Path("/proc/self/cgroup")
     values = []
-    for line in membership.read_text().splitlines() if membership.exists() else ():
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
         _, controllers, group = line.split(":", 2)
         if controller in controllers.split(","):
             for folder in (Path(group), *Path(group).parents):
-                setting = Path("/sys/fs/cgroup", controller, *folder.parts[1:], name)
+                setting = Path(_CGROUP_ROOT, controller, *folder.parts[1:], name)
                 if setting.exists():
                     values.append(setting.read_text().strip())
     return values

@@ -12,7 +12,6 @@ from mapmill import formats, storage
 from mapmill.formats.base import InputFormat, OutputFormat, ReadSettings
 from mapmill.model.errors import InputMissingError, UsageError
 from mapmill.model.events import Detail, Event, Notice
-from mapmill.model.hadoop_keys import configured
 from mapmill.model.options import Options
 from mapmill.model.stages import Mapper, Reducer, Stage, works_by_batch
 from mapmill.model.step import Step, is_stage, name_of
@@ -20,6 +19,7 @@ from mapmill.runtime.planning.memory import Limits
 from mapmill.runtime.scratch.folder import ScratchFolder
 from mapmill.shuffle.aggregates import Aggregate
 from mapmill.shuffle.ordering import Ordering
+from mapmill.usercode.files import is_mapmill_stage
 from mapmill.usercode.independence import is_independent
 from mapmill.usercode.interpreter_settings import InterpreterSettings
 from mapmill.usercode.library_settings import Import
@@ -29,13 +29,14 @@ from mapmill.usercode.shipping import PackedCode, Shipper
 
 @dataclass(frozen=True)
 class StagePlan:
-    """A mapper, combiner or reducer."""
+    """A mapper, combiner or reducer, packed so that each task can load its own copy."""
 
     role: str
     name: str
     code: PackedCode
     #: Whether its work may be cut anywhere, and shared among copies, with the same result.
     independent: bool
+    #: Whether it spends its time in Python, and so needs a process in order to have a core to itself.
     in_python: bool
     is_aggregate: bool
 
@@ -62,9 +63,11 @@ def _as_stage(code: Any, role: str) -> Stage:
 
 @dataclass(frozen=True)
 class StepPlan:
+    """One step, with its stages packed and its formats and options settled."""
+
     number: int
     title: str
-    #: By the pattern of inputs that each is for; "*" where there is only one.
+    #: The keys are the patterns of the inputs that each mapper reads. A single mapper has the key "*".
     mappers: Mapping[str, StagePlan]
     input_formats: Mapping[str, InputFormat]
     combiner: StagePlan | None
@@ -86,7 +89,7 @@ class StepPlan:
 
     @property
     def objects_in_place(self) -> list[Any]:
-        """What its code uses that cannot be copied to another process."""
+        """The objects that the step's code uses and that cannot be copied to another process."""
         packed = [*(stage_plan.code for stage_plan in self.stages), *filter(None, [self.partitioner])]
         return [each for code in packed for each in code.in_place]
 
@@ -102,6 +105,8 @@ class StepPlan:
 
 @dataclass(frozen=True)
 class Plan:
+    """Everything about a run that its tasks share. It is fixed before the first task starts."""
+
     steps: Sequence[StepPlan]
     limits: Limits
     scratch: ScratchFolder
@@ -118,9 +123,12 @@ class Plan:
     keeps_steps: bool = False
     worker_imports: Sequence[Import] = ()
 
+    def is_last(self, step: StepPlan) -> bool:
+        return step.number == len(self.steps) - 1
+
     def keeps(self, step: StepPlan) -> bool:
         """Whether --keep-steps saves this step's pairs."""
-        return self.keeps_steps and step.number < len(self.steps) - 1
+        return self.keeps_steps and not self.is_last(step)
 
     def format_of(self, step: StepPlan, is_main_output: bool) -> OutputFormat:
         """Side outputs are in the format of the job's last step."""
@@ -131,11 +139,12 @@ class Plan:
         return any(stage_plan.code.uses_re for step in self.steps for stage_plan in step.stages)
 
     def encodes(self, step: StepPlan) -> bool:
-        return self.writes_files and step.number == len(self.steps) - 1
+        """Whether the step's tasks encode their pairs for an output file, and do not keep their types."""
+        return self.writes_files and self.is_last(step)
 
 
 def apply_options(steps: Sequence[Step], options: Options, emit: Callable[[Event], None]) -> list[Step]:
-    """The steps with the run's settings in them. What is written in the Job wins."""
+    """The steps with the run's settings in them. A setting of the Job itself wins over an option."""
     steps = [replace(step, conf={**step.conf, **options.conf}) for step in steps]
     for index, name in (-1, "reducers"), (0, "input_format"), (-1, "output_format"):
         written, given = getattr(steps[index], name), getattr(options, name)
@@ -160,7 +169,7 @@ def plan_step(number: int, written: Step, step: Step, shipper: Shipper) -> StepP
         step.title,
         {pattern: _plan_stage(own, mapper, "mapper", shipper) for (pattern, own), mapper in mappers},
         {
-            pattern: configured(formats.input_format(given), step.conf)
+            pattern: formats.input_format(given).configured(step.conf)
             for pattern, given in _by_pattern(step.input_format)
         },
         _plan_stage(written.combiner, step.combiner, "combiner", shipper)
@@ -180,7 +189,7 @@ def plan_step(number: int, written: Step, step: Step, shipper: Shipper) -> StepP
         step.total_order,
         step.conf,
         _side_files(step.files),
-        configured(formats.output_format(step.output_format), step.conf),
+        formats.output_format(step.output_format).configured(step.conf),
     )
 
 
@@ -195,8 +204,8 @@ def _plan_stage(written: Any, code: Any, role: str, shipper: Shipper) -> StagePl
         kind, method = code if isinstance(code, type) else type(code), "map" if role == "mapper" else "reduce"
         in_python = code.needs_process or (kind not in (Mapper, Reducer) and not works_by_batch(code, method))
     packed = shipper.pack(code, role, may_share_process=not in_python)
-    # Nothing can stop `re` on a thread. Our own stages call it through `interruptibly`.
-    in_python |= packed.uses_re and not getattr(code, "__module__", "").startswith("mapmill.")
+    # A regular expression on a thread cannot be interrupted. Mapmill's own stages use `interruptibly`.
+    in_python |= packed.uses_re and not is_mapmill_stage(code)
     in_python |= packed.draws_from_modules
     return StagePlan(role, name_of(code), packed, independent, in_python, is_aggregate(code))
 

@@ -16,17 +16,24 @@ from mapmill.runtime.scratch.folder import FINGERPRINT, ScratchFolder
 
 
 class Journal:
-    """On remote scratch it writes in the background, so tasks that end together share a file."""
+    """Saves the results of finished tasks and steps in scratch, and finds those of an earlier run.
 
-    def __init__(self, scratch: ScratchFolder, fingerprint: Callable[[], bytes], resumed: bool) -> None:
-        self._scratch, self._fingerprint, self.is_started = scratch, fingerprint, resumed
+    A missing or damaged entry only means that its work is done again. On remote scratch, entries are
+    written in the background, and tasks that end together share one file.
+    """
+
+    def __init__(self, scratch: ScratchFolder, fingerprint: Callable[[], bytes], is_resumed: bool) -> None:
+        self._scratch, self._fingerprint = scratch, fingerprint
+        self.is_resumed = is_resumed
+        #: Whether anything has been written. A quick job never makes its scratch folder.
+        self.is_started = is_resumed
         self._unwritten = deque[tuple[bytes, bytes]]()
         self._writing: Future[None] | None = None
         self._writer: Any = None
         #: Whether some of the earlier run's work was found damaged.
         self.has_lost_work = False
         self._earlier: dict[bytes, Any] = {}
-        for name in scratch.names("task") if resumed else ():
+        for name in scratch.names("task") if is_resumed else ():
             entries = scratch.get(name)
             self.has_lost_work |= entries is None
             for digest, result in pickle.loads(entries) if entries else ():
@@ -57,7 +64,7 @@ class Journal:
         return self._earlier.pop(_digest(task), None) if self._earlier else None
 
     def results(self) -> Iterable[Any]:
-        """Those of the earlier run's tasks."""
+        """The results of the tasks that the earlier run finished."""
         return self._earlier.values()
 
     def drop_tasks(self, is_damaged: Callable[[Any], bool]) -> None:
@@ -79,17 +86,24 @@ class Journal:
         saved = self._scratch.get(name) if self.is_started else None
         return saved and pickle.loads(saved)
 
+    def setdefault(self, name: str, value: Any) -> Any:
+        """What the earlier run saved under this name, or else `value`, which is then saved."""
+        if (saved := self.find(name)) is not None:
+            return saved
+        self.save(name, value)
+        return value
+
     def drop(self, name: str) -> None:
         self._scratch.remove(name)
         self.has_lost_work = True
 
     def close(self) -> None:
-        """Wait for the writing. An entry that could not be written only means that its task runs again."""
+        """Wait until the entries that are being written in the background are done."""
         if self._writer:
             self._writer.shutdown()
             self._writer = None
 
 
 def _digest(task: object) -> bytes:
-    """A task is known by its repr, which names the very files that it reads."""
+    """A task is identified by its repr, which includes the names of the files that it reads."""
     return hashlib.sha256(ascii(task).encode()).digest()

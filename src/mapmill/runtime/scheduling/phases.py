@@ -1,8 +1,9 @@
-"""Take a planned job through its steps: map, merge and reduce, then the next."""
+"""The phases of a step: map, merge, reduce and write."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
@@ -10,114 +11,171 @@ from operator import itemgetter
 from mapmill.model.counters import Counters
 from mapmill.model.errors import InputError, JobError
 from mapmill.model.events import StepFinished
-from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part
+from mapmill.model.options import Options
+from mapmill.runtime.output.destinations import Destination
+from mapmill.runtime.output.folder import Folder
+from mapmill.runtime.output.part_writer import PartWriter
+from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part, Parts
 from mapmill.runtime.planning.plan import Plan, StepPlan
 from mapmill.runtime.scheduling import splitting
 from mapmill.runtime.scheduling.scheduler import Scheduler
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.tasks.attempt import TaskResult, check_rejections
 from mapmill.runtime.tasks.running import Task, is_outage
+from mapmill.runtime.tasks.write_task import WriteTask
 from mapmill.shuffle.ranges import KeySample, merge_samples, sample_size
 from mapmill.shuffle.runs import Run
 from mapmill.shuffle.spool import Stored
 from mapmill.storage.changes import check_unchanged, side_files_now
 from mapmill.storage.listing import InputFile
 
-PartStream = Iterator[tuple[Part, Iterator[Chunk]]]
-
 
 @dataclass
 class Progress:
-    """What the steps so far have left. The journal keeps it between steps."""
+    """What the steps so far have produced. The journal saves it between steps, for --resume."""
 
+    #: One entry for each step that has started.
     counters: list[Counters] = field(default_factory=list)
+    #: The last finished step's output, until the next step takes it.
     pairs: dict[Part, list[Chunk]] = field(default_factory=dict)
     side_parts: dict[Part, list[Chunk]] = field(default_factory=dict)
-    #: Of the side outputs, and of the current step's main output.
+    #: The layouts of the side outputs, and of the current step's main output.
     layouts: Layouts = field(default_factory=Layouts)
 
     @property
-    def durable(self) -> bool:
+    def is_durable(self) -> bool:
+        """Whether every chunk is in a scratch file, and so would outlive the driver."""
         parts = (*self.pairs.values(), *self.side_parts.values())
         return all(isinstance(chunk.ref, Stored) for chunks in parts for chunk in chunks)
 
 
 class PhaseRunner:
-    def __init__(self, plan: Plan, scheduler: Scheduler, files: Sequence[InputFile], split_size: int) -> None:
-        self._plan, self._scheduler, self._files, self._split_size = plan, scheduler, files, split_size
+    """Cuts each phase of a step into tasks, has the scheduler run them, and gathers their results.
+
+    Results are taken in task order. So runs, chunks, layouts and side outputs come in the same order
+    whichever task finishes first.
+    """
+
+    def __init__(
+        self, plan: Plan, scheduler: Scheduler, files: Sequence[InputFile], options: Options
+    ) -> None:
+        self._plan, self._scheduler, self._files, self._options = plan, scheduler, files, options
         self._side_files = side_files_now(path for step in plan.steps for path in step.files.values())
         saved = (scheduler.journal.find(f"steps{step.number}") for step in reversed(plan.steps[:-1]))
         self.progress: Progress = next(filter(None, saved), Progress())
+        #: How many steps an earlier run had finished.
+        self.steps_done = len(self.progress.counters)
+        #: The counters, added up over all steps.
         self.total = Counters()
         for number, counters in enumerate(self.progress.counters):
             self.total.merge(counters)
             scheduler.emit(StepFinished(number, counters))
 
-    def run(self, keep_step: Callable[[StepPlan, dict[Part, list[Chunk]]], None]) -> PartStream:
-        """The job's parts, the main output first. Read each part's chunks before asking for the next."""
-        progress, scratch, journal = self.progress, self._plan.scratch, self._scheduler.journal
-        for step in self._plan.steps[len(progress.counters) : -1]:
-            progress.pairs = {part: list(chunks) for part, chunks in self._run_step(step)}
-            keep_step(step, progress.pairs)
-            if saved := progress.durable and any(progress.pairs.values()):
-                journal.save(f"steps{step.number}", progress)
-            journal.forget_tasks()
-            scratch.remove(f"runs{step.number}")
-            if saved:
-                scratch.remove(f"pairs{step.number - 1}")
-        yield from self._run_step(self._plan.steps[-1])
-        yield from ((part, iter(chunks)) for part, chunks in progress.side_parts.items())
-
-    def _run_step(self, step: StepPlan) -> PartStream:
+    def run(self, step: StepPlan) -> Parts:
+        """Run the step up to its last phase, and start that. Its parts arrive as its tasks finish."""
         self.progress.counters.append(Counters())
         self.progress.layouts.pop(MAIN_OUTPUT, None)
-        pieces = (entry for result in self._last_phase(step) for entry in result.parts.items())
-        for part, entries in groupby(pieces, itemgetter(0)):
-            yield part, (chunk for _, chunks in entries for chunk in chunks)
-        check_unchanged(self._side_files)
-        self._scheduler.emit(StepFinished(step.number, self.progress.counters[-1]))
-
-    def _last_phase(self, step: StepPlan) -> Iterator[TaskResult]:
-        """The results of the phase that writes the step's output."""
-        runs: list[Run] = []
-        sample: KeySample = []
-        for result in self._map_files() if step.number == 0 else self._map_pairs(step):
-            runs += result.runs
-            sample = (
-                merge_samples([sample, result.sample], sample_size(step.parts)) if result.sample else sample
-            )
-            if not step.parts:
-                yield result
+        results = self._start_map(step)
         if step.parts:
-            while groups := splitting.runs_to_merge(self._plan, step, runs):
-                merges, merged = splitting.merge_tasks(self._plan, step, groups), [Run() for _ in groups]
-                for result, (group, _) in zip(self._run_phase(merges), merges.items):
-                    merged[group] += result.runs[0]
-                runs[: sum(map(len, groups))] = merged
-            yield from self._run_phase(splitting.reduce_tasks(self._plan, step, runs, sample))
+            runs, sample = _gather_runs(step, results)
+            self._merge(step, runs)
+            results = self._start(splitting.reduce_tasks(self._plan, step, runs, sample))
+        return self._parts(step, results)
 
-    def _map_files(self) -> Iterator[TaskResult]:
+    def _start_map(self, step: StepPlan) -> Iterator[TaskResult]:
+        split_size = self._options.split_size
+        if step.number > 0:
+            parts, self.progress.pairs = list(self.progress.pairs.values()), {}
+            return self._start(splitting.tasks_for_pairs(self._plan, step, parts, split_size))
+        with self._blaming_changed_inputs():
+            results = self._start(splitting.tasks_for_files(self._plan, self._files, split_size))
+
+        def then_check_inputs() -> Iterator[TaskResult]:
+            with self._blaming_changed_inputs():
+                yield from results
+            check_unchanged(self._files)
+
+        return then_check_inputs()
+
+    @contextlib.contextmanager
+    def _blaming_changed_inputs(self) -> Iterator[None]:
+        """If a record fails and its file has changed during the run, report the change instead."""
         try:
-            yield from self._run_phase(splitting.tasks_for_files(self._plan, self._files, self._split_size))
+            yield
         except (InputError, JobError) as error:
             if not is_outage(error):
-                check_unchanged(self._files)  # A change may be what spoiled the record.
+                check_unchanged(self._files)
             raise
-        check_unchanged(self._files)
 
-    def _map_pairs(self, step: StepPlan) -> Iterator[TaskResult]:
-        parts, self.progress.pairs = list(self.progress.pairs.values()), {}
-        return self._run_phase(splitting.tasks_for_pairs(self._plan, step, parts, self._split_size))
+    def _merge(self, step: StepPlan, runs: list[Run]) -> None:
+        """Merge neighbouring runs, in place, until a reduce task can read all that are left."""
+        while groups := splitting.runs_to_merge(self._plan, step, runs):
+            tasks, merged = splitting.merge_tasks(self._plan, step, groups), [Run() for _ in groups]
+            for result, (group, _) in zip(self._start(tasks), tasks.items):
+                merged[group] += result.runs[0]
+            runs[: sum(map(len, groups))] = merged
 
-    def _run_phase(self, tasks: Sequence[Task]) -> Iterator[TaskResult]:
-        for result in self._scheduler.run(tasks):
-            self.progress.counters[-1].merge(result.counters)
-            check_rejections(
-                self.total.merge(result.counters), self._plan.max_bad_records, result.last_rejection
-            )
-            for part in [part for part in result.parts if part.output != MAIN_OUTPUT]:
-                self.progress.side_parts.setdefault(part, []).extend(result.parts.pop(part))
-            for output, layout in result.layouts.items():
-                output_format = self._plan.format_of(self._plan.steps[tasks[0].step], output == MAIN_OUTPUT)
-                self.progress.layouts.add(output, layout, output_format)
-            yield result
+    def _parts(self, step: StepPlan, results: Iterator[TaskResult]) -> Parts:
+        """The step's main output, and after the job's last step, the side outputs of all steps."""
+        entries = (entry for result in results for entry in result.parts.items())
+        for part, of_part in groupby(entries, itemgetter(0)):
+            yield part, (chunk for _, chunks in of_part for chunk in chunks)
+        check_unchanged(self._side_files)
+        self._scheduler.emit(StepFinished(step.number, self.progress.counters[-1]))
+        if self._plan.is_last(step):
+            yield from self.progress.side_parts.items()
+
+    def _start(self, tasks: Sequence[Task]) -> Iterator[TaskResult]:
+        step = self._plan.steps[tasks[0].step]
+        return (self._take(step, result) for result in self._scheduler.start(tasks))
+
+    def _take(self, step: StepPlan, result: TaskResult) -> TaskResult:
+        """Add a task's counters, side outputs and layouts to the job's."""
+        self.progress.counters[-1].merge(result.counters)
+        self.total.merge(result.counters)
+        check_rejections(self.total, self._plan.max_bad_records, result.last_rejection)
+        for part in [part for part in result.parts if part.output != MAIN_OUTPUT]:
+            self.progress.side_parts.setdefault(part, []).extend(result.parts.pop(part))
+        for output, layout in result.layouts.items():
+            self.progress.layouts.add(output, layout, self._plan.format_of(step, output == MAIN_OUTPUT))
+        return result
+
+    def write(self, step: StepPlan, parts: Parts, destination: Destination) -> None:
+        """Hand the parts to the destination, ready for its commit."""
+        layouts = self.progress.layouts
+        if not self._plan.is_last(step):  # A kept step's folder has no side outputs.
+            layouts = Layouts({name: layout for name, layout in layouts.items() if name == MAIN_OUTPUT})
+        writer = PartWriter(self._plan, step, self._options.compress, layouts)
+        parts = writer.in_writing_order(parts)
+        if not (self._plan.limits.on_cluster and isinstance(destination, Folder)):
+            for part, chunks in parts:
+                destination.add(part, chunks, writer)
+            return
+        batches = splitting.batches_of_parts(self._plan, [(part, list(chunks)) for part, chunks in parts])
+        settings = self._options.compress, layouts, destination.attempts, destination.label
+        tasks = [WriteTask(step.number, number, batch, *settings) for number, batch in enumerate(batches)]
+        for result in self._scheduler.start(tasks):
+            for part, file in result.files.items():
+                destination.accept(writer.name(part), file)
+
+    def checkpoint(self, step: StepPlan, pairs: dict[Part, list[Chunk]]) -> None:
+        """Keep a finished step's pairs for the next step, and delete the files that they came from."""
+        journal, scratch = self._scheduler.journal, self._plan.scratch
+        self.progress.pairs = pairs
+        if is_saved := self.progress.is_durable and any(pairs.values()):
+            journal.save(f"steps{step.number}", self.progress)
+        journal.forget_tasks()
+        scratch.remove(f"runs{step.number}")
+        if is_saved:  # Otherwise --resume would have to start from the pairs of the step before.
+            scratch.remove(f"pairs{step.number - 1}")
+
+
+def _gather_runs(step: StepPlan, results: Iterator[TaskResult]) -> tuple[list[Run], KeySample]:
+    """Wait for the map tasks. The sample of their keys is empty unless the step has a total order."""
+    runs: list[Run] = []
+    sample: KeySample = []
+    for result in results:
+        runs += result.runs
+        if result.sample:
+            sample = merge_samples([sample, result.sample], sample_size(step.parts))
+    return runs, sample

@@ -1,7 +1,7 @@
 """Before --resume goes on, drop the journal's entries whose files are damaged or gone.
 
-Scratch is not synced to the disk, so a power cut can leave such files. The work that made them is done
-again, and so is any that read them, because a task is known by the very files that it reads.
+Scratch is not synced to the disk, so a power cut can leave such files. The tasks that wrote them run
+again. So do the tasks that read them, because a task's identity includes the names of its input files.
 """
 
 from __future__ import annotations
@@ -50,12 +50,12 @@ def _stored(entries: Iterable[BlockRef | Chunk]) -> list[Stored]:
 
 
 def _damaged_files(refs: Iterable[Stored], scheduler: Scheduler) -> set[str]:
-    """Tasks read them, so that on a cluster nothing passes through the driver."""
+    """The files are checked by tasks, so that on a cluster no data passes through the driver."""
     by_file = defaultdict(list)
     for ref in sorted(refs, key=attrgetter("offset")):
         by_file[ref.file].append(ref)
     if not by_file:
         return set()
     tasks = [CheckTask(number, in_file) for number, in_file in enumerate(by_file.values())]
-    results = replace(scheduler, emit=lambda _: None).run(tasks)  # They are no phase of the job.
+    results = replace(scheduler, emit=lambda _: None).start(tasks)  # Listeners are not told of them.
     return {file for file, result in zip(by_file, results) if result.counters[FRAMEWORK][DAMAGED]}

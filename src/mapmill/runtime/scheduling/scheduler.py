@@ -1,4 +1,4 @@
-"""Run a phase's tasks, retry those that are lost, and hand back their results in task order."""
+"""Run the tasks of one phase on a backend."""
 
 from __future__ import annotations
 
@@ -17,63 +17,65 @@ from mapmill.runtime.scheduling.journal import Journal
 from mapmill.runtime.tasks.attempt import TaskResult
 from mapmill.runtime.tasks.check_task import CheckTask
 from mapmill.runtime.tasks.running import AttemptLostError, Task, name_of_task
-from mapmill.runtime.tasks.write_task import WriteTask
 
 ATTEMPTS = 4
+#: After a task fails, the tasks before it get this long to report an earlier error.
 _GRACE_SECONDS = 1
 
 
 @dataclass(frozen=True)
 class Scheduler:
+    """Keeps a backend's slots full, retries lost attempts, and records finished tasks in the journal.
+
+    Exactly one attempt's result counts for each task, and results come back in task order. An error that
+    a task raises would only happen again, so it fails the job without a retry.
+    """
+
     backend: Backend
     journal: Journal
     emit: Callable[[Event], None]
-    timeout: float | None
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[TaskResult]:
-        """The tasks are numbered from 0. An error that a task raises would recur, so it is not retried."""
+    def start(self, tasks: Sequence[Task]) -> Iterator[TaskResult]:
+        """Start the first tasks now. The others start while the caller waits for results.
+
+        The tasks must be numbered from 0.
+        """
         self.emit(PhaseStarted(tasks[0].step, tasks[0].phase, len(tasks)))
         phase = _Phase(self, tasks)
-        for number in range(len(tasks)):
-            while number not in phase.finished:
-                phase.start_tasks()
-                phase.wait()
-            if self.backend.slots > 1:
-                phase.start_tasks()
-            yield phase.finished.pop(number)
+        phase.fill_slots()
+        return phase.results()
 
 
 class _Phase:
     def __init__(self, scheduler: Scheduler, tasks: Sequence[Task]) -> None:
-        self._scheduler, self._backend = scheduler, scheduler.backend
-        self._unstarted, self._retries = iter(tasks), deque[Task]()
-        self._running: dict[Future[TaskResult], tuple[Task, float]] = {}
+        self._backend, self._journal, self._emit = scheduler.backend, scheduler.journal, scheduler.emit
+        self._count, self._unstarted, self._retries = len(tasks), iter(tasks), deque[Task]()
+        self._running: dict[Future[TaskResult], Task] = {}
         self._failures = Counter[int]()
-        self.finished: dict[int, TaskResult] = {}
+        self._finished: dict[int, TaskResult] = {}
 
-    def _next_task(self) -> Task | None:
-        return self._retries.popleft() if self._retries else next(self._unstarted, None)
+    def results(self) -> Iterator[TaskResult]:
+        for number in range(self._count):
+            while number not in self._finished:
+                self.fill_slots()
+                self._backend.wait(self._running, POLL_SECONDS)
+                for future in [future for future in self._running if future.done()]:
+                    self._collect(self._running.pop(future), future)
+            if self._backend.slots > 1:  # Keep the workers busy while the caller uses this result.
+                self.fill_slots()
+            yield self._finished.pop(number)
 
-    def start_tasks(self) -> None:
+    def fill_slots(self) -> None:
         while len(self._running) < self._backend.slots and (task := self._next_task()):
-            if result := self._scheduler.journal.find_task(task):
+            if result := self._journal.find_task(task):
                 result.counters.add(JOB, RESUMED_TASKS)
                 result.started = result.finished = time.time()
                 self._finish(task, result)
             else:
-                self._running[self._backend.submit(task)] = task, time.monotonic()
+                self._running[self._backend.submit(task)] = task
 
-    def wait(self) -> None:
-        self._backend.wait(self._running, POLL_SECONDS)
-        timeout = self._scheduler.timeout
-        for future, (task, started) in list(self._running.items()):
-            if future.done():
-                del self._running[future]
-                self._collect(task, future)
-            elif timeout and time.monotonic() - started > timeout:
-                del self._running[future]
-                self._backend.abandon(future)
-                self._retry(task, f"it ran past --task-timeout {timeout:g}")
+    def _next_task(self) -> Task | None:
+        return self._retries.popleft() if self._retries else next(self._unstarted, None)
 
     def _collect(self, task: Task, future: Future[TaskResult]) -> None:
         for _ in range(self._backend.reruns(future)):
@@ -86,15 +88,15 @@ class _Phase:
         except MapmillError:
             self._raise_an_earlier_error(task)
             raise
-        if result.durable and not isinstance(task, WriteTask | CheckTask) and self._worth_saving(result):
-            self._scheduler.journal.save_task(task, result)
+        if _is_worth_saving(task, result):
+            self._journal.save_task(task, result)
         result.counters.add(JOB, LAUNCHED_TASKS, 1 + self._failures[task.number])
         result.counters.add(JOB, RETRIED_TASKS, self._failures[task.number])
         self._finish(task, result)
 
     def _raise_an_earlier_error(self, failed: Task) -> None:
-        """Where many records fail, as in a file in another encoding, the first is the one to show."""
-        earlier = {task.number: f for f, (task, _) in self._running.items() if task.number < failed.number}
+        """When many records fail, as in a file with the wrong encoding, the user should see the first."""
+        earlier = {task.number: f for f, task in self._running.items() if task.number < failed.number}
         deadline = time.monotonic() + _GRACE_SECONDS
         for _, future in sorted(earlier.items()):
             self._backend.wait([future], max(deadline - time.monotonic(), 0))
@@ -102,18 +104,11 @@ class _Phase:
                 with contextlib.suppress(AttemptLostError):
                     self._backend.result(future)
 
-    @staticmethod
-    def _worth_saving(result: TaskResult) -> bool:
-        """A quick task with no data is not worth making a scratch folder for."""
-        return bool(result.runs or any(result.parts.values())) or result.finished - result.started > 0.1
-
     def _finish(self, task: Task, result: TaskResult) -> None:
-        self.finished[task.number] = result
+        self._finished[task.number] = result
         identity = task.step, task.phase, task.number, task.partition, result.worker
         times = result.started, result.finished
-        self._scheduler.emit(
-            TaskFinished(*identity, *times, result.counters, result.spills, result.observations)
-        )
+        self._emit(TaskFinished(*identity, *times, result.counters, result.spills, result.observations))
 
     def _retry(self, task: Task, reason: str) -> None:
         if (attempts := self._failures[task.number] + 1) >= ATTEMPTS:
@@ -123,6 +118,13 @@ class _Phase:
 
     def _count_retry(self, task: Task, reason: str) -> None:
         self._failures[task.number] += 1
-        self._scheduler.emit(
-            TaskRetried(task.step, task.phase, task.number, self._failures[task.number], reason)
-        )
+        self._emit(TaskRetried(task.step, task.phase, task.number, self._failures[task.number], reason))
+
+
+def _is_worth_saving(task: Task, result: TaskResult) -> bool:
+    """Whether the journal should record the result for --resume."""
+    # Staged output files do not outlive their run, and a check must be made afresh each time.
+    if not result.is_durable or result.files or isinstance(task, CheckTask):
+        return False
+    # A quick task with no data is not worth making a scratch folder for.
+    return bool(result.runs or any(result.parts.values())) or result.finished - result.started > 0.1

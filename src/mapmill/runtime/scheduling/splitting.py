@@ -1,7 +1,7 @@
 """Cut a step's work into tasks.
 
-Invariant: wherever a step could notice a cut, it depends on split_size alone. Only work that is
-independent of its neighbours is cut to suit the number of workers.
+Invariant: the boundaries of a mapper's pieces depend only on split_size, unless its records are known to
+be independent. Only such work is cut to suit the number of workers.
 """
 
 from __future__ import annotations
@@ -30,30 +30,30 @@ T = TypeVar("T")
 _LARGEST_MERGE = 1024 * MIB
 _FEW_RUNS = 8
 _SMALLEST_CUT = 256 << 10
-_WORTH_A_ROUND_TRIP = 16 * MIB  # To a cluster, for a step on columns.
+_WORTH_A_ROUND_TRIP = 16 * MIB  # A compiled task that is any smaller takes longer to send than to run.
 _OPENING_COST = 4 << 10  # Opening a file takes as long as reading this much.
 _BYTES_PER_PAIR = 64  # After a chain's first step, a piece has split_size / 64 pairs.
 
 
-def _shows_cuts(step: StepPlan) -> bool:
-    """A job's own combiner may add floats. Then where its tasks end must depend on the input alone."""
+def _boundaries_matter(step: StepPlan) -> bool:
+    """Whether task boundaries could change the answer. A user's combiner may add floats, for example."""
     return step.combiner is not None and not step.combiner.is_aggregate
 
 
 def _task_size(plan: Plan, step: StepPlan, total: int) -> int:
-    """A few tasks for each worker, so that they finish together."""
-    shows_cuts = _shows_cuts(step)
-    shares = 16 if shows_cuts else 4 * plan.limits.workers
+    """The bytes of input for one map task. Each worker gets a few tasks, so that all finish together."""
+    is_fixed = _boundaries_matter(step)
+    shares = 16 if is_fixed else 4 * plan.limits.workers
     shares *= max(1, -(-total // (shares * LARGEST_TASK)))
-    if step.in_python or shows_cuts:
+    if step.in_python or is_fixed:
         return max(-(-total // shares), 1)
     worth_sending = (
-        min(-(-total // plan.limits.workers), _WORTH_A_ROUND_TRIP) if plan.limits.index_cuts else 0
+        min(-(-total // plan.limits.workers), _WORTH_A_ROUND_TRIP) if plan.limits.on_cluster else 0
     )
     return max(-(-total // shares), _SMALLEST_CUT, worth_sending)
 
 
-def _cuts_freely(step: StepPlan, mapper: str) -> bool:
+def _can_cut_anywhere(step: StepPlan, mapper: str) -> bool:
     return step.mappers[mapper].independent and step.parts > 0
 
 
@@ -72,7 +72,7 @@ def tasks_for_files(plan: Plan, files: Sequence[InputFile], split_size: int) -> 
         for number, file in enumerate(files):
             route = _route(file, step.mappers, "mapper"), _route(file, step.input_formats, "format")
             size = split_size
-            if _cuts_freely(step, route[0]):  # Equal pieces, a whole number of which fill a task.
+            if _can_cut_anywhere(step, route[0]):  # Cut equal pieces that fill a task exactly.
                 size = max(task_size // -(-task_size // split_size), min(_SMALLEST_CUT, split_size))
             cuts = step.input_formats[route[1]].cuts(file, size, plan.read_settings)
             for start, stop in pairwise([0, *cuts, file.size]):
@@ -87,10 +87,12 @@ def tasks_for_pairs(
     rows = sum(chunk.rows for part in parts for chunk in part)
     # How many bytes pairs take depends on the kind of column that holds them.
     total = (
-        rows * _BYTES_PER_PAIR if _shows_cuts(step) else sum(chunk.size for part in parts for chunk in part)
+        rows * _BYTES_PER_PAIR
+        if _boundaries_matter(step)
+        else sum(chunk.size for part in parts for chunk in part)
     )
     task_size, piece_rows = _task_size(plan, step, total), max(split_size // _BYTES_PER_PAIR, 1)
-    if _cuts_freely(step, "*") and total:
+    if _can_cut_anywhere(step, "*") and total:
         piece_rows = max(rows * max(task_size // 8, _SMALLEST_CUT // 8) // total, 1)
 
     def pieces() -> Iterator[tuple[Route, PairsPiece]]:
@@ -100,7 +102,7 @@ def tasks_for_pairs(
                 yield ("*", "*"), pairs_piece(chunks, bounds, start, min(piece_rows, bounds[-1] - start))
 
     def size_of(piece: PairsPiece) -> int:
-        return (piece.rows * _BYTES_PER_PAIR if _shows_cuts(step) else piece.size) + 1
+        return (piece.rows * _BYTES_PER_PAIR if _boundaries_matter(step) else piece.size) + 1
 
     return _pack(step, pieces(), task_size, size_of)
 
@@ -122,7 +124,7 @@ def _pack(
 
 
 class SpanTasks(Sequence[T], Generic[T]):
-    """Tasks that are made as they are asked for, since each has a slice of the index of every run."""
+    """A list of tasks that builds each one on demand, because each holds a slice of every run's index."""
 
     def __init__(self, items: Sequence[tuple[int, Span]], make: Callable[[int, int, Span], T]) -> None:
         self.items, self._make = items, make
@@ -139,20 +141,20 @@ def _size_of(runs: Sequence[Run]) -> int:
 
 
 def _cutter(plan: Plan, runs: Sequence[Run], size: int) -> RangeCutter:
-    # A range reads part of a block of every run in vain, so it should span many blocks.
+    # At each end, a range reads a block of every run that it only partly needs. So ranges must be long.
     return RangeCutter(runs, max(size, 2 * len(runs) * plan.limits.block_bytes))
 
 
 def _picker(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> Callable[[Span], Sequence[Run]]:
-    """From a span to what its task is told of the runs. On a cluster, a task picks from many by itself."""
-    if plan.limits.index_cuts and len(runs) > plan.limits.fan_in // 16:
+    """A function that gives the blocks which a span needs. Many runs are listed once, in scratch, instead."""
+    if plan.limits.on_cluster and len(runs) > plan.limits.fan_in // 16:
         listed = functools.cache(lambda: ListedRuns(runs, plan.scratch, f"runs{step.number}"))
         return lambda span: listed()
     return lambda span: [blocks for run in runs if (blocks := blocks_between(run, *span))]
 
 
 def runs_to_merge(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> list[Sequence[Run]]:
-    """The groups of first runs that one pass should merge, if the runs must be fewer."""
+    """The groups of runs to merge next, from the start of the list. It is empty if no merge is needed."""
     limits, most = plan.limits, plan.limits.fan_in
     if limits.counts_requests and step.parts > _FEW_RUNS:
         # Every reducer reads every run. Merge until each such read is worth a block.
@@ -161,7 +163,7 @@ def runs_to_merge(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> list[Seque
 
 
 def merge_tasks(plan: Plan, step: StepPlan, groups: Sequence[Sequence[Run]]) -> SpanTasks[MergeTask]:
-    """Each item is a group's number and a span of it. A group's spans, merged and end to end, are one run."""
+    """Each task merges one span of one group. The results for a group, joined in order, are one run."""
     size = min(sum(map(_size_of, groups)) // (2 * plan.limits.workers), _LARGEST_MERGE)
     whole = (0, b""), (step.parts, b"")
     pickers = [_picker(plan, step, group) for group in groups]
@@ -171,7 +173,7 @@ def merge_tasks(plan: Plan, step: StepPlan, groups: Sequence[Sequence[Run]]) -> 
 
 def reduce_tasks(plan: Plan, step: StepPlan, runs: Sequence[Run], sample: KeySample) -> SpanTasks[ReduceTask]:
     # Locally, many small ranges let the driver write as they come. On a cluster, each is a round trip.
-    shares = (4 if plan.limits.index_cuts else 12) * plan.limits.workers
+    shares = (4 if plan.limits.on_cluster else 12) * plan.limits.workers
     size = min(_size_of(runs) // shares, plan.limits.range_bytes)
     cutter = _cutter(plan, runs if step.reducer.independent else [], size)
     pick = _picker(plan, step, runs)
@@ -183,7 +185,7 @@ def reduce_tasks(plan: Plan, step: StepPlan, runs: Sequence[Run], sample: KeySam
 def batches_of_parts(
     plan: Plan, parts: Sequence[tuple[Part, list[Chunk]]]
 ) -> list[list[tuple[Part, list[Chunk]]]]:
-    """What each write task takes. Small parts share one."""
+    """The parts for each write task. Small parts share a task."""
     sizes = [sum(chunk.size for chunk in chunks) + MIB for _, chunks in parts]  # A file costs a request.
     limit = min(sum(sizes) // (2 * plan.limits.workers), LARGEST_TASK)
     batches: list[list[tuple[Part, list[Chunk]]]] = []

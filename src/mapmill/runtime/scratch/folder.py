@@ -32,7 +32,7 @@ def _error(folder: str, error: OSError) -> ScratchError:
 
 @contextlib.contextmanager
 def _using(folder: str) -> Iterator[None]:
-    """Only what fails in here is blamed on scratch."""
+    """Report an OSError in the block as a problem with the scratch folder."""
     try:
         yield
     except MapmillError:
@@ -63,7 +63,7 @@ class _NewFile(contextlib.AbstractContextManager["_NewFile"]):
 
 @dataclass(frozen=True)
 class ScratchFolder:
-    """Its name is a digest of the run's output, then the owner that made it."""
+    """A run's private folder. Its name is a digest of the output's path, followed by the run's id."""
 
     path: str
     #: Where `path` is shared by machines, or is a URL: a folder on this machine's own disk.
@@ -184,9 +184,10 @@ class ScratchFolder:
             self.local_scratch.remove_all()
 
     def _owner(self) -> str:
-        """Whoever made it or, after that, took it over. An object store cannot rename a folder.
+        """The id of the run that made the folder, or of the last run that took it over.
 
-        Empty if that record is damaged, or is being written.
+        A takeover is recorded in a file, because an object store cannot rename a folder. The result is
+        empty if that file is damaged or is still being written.
         """
         owner = self.path.rpartition(".")[2]
         while (new_owner := storage.read_whole(self.file(f"new_owner-{owner}"))) is not None:
@@ -195,7 +196,7 @@ class ScratchFolder:
         return owner
 
     def release(self) -> None:
-        """Leave it for --resume, also from this process."""
+        """Mark the run as ended, so that --resume can take the folder over, even in this process."""
         with contextlib.suppress(OSError):
             run_ids.release(self._owner())
 

@@ -23,7 +23,7 @@ _GOLDEN_RATIO = 0.6180339887
 
 
 class Page(Stored):
-    """Holds a stretch of the list that it stands in."""
+    """Refers to a stretch of a long index, which is stored in scratch."""
 
     __slots__ = ()
 

@@ -1,4 +1,4 @@
-"""Names that say which run made a folder, so that what a dead run left can be told and cleared."""
+"""Run ids. They go in the names of temporary folders, so that a dead run's folders can be found."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ import zlib
 
 import psutil
 
-#: The host, the process's number and its start, and the run.
+#: The host, the PID, the process's start time, and a random number.
 RUN_ID_PATTERN = r"[0-9a-f]{8}-\d+-[0-9a-f]{4}-[0-9a-f]{8}"
 _made_here: set[str] = set()
 
 
 def _host() -> str:
-    """Where a process's number means one thing. A container or WSL may go by its machine's name."""
+    """Identifies the machine and its PID namespace. A container or WSL may share its host's name."""
     numbering = os.path.realpath("/proc/self/ns/pid").rpartition("/")[2] if sys.platform == "linux" else ""
     return f"{zlib.crc32(os.fsencode(platform.node() + numbering)):08x}"
 
@@ -25,7 +25,7 @@ _HOST = _host()
 
 
 def _start_of(pid: int) -> str:
-    """Tells a process from a later one with its number. Setting the clock must not change it."""
+    """The start time, which tells a process from a later one with its PID. It ignores clock changes."""
     seconds = 0.0  # On macOS, psutil's figure moves with the clock.
     if sys.platform == "win32":
         seconds = psutil.Process(pid).create_time()
@@ -58,5 +58,5 @@ def is_elsewhere(run_id: str) -> bool:
 
 
 def release(run_id: str) -> None:
-    """From now on, this process counts it as dead."""
+    """From now on, this process counts the run as dead."""
     _made_here.discard(run_id)

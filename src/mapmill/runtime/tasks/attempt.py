@@ -1,4 +1,4 @@
-"""What one attempt at a task has to hand, and what it hands back."""
+"""The state of one attempt at a task, and the result that it returns."""
 
 from __future__ import annotations
 
@@ -38,16 +38,20 @@ _SIDE_BATCH = 4096
 
 @dataclass
 class TaskResult:
+    """What a successful attempt returns. It refers to the task's data, which may be in scratch files."""
+
     counters: Counters = field(default_factory=Counters)
     runs: list[Run] = field(default_factory=list)
     sample: KeySample = field(default_factory=list)
     parts: dict[Part, list[Chunk]] = field(default_factory=dict)
+    #: The part files that the task wrote whole, each under a name of this attempt's own.
+    files: dict[Part, str] = field(default_factory=dict)
     layouts: Layouts = field(default_factory=Layouts)
     last_rejection: str = ""
     spills: int = 0
     observations: Observations | None = None
-    #: Whether all that it refers to is in scratch files, and so outlives the driver.
-    durable: bool = True
+    #: Whether all of its data is in scratch files, and so would outlive the driver.
+    is_durable: bool = True
     worker: str = ""
     started: float = field(default_factory=time.time)
     finished: float = 0.0
@@ -67,18 +71,19 @@ class WorkerState:
 
 
 class TaskAttempt:
+    """One attempt at a task: its counters, its scratch files and the result that it is building.
+
+    It writes only files with names of its own, so an attempt can be dropped at any point.
+    """
+
     def __init__(self, state: WorkerState, step: StepPlan) -> None:
-        self.plan, self.step, self.limits, self._cancelled = (
-            state.plan,
-            step,
-            state.plan.limits,
-            state.cancelled,
-        )
+        self.plan, self.step, self.limits = state.plan, step, state.plan.limits
+        self._cancelled = state.cancelled
         self.result = TaskResult(
             observations=Observations(self.plan.observed) if self.plan.observed else None
         )
         self.counters, self.observations = self.result.counters, self.result.observations
-        # Apart, because the driver deletes each kind of file at a different time.
+        # Each kind of data has its own file, because the driver deletes them at different times.
         self.run_spool, self._pair_spool, self._file_spool = self._spools = [
             Spool(self.plan.scratch, f"{kind}{step.number}", state.allowance)
             for kind in ("runs", "pairs", "parts")
@@ -96,7 +101,7 @@ class TaskAttempt:
 
     @contextlib.contextmanager
     def inside_a_step(self) -> Iterator[None]:
-        """For the engine's work within a user's function. An error fails the task even if that catches it."""
+        """Wraps engine code that a user's function calls. An error fails the task even if they catch it."""
         try:
             yield
         except Exception as error:
@@ -196,14 +201,18 @@ class TaskAttempt:
         self.flush_side_pairs()
         self._flush_rejected()
         self.close()
-        self.result.durable = not any(spool.holds_memory for spool in self._spools)
-        self.result.worker = f"{platform.node()}:{os.getpid()}:{threading.current_thread().name}"
+        self.result.is_durable = not any(spool.holds_memory for spool in self._spools)
+        self.result.worker = worker_name()
         self.result.finished = time.time()
         return self.result
 
     def close(self) -> None:
         for spool in self._spools:
             spool.close()
+
+
+def worker_name() -> str:
+    return f"{platform.node()}:{os.getpid()}:{threading.current_thread().name}"
 
 
 def _record_text(record: Any) -> str:

@@ -13,7 +13,7 @@ from mapmill.runtime.scratch.paging import Page
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.shuffle.spool import Stored, load, read_checked
 
-#: The counter that says so, if the task found damage.
+#: The counter that a task raises if it finds damage.
 DAMAGED = "Damaged scratch files"
 _BYTES_AT_ONCE = 4 << 20
 

@@ -1,6 +1,6 @@
 """Call a plain function on each record and turn the pairs that it yields into columns.
 
-This is the loop that every interpreted pair goes through, so each line in it costs.
+This is the loop that every interpreted pair goes through, so every line in it affects speed.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ _NOTHING: Any = object()
 
 
 def as_it_is_now(value: Any) -> Any:
+    """A copy of a yielded value that later changes to the original cannot reach."""
     try:
         return snapshot(value)
     except Exception as error:
@@ -34,12 +35,17 @@ def as_it_is_now(value: Any) -> Any:
 
 
 class Collector:
+    """Gathers the pairs that a stage yields, and passes them to `emit` as columns, in order.
+
+    Each pair is taken as it was when it was yielded, even if the user's code changes it afterwards.
+    """
+
     def __init__(self, emit: Emit, sorts_keys: bool, whole_records: bool) -> None:
         """With `whole_records`, no pair is passed on before its record has ended without an error."""
         self.emit, self._sorts_keys, self._whole_records = emit, sorts_keys, whole_records
-        #: True while the engine, not the user's code, is at work: an exception now is not theirs.
+        #: True while `emit` runs, so that the engine's exceptions are not blamed on the user's code.
         self.emitting = False
-        # The lists have a fixed size, so that a full one says so itself. They grow if pairs are small.
+        # The lists have a fixed size, so an IndexError tells us when they are full. They grow if need be.
         self._keys: list[Any] = [None] * 16
         self._values: list[Any] = [None] * 16
         self._filled = 0
@@ -57,7 +63,7 @@ class Collector:
         key_types, value_types = self._key_types, self._value_types
         type_of, generator, plain_tuple = type, GeneratorType, tuple
         atoms, are_atoms = ATOMS, ATOMS.issuperset
-        # What was last seen and needs no second check. A count yields the same 1 every time.
+        # The last types and value that passed need no second check. A word count always yields the same 1.
         key_type = value_type = None
         checked_value = _NOTHING
         for first, second in zip(remaining, seconds):
@@ -131,7 +137,7 @@ class Collector:
 
 
 def _usable(key: Any) -> Any:
-    if (admitted := as_it_is_now(key)) is key:
+    if (copied := as_it_is_now(key)) is key:
         return key
     try:
         encode_key(key)
@@ -139,7 +145,7 @@ def _usable(key: Any) -> Any:
         hint = " Write tuple(...) around it." if isinstance(key, list) else ""
         problem = f"it yielded the key {brief(key)}, but a {error} cannot be a key"
         raise BadRecordError(f"{problem}: keys are {KEY_KINDS}.{hint}") from None
-    return admitted
+    return copied
 
 
 def _drain(values: list[Any], count: int, types: set[type]) -> Column:

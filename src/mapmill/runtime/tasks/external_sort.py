@@ -31,7 +31,7 @@ class ExternalSort:
         self._runs.append(write_blocks(block, self._ordering, attempt.run_spool, attempt.limits.block_bytes))
 
     def drain(self) -> Iterator[RunBlock]:
-        """All that was added since the last call, sorted. A block's last key may continue in the next."""
+        """The pairs added since the last call, sorted. A block's last key may continue in the next block."""
         attempt, limits = self._attempt, self._attempt.limits
         if not self._runs:
             yield from filter(None, [self._buffer.drain()])

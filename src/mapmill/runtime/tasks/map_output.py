@@ -15,6 +15,7 @@ from mapmill.columns import Column
 from mapmill.kernels.kernel import I64
 from mapmill.model import counters
 from mapmill.model.errors import BadRecordError, JobError, brief
+from mapmill.runtime.output.parts import MAIN_OUTPUT, Part
 from mapmill.runtime.tasks import sampling
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector
@@ -36,7 +37,10 @@ COMBINER_LOT = 1 << 20
 
 
 class MapOutputBuffer:
-    """pairs -> [a buffer for the job's own combiner -> the combiner ->] the buffer that makes runs."""
+    """Takes a map task's pairs, and writes a sorted run whenever its buffer is full.
+
+    If the job has a combiner of its own, the pairs are first grouped in fixed lots and passed through it.
+    """
 
     def __init__(self, attempt: TaskAttempt, task: int) -> None:
         self._attempt, self._task, self._finishing = attempt, task, False
@@ -57,6 +61,7 @@ class MapOutputBuffer:
         self._lot = ExternalSort(attempt, step.ordering, limit) if own_combiner else None
 
     def add(self, keys: Column, values: Column) -> None:
+        _count_output(self._attempt, keys, values)
         if self._combiner or self._aggregate:
             self._attempt.count(counters.COMBINE_INPUT_RECORDS, len(keys))
         if not self._lot:
@@ -98,8 +103,8 @@ class MapOutputBuffer:
         records = len(groups.groups.items)
         if self._combiner or self._aggregate:
             attempt.count(counters.COMBINE_OUTPUT_RECORDS, records)
-            sampling.note_combined(attempt, groups)
-        sampling.note_run(attempt, groups)
+        if attempt.observations:
+            sampling.note_run(attempt, groups, bool(self._combiner or self._aggregate))
         if step.total_order:
             size = sample_size(step.parts)
             result.sample = merge_samples(
@@ -142,6 +147,29 @@ class MapOutputBuffer:
                 return np.concatenate([of_batch(partitioner, batch) for batch in batches])
 
         return partitions
+
+
+class MapOnlyOutput:
+    """Takes the pairs of a step that has no reducers, and writes them to the part for their piece."""
+
+    def __init__(self, attempt: TaskAttempt) -> None:
+        self._attempt = attempt
+
+    def start_part(self, number: int) -> None:
+        self._part = Part(MAIN_OUTPUT, "m", number)
+        self._attempt.result.parts[self._part] = []  # A piece with no pairs gets an empty part.
+
+    def add(self, keys: Column, values: Column) -> None:
+        _count_output(self._attempt, keys, values)
+        self._attempt.write(self._part, keys, values)
+
+    def finish(self) -> None:
+        pass
+
+
+def _count_output(attempt: TaskAttempt, keys: Column, values: Column) -> None:
+    attempt.count(counters.MAP_OUTPUT_RECORDS, len(keys))
+    attempt.count(counters.MAP_OUTPUT_BYTES, keys.nbytes + values.nbytes)
 
 
 def _checked(given: Any, keys: int, reducers: int) -> I64:

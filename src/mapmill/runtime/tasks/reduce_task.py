@@ -63,7 +63,8 @@ class ReduceTask:
 
         def emit(keys: Column, values: Column) -> None:
             attempt.count(counters.REDUCE_OUTPUT_RECORDS, len(keys))
-            sampling.note_reduced(attempt, keys, values)
+            if attempt.observations:
+                sampling.note_reduced(attempt, keys, values)
             attempt.write(part, keys, values)
 
         collector = Collector(emit, sorts_keys=False, whole_records=False)

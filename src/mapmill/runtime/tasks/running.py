@@ -1,4 +1,7 @@
-"""A task is plain data, and running it changes nothing but files of its own, so it can be retried."""
+"""Run one attempt at any task, and turn whatever goes wrong into an error that a user can read.
+
+A task is plain data, and an attempt changes nothing but its own files, so any task can be retried.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +29,7 @@ Task = MapTask | MergeTask | ReduceTask | WriteTask | CheckTask
 
 
 class AttemptLostError(Exception):
-    """An attempt ended through no fault that the task reported, so another may succeed."""
+    """An attempt ended without the task itself failing, as when its worker dies. A retry may succeed."""
 
 
 class OutageError(AttemptLostError):
@@ -50,8 +53,8 @@ def run_task(state: WorkerState, task: Task) -> TaskResult:
 def _run_attempt(state: WorkerState, task: Task) -> TaskResult:
     attempt = TaskAttempt(state, state.plan.steps[task.step])
     try:
-        if cuts := state.plan.limits.index_cuts:
-            return _run_with_pages(task, attempt, cuts)
+        if state.plan.limits.on_cluster:
+            return _run_with_pages(task, attempt)
         task.run(attempt)
         return attempt.finish()
     except (MapmillError, Cancelled, KeyboardInterrupt, Terminated):
@@ -76,8 +79,8 @@ def _run_attempt(state: WorkerState, task: Task) -> TaskResult:
             attempt.close()
 
 
-def _run_with_pages(task: Task, attempt: TaskAttempt, cuts: int) -> TaskResult:
-    disk, result = attempt.plan.scratch, attempt.result
+def _run_with_pages(task: Task, attempt: TaskAttempt) -> TaskResult:
+    disk, result, cuts = attempt.plan.scratch, attempt.result, attempt.limits.index_cuts
     if isinstance(task, MergeTask | ReduceTask):
         task = replace(task, runs=paging.page_in_runs(task.runs, task.span, disk))
     elif isinstance(task, MapTask) and isinstance(task.pieces[0], PairsPiece):

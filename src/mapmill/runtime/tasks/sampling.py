@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import functools
 import heapq
-import inspect
 import reprlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,12 +19,11 @@ from mapmill.columns import Column
 from mapmill.formats.base import Piece, Records
 from mapmill.kernels.kernel import I64
 from mapmill.model.counters import FRAMEWORK, MAP_SKIPPED_RECORDS
-from mapmill.model.events import Detail, Mapped, Observations, Sample, StageOutline, StepOutline
+from mapmill.model.events import Detail, Mapped, Observations, Sample
 from mapmill.model.stages import overrides
-from mapmill.model.step import Step, is_stage, name_of
-from mapmill.runtime.planning.plan import StepPlan, is_aggregate
+from mapmill.model.step import is_stage
 from mapmill.runtime.tasks.attempt import TaskAttempt
-from mapmill.shuffle.aggregates import Join
+from mapmill.runtime.tasks.collector import Collector
 from mapmill.shuffle.runs import RunBlock
 
 #: How many records, pairs or groups a task keeps, and how many of a step's map tasks keep any.
@@ -33,46 +31,11 @@ SHOWN = 60
 #: How many of one record's pairs, or of one key's values.
 _SHOWN_OF_EACH = 16
 _HOTTEST = 10
-#: Where in a batch its keys are sampled. Golden-ratio steps fall in with no pattern that keys might have.
+#: Where in a batch its keys are sampled. Golden-ratio steps cannot line up with a repeating pattern of keys.
 _SAMPLED = np.arange(256) * 0.6180339887498949 % 1
 _COMMON = 100
 
 Readable = Callable[[Any], Any]
-
-
-def detail_wanted(listeners: Iterable[object]) -> Detail:
-    wanted = Detail(0)
-    for listener in listeners:
-        wanted |= Detail(getattr(listener, "observes", 0))
-    return wanted
-
-
-def outline(step: Step, planned: StepPlan) -> StepOutline:
-    reducer = None if step.reducer is None else _outline_stage(step.reducer)
-    stages, combiner = (*step.mappers, step.reducer), None
-    if step.combiner is not None:
-        combiner = _outline_stage(step.combiner) if step.parts else None
-    elif is_aggregate(step.reducer):
-        combiner = None if isinstance(step.reducer, Join) else reducer
-    elif reducer and (planned.reducer.is_aggregate or planned.combiner):  # The vectorizer's doing.
-        combiner = StageOutline(reducer.name, "This reducer's sums, counts and extremes are begun here.")
-    return StepOutline(
-        [_outline_stage(mapper) for mapper in step.mappers if mapper is not None],
-        combiner,
-        reducer,
-        planned.reducer.is_aggregate,
-        any(str(getattr(stage, "__module__", "")).startswith("mapmill.jobs.") for stage in stages),
-        planned.reducer.independent,
-        step.parts,
-        step.sort_values,
-        step.group_by,
-    )
-
-
-def _outline_stage(stage: Any) -> StageOutline:
-    # The docstring of any other callable, such as a partial, is its type's and says nothing of this job.
-    doc = stage.__doc__ if is_stage(stage) or inspect.isroutine(stage) else None
-    return StageOutline(name_of(stage), " ".join(inspect.cleandoc(doc or "").split("\n\n")[0].split()))
 
 
 class _ShortRepr(reprlib.Repr):
@@ -106,11 +69,11 @@ def _keeps_records(observations: Observations | None) -> bool:
 
 
 def _mapper_code(attempt: TaskAttempt) -> Any:
-    """The step's mapper as it was given, if it has only one. A class is not made, which might be slow."""
+    """The step's mapper as it was given, if it has only one. A class is not instantiated here."""
     [stage_plan, *others] = attempt.step.mappers.values()
     try:
         return None if others else stage_plan.code.unpack().code
-    except Exception:  # The task says so itself, when it loads the mapper.
+    except Exception:  # The task will report this when it loads the mapper.
         return None
 
 
@@ -146,35 +109,41 @@ def _note_pairs(
         kept += map(_text, zip(keys[:room], map(readable, values[:room])))
 
 
-class MapWatch:
-    """Notes which pairs come from each of a map task's first records, and which keys are common."""
+class MapSampler:
+    """Notes which pairs come from each of a map task's first records, and which keys are common.
 
-    def __init__(
-        self, attempt: TaskAttempt, task: int, pieces: Sequence[Any], flush: Callable[[], None]
-    ) -> None:
-        """`flush` passes on, by way of `note`, all pairs that have been yielded so far."""
-        self._flush, self._counters, self._observations = (
-            flush,
-            attempt.counters,
-            attempt.observations or Observations(),
-        )
-        watches, step = _keeps_records(attempt.observations) and task < SHOWN, attempt.step
+    A task has one only if a listener observes the job. It then stands between the collector and its target.
+    """
+
+    def __init__(self, attempt: TaskAttempt, task: int, pieces: Sequence[Any], collector: Collector) -> None:
+        assert attempt.observations
+        self._observations, self._counters, step = attempt.observations, attempt.counters, attempt.step
+        self._collector, self._target, collector.emit = collector, collector.emit, self._note_and_pass_on
+        watches = _keeps_records(attempt.observations) and task < SHOWN
         self._lags = watches and getattr(_mapper_code(attempt), "pairs_lag", False) is True
         self._readable = _readable(attempt) if watches else _as_it_is
         self._room = SHOWN if watches and not self._lags else 0
-        self._samples_keys = bool(
-            attempt.observations and step.parts and (step.combiner or step.reducer.is_aggregate)
-        )
+        self._samples_keys = bool(step.parts and (step.combiner or step.reducer.is_aggregate))
         self._current: Mapped | None = None
-        if attempt.observations and isinstance(pieces[0], Piece):
-            attempt.observations.source = _name_files(pieces)
+        if isinstance(pieces[0], Piece):
+            self._observations.source = _name_files(pieces)
 
-    def hook(self, name: str) -> None:
-        """The pairs that follow come from setup or cleanup."""
+    def watch(self, batches: Iterable[Records]) -> Iterator[Records]:
+        """The records for one copy of the mapper. Call it before that copy's setup."""
+        self._watch_hook("setup")
+
+        def then_cleanup() -> Iterator[Records]:
+            for records in batches:
+                yield from self._split(records)
+            self._watch_hook("cleanup")
+
+        return then_cleanup()
+
+    def _watch_hook(self, name: str) -> None:
         self._watch(Mapped(f"{name}()", is_record=False) if self._room > 0 else None)
 
-    def batches(self, records: Records) -> Iterator[Records]:
-        """The records, one at a time for as long as they are watched."""
+    def _split(self, records: Records) -> Iterator[Records]:
+        """The watched records one at a time, so that their pairs can be told apart, and then the rest."""
         if self._lags:
             _note_pairs(self._observations.records, records.keys, records.values, SHOWN)
         watched = max(min(self._room, len(records)), 0)
@@ -188,20 +157,22 @@ class MapWatch:
             self._watch(None)
             yield records.slice(watched, len(records)) if watched else records
 
-    def note(self, keys: Column, values: Column) -> None:
+    def _note_and_pass_on(self, keys: Column, values: Column) -> None:
         if self._samples_keys:
             _note_common(self._observations, keys)
         if self._lags:
             _note_pairs(self._observations.pairs, keys, values, SHOWN, self._readable)
         if entry := self._current:
-            if not entry.is_record and not entry.total:  # A hook is worth a line only if it yields.
+            if not entry.is_record and not entry.total:  # Setup and cleanup are shown only if they yield.
                 self._keep(entry)
             _note_pairs(entry.first, keys, values, _SHOWN_OF_EACH, self._readable)
             entry.total += len(keys)
+        self._target(keys, values)
 
     def _watch(self, entry: Mapped | None) -> None:
+        """The pairs that follow belong to this entry."""
         if self._current:
-            self._flush()
+            self._collector.flush()
         self._current = entry
 
     def _keep(self, entry: Mapped) -> None:
@@ -215,7 +186,7 @@ def _note_common(observations: Observations, keys: Column) -> None:
         sample = keys.take((_SAMPLED * len(keys)).astype(np.int64)).pack()
     try:
         counts = Counter(sample)
-    except TypeError:  # They cannot be keys, as the buffer is about to say.
+    except TypeError:  # These cannot be keys, which the buffer is about to report.
         return
     for key, times in counts.items():
         if times * 2 * _COMMON >= len(sample):
@@ -233,25 +204,15 @@ def _name_files(pieces: Sequence[Piece]) -> str:
     return f"{start} and {last.file.label}" if files == 2 else start
 
 
-def note_run(attempt: TaskAttempt, block: RunBlock) -> None:
-    if attempt.observations:
-        attempt.observations.run_keys += len(block)
-
-
-def note_combined(attempt: TaskAttempt, block: RunBlock) -> None:
-    if (
-        (observations := attempt.observations)
-        and _keeps_records(observations)
-        and len(observations.combined) < SHOWN
-    ):
+def note_run(attempt: TaskAttempt, block: RunBlock, is_combined: bool) -> None:
+    """Note a sorted run that a map task is about to write."""
+    observations = attempt.observations
+    assert observations
+    observations.run_keys += len(block)
+    if is_combined and _keeps_records(observations) and len(observations.combined) < SHOWN:
         head = block.groups[:SHOWN]
-        _note_pairs(
-            observations.combined,
-            block.keys.take(head.parents()[:SHOWN]),
-            head.items,
-            SHOWN,
-            _readable(attempt),
-        )
+        keys = block.keys.take(head.parents()[:SHOWN])
+        _note_pairs(observations.combined, keys, head.items, SHOWN, _readable(attempt))
 
 
 def note_groups(attempt: TaskAttempt, block: RunBlock, lengths: I64) -> None:

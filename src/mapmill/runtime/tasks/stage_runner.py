@@ -21,10 +21,14 @@ from mapmill.runtime.tasks.collector import Collector, checked_result
 from mapmill.shuffle.groups import LongGroup
 from mapmill.shuffle.runs import RunBlock, one_group
 from mapmill.usercode import tracebacks
+from mapmill.usercode.files import is_mapmill_stage
 
 
 class StageRunner:
-    """Use it in a `with` block, which calls setup first, and cleanup and close last."""
+    """Feeds records or groups to one fresh copy of a stage, and reports its errors with their place.
+
+    Use it in a `with` block, which calls the stage's setup first, and its cleanup and close last.
+    """
 
     def __init__(
         self,
@@ -36,12 +40,8 @@ class StageRunner:
     ) -> None:
         """`copy_number` tells apart the copies that work on one piece or partition."""
         self._stream = context.partition, copy_number
-        self._stage_plan, self._context, self._attempt, self._collector = (
-            stage_plan,
-            context,
-            attempt,
-            collector,
-        )
+        self._stage_plan, self._context = stage_plan, context
+        self._attempt, self._collector = attempt, collector
         self._maps = stage_plan.role == "mapper"
         self._method = "map" if self._maps else "reduce"
         self._skips = self._maps and attempt.plan.max_bad_records > 0
@@ -76,7 +76,7 @@ class StageRunner:
         try:
             self._stage.close()
         except Exception as error:
-            if kind is None:  # Otherwise it would hide the error that caused it.
+            if kind is None:  # An error in close() must not hide an earlier one.
                 raise self._error("in close()", error) from None
 
     def _call_hook(self, name: str) -> None:
@@ -169,14 +169,12 @@ class StageRunner:
         return restore
 
     def _find_culprit(self, records: Records, error: BaseException, restore: Callable[[], None]) -> None:
-        """A batch failed: halve it until one record is left."""
+        """Find the record that made a batch fail, by running each half of the batch again."""
         restore()
         if len(records) == 1:
             self._failed(records, 0, error)
             return
-        if (
-            not self._stage_plan.independent
-        ):  # Its state has observations these records once, so it cannot go on.
+        if not self._stage_plan.independent:  # The failed batch may have changed its state, so we must stop.
             self._skips = False
         if not self._skips:
             self._collector.emit = lambda *_: None
@@ -230,9 +228,7 @@ def _checked_batches(result: Any, stage: Any) -> Iterator[tuple[Column, Column]]
         if not isinstance(batch, tuple) or len(batch) != 2:
             raise BadRecordError(f"it yielded {brief(batch)}, which is not a pair of columns")
         keys, values = map(column, batch)
-        if not type(stage).__module__.startswith(
-            "mapmill."
-        ):  # A user may fill an array again after the yield.
+        if not is_mapmill_stage(stage):  # A user's code may fill the same array again after the yield.
             keys, values = detached(keys), detached(values)
         if len(keys) != len(values):
             raise BadRecordError(f"it yielded {len(keys)} keys with {len(values)} values")

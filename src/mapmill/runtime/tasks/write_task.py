@@ -13,12 +13,11 @@ from mapmill.runtime.output.part_writer import PartWriter
 from mapmill.runtime.output.parts import Layouts, Part
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.tasks.attempt import TaskAttempt
-from mapmill.shuffle.spool import Stored
 
 
 @dataclass(frozen=True)
 class WriteTask:
-    """Its result has one chunk for each part: the whole file, under a name of this attempt's own."""
+    """Writes whole part files into `folder`, each under a name of this attempt's own."""
 
     phase: ClassVar[str] = "write"
     partition: ClassVar[None] = None
@@ -26,14 +25,13 @@ class WriteTask:
     step: int
     number: int
     parts: Sequence[tuple[Part, Sequence[Chunk]]]
-    writer: type[PartWriter]
     codec: str | None
     layouts: Layouts
     folder: str
     label: str
 
     def run(self, attempt: TaskAttempt) -> None:
-        writer = self.writer(attempt.plan, attempt.step.output_format, self.codec, self.layouts)
+        writer = PartWriter(attempt.plan, attempt.step, self.codec, self.layouts)
 
         def values(chunks: Sequence[Chunk]) -> Iterator[Any]:
             for value in writer.values(chunks):
@@ -44,5 +42,4 @@ class WriteTask:
             path = storage.join(self.folder, os.urandom(8).hex())
             with writing(self.label), storage.open_file(path, "xb") as file:
                 writer.write(part, values(chunks), file)
-                size = file.tell()
-            attempt.result.parts[part] = [Chunk(Stored(path, 0, size, checksum=0), 0, size)]
+            attempt.result.files[part] = path

@@ -62,7 +62,7 @@ def pack(plan: Plan, modules: Mapping[str, Path]) -> Stored:
 
 
 def unpack(bundle: Stored, local_scratch: ScratchFolder) -> None:
-    """It is copied and checked first, so that nothing is unpacked from a damaged one."""
+    """The bundle is copied and checked first, so that nothing is unpacked from a damaged one."""
     folder = local_scratch.make().path
     with storage.open_file(bundle.file, "rb") as file, tempfile.TemporaryFile(dir=folder) as copy:
         shutil.copyfileobj(file, summing := _Summing(cast(BinaryIO, copy)))
@@ -75,7 +75,7 @@ def unpack(bundle: Stored, local_scratch: ScratchFolder) -> None:
 
 
 def load_plan(local_scratch: ScratchFolder) -> Plan:
-    """Where the job has modules, call it only in a process of the job's own."""
+    """This puts the job's modules on sys.path, so a job that has any must call it in its own process."""
     if os.path.isdir(modules := local_scratch.file("modules")):
         sys.path.insert(0, modules)
     plan: Plan = pickle.loads(Path(local_scratch.file("plan")).read_bytes())

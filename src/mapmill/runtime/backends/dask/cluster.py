@@ -25,25 +25,17 @@ from mapmill.runtime.backends.base import Backend
 from mapmill.runtime.backends.dask import bundle, worker
 from mapmill.runtime.backends.dask.worker import JobHandle
 from mapmill.runtime.backends.executor import Executor, JobRequirements
-from mapmill.runtime.output.destinations import Destination
 from mapmill.runtime.output.folder import Folder, writing
-from mapmill.runtime.output.part_writer import PartWriter
-from mapmill.runtime.output.parts import Parts
 from mapmill.runtime.planning import memory
-from mapmill.runtime.planning.plan import Plan, StepPlan
-from mapmill.runtime.scheduling import splitting
-from mapmill.runtime.scheduling.journal import Journal
-from mapmill.runtime.scheduling.scheduler import Scheduler
+from mapmill.runtime.planning.plan import Plan
 from mapmill.runtime.tasks.attempt import TaskResult
 from mapmill.runtime.tasks.running import AttemptLostError, OutageError, Task
-from mapmill.runtime.tasks.write_task import WriteTask
-from mapmill.shuffle.spool import Stored
 from mapmill.storage.listing import InputFile
 from mapmill.usercode.fingerprint import user_modules
 
 _was_collecting = gc.isenabled()
 try:
-    gc.disable()  # It would search Dask's many new objects again and again.
+    gc.disable()  # Importing Dask makes many objects, which the collector would scan again and again.
     import distributed
 except ImportError:
     raise UsageError('--cluster needs Dask, which is not installed: pip install "mapmill[cluster]"') from None
@@ -74,6 +66,8 @@ def _talking_to_dask(trouble: str = "lost the cluster") -> Iterator[None]:
 
 
 class DaskExecutor(Executor):
+    """Runs a job on a Dask cluster, after checking that every worker can reach the job's files."""
+
     def __init__(self, options: Options, emit: Callable[[Event], None]) -> None:
         super().__init__(options, emit)
         given = options.cluster
@@ -105,13 +99,12 @@ class DaskExecutor(Executor):
         offered = int(_USABLE_MEMORY * (tightest["memory_limit"] or 0)) or None
         budget = min(filter(None, [offered, self._options.memory]), default=None)
         options = replace(self._options, memory=budget, workers=tightest["nthreads"])
-        limits = memory.plan_limits(options, needs.needs_processes, memory.STORE_CLIENT + needs.arrow_bytes)
+        limits = memory.plan_limits(options, needs.in_processes, memory.STORE_CLIENT + needs.arrow_bytes)
         if limits.workers < tightest["nthreads"]:
             threads = counted(tightest["nthreads"], "thread")
             self._emit(Notice(f"{show_size(limits.budget)} is too little for a worker with {threads}"))
         slots = sum(worker["nthreads"] for worker in workers)
-        size = sum(file.size for file in needs.files)
-        return memory.for_cluster(limits, min(slots, self._options.workers or slots), size)
+        return memory.for_cluster(limits, min(slots, self._options.workers or slots), needs.input_bytes)
 
     def _wait_for_workers(self) -> list[dict[str, Any]]:
         def workers() -> list[dict[str, Any]]:
@@ -123,25 +116,17 @@ class DaskExecutor(Executor):
             self._client.submit(int, pure=False).result()  # An adaptive cluster grows only if it has a task.
         return found or self._wait_for_workers()
 
-    def start(self, needs: JobRequirements, plan: Plan, journal: Journal) -> tuple[Plan, Scheduler]:
-        # A resumed job must be cut into the same tasks as before, however many workers there are now.
-        slots = journal.find("slots")
-        if slots is None:
-            journal.save("slots", slots := plan.limits.workers)
-        plan = replace(plan, scratch=plan.scratch.make(), limits=replace(plan.limits, workers=slots))
-        plan = self._plan_for_workers(needs, plan, must_leave=True) or plan
-        modules = user_modules(needs.steps)
-        # A pattern that backtracks on a thread would keep the GIL from the Dask worker for good.
-        in_processes = needs.needs_processes or bool(modules) or plan.uses_re
+    def start(self, needs: JobRequirements, plan: Plan) -> Backend:
+        plan = replace(plan, scratch=plan.scratch.make())
+        plan = self._plan_for_workers(needs, plan, workers_only=True) or plan
+        modules = user_modules(needs.written_steps)
+        # A regular expression that backtracks on a thread would hold the Dask worker's GIL for good.
+        in_processes = needs.in_processes or bool(modules) or plan.uses_re
         handle = JobHandle(
             bundle.pack(plan, modules), in_processes, self._options.task_timeout, needs.is_small
         )
         self._check_workers(needs, plan, handle)
-        self._plan = plan
-        self._scheduler = Scheduler(
-            _Dask(self._client, handle, self._options.workers), journal, self._emit, None
-        )
-        return plan, self._scheduler
+        return _Dask(self._client, handle, self._options.workers)
 
     def _check_workers(self, needs: JobRequirements, plan: Plan, handle: JobHandle) -> None:
         scratch = f"the scratch folder {storage.split(plan.scratch.path)[0]}"
@@ -158,7 +143,7 @@ class DaskExecutor(Executor):
         with _talking_to_dask():
             faults = self._client.run(worker.find_fault, worker.VERSIONS, files, folders, on_error="return")
         for address, fault in sorted(faults.items()):
-            if isinstance(fault, OSError) or not fault:  # One that has just been lost is Dask's affair.
+            if isinstance(fault, OSError) or not fault:  # Dask deals with a worker that was just lost.
                 continue
             if not isinstance(fault, str):
                 raise JobError(f"the worker {address} cannot run mapmill: {fault}. Install it there")
@@ -167,33 +152,16 @@ class DaskExecutor(Executor):
                 f"the worker {address} {fault}" + (f". {advice}" if fault.startswith("cannot") else "")
             )
 
-    def write(self, step: StepPlan, parts: Parts, writer: PartWriter, destination: Destination) -> None:
-        if not isinstance(destination, Folder):
-            super().write(step, parts, writer, destination)
-            return
-        batches = splitting.batches_of_parts(self._plan, [(part, list(chunks)) for part, chunks in parts])
-        where = destination.attempts, destination.label
-        tasks = [
-            WriteTask(
-                step.number, number, batch, type(writer), self._options.compress, writer.layouts, *where
-            )
-            for number, batch in enumerate(batches)
-        ]
-        for result in self._scheduler.run(tasks):
-            for part, [whole] in result.parts.items():
-                assert isinstance(whole.ref, Stored)
-                destination.accept(writer.name(part), whole.ref.file)
-
 
 def _sample(files: Sequence[InputFile]) -> list[InputFile]:
-    """One file of each argument, and more of those on a disk, of which a worker may have only some."""
+    """The inputs to check: one for each argument, and many local ones, since a worker may lack only some."""
     local = [file for file in files if not storage.is_url(file.path)]
     spread = local[:: len(local) // _CHECKED_LOCAL_FILES + 1]
     return [*list({file.argument: file for file in files}.values())[:_CHECKED_LOCAL_FILES], *spread]
 
 
 def _briefly(call: Callable[[], object]) -> None:
-    """For a farewell, which a lost worker or scheduler would not answer."""
+    """Make a call during cleanup, but do not wait long, because a lost scheduler would never answer."""
 
     def quietly() -> None:
         with contextlib.suppress(Exception):

@@ -11,12 +11,11 @@ import contextlib
 import functools
 import os
 import pickle
-import platform
 import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass
 from typing import Any
@@ -25,19 +24,18 @@ from mapmill import storage
 from mapmill.kernels import kernel
 from mapmill.model.errors import MapmillError, ScratchError
 from mapmill.model.version import __version__
-from mapmill.runtime.backends.base import Backend
+from mapmill.runtime.backends.base import POLL_SECONDS, Backend
 from mapmill.runtime.backends.dask import bundle
 from mapmill.runtime.backends.threads import Threads
 from mapmill.runtime.scratch.folder import ScratchFolder
-from mapmill.runtime.tasks.attempt import TaskResult, WorkerState
+from mapmill.runtime.tasks.attempt import TaskResult, WorkerState, worker_name
 from mapmill.runtime.tasks.running import AttemptLostError, OutageError, Task
 from mapmill.shuffle.spool import Stored
 
 #: Code is shipped as bytecode and data as pickles, so these must be the same everywhere.
 VERSIONS = f"mapmill {__version__} on Python {sys.version_info.major}.{sys.version_info.minor}"
-#: Dask's topic under which a worker tells the key of each task that it starts.
+#: The Dask event topic in which a worker announces each task that it starts.
 STARTS = "mapmill-starts"
-_POLL_SECONDS = 0.1
 _IDLE_SECONDS = 60  # A driver that was killed never says that its job is over.
 
 _lock = threading.Lock()
@@ -56,6 +54,8 @@ class JobHandle:
 
 
 class _Job:
+    """One job's unpacked files and idle backends on this worker."""
+
     def __init__(self, handle: JobHandle, base: str) -> None:
         self._handle, self._local_scratch = handle, ScratchFolder.choose(base, handle.bundle.file)
         self._unpacking, self._is_unpacked = threading.Lock(), False
@@ -76,9 +76,7 @@ class _Job:
             return Threads(WorkerState(plan))
         from mapmill.runtime.backends.processes import Processes
 
-        return Processes(
-            functools.partial(bundle.load_plan, self._local_scratch), 1, self._handle.timeout is not None
-        )
+        return Processes(functools.partial(bundle.load_plan, self._local_scratch), 1, self._handle.timeout)
 
     def run(self, task: Task, worker: Any) -> TaskResult:
         try:
@@ -91,18 +89,14 @@ class _Job:
             raise OutageError(str(error)) from None
         with contextlib.ExitStack() as stack:
             stack.callback(backend.close)
-            future, timeout, started = backend.submit(task), self._handle.timeout, time.monotonic()
-            state = worker.state.tasks.get(worker.get_current_task())
-            while not wait([future], _POLL_SECONDS).done:
-                if timeout and time.monotonic() - started > timeout:
-                    raise AttemptLostError(f"it ran past --task-timeout {timeout:g}")
-                is_wanted = state and state.state != "cancelled" and "clos" not in worker.status.name
-                if not is_wanted or self._handle in _ended:
+            future, is_cancelled = backend.submit(task), _cancellation_test(worker)
+            while not wait([future], POLL_SECONDS).done:
+                if is_cancelled() or self._handle in _ended:
                     raise AttemptLostError("it was cancelled")
             result = backend.result(future)
             stack.pop_all()
         self._idle.append(backend)
-        result.worker = f"{platform.node()}:{os.getpid()}:{threading.current_thread().name}"
+        result.worker = worker_name()  # Name the Dask thread, not the child process that it watched.
         return result
 
     def close_when_done(self) -> None:
@@ -112,10 +106,24 @@ class _Job:
                 if is_over and not self.attempts:
                     del _jobs[self._handle]
                     break
-            time.sleep(_POLL_SECONDS)
+            time.sleep(POLL_SECONDS)
         for backend in self._idle:
             backend.close()
         self._local_scratch.remove_all()
+
+
+def _cancellation_test(worker: Any) -> Callable[[], bool]:
+    """A function that tells whether Dask has cancelled the calling task, as it does when a driver dies.
+
+    Dask has no public way for a task to ask, so this is the one place that reads its private state. If a
+    release changes that, a dead driver's attempts just run to their end.
+    """
+    try:
+        task = worker.state.tasks.get(worker.get_current_task())
+        assert task is None or isinstance(task.state, str)
+    except (AttributeError, AssertionError):
+        return lambda: False
+    return lambda: task is None or task.state == "cancelled" or worker.status.name.startswith("clos")
 
 
 @contextlib.contextmanager
@@ -136,7 +144,10 @@ def _serving(handle: JobHandle, worker: Any) -> Iterator[_Job]:
 
 
 def attempt(pickled: bytes) -> tuple[str, bytes]:
-    """(handle, task) -> this worker's address, and an result or error. Dask would log a raised one."""
+    """Run a pickled (handle, task), and return this worker's address with the pickled result or error.
+
+    An error is returned and not raised, because Dask would log a raised one.
+    """
     from distributed import get_worker
 
     worker, (handle, task) = get_worker(), pickle.loads(pickled)
