@@ -1,22 +1,27 @@
-"""cloudpickle, corrected where it fails on ordinary Python. Steps and columns both carry users' classes."""
+"""cloudpickle, corrected where it fails on ordinary Python.
+
+Everything that may hold a user's class or function is pickled through this module, whether it is a step, a
+column or a task's result.
+"""
 
 from __future__ import annotations
 
-import enum
 import functools
 import io
 import sys
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 import cloudpickle
+
+from mapmill.columns import reduce_tuples
 
 _CACHED_FUNCTION = type(functools.cache(len))
 
 
 class Call:
-    """Is loaded as function(*arguments), once however often it is referred to."""
+    """Unpickles as the result of function(*arguments). All references to one Call share that result."""
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         self._reduced = function, arguments
@@ -27,13 +32,9 @@ class Call:
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: Any) -> Any:
-        reduced = _reduce_special(obj) or super().reducer_override(obj)
-        # cloudpickle sets a class's __slots__ only after making it, when they no longer count.
-        is_by_value = isinstance(obj, type) and isinstance(reduced, tuple) and len(reduced) == 6
-        if is_by_value and "__slots__" in vars(obj) and not isinstance(obj, enum.EnumType):
-            _, _, bases, namespace, *_ = reduced[1]
-            if NamedTuple not in bases:  # It sets them itself.
-                namespace["__slots__"] = obj.__slots__
+        reduced = reduce_special(obj) or super().reducer_override(obj)
+        if isinstance(obj, type) and reduce_tuples.is_by_value(obj, reduced):
+            return reduce_tuples.with_slots(obj, reduced)
         return reduced
 
 
@@ -42,8 +43,12 @@ def dumps(value: Any) -> bytes:
     return file.getvalue()
 
 
-def _reduce_special(obj: Any) -> tuple[Any, ...] | None:
-    """These would go by a name that a script's functions do not have, or hold locks and weak references."""
+def reduce_special(obj: Any) -> tuple[Any, ...] | None:
+    """Take apart the standard library's objects that neither pickle nor cloudpickle can handle.
+
+    The wrappers from functools hold locks or weak references, or are pickled by a name that another process
+    cannot find in a script. Returns None for any other object.
+    """
     if type(obj) is _CACHED_FUNCTION:
         return _recache, (obj.__wrapped__, obj.cache_parameters())
     if type(obj) is functools.cached_property:

@@ -1,14 +1,13 @@
 """A pickler whose every load gives an independent copy of the user's code that behaves like the original.
 
-cloudpickle does the work. It is corrected where it would share a class between loads, or part a module
-from its functions' globals.
+cloudpickle does most of the work, with two corrections. It would let all loads in a process share one copy
+of a class. And it would give a module and that module's functions separate globals.
 """
 
 from __future__ import annotations
 
 import dis
 import enum
-import functools
 import importlib
 import inspect
 import io
@@ -16,13 +15,13 @@ import marshal
 import operator
 import pickle
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
+from mapmill.columns import reduce_tuples
 from mapmill.columns.classes import TOKEN
 from mapmill.columns.objects import ATOMS
 from mapmill.columns.pickling import Call, Pickler
@@ -36,7 +35,7 @@ _PICKLED_BY_PICKLE = frozenset({*ATOMS, bytearray, dict, frozenset, list, set, t
 
 @dataclass
 class Contents:
-    """What was met while code was pickled."""
+    """What the pickler came across in the user's code."""
 
     #: For each class that was copied, the token that all of its copies bear.
     tokens: dict[type, str] = field(default_factory=dict)
@@ -69,8 +68,10 @@ class Contents:
 
 
 class CopyingPickler(Pickler):
+    """Pickles the user's code by value, and records in `contents` what that code refers to."""
+
     def __init__(self, file: io.BytesIO, tokens: dict[type, str]) -> None:
-        """`tokens` are those of the classes that earlier stages have."""
+        """`tokens` are the tokens that classes were given while earlier stages were pickled."""
         super().__init__(file)
         self.contents = Contents(dict(tokens))
         self.in_place: list[Any] = []
@@ -93,20 +94,13 @@ class CopyingPickler(Pickler):
             self.contents.modules.add(obj.__name__)
         elif reduced is NotImplemented and inspect.isroutine(obj) | isinstance(obj, type):
             self.contents.modules.add(getattr(obj, "__module__", None) or "builtins")
-        if not isinstance(reduced, tuple) or len(reduced) < 6 or reduced[0] is functools.singledispatch:
+        if not reduce_tuples.is_by_value(obj, reduced):
             return reduced
-        make, arguments, state, *_, set_state = reduced
         if isinstance(obj, FunctionType):
-            return (
-                make,
-                (arguments[0], Call(vars, self._module(obj.__globals__)), *arguments[2:]),
-                *reduced[2:],
-            )
-        # With no tracking id, which comes last but one, a load makes a new class.
+            return reduce_tuples.with_globals(reduced, Call(vars, self._module(obj.__globals__)))
         named: Any = obj.__members__ if isinstance(obj, enum.EnumType) else {}
         members = {name: _own_attributes(member) for name, member in named.items()}
-        finish = functools.partial(_finish_class, set_state, self._token(obj))
-        return make, (*arguments[:-2], None, arguments[-1]), (state, members), None, None, finish
+        return reduce_tuples.as_new_class(reduced, _finish_class, (self._token(obj), members))
 
     def _module(self, namespace: dict[str, Any]) -> Call:
         basics = {name: namespace[name] for name in _MODULE_BASICS if name in namespace}
@@ -130,9 +124,10 @@ class CopyingPickler(Pickler):
 
 
 class InPlacePickler(CopyingPickler):
-    """Refers to each object that cannot be pickled by its index in `in_place`.
+    """Like CopyingPickler, but leaves objects that cannot be pickled in this process.
 
-    Given `names`, it leaves out a module's members that hold such an object and that no code names.
+    Such an object is added to `in_place`, and the pickle holds only its index there. If `names` is given, a
+    module's member that holds such an object is left out altogether, unless the code uses its name.
     """
 
     def __init__(self, file: io.BytesIO, tokens: dict[type, str], names: set[str] | None = None) -> None:
@@ -179,8 +174,9 @@ def _own_attributes(member: enum.Enum) -> dict[str, Any]:
     return {name: value for name, value in vars(member).items() if not name.endswith("_")}
 
 
-def _finish_class(set_state: Callable[..., Any], token: str, kind: Any, state: tuple[Any, Any]) -> None:
-    set_state(kind, state[0])
+def _finish_class(kind: Any, extra: tuple[str, dict[str, Any]]) -> None:
+    """Mark a copied class with its token, and restore the attributes of an enum's members."""
+    token, members = extra
     type.__setattr__(kind, TOKEN, token)
-    for name, attributes in state[1].items():
+    for name, attributes in members.items():
         vars(kind[name]).update(attributes)

@@ -1,6 +1,7 @@
-"""A digest of everything that a job's result depends on, the same in every process that would agree.
+"""A digest of everything that a job's result depends on. --resume reuses work only if it is unchanged.
 
-A cloudpickle will not do: it holds random class names, and sets in an order that varies.
+The digest must be equal in every process that runs the same job. A hash of the job's pickle would not be,
+because a pickle holds random class ids, and sets in an order that varies.
 """
 
 from __future__ import annotations
@@ -8,7 +9,6 @@ from __future__ import annotations
 import ast
 import contextlib
 import dis
-import functools
 import hashlib
 import importlib.util
 import io
@@ -22,27 +22,27 @@ from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
 from typing import Any
 
+from mapmill.columns.pickling import reduce_special
 from mapmill.model.version import __version__
 from mapmill.usercode import named_files
 from mapmill.usercode.files import is_user_file
 from mapmill.usercode.interpreter_settings import InterpreterSettings
 from mapmill.usercode.source import closure_of, nested_code
 
-# What does not pickle, as the parts that say what it does.
+# For each type that cannot be pickled, a function that gives the parts that determine its behaviour.
 _PARTS: dict[type, Callable[[Any], Any]] = {
     MappingProxyType: dict,
     MemberDescriptorType: attrgetter("__name__"),
     classmethod: attrgetter("__func__"),
     staticmethod: attrgetter("__func__"),
     property: attrgetter("fget", "fset"),
-    functools.cached_property: attrgetter("func"),
 }
 _DIGEST_BYTES = 32
 _BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "_abc_impl", "_value2member_map_"}
 
 
 def fingerprint(description: Any, side_files: Iterable[str]) -> bytes:
-    """A digest, and after it the state of the files that the code names. Compare two with `still_holds`."""
+    """Return the digest, followed by the state of the files that the code names. See `still_holds`."""
     describer, settings = _Describer(), InterpreterSettings.capture().describe()
     try:
         digest = hashlib.sha256(describer.describe((__version__, sys.version, settings, description)))
@@ -71,6 +71,8 @@ def user_modules(description: Any) -> dict[str, Path]:
 
 
 class _Describer:
+    """Turns a value into bytes that depend only on its contents, and notes the files that it refers to."""
+
     def __init__(self) -> None:
         self.sources: set[Path] = set()
         #: The top-level names of the modules that the code is in, or imports.
@@ -84,7 +86,8 @@ class _Describer:
 
         file = io.BytesIO()
         pickler = Pickler(file)
-        pickler.fast = True  # No memo, in which equal strings differ by where they came from.
+        # Turn off the memo. With it, the pickle would depend on whether equal strings are the same object.
+        pickler.fast = True
         pickler.dump(value)
         return file.getvalue()
 
@@ -105,8 +108,8 @@ class _Describer:
         if isinstance(value, ModuleType):
             self._note(value.__name__, getattr(value, "__file__", None))
             return value.__name__ + _version_of(value.__name__)
-        if hasattr(value, "cache_parameters"):
-            return self.describe(value.__wrapped__)
+        if parts_of_wrapper := reduce_special(value):
+            return self.describe(parts_of_wrapper[1:3])
         if not isinstance(value, FunctionType | type):
             return None
         name = f"{value.__module__}.{value.__qualname__}{_version_of(value.__module__)}"

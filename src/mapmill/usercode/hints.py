@@ -14,7 +14,7 @@ from mapmill.model.errors import BadRecordError
 from mapmill.usercode.files import PACKAGE
 
 _AS_A_LIST = "Start with `{0} = list({0})`"
-#: What code raises when it is given no items.
+#: The errors that code typically raises when it is given an empty sequence.
 _OF_NO_ITEMS = ZeroDivisionError, ValueError, IndexError, UnboundLocalError, StopIteration
 _END: Any = object()
 
@@ -23,7 +23,7 @@ def hint_for(role: str, error: BaseException) -> str | None:
     """For an error of a mapper, combiner or reducer, while its traceback still has the step's variables."""
     if isinstance(error, BadRecordError):  # Its message is complete.
         return None
-    if isinstance(error.__cause__, StopIteration):  # As a generator passes it on.
+    if isinstance(error.__cause__, StopIteration):  # A generator turns StopIteration into RuntimeError.
         error = error.__cause__
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     frames = [frame for frame in frames if not frame.f_code.co_filename.startswith(PACKAGE)]

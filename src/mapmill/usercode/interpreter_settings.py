@@ -39,7 +39,7 @@ def _set_csv(csv: Any, settings: tuple[int, dict[str, dict[str, Any]]]) -> None:
 
 
 def _get_warning_filters(_: Any) -> list[Any]:
-    """A filter for a library's own warning class would make every worker import that library."""
+    """Filters for a library's own warning classes are left out, or every worker would import that library."""
     return [entry for entry in warnings.filters if entry[2].__module__ == "builtins"]
 
 
@@ -75,7 +75,7 @@ _PROCESS_WIDE: dict[str, tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]]
 
 
 class InterpreterSettings(NamedTuple):
-    #: By module. One that the caller has not imported has had no settings made.
+    #: The settings by module. A module that the caller has not imported is left out, as it has none.
     process_wide: dict[str, Any]
     decimal_context: Any
     numpy_errors: dict[str, Any]
@@ -105,7 +105,7 @@ class InterpreterSettings(NamedTuple):
 
     @contextlib.contextmanager
     def for_this_thread(self) -> Iterator[None]:
-        """Each thread has its own of these. Whatever a step does to them is undone at the end."""
+        """Apply the settings that belong to a thread. Whatever a step does to them is undone at the end."""
         import decimal
 
         import numpy as np

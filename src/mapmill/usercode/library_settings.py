@@ -112,9 +112,10 @@ def _package(module: str) -> str:
 
 
 def _executed(files: dict[str, ast.Module], stack: list[CodeType]) -> Iterator[tuple[str, str, ast.stmt]]:
-    """The statements that may have run by now, each after the file whose import runs it and its own file.
+    """Yield each statement that may have run by now, as (file whose import runs it, its file, statement).
 
-    They are those at the top of each file, in functions that are running, and in functions that these call.
+    These are the statements at the top level of each file, in functions that are running, and in functions
+    that any of those call.
     """
     functions = [
         (path, node)
@@ -168,7 +169,7 @@ def _configured_name(statement: ast.stmt) -> tuple[str, bool]:
 
 
 def import_for_settings(imports: Iterable[Import]) -> None:
-    """In a worker. What the modules print was shown when the caller imported them."""
+    """Import the user's modules in a worker, silently: the caller already showed what they print."""
     global _is_importing
     _is_importing = True
     try:

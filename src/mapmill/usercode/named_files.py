@@ -33,7 +33,9 @@ class Names:
             self._in_values.add(str(value))
 
     def add_code(self, code: CodeType) -> None:
-        """A name with a mode after it, as in `open("log", "a")`, is the job's own to change."""
+        """Note the code's strings. A file that the job writes, as in `open("log", "a")`, is expected to
+        change.
+        """
         constants = (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_CONST")
         texts = [constant for constant in constants if type(constant) is str]
         self._in_code.update(texts)
@@ -48,12 +50,12 @@ class Names:
 
 
 def are_unchanged(states: Mapping[str, list[int]]) -> bool:
-    """One that is gone cannot mix new values with old ones: a step that needs it fails."""
+    """A file that is gone counts as unchanged: a step that needs it fails, so it cannot mix old and new."""
     return all(_state_of(path) in (state, None) for path, state in states.items())
 
 
 def _state_of(path: str) -> list[int] | None:
-    """A small file is known by its content, since an editor saves it again unchanged."""
+    """A small file's state is its checksum, so that saving it again unchanged makes no difference."""
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-#: A copy's place in the job: its stage, its piece or partition, and then which copy for that it is.
+#: A copy's place in the job: its stage, its piece or partition, and its number among the copies for that.
 Stream = tuple[int, ...]
 #: The modules with functions such as random(), and the hidden generator that those functions use.
 _MODULE_GENERATORS = {"random": "_inst", "numpy.random.mtrand": "_rand"}

@@ -49,6 +49,8 @@ class _Unpickler(pickle.Unpickler):
 
 @dataclass(frozen=True)
 class PackedCode:
+    """A pickled mapper, combiner, reducer or partitioner. Every use gets a fresh copy in the same state."""
+
     pickled: bytes
     #: Objects that cannot be pickled. Every copy uses the originals, so it must be in this process.
     in_place: tuple[Any, ...]
@@ -98,7 +100,7 @@ class Shipper:
         return _value_classes(self.contents)
 
     def pack(self, code: Any, role: str, may_share_process: bool = False) -> PackedCode:
-        """The user's modules go by value, with their globals as they are now."""
+        """Pickle a stage. The user's own modules go with it, with their globals as they are now."""
         try:
             pickled, pickler = self._dump(code, may_share_process, CopyingPickler)
         except Exception:
@@ -127,7 +129,8 @@ class Shipper:
         met = pickler.contents
 
         def module_generators() -> dict[str, Any]:
-            # An unknown library may draw from them too, but threads cannot each have their own.
+            # An unknown library may use the modules' generators too. But their state belongs to the whole
+            # process, so it cannot be set for a stage that shares its process with other threads.
             uses_unknown_library = not all(map(is_understood, met.libraries))
             if not met.mentions_random and (may_share_process or not uses_unknown_library):
                 return {}
@@ -144,7 +147,7 @@ class Shipper:
 
 
 class _Later:
-    """Is pickled as what a function returns at that moment, when all that comes before it has been seen."""
+    """Pickles as the result of `compute`, which is called after all that precedes it is pickled."""
 
     def __init__(self, compute: Callable[[], Any]) -> None:
         self._compute = compute

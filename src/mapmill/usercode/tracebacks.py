@@ -40,6 +40,6 @@ def _drop_engine_frames(report: traceback.TracebackException | None) -> None:
 
 
 def passed_through_user_code(error: BaseException) -> bool:
-    """Such as a value's own __setstate__ or __str__, which the engine called."""
+    """Whether the error came from user code that the engine called, such as a value's own __str__."""
     files = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
     return any(map(is_user_file, files))

@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any
 
-import cloudpickle
-
+from mapmill.columns import pickling
 from mapmill.runtime.scratch.folder import FINGERPRINT, ScratchFolder
 
 
@@ -46,7 +45,7 @@ class Journal:
 
     def save_task(self, task: object, result: Any) -> None:
         self._start()
-        self._unwritten.append((_digest(task), cloudpickle.dumps(result)))
+        self._unwritten.append((_digest(task), pickling.dumps(result)))
         if not self._scratch.is_remote:
             self._write_tasks()
             return
@@ -80,7 +79,7 @@ class Journal:
 
     def save(self, name: str, value: Any) -> None:
         self._start()
-        self._scratch.put(name, cloudpickle.dumps(value))
+        self._scratch.put(name, pickling.dumps(value))
 
     def find(self, name: str) -> Any:
         saved = self._scratch.get(name) if self.is_started else None

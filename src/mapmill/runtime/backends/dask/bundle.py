@@ -14,9 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, cast
 
-import cloudpickle
-
 from mapmill import storage
+from mapmill.columns import pickling
 from mapmill.model.checksums import checksum
 from mapmill.model.errors import DamagedScratchError
 from mapmill.runtime.planning.plan import Plan
@@ -42,7 +41,7 @@ def pack(plan: Plan, modules: Mapping[str, Path]) -> Stored:
     steps = [
         replace(step, files={name: inside[path] for name, path in step.files.items()}) for step in plan.steps
     ]
-    pickled = cloudpickle.dumps(replace(plan, steps=steps))
+    pickled = pickling.dumps(replace(plan, steps=steps))
     name, file = plan.scratch.create("job")
     summing = _Summing(file)
     with (
