@@ -148,6 +148,9 @@ def test_numbers_sort_as_numbers():
         ["A:[C,É]", "B\t{'É', 'C'}", "Z:[]"],
         ["A: ('C', 'É',),", '"B": ["É", "C"]'],
         ["'A': ['C', 'É', '[x] y'],", "B:('É (work)', 'C', 'É')", "Y: set()", "Z: set()"],
+        ["Z,", 'A,"C,É"', "B,C", "B,É", ","],
+        ['"A","C, É"', '"B","É,C",,', '"Z",""'],
+        ["sep=;", "A;C,É", "B;É", "B;C"],
         ["A:C;É", "\ufeffB:C; É"],
         ["sep=\t", 'A\t"C, É"', 'B:"C,É" # "close, dear"'],
         ['A\t"[""C"", ""É""]"', "B\t\"['C', 'É', '[deleted]']\"", "Z:'t Hooft,O'Neil"],
@@ -199,7 +202,8 @@ def test_edge_lists_as_typed(typed):
         (False, "A:B C D", "commas between"),
         (False, "u0\tu1 u2 u3", "commas between"),
         (False, "张三：李四　王五 赵六", "commas between"),
-        (True, "1 2 0.5", "two names"),
+        (False, "A,B", "--edges"),
+        (True, "1 2 0.5", "--columns 1,2"),
         (True, "1", "two names"),
         (True, "Mary Ann,", "two names"),
         (True, "A:B,C", "two names"),
@@ -266,8 +270,59 @@ def test_an_input_with_nobody(options):
 
 
 @pytest.mark.parametrize(
-    "options", [{"pair": ("A", "A")}, {"pair": "AB"}, {"recommend": 0}, {"recommend": 1, "counts": True}]
+    "options",
+    [
+        {"pair": ("A", "A")},
+        {"pair": "AB"},
+        {"recommend": 0},
+        {"recommend": 1, "only_friends": True},
+        {"columns": (0, 1)},
+        {"columns": (2, 2)},
+        {"columns": "12"},
+    ],
 )
 def test_wrong_usage(options):
     with pytest.raises(UsageError):
         friends(**options)
+
+
+@pytest.mark.parametrize(
+    ("columns", "typed"),
+    [
+        ((1, 2), ["% sym positive", "% 2 3 3", "1 2 0.5 1082040961 ", "3 2 -1 1082155839"]),
+        ((1, 2), ["1 2  1\t1082040961", "3\t2 1e-3 7"]),
+        ((1, 2), ["# FromNodeId\tToNodeId\tSign", "1\t2\t-1", "3\t2\ta, b; c"]),
+        ((2, 1), ["1,2,4,1289241911.7", "3,2,,2016-01-01 10:00"]),
+        ((2, 3), ['"a, b",1,2', ",3,2"]),
+        ((2, 3), ["0,5;1;2", "\t3\t2"]),
+        ((2, 3), ["one two three,1,2", "x  3  2 # a comment, too"]),
+    ],
+)
+def test_edge_lists_with_further_columns(columns, typed):
+    assert friends(columns=columns).collect(typed) == [("1,3", "2")]
+
+
+def test_columns_on_the_command_line(tmp_path):
+    path = write(tmp_path / "f", "source,target,weight\n1,2,5\n3,2,1\n")
+    flags = "friends", "--edges", "--columns"
+    assert "--skip-header" in mapmill(*flags, "1,2", path, "-", expect=1).stderr
+    assert mapmill(*flags, "1,2", "--skip-header", path, "-").stdout == "1,3\t2\n"
+    assert "no name in column 4" in mapmill(*flags, "1,4", "--skip-header", path, "-", expect=1).stderr
+    assert "as in 1,2" in mapmill(*flags, "a,b", path, "-", expect=2).stderr
+
+
+def test_a_spreadsheet_is_known_in_every_piece_and_only_in_its_own_file():
+    sheet = ['A,"C,D"', *(f"u{n}," for n in range(50)), "B,C"]
+    assert friends().collect(sheet, split_size=40) == [("A,B", "C")]
+    with pytest.raises(JobError, match=r"(?s)edges:1.*--edges"):
+        friends().collect({"sheet": sheet, "edges": ["E,C"]})
+
+
+def test_suggestions_with_their_counts(tmp_path):
+    lines = ["A:x,y", "B:x,y", "C:y", "D:"]
+    expected = [("A", "B:2,C:1"), ("B", "A:2,C:1"), ("C", "A:1,B:1"), ("D", "")]
+    assert friends(recommend=2, counts=True).collect(lines) == expected
+    flags = "friends", "--recommend", 2, "--counts", write(tmp_path / "f", "\n".join(lines)), "-"
+    first = mapmill(*flags, "--output-format", "jsonl").stdout.splitlines()[0]
+    assert first == '{"user":"A","suggestions":["B","C"],"counts":[2,1]}'
+    assert mapmill(*flags, "--output-format", "csv").stdout.splitlines()[1] == 'A,"B,C","2,1"'

@@ -64,16 +64,20 @@ def index(positions: bool, output_format: str | None, **flags: Any) -> None:
 
 @click.command(epilog="Example: mapmill friends friends.txt common/")
 @click.option("--edges", is_flag=True, help="Lines are friendships, as `a b` or `a,b`.")
+@click.option("--columns", metavar="I,J", help="Lines are friendships, with the names in these columns.")
 @click.option("--bracketed-names", is_flag=True, help="Brackets belong to names: A:[B] lists `[B]`.")
 @click.option("--only-friends", is_flag=True, help="Only pairs who list each other.")
-@click.option("--counts", is_flag=True, help="The number of common friends, not their names.")
+@click.option("--counts", is_flag=True, help="The number of common friends, of a pair or a suggestion.")
 @click.option("--pair", nargs=2, metavar="A B", help="Only this pair.")
 @click.option("--recommend", type=int, metavar="N", help="Suggest N new friends to each user.")
 @job_options
-def friends(**flags: Any) -> None:
+def friends(columns: str | None, **flags: Any) -> None:
     """Find common friends: from A:B,C lines to A,B<TAB>C,E."""
     from mapmill.jobs.friends import friends
 
     own = ("edges", "bracketed_names", "only_friends", "counts", "pair", "recommend", "output_format")
-    job = friends(**{name: flags.pop(name) for name in own})
+    numbers = (
+        None if columns is None else [int(n) if n.strip().isdecimal() else 0 for n in columns.split(",")]
+    )
+    job = friends(columns=numbers, **{name: flags.pop(name) for name in own})
     run_job(job, **flags)

@@ -110,6 +110,8 @@ class InputFormat(ABC):
     #: Whether reading mostly runs in Python. If so, the job needs processes to use several cores.
     reads_in_python = False
     uses_arrow = False
+    #: Whether a job's own format gives way to one that is named when the job is run.
+    is_a_default = False
 
     def configured(self, conf: Mapping[str, str]) -> InputFormat:
         """This format, with the settings that Hadoop's class of the same kind would read from `conf`."""

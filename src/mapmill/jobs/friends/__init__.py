@@ -18,12 +18,23 @@ from mapmill.jobs.friends.followers import AllFollowers, Followers, LaterFollowe
 from mapmill.jobs.friends.one_pair import OnePair, TwoLists, sort_keys_of_pair
 from mapmill.jobs.friends.pairs import Pairs
 from mapmill.jobs.friends.parsing import FriendReader
+from mapmill.jobs.friends.spreadsheets import FriendListInput
 from mapmill.jobs.friends.suggestions import Suggestions
+
+
+def _counted_from_0(columns: Sequence[int] | None) -> tuple[int, int] | None:
+    match columns:
+        case None:
+            return None
+        case [int(first), int(second)] if first != second and min(first, second) >= 1:
+            return first - 1, second - 1
+    raise UsageError("--columns takes two different column numbers, counted from 1, as in 1,2")
 
 
 def friends(
     *,
     edges: bool = False,
+    columns: Sequence[int] | None = None,
     bracketed_names: bool = False,
     only_friends: bool = False,
     counts: bool = False,
@@ -32,13 +43,19 @@ def friends(
     output_format: Any = None,
 ) -> Job:
     """The keywords are the flags of `mapmill friends`."""
-    reader, answers = FriendReader(edges, bracketed_names), AnswerFormat(output_format, counts)
+    reader = FriendReader(edges or columns is not None, bracketed_names, _counted_from_0(columns))
+    answers, lines = AnswerFormat(output_format, counts), None if reader.edges else FriendListInput()
     if recommend is not None:
-        if only_friends or counts or pair is not None:
-            raise UsageError("--recommend cannot go with --only-friends, --counts or --pair")
+        if only_friends or pair is not None:
+            raise UsageError("--recommend cannot go with --only-friends or --pair")
         if recommend < 1:
             raise UsageError(f"recommend must be 1 or more, not {recommend}")
-        first = Job(Followers(reader, keeps_friendless=True), reducer=AllFollowers, name="followers")
+        first = Job(
+            Followers(reader, keeps_friendless=True),
+            reducer=AllFollowers,
+            input_format=lines,
+            name="followers",
+        )
         suggestions = Suggestions(answers, recommend)
         return first.then(
             Job(reducer=suggestions, output_format=answers.for_suggestions(), name="suggestions")
@@ -46,10 +63,16 @@ def friends(
     if pair is not None:
         users = sort_keys_of_pair(pair)
         reducer = OnePair(answers, users, only_friends)
-        return Job(TwoLists(reader, users), reducer=reducer, output_format=answers.for_pairs(), name="pair")
+        return Job(
+            TwoLists(reader, users),
+            reducer=reducer,
+            input_format=lines,
+            output_format=answers.for_pairs(),
+            name="pair",
+        )
     # Step 1 has a single partition, so each user's values reach step 2 sorted by friend.
     mapper = Followers(reader, keeps_friendless=False)
-    first = Job(mapper, reducer=LaterFollowers(only_friends), name="followers")
+    first = Job(mapper, reducer=LaterFollowers(only_friends), input_format=lines, name="followers")
     return first.then(
         Job(reducer=Pairs(answers, only_friends), output_format=answers.for_pairs(), name="pairs")
     )

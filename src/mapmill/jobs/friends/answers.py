@@ -17,7 +17,7 @@ class AnswerFormat:
         self._is_table = has_columns(output_format)
         self._cells_hold_lists = self._is_table and formats.output_format(output_format).suffix != ".csv"
 
-    def _cell(self, people: Lists[Text]) -> Any:
+    def _cell(self, people: Lists[Any]) -> Any:
         return people if self._cells_hold_lists else join_lists(people, ",")
 
     def for_pairs(self) -> Any:
@@ -31,8 +31,14 @@ class AnswerFormat:
         return join(users, others, separator=","), answer
 
     def for_suggestions(self) -> Any:
-        return for_rows_like(self._format, user="", suggestions=[""] if self._cells_hold_lists else "")
+        counts = {"counts": [0] if self._cells_hold_lists else ""} if self._counts else {}
+        return for_rows_like(
+            self._format, user="", suggestions=[""] if self._cells_hold_lists else "", **counts
+        )
 
-    def suggestions(self, users: Text, people: Lists[Text]) -> tuple[Column, Column]:
-        listed = self._cell(people)
-        return table(user=users, suggestions=listed) if self._is_table else (users, listed)
+    def suggestions(self, users: Text, people: Lists[Text], counts: Numbers) -> tuple[Column, Column]:
+        """`counts` has the number of common friends for each item of `people`."""
+        if not self._is_table:
+            return users, join_lists(people, ",", *[counts] * self._counts, between=":")
+        more = {"counts": self._cell(Lists(people.offsets, counts))} if self._counts else {}
+        return table(user=users, suggestions=self._cell(people), **more)

@@ -38,4 +38,5 @@ class Suggestions(Reducer):
         starts = rows.offsets[:-1]
         best = Lists.from_ranges(Numbers(order), starts, np.minimum(rows.offsets[1:], starts + wanted))
         chosen = to_names(names.take(best.items.array & (1 << name_bits) - 1))
-        yield self._answers.suggestions(to_names(keys), Lists(best.offsets, chosen))
+        common = Numbers(highest - (best.items.array >> name_bits & (1 << count_bits) - 1))
+        yield self._answers.suggestions(to_names(keys), Lists(best.offsets, chosen), common)

@@ -148,7 +148,7 @@ def apply_options(steps: Sequence[Step], options: Options, emit: Callable[[Event
     steps = [replace(step, conf={**step.conf, **options.conf}) for step in steps]
     for index, name in (-1, "reducers"), (0, "input_format"), (-1, "output_format"):
         written, given = getattr(steps[index], name), getattr(options, name)
-        if written is None and given is not None:
+        if given is not None and (written is None or getattr(written, "is_a_default", False)):
             steps[index] = replace(steps[index], **{name: given})
         elif given is not None and given != written:
             own = f"{name}={written!r}" if isinstance(written, int | str) else f"its own {name}"
