@@ -3,5 +3,5 @@
 if python -c 'import sys; sys.exit(sys.version_info >= (3, 12))'; then
   python -m venv "$VIRTUAL_ENV/mrjob"
   export MAPMILL_MRJOB_PYTHON="$VIRTUAL_ENV/mrjob/bin/python"
-  "$MAPMILL_MRJOB_PYTHON" -m pip install --quiet mrjob==0.7.4
+  "$MAPMILL_MRJOB_PYTHON" -m pip install --quiet mrjob==0.7.4 warcio  # One of its examples reads WARC files.
 fi

@@ -264,5 +264,26 @@ class Commands(MRJob):
         yield count, sum(ones)
 
 
+class Streams(MRJob):
+    """Mixes what it writes itself with the pairs that it yields."""
+
+    def mapper(self, _, line):
+        yield "line", line
+        self.stdout.write(b'"length"\t%d\n' % len(line))
+
+    def mapper_final(self):
+        assert self.stdin.read() == b""
+
+    def reducer(self, key, values):
+        self.stdout.write(f"{key};".encode())
+        yield key, sorted(values)
+
+
+class OwnLoop(Count):
+    def map_pairs(self, pairs, step_num=0):
+        for word, count in super().map_pairs(pairs, step_num):
+            yield word.upper(), count
+
+
 if __name__ == "__main__":
     globals()[os.environ["JOB"]].run()

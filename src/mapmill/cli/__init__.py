@@ -24,6 +24,7 @@ _COMMANDS = {
     "friends": "builtin",
     "run": "run",
     "stream": "stream",
+    "mrjob": "mrjob",
 }
 
 

@@ -9,15 +9,16 @@ import importlib.util
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import click
 
+from mapmill.cli.job_file import add_to_path, users_code
 from mapmill.cli.job_options import job_options, run_job, take_settings
-from mapmill.model.errors import InputMissingError, JobError, MapmillError, UsageError
+from mapmill.model.errors import JobError, UsageError
 
 
 class _FileFirst(click.Command):
@@ -45,17 +46,28 @@ def run(ctx: click.Context, /, file: str, paths: Sequence[str], **_: Any) -> Non
         run_job(found, **_flags(ctx, paths))
         return
     from mapmill.compat.mrjob.adapter import as_chain
+    from mapmill.compat.mrjob.arguments import MixedArguments
     from mapmill.compat.mrjob.script import run_up_to_start
 
-    with _users_code(f"{found.__name__} could not be set up"):
+    with users_code(f"{found.__name__} could not be set up"):
         run_up_to_start(found, paths)
-        mrjob: MRJob = found(args=list(paths))
+        mrjob: MRJob = found(args=MixedArguments(paths))
         if {"-h", "--help"} & set(mrjob.options.args):
             click.echo(mrjob.arg_parser.format_help().partition("\n\n")[2])
-        flags = _flags(ctx, [*mrjob.options.args, *filter(None, [mrjob.options.output_dir])])
+        if mrjob.is_task():
+            raise UsageError("--mapper, --combiner and --reducer work only with `mapmill mrjob`")
+        flags = _flags(ctx, _words_for_mapmill(mrjob.options))
         mrjob.options.args = list(flags["paths"][:-1])
         job, options = as_chain(mrjob, take_settings(flags), skips_records=bool(flags["max_bad_records"]))
     run_job(job, **options | {name: value for name, value in flags.items() if value is not None})
+
+
+def _words_for_mapmill(options: Any) -> list[str]:
+    """The words that an MRJob's parser left over, and the flags that it took but mapmill has too."""
+    words = ["--quiet"] if options.quiet is True else []
+    for flag, values in ("-D", options.jobconf), ("-conf", options.mapmill_conf_files):
+        words += [word for value in values for word in (flag, value)]
+    return [*words, *options.args, *filter(None, [options.output_dir])]
 
 
 def _keep_stdout_for_results() -> None:
@@ -75,34 +87,15 @@ def _flags(ctx: click.Context, after_file: Sequence[str]) -> dict[str, Any]:
     return flags
 
 
-@contextlib.contextmanager
-def _users_code(headline: str) -> Iterator[None]:
-    try:
-        yield
-    except (MapmillError, click.ClickException, click.exceptions.Exit):
-        raise
-    except Exception as error:
-        from mapmill.usercode import tracebacks
-
-        raise JobError(tracebacks.describe(headline, error)) from None
-
-
 def load_module(path: Path) -> ModuleType:
     """Import a file as Python would run it, with its folder first on the path, but not as __main__."""
     from mapmill.compat.mrjob.script import script_prints_to_stderr
     from mapmill.usercode.files import import_file
 
-    if not path.is_file():
-        raise InputMissingError(f"job file not found: {path}")
-    source = str(path.resolve())
-    importlib.import_module(
-        "mapmill.api"
-    )  # Import it now, before a file beside the job can shadow a library.
-    # A file called csv.py or json.py must not shadow the module that mapmill needs.
+    # The file gets another module name if a library has its own.
     is_taken = not path.stem.isidentifier() or importlib.util.find_spec(path.stem)
-    shadows_library = path.stem in sys.stdlib_module_names
-    sys.path.insert(len(sys.path) if shadows_library else 0, str(Path(source).parent))
-    with _users_code(f"{path} could not be loaded"), script_prints_to_stderr():
+    source = add_to_path(path)
+    with users_code(f"{path} could not be loaded"), script_prints_to_stderr():
         try:
             return import_file("__job__" if is_taken else path.stem, source)
         except SystemExit as error:

@@ -15,7 +15,7 @@ from mapmill import Context, InputError, UsageError
 from mapmill.model.hadoop_keys import variable_name, with_both_names
 from mapmill.storage import is_url
 
-_ARCHIVE_FORMATS = {".zip": "zip", ".jar": "zip", ".tar": "tar", ".tgz": "tar", ".gz": "tar", ".bz2": "tar"}
+_ARCHIVE_SUFFIXES = ".zip", ".jar", ".tar", ".tgz", ".gz", ".bz2"
 _LARGEST_COPY = 256 << 10
 _JOB = "local_0001"
 
@@ -26,7 +26,7 @@ class _Link:
 
     #: Its name in Job(files=).
     shipped_as: str
-    archive_format: str | None
+    is_archive: bool
     #: Whether a small file is copied rather than linked. A task cannot damage the original through a copy,
     #: and a copied script finds the other shipped files beside it.
     may_copy: bool
@@ -55,10 +55,9 @@ class TaskResources:
         link = link or os.path.basename(os.path.abspath(path))
         if PurePath(link).anchor or not PurePath(link).parts or ".." in PurePath(link).parts:
             raise UsageError(f"the link in {entry} must be a name inside the task's folder")
-        archive_format = _ARCHIVE_FORMATS.get(PurePath(path).suffix.lower()) if is_archive else None
-        if is_archive and not archive_format:
+        if is_archive and PurePath(path).suffix.lower() not in _ARCHIVE_SUFFIXES:
             raise UsageError(f"{path} is not a .zip, .jar, .tar, .tgz, .tar.gz or .tar.bz2 archive")
-        self._add(link, path, archive_format, may_copy=True)
+        self._add(link, path, is_archive, may_copy=True)
         return link
 
     def ship_if_named(self, word: str) -> str:
@@ -68,7 +67,7 @@ class TaskResources:
             return word
         if ".." in path.parts:
             return os.path.abspath(word)
-        self._add(str(path), word, None, may_copy=False)
+        self._add(str(path), word, is_archive=False, may_copy=False)
         return word
 
     def watch(self, path: str) -> None:
@@ -76,10 +75,10 @@ class TaskResources:
         if (path := os.path.abspath(path)) not in self.files.values():
             self.files[f"{len(self.files)}-{PurePath(path).name}"] = path
 
-    def _add(self, link: str, path: str, archive_format: str | None, may_copy: bool) -> None:
+    def _add(self, link: str, path: str, is_archive: bool, may_copy: bool) -> None:
         path = os.path.abspath(path)
         if link not in self.links:
-            self.links[link] = _Link(f"{len(self.files)}-{PurePath(path).name}", archive_format, may_copy)
+            self.links[link] = _Link(f"{len(self.files)}-{PurePath(path).name}", is_archive, may_copy)
         if self.files.setdefault(self.links[link].shipped_as, path) != path:
             raise UsageError(f"two files would be called {link}: rename one with PATH#NAME")
 
@@ -96,7 +95,7 @@ class TaskDirectory:
         )
         for name, link in resources.links.items():
             source = context.file(link.shipped_as)
-            if link.archive_format:
+            if link.is_archive:
                 source = _unpacked(source, link, context.local_folder())
             _place(source, self.folder / name, link.may_copy)
 
@@ -136,15 +135,12 @@ def _task_settings(context: Context, is_map: bool) -> dict[str, str]:
 
 def _unpacked(archive: Path, link: _Link, shared: Path) -> Path:
     """The folder that holds an archive's contents. All tasks on a machine share it."""
+    from mapmill.compat.archives import unpack
+
     folder = shared / f"archive-{link.shipped_as}"
     if not folder.exists():
         partial = tempfile.mkdtemp(prefix="partial-", dir=shared)
-        try:
-            shutil.unpack_archive(
-                archive, partial, link.archive_format, filter="tar" if link.archive_format == "tar" else None
-            )
-        except Exception as error:  # Each format has error classes of its own.
-            raise InputError(f"cannot unpack {archive}: {error}") from None
+        unpack(archive, Path(partial))
         with contextlib.suppress(OSError):  # Another task has unpacked it meanwhile.
             os.rename(partial, folder)
     return folder

@@ -19,6 +19,9 @@ class Stage:
     #: Set by the stages of mapmill's built-in jobs, which run no code of the user's and have no side effects.
     #: It does not count in a class that is defined outside mapmill.
     built_in = False
+    #: Set this if the stage changes what a whole process shares, such as the working folder. It then runs
+    #: only in worker processes, and never in the one that calls the job.
+    needs_own_process = False
 
     def setup(self) -> Pairs:
         """Called first. `self.context` is there from now on."""

@@ -137,6 +137,7 @@ class Driver:
 
         # Only a worker process can be killed at a timeout, and only workers share one seed for hash().
         workers_only = options.task_timeout is not None or shipper.contents.calls_hash
+        workers_only |= any(step.needs_own_process for step in steps)
         needs = JobRequirements(self._steps, steps, files, outputs, shipper.contents, is_small, workers_only)
         executor = self._cleanup.enter_context(contextlib.closing(self._choose_executor()))
         limits = executor.limits(needs)

@@ -16,6 +16,7 @@ from mapmill.formats.base import Encoded, InputFormat, Piece, ReadSettings, Reco
 from mapmill.formats.text.blocks import opened
 from mapmill.storage import is_url
 from mapmill.storage.compression import codec_of
+from mapmill.storage.listing import list_inputs
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,13 @@ class Paths(InputFormat):
                     with opened(file) as source, path.open("wb") as copy:
                         shutil.copyfileobj(source, copy)
                 yield Records(column([str(path)]), column([file.address]), partial(_label, file.label))
+
+
+def lines_in(path: str) -> Iterator[bytes]:
+    """The decompressed lines of a file, or of the files in a folder."""
+    for file in list_inputs([path], str):
+        with opened(file) as lines:
+            yield from lines
 
 
 def _label(label: str, row: int) -> str:

@@ -7,23 +7,21 @@ and None otherwise.
 from __future__ import annotations
 
 import contextlib
-import os
 import shlex
 import shutil
-import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby, repeat
-from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from mapmill import BadRecordError, Context, Mapper, Reducer
-from mapmill.compat.mrjob.step import MRStep
+from mapmill.compat.mrjob.reimport import JobFile
+from mapmill.compat.mrjob.step import MRStep, grouped
+from mapmill.compat.mrjob.task_process import entered
 from mapmill.compat.pipes import Command, Pipe
 from mapmill.compat.task_directory import TaskDirectory, TaskResources
 from mapmill.model.errors import brief
-from mapmill.storage import is_url
 
 if TYPE_CHECKING:
     from mapmill.compat.mrjob.job import MRJob
@@ -36,13 +34,15 @@ _FEED_BYTES = 256 << 10
 class TaskSpec:
     """What a task needs to make its own instance of the job, as every task does in mrjob."""
 
-    kind: type[MRJob]
+    kind: type[MRJob] | JobFile
     arguments: Sequence[str]
     resources: TaskResources
-    step: int
-    role: str
+    #: The shipped files that go on sys.path.
+    py_files: Sequence[str]
+    step: int = 0
+    role: str = "mapper"
     #: Whether the task's output goes into a shuffle.
-    to_shuffle: bool
+    to_shuffle: bool = False
 
 
 class _Filter:
@@ -74,27 +74,6 @@ def _command(step: MRStep, role: str) -> Command | None:
     return None
 
 
-@contextlib.contextmanager
-def _moved_into(directory: TaskDirectory) -> Iterator[None]:
-    """Hooks open shipped files by name, import them, and read their settings from the environment."""
-    variables = dict(directory.variables)
-    # Unlike Hadoop, mrjob leaves a relative path relative.
-    if (path := directory.context.input_file) and not is_url(str(path)):
-        variables["mapreduce_map_input_file"] = variables["map_input_file"] = f"file://{path}"
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    sys.path.insert(0, str(directory.folder))
-    try:
-        with contextlib.chdir(directory.folder):
-            yield
-    finally:
-        sys.path.remove(str(directory.folder))
-        sys.path_importer_cache.pop(str(directory.folder), None)
-        for name, value in before.items():
-            os.environ.pop(name, None)
-            os.environ.update({} if value is None else {name: value})
-
-
 def not_a_pair(thing: Any) -> BadRecordError:
     return BadRecordError(f"it gave {brief(thing)}, which is not a pair: write `yield key, value`")
 
@@ -109,14 +88,20 @@ class Task:
         self._exits = contextlib.ExitStack()
 
     def setup(self) -> Pairs:
-        spec, role = self._spec, self._spec.role
+        self._make_job({})
+        return self._around("init")
+
+    def _make_job(self, streams: Mapping[str, BinaryIO]) -> None:
+        spec, role, kind = self._spec, self._spec.role, self._spec.kind
         self._directory = TaskDirectory(spec.resources, self.context, role != "reducer")
         self._exits.callback(self._directory.close)
-        self._exits.enter_context(_moved_into(self._directory))
-        job = spec.kind.__new__(spec.kind)
-        job.mapmill_context = self.context
-        spec.kind.__init__(job, args=spec.arguments)
-        job.options.step_num = spec.step
+        self._exits.enter_context(entered(self._directory, spec.py_files))
+        if isinstance(kind, JobFile):
+            kind = self._exits.enter_context(kind.imported(spec.arguments))
+        job = self._job = kind.__new__(kind)
+        job.mapmill_context, job.mapmill_streams = self.context, streams
+        kind.__init__(job, args=spec.arguments)
+        vars(job.options).update({"step_num": spec.step, f"run_{role}": True})
         step = job.steps()[spec.step]
         self._hooks, self._sorts_values = step.hooks, bool(job.sort_values())
         self._in_python = role in step.roles(spec.step) and step.is_python(role)
@@ -126,10 +111,7 @@ class Task:
         self._filter = command and _Filter(command, self._directory)
         if self._filter:
             self._exits.callback(self._filter.pipe.close)
-        self._call: Callable[[Any, Any], Pairs | None] = (
-            step.hooks.get(role) or step.hooks.get(f"{role}_raw") or _IDENTITIES[role]
-        )
-        return self._around("init")
+        self._call: Callable[[Any, Any], Pairs | None] = step[f"{role}_raw"] or step[role]
 
     def cleanup(self) -> Pairs:
         return self._around("final")
@@ -160,13 +142,6 @@ class Task:
         # If the key includes its tab, sorting by key and then by value gives the order of whole lines.
         with_tab = self._sorts_values
         return ((line[: at + with_tab] if (at := line.find(b"\t")) >= 0 else line, line) for line in lines)
-
-
-_IDENTITIES: dict[str, Callable[[Any, Any], Pairs]] = {
-    "mapper": lambda key, value: [(key, value)],
-    "combiner": lambda key, values: ((key, value) for value in values),
-    "reducer": lambda key, values: ((key, value) for value in values),
-}
 
 
 class LineMapper(Task, Mapper):
@@ -214,9 +189,9 @@ class LineReducer(Task, Reducer):
             yield from self._take(self._filter.finish())
         self._waiting.seek(0)
         pairs = (self._read(line.rstrip(b"\r\n")) for line in self._waiting)
-        for key, group in groupby(pairs, itemgetter(0)):
+        for key, values in grouped(pairs):
             try:
-                yield from self._encode(self._call(key, map(itemgetter(1), group)) or ())
+                yield from self._encode(self._call(key, values) or ())
             except Exception as error:
                 error.add_note(f"at the key {brief(key)}")
                 raise

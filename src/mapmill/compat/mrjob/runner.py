@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import os
-import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from mapmill import UsageError
 from mapmill.compat.mrjob.adapter import as_chain
-from mapmill.formats.text.blocks import opened
+from mapmill.compat.mrjob.file_formats import lines_in
 from mapmill.model.counters import FRAMEWORK, JOB
-from mapmill.storage.listing import list_inputs
 
 if TYPE_CHECKING:
     from mapmill.compat.mrjob.job import MRJob
@@ -22,8 +20,12 @@ if TYPE_CHECKING:
 class Runner:
     """Runs an MRJob. Unless the job names an output folder, its output lasts until `cleanup`."""
 
+    shows_progress = False
+
     def __init__(self, job: MRJob) -> None:
-        self._job, self._folder = job, tempfile.TemporaryDirectory(prefix="mapmill-")
+        if parent := job.options.local_tmp_dir or None:
+            os.makedirs(parent, exist_ok=True)
+        self._job, self._folder = job, tempfile.TemporaryDirectory(prefix="mapmill-", dir=parent)
         self._output: str = job.options.output_dir or os.path.join(self._folder.name, "output")
         self._counters: list[dict[str, dict[str, int]]] = []
 
@@ -37,13 +39,12 @@ class Runner:
         self._folder.cleanup()
 
     def run(self) -> None:
-        # The runner is always quiet, so -q has no effect.
-        paths = [path for path in self._job.options.args if path not in ("-q", "--quiet")] or ["-"]
-        for flag in (path for path in paths if path.startswith("-") and path != "-"):
-            raise UsageError(f"{flag} is not supported here; `mapmill run` takes mapmill's flags")
-        job, options = as_chain(self._job, {}, skips_records=False)
-        inputs = [self._saved_stdin() if path == "-" else path for path in paths]
-        result = job.run(inputs, self._output, quiet=True, **options)
+        # A task changes its process's working folder and environment, which other threads would notice.
+        has_other_threads = threading.active_count() > 1
+        job, options = as_chain(self._job, {}, skips_records=False, needs_workers=has_other_threads)
+        inputs = [self._saved_stdin() if path == "-" else path for path in self._job.options.args or ["-"]]
+        # mrjob accepts an output folder that exists. Here it must hold nothing but an earlier job's output.
+        result = job.run(inputs, self._output, overwrite=True, quiet=not self.shows_progress, **options)
         self._counters = [
             {group: dict(counts) for group, counts in step.items() if group not in (FRAMEWORK, JOB)}
             for step in result.step_counters
@@ -51,7 +52,7 @@ class Runner:
 
     def _saved_stdin(self) -> str:
         with open(Path(self._folder.name, "stdin"), "wb") as copy:
-            shutil.copyfileobj(self._job.stdin, copy)
+            copy.writelines(self._job.stdin)  # A sandbox's stdin may be a list of lines.
         return copy.name
 
     def counters(self) -> list[dict[str, dict[str, int]]]:
@@ -61,6 +62,4 @@ class Runner:
         return self._output
 
     def cat_output(self) -> Iterator[bytes]:
-        for file in list_inputs([self._output], str):
-            with opened(file) as lines:
-                yield from lines
+        return lines_in(self._output)

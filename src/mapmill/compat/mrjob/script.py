@@ -6,11 +6,19 @@ import ast
 import contextlib
 import sys
 from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from mapmill.compat.mrjob.job import MRJob, StopBeforeRun
+if TYPE_CHECKING:
+    from mapmill.compat.mrjob.job import MRJob
 
 _GUARDS = {"__name__ == '__main__'", "'__main__' == __name__"}
+_stops_at_start = ContextVar("stops_at_start", default=False)
+
+
+class _StopAtStart(BaseException):
+    """Ends a script at the point where it would start its job."""
 
 
 def script_prints_to_stderr() -> contextlib.AbstractContextManager[object]:
@@ -36,15 +44,22 @@ def run_up_to_start(kind: type[MRJob], arguments: Sequence[str]) -> None:
         return
     guards = (node for node in tree.body if isinstance(node, ast.If) and ast.unparse(node.test) in _GUARDS)
     block = ast.Module([statement for guard in guards for statement in guard.body], [])
-    with _as_script([path, *arguments]), script_prints_to_stderr():
+    with stopping_at_start([path, *arguments]):
         exec(compile(block, path, "exec", dont_inherit=True), vars(sys.modules[kind.__module__]))
 
 
 @contextlib.contextmanager
-def _as_script(arguments: list[str]) -> Iterator[None]:
-    before, sys.argv, MRJob.mapmill_starts_it = sys.argv, arguments, True
+def stopping_at_start(argv: list[str]) -> Iterator[None]:
+    """Run a script's code with this sys.argv, until it would start its job."""
+    before, sys.argv, token = sys.argv, argv, _stops_at_start.set(True)
     try:
-        with contextlib.suppress(StopBeforeRun):
+        with contextlib.suppress(_StopAtStart), script_prints_to_stderr():
             yield
     finally:
-        sys.argv, MRJob.mapmill_starts_it = before, False
+        sys.argv = before
+        _stops_at_start.reset(token)
+
+
+def stop_if_only_loading() -> None:
+    if _stops_at_start.get():
+        raise _StopAtStart

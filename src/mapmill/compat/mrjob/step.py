@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NoReturn
 
 from mapmill.model.errors import JobError, UsageError
@@ -14,6 +16,14 @@ HOOKS = (
 )
 #: What `runner.run()` raises.
 StepFailedException = JobError
+#: Placeholders in the arguments of a JarStep.
+INPUT, OUTPUT, GENERIC_ARGS = "<input>", "<output>", "<generic args>"
+
+_IDENTITIES: dict[str, Callable[[Any, Any], Iterable[tuple[Any, Any]]]] = {
+    "mapper": lambda key, value: [(key, value)],
+    "combiner": lambda key, values: ((key, value) for value in values),
+    "reducer": lambda key, values: ((key, value) for value in values),
+}
 
 
 class MRStep:
@@ -32,6 +42,10 @@ class MRStep:
         if "mapper_raw" in self.hooks and self.hooks.keys() & {"mapper", "mapper_pre_filter"}:
             raise ValueError("mapper_raw cannot go with mapper or mapper_pre_filter")
 
+    def __getitem__(self, name: str) -> Any:
+        """A hook, or None. A mapper, combiner or reducer that is left out passes its pairs on."""
+        return self.hooks.get(name) or _IDENTITIES.get(name)
+
     def hooks_of(self, role: str) -> list[str]:
         return [name for name in self.hooks if name.startswith(role)]
 
@@ -42,6 +56,11 @@ class MRStep:
 
     def is_python(self, role: str) -> bool:
         return f"{role}_cmd" not in self.hooks
+
+
+def grouped(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Iterator[Any]]]:
+    """The arguments for a reducer or combiner: a key and its values, for each run of equal keys."""
+    return ((key, map(itemgetter(1), group)) for key, group in groupby(pairs, itemgetter(0)))
 
 
 class _NeedsJava:

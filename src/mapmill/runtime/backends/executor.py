@@ -97,6 +97,8 @@ class Executor(ABC):
             self._emit(Notice(f"{problem}, so it runs on one core. To use all, make that {advice}"))
             return None
         imports, setting = find_library_settings(needs.contents.libraries, needs.contents.source_files)
+        if setting and any(step.needs_own_process for step in plan.steps):
+            raise UsageError(f"{setting}\nThis job must run in workers, so do that in an imported module")
         if setting:
             lead = "If the steps need it" if workers_only else "So the job runs on one core. To use all"
             self._emit(Notice(f"{setting}\n{lead}, do that {advice}"))

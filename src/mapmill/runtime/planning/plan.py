@@ -39,6 +39,7 @@ class StagePlan:
     #: Whether it spends its time in Python, and so needs a process in order to have a core to itself.
     in_python: bool
     is_aggregate: bool
+    needs_own_process: bool
 
     def load(self) -> Any:
         """A fresh copy, as a Mapper or Reducer. It is only for a look at its methods and attributes."""
@@ -86,6 +87,10 @@ class StepPlan:
     @property
     def stages(self) -> list[StagePlan]:
         return [*self.mappers.values(), self.reducer, *filter(None, [self.combiner])]
+
+    @property
+    def needs_own_process(self) -> bool:
+        return any(stage_plan.needs_own_process for stage_plan in self.stages)
 
     @property
     def objects_in_place(self) -> list[Any]:
@@ -207,7 +212,8 @@ def _plan_stage(written: Any, code: Any, role: str, shipper: Shipper) -> StagePl
     # A regular expression on a thread cannot be interrupted. Mapmill's own stages use `interruptibly`.
     in_python |= packed.uses_re and not is_mapmill_stage(code)
     in_python |= packed.draws_from_modules
-    return StagePlan(role, name_of(code), packed, independent, in_python, is_aggregate(code))
+    own_process = is_stage(written) and written.needs_own_process
+    return StagePlan(role, name_of(code), packed, independent, in_python, is_aggregate(code), own_process)
 
 
 def _side_files(given: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
