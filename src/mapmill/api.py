@@ -7,12 +7,13 @@ import functools
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, BinaryIO, Unpack
 
-from mapmill import storage
+from mapmill import formats, storage
 from mapmill.formats.base import OutputFormat, Piece, ReadSettings
 from mapmill.model.counters import Counters
 from mapmill.model.errors import MapmillError, UsageError, brief
@@ -23,7 +24,8 @@ from mapmill.runtime.output.destinations import Collected, Destination
 from mapmill.runtime.planning.plan import is_aggregate
 from mapmill.runtime.scratch.folder import ScratchFolder
 from mapmill.runtime.summary import Summary
-from mapmill.storage.listing import InputFile, copy_stream, list_inputs, saved_file
+from mapmill.storage.file_filter import FileFilter
+from mapmill.storage.listing import InputFile, Selection, copy_stream, list_inputs, saved_file
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ class Job:
         if not arguments:
             raise UsageError("no input is given")
         destination = destination_for(os.fspath(output), settings.overwrite)
-        summary = self._drive(_files_as_source(arguments), destination, settings)
+        summary = self._drive(self._files_as_source(arguments, settings), destination, settings)
         path = destination.path and (
             destination.path if storage.is_url(destination.path) else Path(destination.path)
         )
@@ -143,8 +145,25 @@ class Job:
             return [_save_lines(scratch, name, text) for name, text in (texts or {"input": []}).items()]
 
         destination = Collected()
-        self._drive(source, destination, replace(Options.parse({"quiet": True, **options}), encoding="utf-8"))
+        self._drive(
+            source,
+            destination,
+            replace(Options.parse({"quiet": True, **options}), encoding="utf-8", encoding_is_named=True),
+        )
         return destination.pairs
+
+    def _files_as_source(self, arguments: Sequence[str], options: Options) -> Source:
+        checked, wanted = list(map(storage.checked, arguments)), FileFilter(options.include, options.exclude)
+        given = self.steps[0].input_format or options.input_format
+        readers = map(formats.input_format, given.values() if isinstance(given, dict) else [given])
+        unpacks = all(reader.unpacks_archives() for reader in readers)
+
+        def source(scratch: ScratchFolder) -> list[InputFile]:
+            save_member = functools.partial(_save, scratch, shutil.copyfileobj) if unpacks else None
+            selection = Selection(wanted, save_member, options.encoding)
+            return list_inputs(checked, functools.partial(_save, scratch, copy_stream), selection)
+
+        return source
 
     def _drive(self, source: Source, destination: Destination, options: Options) -> Summary:
         try:
@@ -153,15 +172,11 @@ class Job:
             raise error.with_traceback(None) from None  # The message has the place; our frames add nothing.
 
 
-def _files_as_source(arguments: Sequence[str]) -> Source:
-    def save_stream(scratch: ScratchFolder, argument: str) -> str:
-        name, file = scratch.create("input")
-        with file:
-            copy_stream(argument, file)
-        return scratch.file(name)
-
-    checked = list(map(storage.checked, arguments))
-    return lambda scratch: list_inputs(checked, functools.partial(save_stream, scratch))
+def _save(scratch: ScratchFolder, copy_from: Callable[[Any, BinaryIO], None], origin: Any) -> str:
+    name, file = scratch.create("input")
+    with file:
+        copy_from(origin, file)
+    return scratch.file(name)
 
 
 def _refuse_table(given: object, wanted: str) -> None:

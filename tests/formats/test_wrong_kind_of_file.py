@@ -21,7 +21,7 @@ FILES = [
     ("the mill\n".encode("utf-16-le"), "no byte-order mark. Read it with --encoding utf-16-le"),
     ("你好\r\n".encode("utf-16-le"), "--encoding utf-16-le"),  # These bytes are valid UTF-8.
     ("the mill\n".encode("utf-16-be"), "--encoding utf-16-be"),
-    ("the\nmill\n".encode("utf-16"), "it is UTF-16. Read it with --encoding utf-16$"),
+    ("the\nmill\n".encode("utf-16"), "it is UTF-16. Read it with --encoding utf-16[.]"),
     ("the mill\n".encode("utf-32"), "--encoding utf-32"),
     (written("parquet", [("a", 1)]), "--input-format parquet"),
     (written("sequencefile", [("a", 1)]), "--input-format sequencefile"),
@@ -55,7 +55,7 @@ def test_the_encoding_that_is_named_reads_it(encoding, tmp_path):
     [
         ("磨坊\n".encode("utf-8-sig"), "gbk", "without --encoding"),
         ("mill\n".encode("utf-16-le"), "utf-16", "--encoding utf-16-le"),
-        ("\ufeffmill\n".encode("utf-16-be"), "utf-16-le", "--encoding utf-16$"),
+        ("\ufeffmill\n".encode("utf-16-be"), "utf-16-le", "--encoding utf-16[.]"),
     ],
 )
 def test_a_file_that_contradicts_the_encoding(data, encoding, message, tmp_path):

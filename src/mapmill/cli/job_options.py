@@ -18,7 +18,11 @@ FLAGS = [
     click.option("--workers", type=int, metavar="N", help="Cores to use (all). 1 stays in this process."),
     click.option("--memory", metavar="SIZE", help="Budget over all processes, such as 512M (half of all)."),
     click.option("--split-size", metavar="SIZE", help="Size of the pieces that files are cut into (16M)."),
-    click.option("--encoding", metavar="NAME", help="The input's encoding, such as gbk or utf-16 (utf-8)."),
+    click.option(
+        "--include", multiple=True, metavar="GLOB", help="Read only such files, as in '*.{txt,md}'."
+    ),
+    click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out such files and folders."),
+    click.option("--encoding", metavar="NAME", help="The input's encoding, such as gbk, or auto (utf-8)."),
     click.option("--errors", type=click.Choice(["strict", "replace"]), help="What a bad byte does (strict)."),
     click.option("--skip-header", is_flag=True, help="Leave out each file's first line."),
     click.option(

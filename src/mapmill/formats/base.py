@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 from mapmill.columns import Column, concat
 from mapmill.model.errors import InputError, UsageError, brief
+from mapmill.model.options import AUTO
 from mapmill.storage.compression import CODECS
 from mapmill.storage.listing import InputFile
 
@@ -86,6 +87,10 @@ def refuse(place: str, record: Any, problem: str) -> None:
     raise InputError(f"{place}: {problem}\n  record: {brief(record)}")
 
 
+def _ignore(file: InputFile, encoding: str | None) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class ReadSettings:
     """The job's options that apply to every input format."""
@@ -95,10 +100,14 @@ class ReadSettings:
     skip_header: bool = False
     #: Called with (place, record, problem) for an unreadable record. If it returns, the record is left out.
     reject: Callable[[str, Any, str], None] = refuse
+    #: False if `encoding` is only the default, which a web page's own declaration may overrule.
+    encoding_is_named: bool = False
+    #: Under --encoding auto, called with each file and its encoding, or None if the file is left out.
+    note_encoding: Callable[[InputFile, str | None], None] = _ignore
 
     @property
     def is_utf8(self) -> bool:
-        return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
+        return self.encoding != AUTO and codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
 
 
 class InputFormat(ABC):
@@ -116,6 +125,10 @@ class InputFormat(ABC):
     def configured(self, conf: Mapping[str, str]) -> InputFormat:
         """This format, with the settings that Hadoop's class of the same kind would read from `conf`."""
         return self
+
+    def unpacks_archives(self) -> bool:
+        """Whether an archive that is named as an input is read like a folder, and not as one file."""
+        return True
 
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         """The offsets at which the file's second and later pieces start. By default a file is one piece."""

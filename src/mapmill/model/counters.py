@@ -15,6 +15,10 @@ REDUCE_INPUT_RECORDS = "Reduce input records"
 REDUCE_OUTPUT_RECORDS = "Reduce output records"
 SPILLED_RECORDS = "Spilled records"
 
+#: Under --encoding auto, this group counts the files by their encoding.
+ENCODINGS = "Files by encoding"
+NOT_TEXT = "not text"
+
 JOB = "Job Counters"
 LAUNCHED_TASKS = "Launched tasks"
 RETRIED_TASKS = "Retried tasks"

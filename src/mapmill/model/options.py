@@ -15,6 +15,8 @@ from mapmill.model.events import Event
 from mapmill.model.step import MOST_REDUCERS, check_whole_number
 
 PathLike = str | os.PathLike[str]
+#: The encoding that stands for a guess at each file's own.
+AUTO = "auto"
 
 
 class RunKeywords(TypedDict, total=False):
@@ -22,6 +24,8 @@ class RunKeywords(TypedDict, total=False):
     workers: int | None
     memory: int | str | None
     split_size: int | str
+    include: str | Sequence[str]
+    exclude: str | Sequence[str]
     encoding: str
     errors: str
     skip_header: bool
@@ -50,7 +54,11 @@ class Options:
     workers: int | None = None
     memory: int | None = None
     split_size: int = 16 << 20
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
     encoding: str = "utf-8"
+    #: It is not a keyword: it tells whether `encoding` was given, and is not a guess.
+    encoding_is_named: bool = False
     errors: str = "strict"
     skip_header: bool = False
     input_format: Any = None
@@ -71,7 +79,7 @@ class Options:
 
     @classmethod
     def parse(cls, keywords: Mapping[str, Any]) -> Options:
-        known = [option.name for option in fields(cls)]
+        known = [option.name for option in fields(cls) if option.name != "encoding_is_named"]
         given = {name: value for name, value in keywords.items() if value is not None}
         for name in keywords.keys() - known:
             close = difflib.get_close_matches(name, known, 1)
@@ -80,6 +88,9 @@ class Options:
             given[name] = parse_size(name.replace("_", " "), given[name])
         for name in given.keys() & {"keep_steps", "scratch"}:
             given[name] = os.fspath(given[name])
+        for name in given.keys() & {"include", "exclude"}:
+            given[name] = _globs(name, given[name])
+        given["encoding_is_named"] = given.get("encoding", AUTO) != AUTO
         conf = given["conf"] = as_conf(given.get("conf", {}))
         return cls(**hadoop_keys.as_options(conf, cls.split_size) | given)
 
@@ -94,9 +105,16 @@ class Options:
         if self.errors not in ("strict", "replace"):
             raise UsageError(f"errors must be strict or replace, not {brief(self.errors)}")
         try:
-            "a".encode(self.encoding)
+            "a".encode("utf-8" if self.encoding == AUTO else self.encoding)
         except (LookupError, UnicodeError):
             raise UsageError(f"unknown text encoding {brief(self.encoding)}") from None
+
+
+def _globs(name: str, given: Any) -> tuple[str, ...]:
+    globs = tuple(given) if isinstance(given, list | tuple | set) else (given,)
+    if not all(isinstance(glob, str | os.PathLike) and glob for glob in globs):
+        raise UsageError(f"{name} takes a glob such as *.txt, or a list of them, not {brief(given)}")
+    return tuple(sorted(map(os.fspath, globs)))
 
 
 def as_conf(settings: Mapping[str, Any]) -> dict[str, str]:

@@ -148,7 +148,12 @@ class Driver:
             steps=steps,
             limits=limits,
             scratch=self._scratch,
-            read_settings=ReadSettings(options.encoding, options.errors, options.skip_header),
+            read_settings=ReadSettings(
+                options.encoding,
+                options.errors,
+                options.skip_header,
+                encoding_is_named=options.encoding_is_named,
+            ),
             input_names=tuple(file.name for file in files),
             input_paths=tuple(file.address for file in files),
             max_bad_records=options.max_bad_records,

@@ -32,10 +32,11 @@ class Summary:
                 who = f"step {step.number + 1}" if len(self.steps) > 1 else "the job"
                 stage = "reducer" if mapped else "mapper"
                 yield events.Notice(f"{who} read {counted(read, 'record')}, but its {stage} emitted no pairs")
+        where = f"see {storage.join(output, '_rejected')}" if output else "an output folder would keep them"
         if skipped := self.counters[FRAMEWORK][counters.MAP_SKIPPED_RECORDS]:
-            where = (
-                f"see {storage.join(output, '_rejected')}" if output else "an output folder would keep them"
-            )
             yield events.Notice(f"skipped {counted(skipped, 'bad record')}; {where}")
+        if left_out := self.counters[counters.ENCODINGS][counters.NOT_TEXT]:
+            listed = where if output else "an output folder would list them"
+            yield events.Notice(f"left out {counted(left_out, 'file')} that did not look like text; {listed}")
         records_in = self.step_counters[0][FRAMEWORK][counters.MAP_INPUT_RECORDS]
         yield events.JobFinished(output, records_in, written, self.counters)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from mapmill.storage.store import Entry, Tree
 
@@ -24,11 +24,18 @@ def is_pattern(text: str) -> bool:
     return re.search(r"[*?[]", text) is not None
 
 
-def walk(tree: Tree, name: str = "") -> Iterator[tuple[str, Entry]]:
-    """The file of this name, or all files below the folder that are not hidden, in no particular order."""
+def walk(
+    tree: Tree, name: str = "", skips: Callable[[str], bool] | None = None
+) -> Iterator[tuple[str, Entry]]:
+    """The file of this name, or all files below the folder that are not hidden, in no particular order.
+
+    A name that `skips` is true for is not looked at, so it may be unreadable.
+    """
     pending: list[tuple[str, frozenset[str]]] = [(name, frozenset())]
     while pending:
         name, ancestors = pending.pop()
+        if skips and name and skips(name):
+            continue
         file, folder = tree.look_up(name)
         if file:
             yield name, file

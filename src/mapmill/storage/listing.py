@@ -10,7 +10,7 @@ import shutil
 import stat
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from operator import itemgetter
 from pathlib import Path, PurePath, PurePosixPath
@@ -19,7 +19,8 @@ from urllib.parse import unquote
 
 from mapmill import storage
 from mapmill.model.errors import InputError, InputMissingError
-from mapmill.storage import globs
+from mapmill.storage import archives, globs
+from mapmill.storage.file_filter import FileFilter
 from mapmill.storage.paths import ancestors, is_url, is_web, without_secrets
 from mapmill.storage.store import Entry, Tree, Version
 
@@ -49,10 +50,14 @@ class InputFile:
     version: Version
     #: (name, value) for each folder such as `day=2026-03-01` that it lies in.
     folder_columns: FolderColumns = ()
+    #: If this is a copy of an archive's member: the archive, and the member's name in it.
+    member_of: tuple[InputFile, str] | None = None
 
     @property
     def address(self) -> str:
         """`path` as it may be shown or stored."""
+        if self.member_of:
+            return _below(self.member_of[0].address, self.member_of[1])
         return self.label if is_url(self.label) else self.path
 
     def as_path(self) -> PurePath:
@@ -62,16 +67,38 @@ class InputFile:
         return any(PurePath(path).match(pattern) for path in (self.label, self.argument))
 
 
+def _below(folder: str, name: str) -> str:
+    return storage.join(folder, name if is_url(folder) else name.replace("/", os.sep))
+
+
 class _UrlPath(PurePosixPath):
     def __str__(self) -> str:
         return re.sub(r"^([\w+.-]+):/(?!/)", r"\1://", super().__str__())
 
 
-def list_inputs(arguments: Sequence[str], save_stream: SaveStream) -> list[InputFile]:
+@dataclass(frozen=True)
+class Selection:
+    """Which files the INPUT arguments stand for, beyond what they say themselves."""
+
+    filter: FileFilter = field(default_factory=FileFilter)
+    #: Copies an archive's member to a file, and returns its path. Without it, an archive is one file.
+    save_member: Callable[[BinaryIO], str] | None = None
+    #: The encoding of the members' names that are not UTF-8.
+    encoding: str = "utf-8"
+    #: Whether an argument may stand for no file at all.
+    allows_missing: bool = False
+
+
+def list_inputs(
+    arguments: Sequence[str], save_stream: SaveStream, selection: Selection | None = None
+) -> list[InputFile]:
     files: list[InputFile] = []
+    selection = selection or Selection()
     for argument in arguments:
+        if selection.allows_missing and not is_web(argument) and is_missing(argument):
+            continue
         try:
-            found = _expand(argument, save_stream)
+            found = _expand(argument, save_stream, selection)
         except FileNotFoundError as error:
             raise InputMissingError(
                 f"input not found: {error.filename or without_secrets(argument)}"
@@ -79,11 +106,15 @@ def list_inputs(arguments: Sequence[str], save_stream: SaveStream) -> list[Input
         except OSError as error:
             label = error.filename or without_secrets(argument)
             raise InputError(f"cannot read {label}: {error.strerror or error}") from None
+        if not found and (selection.filter or selection.allows_missing):
+            continue
         if not found:
             raise InputMissingError(f"no files in {argument} (names that start with _ or . are skipped)")
         if found[0].label != found[0].argument and any(file.name.endswith(".parquet") for file in found):
             _refuse_table_with_log(argument)
         files += (_with_folder_columns(file) if "=" in file.label else file for file in found)
+    if not files and selection.filter:
+        raise InputMissingError("no file of the input is left after --include and --exclude")
     return _with_distinct_names(files)
 
 
@@ -128,18 +159,63 @@ def saved_file(path: str, label: str) -> InputFile:
     return InputFile(path, label, label, label, storage.size_of(path), SAVED)
 
 
-def _expand(argument: str, save_stream: SaveStream) -> list[InputFile]:
-    if is_web(argument):
-        return [_web_file(argument, save_stream)]
+def _expand(argument: str, save_stream: SaveStream, selection: Selection) -> list[InputFile]:
     if argument == "-":
         return [saved_file(save_stream(argument), "stdin")]
     if not is_url(argument) and _is_stream(argument):
         return [saved_file(save_stream(argument), argument)]
-    tree, names = _resolve(argument)
-    found = {name: entry for match in names for name, entry in globs.walk(tree, match)}
-    if not found and names != [""]:
-        raise FileNotFoundError
-    return _input_files(tree, found.items(), without_secrets(argument))
+    if is_web(argument):
+        files = [_web_file(argument, save_stream)]
+        named = {files[0].path}
+    else:
+        tree, names = _resolve(argument)
+        skips = (lambda name: selection.filter.excludes(tree.locate(name)[0])) if selection.filter else None
+        found = {name: entry for match in names for name, entry in globs.walk(tree, match, skips)}
+        if not found and names != [""] and not (names and (selection.filter or selection.allows_missing)):
+            raise FileNotFoundError
+        files = _input_files(tree, found.items(), without_secrets(argument))
+        named = {tree.locate(name)[0] for name in names}
+    admitted: list[InputFile] = []
+    for file in files:
+        if file.path in named and selection.save_member and archives.is_archive(file.name):
+            is_wanted = not selection.filter.excludes(file.address)
+            admitted += _unpacked(file, save_stream, selection) if is_wanted else []
+        elif not selection.filter or selection.filter.admits(file.address, file.name):
+            admitted.append(file)
+    return admitted
+
+
+def _unpacked(archive: InputFile, save_stream: SaveStream, selection: Selection) -> list[InputFile]:
+    """Copies of the members, by name. Of two that were stored under one name, the later is the newer."""
+    assert selection.save_member
+    copies: dict[str, str] = {}
+    stored_names: dict[str, str] = {}
+    path = save_stream(archive.path) if is_web(archive.path) else archive.path
+    with archives.reading(archive.label), storage.open_file(path, "rb") as file:
+        for member in archives.members(file, archive.name, selection.encoding):
+            name = member.name
+            if not name or any(map(globs.is_hidden, name.split("/"))):
+                continue
+            if not selection.filter.admits(_below(archive.address, name), name):
+                continue
+            if stored_names.setdefault(name, member.stored_name) != member.stored_name:
+                raise ValueError(f"{stored_names[name]} and {member.stored_name} would both be {name}")
+            if member.same_as is None:
+                with member.open() as content:
+                    copies[member.stored_name] = selection.save_member(content)
+            elif member.same_as in copies:
+                copies[member.stored_name] = copies[member.same_as]
+            else:
+                raise ValueError(f"{name} is a hard link to {member.same_as}, which is left out")
+    return [
+        replace(
+            saved_file(copies[stored_name], _below(archive.label, name)),
+            name=name,
+            argument=archive.argument,
+            member_of=(archive, name),
+        )
+        for name, stored_name in sorted(stored_names.items())
+    ]
 
 
 def _resolve(argument: str) -> tuple[Tree, list[str]]:

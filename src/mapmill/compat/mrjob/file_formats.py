@@ -38,6 +38,9 @@ class DecodedLines(RawLines):
 class Paths(InputFormat):
     """For mapper_raw. Each file is one record: a local path to its decompressed bytes, and its address."""
 
+    def unpacks_archives(self) -> bool:
+        return False
+
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for file in (piece.file for piece in pieces):
             with tempfile.TemporaryDirectory(prefix="mapmill-") as folder:

@@ -24,6 +24,7 @@ from mapmill.formats.csv.formula_guard import is_guarded, unguarded
 from mapmill.formats.csv.records import BLANK, WHOLE, Dialect, RecordBlock, place, read_records
 from mapmill.formats.rows.folder_columns import with_folder_columns
 from mapmill.formats.rows.wide_rows import WideDicts, WideTuples, is_wide
+from mapmill.formats.text.guessing import by_encoding
 from mapmill.formats.text.lines import LineFormat, decoded, not_text
 from mapmill.kernels.kernel import I64
 from mapmill.model.errors import InputError, UsageError, brief
@@ -94,7 +95,7 @@ class CsvInput(LineFormat):
         return sorted(cuts)
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
-        return gathered(self._read(pieces, settings))
+        return gathered(records for alike in by_encoding(pieces, settings) for records in self._read(*alike))
 
     def _read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         file, layout = None, None

@@ -20,6 +20,7 @@ from mapmill.formats.text.signatures import HEAD_BYTES, wrong_kind
 from mapmill.model.errors import InputError, MapmillError
 from mapmill.model.options import show_size
 from mapmill.storage import FileChangedError, is_web, open_file
+from mapmill.storage.archives import is_archive
 from mapmill.storage.changes import changed
 from mapmill.storage.compression import codec_of, decompressing, in_threads
 from mapmill.storage.listing import InputFile
@@ -27,7 +28,11 @@ from mapmill.storage.listing import InputFile
 BLOCK_BYTES = 1 << 20
 LONGEST_LINE = 32 << 20
 # Reading these archives and codecs as lines would give nonsense, often without any error.
-_PACKED = re.compile(r"\.(tar(\.(gz|bz2|xz|zst))?|tgz|zip|7z|rar|snappy|lz4|lzo)$", re.IGNORECASE)
+PACKED = re.compile(r"\.(tar(\.(gz|bz2|xz|zst))?|tgz|zip|7z|rar|snappy|lz4|lzo)$", re.IGNORECASE)
+HOW_TO_LEAVE_OUT = (
+    "--exclude GLOB leaves files out, and --encoding auto guesses each file's encoding and leaves out what "
+    "is not text"
+)
 
 # This handler turns an undecodable byte of another encoding into invalid UTF-8. The check for UTF-8 then
 # reports it with its line, as it does for any other file.
@@ -67,7 +72,7 @@ def head_of(stream: Any) -> bytes:
 def _check_kind(file: InputFile, head: bytes, settings: ReadSettings) -> None:
     """Fail the job if the file is not text. Skipping bad lines would not help, since most would decode."""
     if problem := wrong_kind(head, settings.encoding):
-        raise InputError(f"cannot read {file.label}: {problem}")
+        raise InputError(f"cannot read {file.label}: {problem}. {HOW_TO_LEAVE_OUT}")
 
 
 def can_split(file: InputFile, settings: ReadSettings) -> bool:
@@ -76,10 +81,13 @@ def can_split(file: InputFile, settings: ReadSettings) -> bool:
 
 def read_blocks(piece: Piece, settings: ReadSettings) -> Iterator[tuple[int, bytes]]:
     """Yield (offset, block) pairs. The UTF-8 is not yet validated, and a byte-order mark is not removed."""
-    if packed := _PACKED.search(piece.file.name):
-        raise InputError(
-            f"cannot read {piece.file.label}: {packed[0]} files are not supported. Unpack it first"
+    if packed := PACKED.search(piece.file.name):
+        problem = (
+            "an archive is read only if it is named as an input itself. Name it"
+            if is_archive(piece.file.name)
+            else f"{packed[0]} files are not supported. Unpack it first"
         )
+        raise InputError(f"cannot read {piece.file.label}: {problem}. {HOW_TO_LEAVE_OUT}")
     with opened(piece.file) as stream:
         if can_split(piece.file, settings) and piece.size == piece.file.size <= BLOCK_BYTES:
             # Read a small file in one call, because system calls dominate when there are many such files.

@@ -12,7 +12,8 @@ import numpy as np
 
 from mapmill.columns import Bytes, Strings, Text
 from mapmill.formats.base import InputFormat, Piece, ReadSettings, even_cuts
-from mapmill.formats.text.blocks import BLOCK_BYTES, can_split, lines_before, read_blocks
+from mapmill.formats.text.blocks import BLOCK_BYTES, HOW_TO_LEAVE_OUT, can_split, lines_before, read_blocks
+from mapmill.formats.text.guessing import by_encoding
 from mapmill.kernels.kernel import I64
 from mapmill.storage.listing import InputFile
 
@@ -93,6 +94,11 @@ class LineFormat(InputFormat):
 
 def read_lines(pieces: Sequence[Piece], settings: ReadSettings, decode: bool = True) -> Iterator[Lines]:
     """Read batches of lines, several small files to a batch. Without `decode`, lines are any bytes."""
+    for alike, own_settings in by_encoding(pieces, settings):
+        yield from _read_lines(alike, own_settings, decode)
+
+
+def _read_lines(pieces: Sequence[Piece], settings: ReadSettings, decode: bool) -> Iterator[Lines]:
     sources: list[_Source] = []
     blocks: list[bytes] = []
     size = 0
@@ -147,7 +153,7 @@ def decoded(raw: Bytes) -> tuple[Text, list[int]]:
 def not_text(settings: ReadSettings) -> str:
     return (
         f"this is not {settings.encoding} text. Name the file's encoding with --encoding "
-        "(such as gbk, utf-16 or latin-1), or go on with --errors replace"
+        f"(such as gbk, utf-16 or latin-1), or go on with --errors replace. {HOW_TO_LEAVE_OUT}"
     )
 
 

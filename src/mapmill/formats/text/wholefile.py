@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from mapmill.columns import Bytes, Text
 from mapmill.columns.building import from_list
 from mapmill.formats.base import InputFormat, Piece, ReadSettings, Records
-from mapmill.formats.text.blocks import BLOCK_BYTES, head_of, opened, utf8_reader
+from mapmill.formats.text.blocks import BLOCK_BYTES, HOW_TO_LEAVE_OUT, head_of, opened, utf8_reader
+from mapmill.formats.text.guessing import by_encoding
 from mapmill.formats.text.lines import not_text
 from mapmill.formats.text.signatures import wrong_kind
 from mapmill.model.errors import InputError
@@ -26,7 +27,14 @@ class WholeFileInput(InputFormat):
     #: False gives the bytes, whatever they are.
     decode: bool = True
 
+    def unpacks_archives(self) -> bool:
+        return self.decode
+
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
+        for alike in by_encoding(pieces, settings) if self.decode else [(pieces, settings)]:
+            yield from self._read(*alike)
+
+    def _read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         files: list[InputFile] = []
         contents: list[bytes] = []
         size = 0
@@ -51,7 +59,7 @@ def _text(file: InputFile, settings: ReadSettings) -> bytes | None:
     """The file's text as valid UTF-8, or None if the file was rejected as a bad record."""
     with opened(file) as stream:
         if problem := wrong_kind(head_of(stream), settings.encoding):
-            settings.reject(file.label, file.name, problem)
+            settings.reject(file.label, file.name, f"{problem}. {HOW_TO_LEAVE_OUT}")
             return None
         data = _read(file, utf8_reader(stream, settings)).removeprefix(codecs.BOM_UTF8)
     if b"\r" in data:

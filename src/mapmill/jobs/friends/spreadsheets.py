@@ -15,6 +15,7 @@ from typing import Any
 
 from mapmill.columns import Text
 from mapmill.formats import TextInput
+from mapmill.formats.text.guessing import by_encoding
 
 _HEAD_BYTES = 1 << 18
 _FIRST_CELL = r'(?:"[^":\t\n]*+"|[^",;:\t\n#]*+)'
@@ -30,6 +31,10 @@ class FriendListInput(TextInput):  # type: ignore[misc]
     is_a_default = True
 
     def read(self, pieces: Sequence[Any], settings: Any) -> Iterator[Any]:
+        for alike in by_encoding(pieces, settings):
+            yield from self._read(*alike)
+
+    def _read(self, pieces: Sequence[Any], settings: Any) -> Iterator[Any]:
         for is_spreadsheet, alike in groupby(pieces, lambda piece: self._is_spreadsheet(piece, settings)):
             for records in super().read(list(alike), settings):
                 if is_spreadsheet:

@@ -17,7 +17,7 @@ SUCCESS = "_SUCCESS"
 _ENDING = r"(?P<format>\.csv|\.jsonl|\.parquet|)(\.(gz|bz2|xz|zst|deflate))?"
 _PART = re.compile(rf"part-(?P<side>[mr]-)?(?P<number>\d{{5,}}){_ENDING}")
 _SIDE_OUTPUT = re.compile(rf"[A-Za-z0-9]+-[mr]-(?P<number>\d{{5,}}){_ENDING}")
-_BOOKKEEPING = re.compile(rf"{SUCCESS}|_mapmill-[\w.-]+|_rejected/records\.jsonl")
+_BOOKKEEPING = re.compile(rf"{SUCCESS}|_mapmill-[\w.-]+|_rejected/(records|files)\.jsonl")
 #: What a file manager leaves in a folder that it has shown.
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 _STORE_CLOCK_SLACK = 2 * 10**9  # S3 tells times in whole seconds.

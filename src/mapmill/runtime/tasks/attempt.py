@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import platform
 import threading
@@ -21,9 +20,10 @@ from mapmill.columns.ops.unabridged import whole_text
 from mapmill.formats.base import Encoded, OutputFormat, Piece
 from mapmill.formats.encoding import encode_pairs
 from mapmill.model.context import Context
-from mapmill.model.counters import FRAMEWORK, MAP_SKIPPED_RECORDS, Counters
+from mapmill.model.counters import ENCODINGS, FRAMEWORK, MAP_SKIPPED_RECORDS, NOT_TEXT, Counters
 from mapmill.model.errors import JobError
 from mapmill.model.events import Observations
+from mapmill.model.rejected import REJECTED_FILES, REJECTED_RECORDS, as_line
 from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part
 from mapmill.runtime.planning.plan import Plan, StepPlan
 from mapmill.runtime.scratch.chunks import Chunk
@@ -31,8 +31,8 @@ from mapmill.runtime.tasks.collector import as_it_is_now
 from mapmill.shuffle.ranges import KeySample
 from mapmill.shuffle.runs import Run
 from mapmill.shuffle.spool import Allowance, Spool
+from mapmill.storage.listing import InputFile
 
-REJECTED = "_rejected/records.jsonl"
 _SIDE_BATCH = 4096
 
 
@@ -187,13 +187,19 @@ class TaskAttempt:
             "error": problem,
             "record": record if isinstance(record, str) else _record_text(record),
         }
-        self._rejected.append(json.dumps(entry, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
+        self._rejected.append(as_line(entry))
         if len(self._rejected) >= _SIDE_BATCH:
             self._flush_rejected()
 
+    def note_encoding(self, file: InputFile, encoding: str | None) -> None:
+        """Count a file under the encoding that was found for it, or list it as one that is not text."""
+        self.counters.add(ENCODINGS, encoding or NOT_TEXT)
+        if encoding is None:
+            self._append_to_file(REJECTED_FILES, as_line({"file": file.name, "error": "it is not text"}))
+
     def _flush_rejected(self) -> None:
         if self._rejected:
-            self._append_to_file(REJECTED, b"".join(self._rejected))
+            self._append_to_file(REJECTED_RECORDS, b"".join(self._rejected))
             self._rejected = []
 
     def finish(self) -> TaskResult:

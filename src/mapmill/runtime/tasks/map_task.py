@@ -91,7 +91,8 @@ class MapTask:
             attempt.reject(place, record, problem, description)
 
         reader = attempt.step.input_formats[self.route[1]]
-        yield from filter(len, reader.read(pieces, replace(attempt.plan.read_settings, reject=reject)))
+        settings = replace(attempt.plan.read_settings, reject=reject, note_encoding=attempt.note_encoding)
+        yield from filter(len, reader.read(pieces, settings))
 
 
 def _read_pairs(piece: PairsPiece, attempt: TaskAttempt) -> Iterator[Records]:
