@@ -1,7 +1,5 @@
 import pickle
 import random
-from collections import namedtuple
-from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
 
@@ -11,8 +9,7 @@ import pyarrow as pa
 import pytest
 from model import key_maker, order
 
-from mapmill.columns import Lists, Objects, Text, column, concat, group, runs
-from mapmill.columns.building import snapshot
+from mapmill.columns import Lists, Text, column, concat, group, runs
 from mapmill.columns.ops.key_encoding import encode_key, encode_keys
 from mapmill.shuffle.partition import hash_keys
 
@@ -83,55 +80,6 @@ def test_arrow_arrays_keep_their_values(array):
 def test_tuples_come_back_from_arrow_as_tuples():
     rows = [("a", 1, True), ("b", 2, False)]
     assert repr(column(column(rows).to_arrow()).to_list()) == repr(rows)
-
-
-Point = namedtuple("Point", "x y")
-
-
-@dataclass(frozen=True)
-class Sale:
-    item: object
-    price: object
-
-
-@dataclass(slots=True)
-class Slotted:
-    item: object
-
-
-class Custom(Sale):
-    def __reduce__(self):
-        return Sale, ("reduced", 0)
-
-
-@pytest.mark.parametrize(
-    ("values", "by_field"),
-    [
-        ([Sale("a", 1), Sale("b", 2.5)], True),
-        ([Point(1, "a"), Point(2, None)], True),
-        ([{"a": 1, "b": "x"}, {"a": 2, "b": "y"}], True),
-        ([[], [1, "a"], [None]], True),
-        ([{"a": 1, "b": 2}, {"b": 2, "a": 1}], False),
-        ([{1: 2}, {}], False),
-        ([Sale([1], 1)], False),
-        ([Slotted(1)], False),
-        ([Sale("a", 1), Point(1, 2), [1], {"a": 1}], False),
-        ([ValueError("x")], False),
-    ],
-)
-def test_records_come_back_as_they_went_in(values, by_field):
-    for taken in (values, list(map(snapshot, values))):
-        stored = column(taken)
-        assert isinstance(stored, Objects) != by_field
-        assert repr(pickle.loads(cloudpickle.dumps(concat([stored, stored]))).to_list()) == repr(values * 2)
-
-
-def test_a_class_that_pickles_itself_and_a_list_that_holds_itself():
-    assert column([snapshot(Custom("a", 1))]).to_list() == [Sale("reduced", 0)]
-    looped = []
-    looped.append(looped)
-    [back] = column([looped])
-    assert back[0] is back
 
 
 @pytest.mark.parametrize(

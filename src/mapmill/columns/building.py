@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, pairwise
-from operator import itemgetter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from mapmill.columns.base import Column, Nulls, Numbers
-from mapmill.columns.instances import Instances, is_just_its_dict, is_named_tuple
+from mapmill.columns.classes import token_of
+from mapmill.columns.converted import Converted
+from mapmill.columns.instances import is_just_its_dict, is_named_tuple
+from mapmill.columns.mixed import Mixed, variants_of
 from mapmill.columns.nested import Dicts, Lists, Tuples
-from mapmill.columns.objects import ATOMS, Frozen, Objects, freeze
+from mapmill.columns.objects import ATOMS, freeze
 from mapmill.columns.strings import Bytes, Text
+from mapmill.columns.tape import Tape
+from mapmill.columns.times import Dates, Datetimes, Timedeltas
 from mapmill.kernels.kernel import I64
 
-_MOST_FIELDS = 64
+#: Each variant adds to the time that every operation on a column takes.
+_MOST_VARIANTS = 16
 _are_atoms = ATOMS.issuperset
 
 
@@ -29,6 +34,10 @@ def detached(values: Column) -> Column:
         return Tuples(*map(detached, values.fields))
     if isinstance(values, Dicts):
         return Dicts(values.names, Tuples(*map(detached, values.rows.fields)))
+    if isinstance(values, Mixed):
+        return Mixed(values.tags.copy(), values.positions, list(map(detached, values.variants)))
+    if isinstance(values, Dates | Datetimes | Timedeltas):
+        return values.take(np.arange(len(values)))
     if isinstance(values, Lists):
         return Lists.unchecked(values.offsets.copy(), detached(values.items))
     return values
@@ -42,56 +51,17 @@ def from_list(values: Sequence[Any], only_type: type | None = None) -> Column:
     kinds = {only_type} if only_type else set(map(type, values))
     if kinds <= {type(None)}:
         return Nulls(len(values))
-    # If one value is a lone surrogate or a very large integer, the whole column is pickled instead.
+    # A flat list is done sooner without a tape, unless it holds a lone surrogate or a very large integer.
     with contextlib.suppress(UnicodeEncodeError, OverflowError):
         if kinds == {str}:
             return Text.from_list(values)
         if kinds == {bytes}:
             return Bytes.from_encoded(values)
         if kinds in ({int}, {float}, {bool}):
-            return _numbers(values, *kinds)
-    by_field = _by_field(values, kinds.pop()) if len(kinds) == 1 else None
-    return by_field or Objects.from_list(values)
-
-
-def _by_field(values: Sequence[Any], kind: type) -> Column | None:
-    """Store containers of one shape as a column for each field, or return None if their shapes differ.
-
-    Only tuples may be nested, because a list or a dict could contain itself.
-    """
-    if kind is list:
-        items = _of_atoms(list(chain.from_iterable(values)))
-        return None if items is None else Lists.from_lengths(np.fromiter(map(len, values), np.int64), items)
-    if kind is dict:
-        names = tuple(values[0])
-        regular = set(map(type, names)) == {str} and all(map(names.__eq__, map(tuple, values)))
-        rows = _fields(values, names, _of_atoms) if regular else None
-        return rows and Dicts(names, rows)
-    states: Column | None = None
-    if kind is tuple or (is_named_tuple(kind) and kind is not Frozen):
-        tuples = values if kind is tuple else list(map(_plain_tuple, values))
-        if len(set(map(len, tuples))) == 1:
-            states = _fields(tuples, range(len(tuples[0])), from_list if kind is tuple else _of_atoms)
-    elif is_just_its_dict(kind):
-        states = _by_field(list(map(vars, values)), dict)
-    return states if kind is tuple else states and Instances(kind, states)
-
-
-def _plain_tuple(value: tuple[Any, ...]) -> tuple[Any, ...]:
-    """A named tuple's fields. Its class may override __len__, __iter__ or __getitem__, so skip those."""
-    return tuple(tuple.__iter__(value))
-
-
-def _fields(values: Sequence[Any], names: Sequence[Any], make: Callable[[Any], Any]) -> Tuples | None:
-    if not 0 < len(names) <= _MOST_FIELDS:
-        return None
-    fields = [make(list(map(itemgetter(name), values))) for name in names]
-    return Tuples(*fields) if all(fields) else None
-
-
-def _of_atoms(values: Sequence[Any]) -> Column | None:
-    kinds = set(map(type, values))
-    return from_list(values, kinds.pop() if len(kinds) == 1 else None) if kinds <= ATOMS else None
+            return Numbers(np.fromiter(values, kinds.pop(), len(values)))
+    tape = Tape(nodes=4 * len(values) + 64)
+    tape.add_values(list(values))
+    return tape.take_columns(1)[0]
 
 
 def snapshot(value: Any) -> Any:
@@ -99,7 +69,7 @@ def snapshot(value: Any) -> Any:
 
     An immutable value is returned as it is. Any other is copied or pickled.
     """
-    kind: type = type(value)  # This runs for every yielded pair, so it makes as few calls as possible.
+    kind: type = type(value)
     if kind is tuple:
         if _are_atoms(map(type, value)) or _is_plain(value):
             return value
@@ -125,27 +95,82 @@ def _is_plain(value: Any) -> bool:
     return all(map(_is_plain, value)) if type(value) is tuple else type(value) in ATOMS
 
 
-def _numbers(values: Sequence[Any], kind: type) -> Numbers:
-    if kind is int and values[0] == values[-1] and values.count(values[0]) == len(values):
-        return Numbers(np.full(len(values), values[0], np.int64))  # Counting jobs yield nothing but 1.
-    return Numbers(np.fromiter(values, kind, len(values)))
-
-
 def concat(parts: Sequence[Column]) -> Any:
     """The rows of all the parts, one after another."""
     parts = [part for part in parts if len(part)] or parts[:1] or [Nulls(0)]
-    first = parts[0]
+    first, kind = parts[0], parts[0].kind
     if len(parts) == 1:
         return first
-    if all(part.kind == first.kind for part in parts):
+    if all(part.kind == kind for part in parts):
         return first.concat(parts)
-    lists = [part for part in parts if isinstance(part, Lists)]
-    if len(lists) == len(parts):
-        return Lists(Lists.concat_offsets(lists), concat([part.items for part in lists]))
-    tuples = [part.fields for part in parts if isinstance(part, Tuples)]
-    if len(tuples) == len(parts) and len(set(map(len, tuples))) == 1:
-        return Tuples(*map(concat, zip(*tuples)))
-    return Objects.concat([part if isinstance(part, Objects) else Objects.from_list(part) for part in parts])
+    variants = [variant for part in parts for variant in variants_of(part)]
+    shapes = list(map(_shape, variants))
+    if sum(shapes.index(shape) == at for at, shape in enumerate(shapes)) > _MOST_VARIANTS:
+        variants = list(map(_without_fields, variants))
+        shapes = list(map(_shape, variants))
+    # A variant's tag is the place of the first variant that has its shape.
+    new_tags = list(map(shapes.index, shapes))
+    distinct = sorted(set(new_tags))
+    joined = [_concat_alike([each for each, of in zip(variants, new_tags) if of == tag]) for tag in distinct]
+    if len(joined) == 1 and len(variants) == len(parts):
+        return joined[0]
+    # Two variants of one part may have been joined, so each row's position has to be worked out.
+    tags, positions, filled, numbered = [], [], dict.fromkeys(distinct, 0), iter(new_tags)
+    for part in parts:
+        own_tags, firsts = [], []
+        for variant, tag in zip(variants_of(part), numbered):
+            own_tags.append(distinct.index(tag))
+            firsts.append(filled[tag])
+            filled[tag] += len(variant)
+        rows = part.tags if isinstance(part, Mixed) else np.zeros(len(part), np.int64)
+        places = part.positions if isinstance(part, Mixed) else np.arange(len(part))
+        tags.append(np.take(own_tags, rows))
+        positions.append(np.take(firsts, rows) + places)
+    mixed = Mixed(np.concatenate(tags), np.concatenate(positions), joined)
+    return mixed if len(joined) > 1 else mixed.variants[0]
+
+
+def _shape(values: Column) -> object:
+    """Equal for the columns that can be joined field by field, even if their fields differ in kind."""
+    match values:
+        case Tuples():
+            return Tuples, len(values.fields)
+        case Dicts() if type(values).kind is Dicts.kind:
+            return Dicts, values.names
+        case Lists():
+            return Lists
+        case Converted():
+            return Converted, token_of(values.of)
+    return values.kind
+
+
+def _concat_alike(parts: list[Any]) -> Column:
+    first = parts[0]
+    if all(part.kind == first.kind for part in parts):
+        joined: Column = first.concat(parts) if len(parts) > 1 else first
+        return joined
+    match first:
+        case Tuples():
+            return Tuples(*map(concat, zip(*(part.fields for part in parts))))
+        case Dicts():
+            return Dicts(first.names, concat([part.rows for part in parts]))
+        case Lists():
+            return Lists.unchecked(Lists.concat_offsets(parts), concat([part.items for part in parts]))
+    converted: Column = type(first)(first.of, concat([part.states for part in parts]))
+    return converted
+
+
+def _without_fields(values: Column) -> Column:
+    """Tuples or dicts in the form that holds any length and any keys. Other columns stay as they are."""
+    if not isinstance(values, Tuples | Dicts):
+        return values
+    fields = (values if isinstance(values, Tuples) else values.rows).fields
+    places = np.arange(len(fields) * len(values))
+    items = concat(fields).take(places % len(fields) * len(values) + places // len(fields))
+    if isinstance(values, Dicts):
+        items = Tuples(Text.from_list(values.names).take(places % len(fields)), items)
+    offsets = np.arange(len(values) + 1) * len(fields)
+    return Converted(tuple if isinstance(values, Tuples) else dict, Lists.unchecked(offsets, items))
 
 
 def cut_by_size(sizes: I64, limit: int) -> Iterator[tuple[int, int]]:

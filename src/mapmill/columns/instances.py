@@ -7,13 +7,11 @@ from __future__ import annotations
 
 import functools
 from collections import deque
-from collections.abc import Sequence
 from itertools import repeat
-from typing import Any, Self
+from typing import Any
 
-from mapmill.columns.base import Column
 from mapmill.columns.classes import current, token_of
-from mapmill.kernels.kernel import I64
+from mapmill.columns.converted import Conversion, Converted
 
 _PICKLING_HOOKS = (
     *("__new__", "__del__", "__slots__", "__reduce__", "__reduce_ex__"),
@@ -37,27 +35,19 @@ def is_just_its_dict(kind: type) -> bool:
     )
 
 
-class Instances(Column):
-    """Instances of one class. `states` is Tuples for a named tuple, and Dicts otherwise."""
+def _fields_of(value: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A named tuple's fields. Its class may override __len__, __iter__ or __getitem__, so skip those."""
+    return tuple(tuple.__iter__(value))
 
-    def __init__(self, of: type, states: Column) -> None:
-        self.of, self.states = of, states
 
-    def __len__(self) -> int:
-        return len(self.states)
+def instance_conversion(kind: type) -> Conversion | None:
+    if is_named_tuple(kind):
+        return Conversion(_fields_of, can_be_key=True)
+    return Conversion(vars, is_mutable=True) if is_just_its_dict(kind) else None
 
-    @property
-    def kind(self) -> object:
-        return {token_of(self.of): self.states.kind}
 
-    def take(self, rows: I64) -> Self:
-        return type(self)(self.of, self.states.take(rows))
-
-    def slice(self, start: int, stop: int) -> Self:
-        return type(self)(self.of, self.states.slice(start, stop))
-
-    def pack(self) -> Self:
-        return type(self)(self.of, self.states.pack())
+class Instances(Converted):
+    """Instances of one class. Their `states` are tuples for a named tuple, and dicts otherwise."""
 
     def to_list(self) -> list[Any]:
         kinds, states = repeat(current(token_of(self.of)) or self.of, len(self)), self.states.to_list()
@@ -66,15 +56,3 @@ class Instances(Column):
         instances: list[Any] = list(map(object.__new__, kinds))
         deque(map(object.__setattr__, instances, repeat("__dict__"), states), 0)
         return instances
-
-    def sizes(self) -> I64:
-        return self.states.sizes()
-
-    @property
-    def nbytes(self) -> int:
-        return self.states.nbytes
-
-    @classmethod
-    def concat(cls, parts: Sequence[Self]) -> Self:
-        states = [part.states for part in parts]
-        return cls(parts[0].of, states[0].concat(states))

@@ -24,7 +24,7 @@ WINDOW = 60
 _ALL_BITS = (1 << 64) - 1
 
 
-def _compiled_as(emit: Emitter) -> Callable[[Body], Body]:
+def compiled_as(emit: Emitter) -> Callable[[Body], Body]:
     def register(function: Body) -> Body:
         emitters[function] = emit
         return helper(function)
@@ -54,68 +54,68 @@ def _wide_product(code: Function, x: Any, y: Any) -> tuple[Any, Any]:
     return code.value(Int, f"trunc i128 {high} to i64"), code.value(Int, f"trunc i128 {product} to i64")
 
 
-@_compiled_as(lambda code, x: code.call("llvm.cttz.i64", [Int], x, False))
+@compiled_as(lambda code, x: code.call("llvm.cttz.i64", [Int], x, False))
 def lowest_bit(x: int) -> int:
     """The position of the lowest set bit of a non-zero number."""
     return (x & -x).bit_length() - 1
 
 
-@_compiled_as(lambda code, x: code.call("llvm.ctlz.i64", [Int], x, False))
+@compiled_as(lambda code, x: code.call("llvm.ctlz.i64", [Int], x, False))
 def leading_zeros(x: int) -> int:
     return 64 - (x & _ALL_BITS).bit_length()
 
 
-@_compiled_as(lambda code, x: code.call("llvm.ctpop.i64", [Int], x))
+@compiled_as(lambda code, x: code.call("llvm.ctpop.i64", [Int], x))
 def count_bits(x: int) -> int:
     return (x & _ALL_BITS).bit_count()
 
 
-@_compiled_as(lambda code, x: code.call("llvm.bswap.i64", [Int], x))
+@compiled_as(lambda code, x: code.call("llvm.bswap.i64", [Int], x))
 def swap_bytes(x: int) -> int:
     return int.from_bytes(x.to_bytes(8, "little", signed=True), "big", signed=True)
 
 
-@_compiled_as(_wide_product)
+@compiled_as(_wide_product)
 def multiply_wide(x: int, y: int) -> tuple[int, int]:
     """The high and the low half of the product. All four are taken as unsigned."""
     product = (x & _ALL_BITS) * (y & _ALL_BITS)
     return _signed(product >> 64), _signed(product)
 
 
-@_compiled_as(lambda code, x, y: code.value(Int, f"add i64 {x}, {y}"))
+@compiled_as(lambda code, x, y: code.value(Int, f"add i64 {x}, {y}"))
 def add_wrapping(x: int, y: int) -> int:
     return _signed(x + y)
 
 
-@_compiled_as(lambda code, x, count: code.value(Int, f"shl i64 {x}, {count}"))
+@compiled_as(lambda code, x, count: code.value(Int, f"shl i64 {x}, {count}"))
 def shift_up(x: int, count: int) -> int:
     """x << count, without the bits that leave the word."""
     return _signed(x << count)
 
 
-@_compiled_as(lambda code, x, count: code.value(Int, f"lshr i64 {x}, {count}"))
+@compiled_as(lambda code, x, count: code.value(Int, f"lshr i64 {x}, {count}"))
 def shift_down(x: int, count: int) -> int:
     """x >> count, with zeros coming in from the top."""
     return _signed((x & _ALL_BITS) >> count)
 
 
-@_compiled_as(lambda code, x, y: code.negate(code.outside(x, y)))
+@compiled_as(lambda code, x, y: code.negate(code.outside(x, y)))
 def is_below_unsigned(x: int, y: int) -> bool:
     return x & _ALL_BITS < y & _ALL_BITS
 
 
-@_compiled_as(lambda code, x: code.bits_of(x))
+@compiled_as(lambda code, x: code.bits_of(x))
 def bits_of_float(x: float) -> int:
     return float_bits(x)
 
 
-@_compiled_as(lambda code, bits: code.float_of(bits))
+@compiled_as(lambda code, bits: code.float_of(bits))
 def float_of_bits(bits: int) -> float:
     number: float = struct.unpack("<d", struct.pack("<q", bits))[0]
     return number
 
 
-@_compiled_as(lambda code, x: code.call("llvm.sqrt.f64", [Float], x))
+@compiled_as(lambda code, x: code.call("llvm.sqrt.f64", [Float], x))
 def square_root(x: float) -> float:
     return math.sqrt(x)
 
@@ -134,13 +134,13 @@ def _emit_prefetch(code: Function, array: Any, at: Any) -> int:
     return 0
 
 
-@_compiled_as(_emit_prefetch)
+@compiled_as(_emit_prefetch)
 def prefetch(array: I64 | U8, at: int) -> int:
     """Ask for a cache line ahead of its use. Any position is harmless."""
     return 0
 
 
-@_compiled_as(lambda code, data, at: code.load(code.address(data.data, at), "i64"))
+@compiled_as(lambda code, data, at: code.load(code.address(data.data, at), "i64"))
 def _load_word(data: U8, at: int) -> int:
     return int.from_bytes(data[at : at + 8], "little", signed=True)
 
@@ -150,7 +150,7 @@ def _emit_move(code: Function, target: Any, to: Any, source: Any, at: Any) -> in
     return 0
 
 
-@_compiled_as(_emit_move)
+@compiled_as(_emit_move)
 def _move_32(target: U8, to: int, source: U8, at: int) -> int:
     target[to : to + 32] = source[at : at + 32]
     return 0
@@ -162,7 +162,7 @@ def _emit_differences(code: Function, left: Any, left_at: Any, right: Any, right
     return code.value(Int, f"zext i32 {code.value(Other, f'bitcast <32 x i1> {lanes} to i32')} to i64")
 
 
-@_compiled_as(_emit_differences)
+@compiled_as(_emit_differences)
 def _differences_32(left: U8, left_at: int, right: U8, right_at: int) -> int:
     return sum(1 << i for i in range(32) if left[left_at + i] != right[right_at + i])
 
@@ -176,7 +176,7 @@ def _emit_padded_word(code: Function, data: Any, at: Any, count: Any, index: Any
     return code.value(Int, f"extractelement <4 x i64> {words}, i64 {index}")
 
 
-@_compiled_as(_emit_padded_word)
+@compiled_as(_emit_padded_word)
 def _padded_word(data: U8, at: int, count: int, index: int) -> int:
     return _signed(int.from_bytes(data[at : at + count][8 * index : 8 * index + 8], "little"))
 
@@ -187,7 +187,7 @@ def _emit_between(code: Function, data: Any, at: Any, low: Any, high: Any) -> An
     return code.value(Int, f"bitcast <64 x i1> {lanes} to i64")
 
 
-@_compiled_as(_emit_between)
+@compiled_as(_emit_between)
 def _between_64(data: U8, at: int, low: int, high: int) -> int:
     return _signed(sum(1 << i for i, byte in enumerate(data[at : at + 64]) if low <= byte <= high))
 

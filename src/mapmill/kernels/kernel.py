@@ -41,6 +41,8 @@ class CompilerError(Exception):
 
 
 class Kernel:
+    prototype: Any = staticmethod(ctypes.CFUNCTYPE)
+
     def __init__(self, function: Callable[..., int]) -> None:
         self.function = function
         kinds = [kind for name, kind in function.__annotations__.items() if name != "return"]
@@ -49,22 +51,30 @@ class Kernel:
 
     def __call__(self, *arguments: Any) -> int:
         flat: list[int] = []
-        work = 0
         for argument, dtype in zip(arguments, self.dtypes, strict=True):
             if dtype is None:
                 flat.append(int(argument))
             elif argument.dtype == dtype and argument.flags.c_contiguous:
                 flat += argument.ctypes.data, len(argument)
-                work = max(work, len(argument))
             else:
                 raise TypeError(f"{self.function.__name__} needs contiguous {dtype} arrays")
         if mode == "checked":
             return self._run_checked(flat)
-        if mode != "python" and (linked := self._linked or self._link(work)):
+        if mode != "python" and (linked := self._linked or self._link(self.work_of(arguments))):
             return linked(*flat)
         return self.function(
             *(int(a) if dtype is None else memoryview(a) for a, dtype in zip(arguments, self.dtypes))
         )
+
+    def work_of(self, arguments: tuple[Any, ...]) -> int:
+        """How many elements a call goes through."""
+        return max(
+            (len(array) for array, dtype in zip(arguments, self.dtypes) if dtype is not None), default=0
+        )
+
+    def symbols(self) -> dict[str, int]:
+        """The addresses of the outside functions that it calls."""
+        return {}
 
     def _link(self, work: int) -> Callable[..., int] | None:
         global _interpreted, _cannot_compile
@@ -82,13 +92,14 @@ class Kernel:
 
     def _machine_code(self, checks_bounds: bool) -> Callable[..., int]:
         with compiling():
-            from mapmill.kernels.linker import address_of
+            from mapmill.kernels.linker import address_of, define_symbols
 
+            define_symbols(self.symbols())
             address = address_of(self.function, checks_bounds)
         parameters: list[Any] = []
         for dtype in self.dtypes:
             parameters += [ctypes.c_int64] if dtype is None else [ctypes.c_void_p, ctypes.c_int64]
-        return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(address)
+        return self.prototype(ctypes.c_int64, *parameters)(address)
 
     def _run_checked(self, arguments: list[int]) -> int:
         from mapmill.kernels.translate import STRAYED

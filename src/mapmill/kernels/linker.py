@@ -34,6 +34,12 @@ def address_of(function: Callable[..., Any], checks_bounds: bool = False) -> int
     return link(symbol, _source_digest(function.__module__), module_text, _optimize_fully)
 
 
+def define_symbols(addresses: dict[str, int]) -> None:
+    """Let code that is linked after this call these functions of the process."""
+    for symbol, address in addresses.items():
+        llvm.add_symbol(symbol, address)
+
+
 def link(
     symbol: str, version: str, module_text: Callable[[], str], optimize: Callable[[Any, Any], None]
 ) -> int:

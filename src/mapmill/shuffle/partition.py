@@ -8,9 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Bytes, Column, Numbers, Strings, Tuples, hash_strings, order_by_code
+from mapmill.columns import (
+    Bytes,
+    Column,
+    Dates,
+    Datetimes,
+    Mixed,
+    Nulls,
+    Numbers,
+    Strings,
+    Timedeltas,
+    Tuples,
+    hash_strings,
+    order_by_code,
+)
 from mapmill.columns.building import from_list
-from mapmill.columns.ops.key_encoding import encode_key
+from mapmill.columns.ops.key_encoding import encode_key, encode_keys
 from mapmill.kernels.kernel import I64
 
 _LOW_32 = 0xFFFFFFFF
@@ -21,6 +34,8 @@ def hash_keys(keys: Column) -> I64:
     match keys:
         case Strings():
             return hash_strings(keys)
+        case Nulls():
+            return np.zeros(len(keys), np.int64)
         case Numbers() if keys.kind is not float:
             return keys.array.astype(np.int64) & _LOW_32
         case Tuples():
@@ -28,10 +43,15 @@ def hash_keys(keys: Column) -> I64:
             for field in keys.fields[1:]:
                 hashes = (31 * hashes + hash_keys(field)) & _LOW_32
             return hashes
-    return _hash_mixed(keys.to_list())
+        case Mixed():
+            by_variant: I64 = keys.per_row(hash_keys)
+            return by_variant
+        case Dates() | Datetimes() | Timedeltas():
+            return np.fromiter(map(zlib.crc32, encode_keys(keys)), np.int64, len(keys))
+    return _hash_each(keys.to_list())
 
 
-def _hash_mixed(keys: list[Any]) -> I64:
+def _hash_each(keys: list[Any]) -> I64:
     hashes = np.zeros(len(keys), np.int64)
     strings: dict[int, bytes] = {}
     tuples: dict[int, list[int]] = {}

@@ -11,7 +11,7 @@ from mapmill.model.errors import BadRecordError
 from mapmill.usercode.files import PACKAGE, is_user_file
 from mapmill.usercode.hints import hint_for
 
-KEY_KINDS = "None, numbers, str, bytes, dates or tuples of them"
+KEY_KINDS = "None, numbers, str, bytes, dates, timedeltas or tuples of them"
 _ENGINE = PACKAGE, contextlib.__file__
 
 

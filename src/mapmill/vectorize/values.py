@@ -24,7 +24,9 @@ from mapmill.columns import (
 )
 from mapmill.columns.base import offsets_of, replacing
 from mapmill.columns.building import from_list
+from mapmill.columns.converted import Converted
 from mapmill.columns.instances import Instances
+from mapmill.columns.mixed import Mixed
 from mapmill.kernels.kernel import I64
 from mapmill.vectorize.meanings import MOST_ITEMS, TooLargeError, UnsettledError
 from mapmill.vectorize.outside import holds_something_twice, is_plain
@@ -209,10 +211,10 @@ def admitted(values: Column) -> Column:
             return Tuples(*map(admitted, values.fields))
         case Lists():
             return Ranges.of(values.offsets, admitted(values.items))
-        case Instances() if field_names(values.of):
+        case Instances(states=Dicts() | Tuples()) if field_names(values.of):
             admitted(values.states.rows if isinstance(values.states, Dicts) else values.states)
             return values
-        case Objects() | Instances():
+        case Objects() | Converted() | Mixed():
             if not (is_plain(values[:1].to_list()) and is_plain(listed := values.to_list())):
                 raise UnsettledError("the input holds objects that are not plain data")
             return Coded(listed)
@@ -253,7 +255,7 @@ def typed(values: Column, nested: bool = False) -> Column:
     if len(kinds) == 1 and kinds <= _SCALARS:
         flat = from_list(coded.values, kinds.pop())
         has_nan = flat.kind is float and np.isnan(np.asarray(flat)).any()
-        return values if isinstance(flat, Objects) or has_nan else flat.take(coded.codes)
+        return values if isinstance(flat, Converted | Mixed) or has_nan else flat.take(coded.codes)
     if nested and kinds == {list}:
         lengths = np.fromiter(map(len, coded.values), np.int64, len(coded.values))
         return Ranges.of_lengths(lengths, Coded(list(chain.from_iterable(coded.values)))).take(coded.codes)

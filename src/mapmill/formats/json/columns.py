@@ -56,35 +56,35 @@ class JsonValues(Column):
     is_parsed_by_python = True  # So threads would wait for each other.
 
     def __init__(self, text: Text, values: list[Any] | None = None) -> None:
-        self._text, self._values = text, values
+        self.text, self._values = text, values
 
     def __len__(self) -> int:
-        return len(self._text)
+        return len(self.text)
 
     def take(self, rows: I64) -> Self:
-        return type(self)(self._text.take(rows))
+        return type(self)(self.text.take(rows))
 
     def slice(self, start: int, stop: int) -> Self:
-        return type(self)(self._text.slice(start, stop))
+        return type(self)(self.text.slice(start, stop))
 
     def pack(self) -> Self:
-        return type(self)(self._text.pack())
+        return type(self)(self.text.pack())
 
     def to_list(self) -> list[Any]:
         # The values from the reader's check are given away once only, since a mapper may change them.
         values, self._values = self._values, None
-        return values or parsed(self._text)
+        return values or parsed(self.text)
 
     def sizes(self) -> I64:
-        return self._text.sizes()
+        return self.text.sizes()
 
     @property
     def nbytes(self) -> int:
-        return self._text.nbytes
+        return self.text.nbytes
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
-        return cls(Text.concat([part._text for part in parts]))
+        return cls(Text.concat([part.text for part in parts]))
 
 
 class JsonObjects(LazyDicts):
@@ -93,18 +93,18 @@ class JsonObjects(LazyDicts):
     def __init__(self, names: Sequence[str], text: Text, edges: I64) -> None:
         # Not a method of this object: the cycle would keep each batch until the garbage collector came.
         super().__init__(names, len(text), lambda name: _member(text, edges[:, names.index(name)]))
-        self._text, self._edges = text, edges
+        self.text, self._edges = text, edges
 
     def take(self, rows: I64) -> Self:
-        return type(self)(self.names, self._text.take(rows), self._edges.take(rows, axis=0))
+        return type(self)(self.names, self.text.take(rows), self._edges.take(rows, axis=0))
 
     def slice(self, start: int, stop: int) -> Self:
         if stop - start == len(self):
             return self
-        return type(self)(self.names, self._text.slice(start, stop), self._edges[start:stop])
+        return type(self)(self.names, self.text.slice(start, stop), self._edges[start:stop])
 
     def to_list(self) -> list[Any]:
-        return parsed(self._text)
+        return parsed(self.text)
 
 
 class WideJsonObjects(JsonObjects):
@@ -115,21 +115,21 @@ class WideJsonObjects(JsonObjects):
         return WideJsonObjects
 
     def pack(self) -> Any:
-        return JsonValues(self._text.pack())
+        return JsonValues(self.text.pack())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return JsonValues, (self._text,)
+        return JsonValues, (self.text,)
 
     def sizes(self) -> I64:
-        return self._text.sizes()
+        return self.text.sizes()
 
     @property
     def nbytes(self) -> int:
-        return self._text.nbytes
+        return self.text.nbytes
 
     @classmethod
     def concat(cls, parts: Sequence[Any]) -> Any:
-        return JsonValues(Text.concat([part._text for part in parts]))
+        return JsonValues(Text.concat([part.text for part in parts]))
 
 
 def _member(lines: Text, edges: I64) -> Column:
