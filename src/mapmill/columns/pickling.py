@@ -10,12 +10,13 @@ import functools
 import io
 import sys
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 import cloudpickle
 
 from mapmill.columns import reduce_tuples
+from mapmill.columns.base import Column
 
 _CACHED_FUNCTION = type(functools.cache(len))
 
@@ -32,6 +33,8 @@ class Call:
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is MethodType and isinstance(obj.__self__, type) and issubclass(obj.__self__, Column):
+            return getattr, (obj.__self__, obj.__name__)  # cloudpickle would put its code into every block.
         reduced = reduce_special(obj) or super().reducer_override(obj)
         if isinstance(obj, type) and reduce_tuples.is_by_value(obj, reduced):
             return reduce_tuples.with_slots(obj, reduced)
