@@ -9,6 +9,7 @@ import argparse
 import json
 import math
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import HERE, MAPMILL, made, output_lines
-from race import measure
+from race import peak_of, seconds_of
 
 RESULTS = HERE / "memory.json"
 SAMPLE_SECONDS = 0.02
@@ -82,8 +83,10 @@ def run_case(name, scale, budget):
     source = made(f"{make.__name__}-{scale}x", lambda path: make(path, scale))()
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "out")
-        words = [*MAPMILL, *command, source, out, f"--memory={budget}M"]
-        seconds, peak = measure(list(map(str, words)), subprocess.DEVNULL, SAMPLE_SECONDS)
+        words = list(map(str, [*MAPMILL, *command, source, out, f"--memory={budget}M"]))
+        peak = peak_of(words, subprocess.DEVNULL, SAMPLE_SECONDS)
+        shutil.rmtree(out)
+        seconds = seconds_of(words, subprocess.DEVNULL)
         if check(out) != expected(scale):
             sys.exit(f"{name} at {scale}x gave {check(out)}, not {expected(scale)}")
     print(f"{name:15} {scale:3}x {seconds:8.2f} s {peak >> 20:5} MiB", flush=True)

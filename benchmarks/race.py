@@ -2,8 +2,8 @@
 
     python benchmarks/race.py headline/wordcount --engines duckdb polars
 
-Runs are interleaved and the fastest counts. An engine that takes over 8 s runs once.
-Peak memory is the sum over an engine's processes, sampled during its first run.
+Runs are interleaved and the fastest counts. An engine that takes over 8 s is timed once.
+Peak memory is the sum over an engine's processes. It is sampled in a run of its own, which is not timed.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import compileall
 import contextlib
 import importlib
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -30,47 +31,54 @@ def all_rows() -> list[Row]:
     return [row for module in modules for row in module.ROWS]
 
 
-def measure(command: list[str], stdout, sample_every: float | None) -> tuple[float, int]:
-    """Seconds, and the peak of resident bytes over the process and all that it started."""
-    peak, ended = 0, threading.Event()
-
-    def sample():
-        nonlocal peak
-        while not ended.wait(sample_every):
-            with contextlib.suppress(psutil.Error):
-                peak = max(
-                    peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)])
-                )
-
-    start = time.perf_counter()
+def _run(command: list[str], stdout, watch) -> None:
+    """Run a command to its end, with `watch(process, ended)` on a thread beside it."""
     process = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.PIPE)
-    if sample_every:
-        threading.Thread(target=sample).start()
+    watcher = threading.Thread(target=watch, args=(process, ended := threading.Event()))
+    watcher.start()
     errors = process.communicate()[1]
-    seconds = time.perf_counter() - start
     ended.set()
+    watcher.join()
     if process.returncode:
         sys.exit(
             f"{errors.decode(errors='replace')[-3000:]}\n{command} failed with exit code {process.returncode}"
         )
-    return seconds, peak
+
+
+def seconds_of(command: list[str], stdout) -> float:
+    start = time.perf_counter()
+    _run(command, stdout, lambda *_: None)
+    return time.perf_counter() - start
+
+
+def peak_of(command: list[str], stdout, sample_every: float = 0.05) -> int:
+    """The peak of resident bytes over the process and all that it started. Sampling slows the command."""
+    samples = [0]
+
+    def sample(process, ended):
+        while not ended.wait(sample_every):
+            with contextlib.suppress(psutil.Error):
+                samples.append(sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
+
+    _run(command, stdout, sample)
+    return max(samples)
 
 
 def race(row: Row, engines: list[str], runs: int) -> dict:
     source = DATA / row.input if isinstance(row.input, str) else row.input()
     seconds, peaks, answers = {}, {}, {}
-    for run in range(runs):
+    for run in range(1 + runs):
         for engine in engines:
-            if run and seconds[engine] > SLOW_SECONDS:
+            if seconds.get(engine, 0) > SLOW_SECONDS:
                 continue
             words = list(map(str, row.engines[engine]))
             with tempfile.TemporaryDirectory() as scratch, open(Path(scratch, "stdout"), "wb") as stdout:
                 out = Path(scratch, "out" if any("{out}" in word for word in words) else "stdout")
                 command = [word.replace("{in}", str(source)).replace("{out}", str(out)) for word in words]
-                taken, peak = measure(command, stdout, None if run else 0.05)
-                seconds[engine] = min(taken, seconds.get(engine, taken))
-                if not run:
-                    peaks[engine], answers[engine] = peak, row.digest(out)
+                if run:
+                    seconds[engine] = min(seconds_of(command, stdout), seconds.get(engine, math.inf))
+                else:
+                    peaks[engine], answers[engine] = peak_of(command, stdout), row.digest(out)
     if any(answer != answers[engines[0]] for answer in answers.values()):
         sys.exit(f"{row.name}: the outputs differ: {answers}")
     size = sum(path.stat().st_size for path in (source, *source.rglob("*")) if path.is_file())

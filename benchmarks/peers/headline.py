@@ -24,10 +24,6 @@ def duckdb(job: str, src: str, out: str) -> None:
         "wordcount": f"select w || chr(9) || count(*) from {words} group by w order by w",
         "index": f"""select w || chr(9) || array_to_string(list_sort(list(parse_filename(filename) || '-' || n)), ' ')
                      from (select w, filename, count(*) n from {words} group by all) group by w order by w""",
-        "friends": f"""with e as materialized (from (select split_part(line, chr(9), 1) u,
-                         unnest(string_split(split_part(line, chr(9), 2), ',')) f from {lines}) where f <> '')
-                       select x.u || ',' || y.u || chr(9) || array_to_string(list_sort(list(x.f)), ',')
-                       from e x join e y on x.f = y.f and x.u < y.u group by x.u, y.u order by x.u, y.u""",
     }[job]
     duckdb.sql(f"copy ({sql}) to '{out}' (header false, quote '', escape '', delimiter '\x01')")
 
@@ -44,7 +40,7 @@ def polars(job: str, src: str, out: str) -> None:
 
     if job == "wordcount":
         query = words().group_by("w").len().sort("w")
-    elif job == "index":
+    else:
         posting = c("file").str.split("/").list.last() + "-" + c("len").cast(pl.String)
         query = (
             words("file")
@@ -55,22 +51,6 @@ def polars(job: str, src: str, out: str) -> None:
             .agg(c("p").sort())
             .with_columns(c("p").list.join(" "))
             .sort("w")
-        )
-    else:
-        fields = c("line").str.split("\t")
-        edges = (
-            lines.select(u=fields.list.first(), f=fields.list.last().str.split(","))
-            .explode("f")
-            .filter(c("f") != "")
-            .sort("f")
-        )
-        query = (
-            edges.join(edges, on="f", maintain_order="left")
-            .filter(c("u") < c("u_right"))
-            .group_by("u", "u_right")
-            .agg("f")
-            .sort("u", "u_right")
-            .select(k=c("u") + "," + c("u_right"), f=c("f").list.join(","))
         )
     query.sink_csv(out, separator="\t", include_header=False, quote_style="never")
 

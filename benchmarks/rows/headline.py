@@ -6,7 +6,8 @@ from harness import CORES, HERE, HOME, MAPMILL, PEER_PYTHON, ROOT, Row, unordere
 
 
 def peer(engine, job):
-    return [PEER_PYTHON, HERE / "peers/headline.py", engine, job, "{in}", "{out}"]
+    program = "builtin_jobs" if job == "friends" else "headline"  # That one reads user ids as integers.
+    return [PEER_PYTHON, HERE / f"peers/{program}.py", engine, job, "{in}", "{out}"]
 
 
 def hadoop(job):
