@@ -4,13 +4,30 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, TypeVar
 
 from mapmill.model.counters import Counters
 from mapmill.model.errors import UsageError
+
+Loaded = TypeVar("Loaded")
+
+
+class WorkerCache:
+    """What the tasks in one process have loaded, by name. Each thing is loaded once, also among threads."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    def get(self, name: Hashable, load: Callable[[], Any]) -> Any:
+        with self._lock:
+            if name not in self._loaded:
+                self._loaded[name] = load()
+            return self._loaded[name]
 
 
 @dataclass
@@ -43,10 +60,16 @@ class Context:
     local_folder: Callable[[], Path] = field(default=Path.cwd, repr=False)
     side_output: Callable[[str, Any, Any], None] = field(default=print, repr=False)
     attachment: Callable[[str, bytes], None] = field(default=print, repr=False)
+    worker_cache: WorkerCache = field(default_factory=WorkerCache, repr=False)
 
     def count(self, group: str, name: str, n: int = 1) -> None:
         """Add to result.counters[group][name]."""
         self.counters.add(str(group), str(name), operator.index(n))
+
+    def cached(self, name: Hashable, load: Callable[[], Loaded]) -> Loaded:
+        """What `load()` returns. Each worker calls it once, and keeps it under `name` until the job ends."""
+        loaded: Loaded = self.worker_cache.get(name, load)
+        return loaded
 
     def file(self, name: str) -> Path:
         """A file that Job(files=[...]) ships, by its base name."""

@@ -15,7 +15,12 @@ from mapmill.model import events
 from mapmill.model.errors import DamagedScratchError, JobError, UsageError
 from mapmill.model.options import Options
 from mapmill.model.step import Step
-from mapmill.runtime.backends.executor import Executor, JobRequirements, LocalExecutor
+from mapmill.runtime.backends.executor import (
+    Executor,
+    JobRequirements,
+    LocalExecutor,
+    estimate_unpacked_bytes,
+)
 from mapmill.runtime.console import Console
 from mapmill.runtime.interrupts import Interrupts
 from mapmill.runtime.output.destinations import Destination, Printed
@@ -31,7 +36,6 @@ from mapmill.runtime.scratch.folder import ScratchFolder
 from mapmill.runtime.summary import Summary
 from mapmill.runtime.tasks import stdout
 from mapmill.runtime.tasks.running import is_outage
-from mapmill.storage.compression import codec_of
 from mapmill.storage.listing import InputFile
 from mapmill.usercode.files import interactive_sources, standard_library_first
 from mapmill.usercode.library_settings import stop_if_importing
@@ -126,7 +130,7 @@ class Driver:
         for output in outputs:
             output.check()
         files = source(self._scratch)
-        is_small = sum(file.size * (4 if codec_of(file.name) else 1) for file in files) < _SMALL_INPUT
+        is_small = estimate_unpacked_bytes(files) < _SMALL_INPUT
 
         shipper = Shipper()
         runnable = vectorize_steps(self._steps, options, is_small, self._emit, files)

@@ -11,6 +11,7 @@ from mapmill.runtime.tasks.attempt import TaskResult, WorkerState
 from mapmill.runtime.tasks.running import Task, run_task
 
 POLL_SECONDS = 0.1  # On Windows, Ctrl-C does not interrupt a wait.
+_WORKER_START_SECONDS = 0.25
 
 
 class Backend(ABC):
@@ -23,6 +24,10 @@ class Backend(ABC):
 
     @abstractmethod
     def submit(self, task: Task) -> Future[TaskResult]: ...
+
+    def warm_up(self) -> bool:
+        """Start the workers if that takes time, and return whether a task could begin at once."""
+        return True
 
     def wait(self, futures: Collection[Future[TaskResult]], seconds: float) -> None:
         """Wait until one of the tasks is done, or the time is up."""
@@ -46,31 +51,36 @@ class Backend(ABC):
 
 
 class InlineAtFirst(Backend):
-    """Runs tasks in the calling thread, and starts `workers` only if the job outlasts `patience` seconds."""
+    """Runs tasks in the calling thread until the job outlasts `patience` seconds and `workers` are up."""
 
     def __init__(self, state: WorkerState, workers: Callable[[], Backend], patience: float) -> None:
-        self._state, self._start_workers, self._patience = state, workers, patience
+        self._state, self._make_workers, self._patience = state, workers, patience
         self._workers: Backend | None = None
+        self._has_handed_over = False
+        self._longest_task = 0.0
 
     @property
     def slots(self) -> int:
-        return self._workers.slots if self._workers else 1
+        return self._workers.slots if self._workers and self._has_handed_over else 1
 
     def submit(self, task: Task) -> Future[TaskResult]:
-        if not self._workers and self._patience < 0:
-            self._workers = self._start_workers()
-        if self._workers:
+        if not self._has_handed_over and self._patience < 0:
+            self._workers = self._workers or self._make_workers()
+            # No task can be handed out while this thread runs one, so a long one would keep workers idle.
+            self._has_handed_over = self._workers.warm_up() or self._longest_task > _WORKER_START_SECONDS
+        if self._workers and self._has_handed_over:
             return self._workers.submit(task)
         started, future = time.monotonic(), Future[TaskResult]()
         try:
             future.set_result(run_task(self._state, task))
         except Exception as error:
             future.set_exception(error)
-        self._patience -= time.monotonic() - started
+        seconds = time.monotonic() - started
+        self._patience, self._longest_task = self._patience - seconds, max(self._longest_task, seconds)
         return future
 
     def wait(self, futures: Collection[Future[TaskResult]], seconds: float) -> None:
-        if self._workers:  # Until there are any, a task is done when `submit` returns.
+        if self._workers and self._has_handed_over:  # Until then, a task is done when `submit` returns.
             self._workers.wait(futures, seconds)
 
     def result(self, future: Future[TaskResult]) -> TaskResult:

@@ -22,12 +22,15 @@ from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.plan import Plan, StepPlan
 from mapmill.runtime.tasks.attempt import WorkerState
 from mapmill.shuffle.spool import Allowance
+from mapmill.storage.compression import codec_of
 from mapmill.storage.listing import InputFile
 from mapmill.usercode.copying import Contents
 from mapmill.usercode.library_settings import find_library_settings
 
 #: A small job gets this long in the calling thread before workers are started for it.
 _INLINE_SECONDS = 0.3
+#: A typical job is through this much input before a worker process would have started.
+_WORTH_PROCESSES = 4 << 20
 #: After this long, finished tasks go to disk even if memory would hold them, so that --resume has them.
 _RESUMABLE_AFTER_SECONDS = 10
 
@@ -65,6 +68,10 @@ class JobRequirements:
     @property
     def side_files(self) -> list[str]:
         return [path for step in self.steps for path in step.files.values()]
+
+
+def estimate_unpacked_bytes(files: Sequence[InputFile]) -> int:
+    return sum(file.size * (4 if codec_of(file.name) else 1) for file in files)
 
 
 class Executor(ABC):
@@ -139,6 +146,9 @@ class LocalExecutor(Executor):
 
         if not needs.workers_only and plan.limits.workers == 1:
             return InlineAtFirst(state, workers, math.inf)
-        if not needs.workers_only and needs.is_small and self._options.workers is None:
+        is_brief = needs.is_small or (
+            needs.in_processes and estimate_unpacked_bytes(needs.files) < _WORTH_PROCESSES
+        )
+        if not needs.workers_only and is_brief and self._options.workers is None:
             return InlineAtFirst(state, workers, _INLINE_SECONDS)
         return workers()

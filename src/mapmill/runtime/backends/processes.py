@@ -50,7 +50,7 @@ class _Worker:
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, **options
             )
         self._thread = ThreadPoolExecutor(1, "mapmill-worker")
-        self._started = self._thread.submit(self._start, load_plan)
+        self.started = self._thread.submit(self._start, load_plan)
 
     def _start(self, load_plan: Callable[[], Plan]) -> None:
         assert self._process.stdout
@@ -63,7 +63,7 @@ class _Worker:
 
     def submit(self, task: Task, timeout: float | None) -> Future[TaskResult]:
         def run() -> TaskResult:
-            self._started.result()  # Starting the process does not count towards the timeout.
+            self.started.result()  # Starting the process does not count towards the timeout.
             with self._time_limit(timeout) if timeout else contextlib.nullcontext():
                 result: TaskResult = self._ask(task)
             return result
@@ -143,6 +143,11 @@ class Processes(Backend):
     @property
     def slots(self) -> int:
         return self._workers
+
+    def warm_up(self) -> bool:
+        while len(self._all) < self._workers:
+            self._all.append(_Worker(self._load_plan))
+        return any(worker.started.done() for worker in self._all)
 
     def submit(self, task: Task) -> Future[TaskResult]:
         idle = next((each for each in self._all if each not in self._busy.values()), None)

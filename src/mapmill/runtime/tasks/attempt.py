@@ -19,7 +19,7 @@ from mapmill.columns.building import from_list
 from mapmill.columns.ops.unabridged import whole_text
 from mapmill.formats.base import Encoded, OutputFormat, Piece
 from mapmill.formats.encoding import encode_pairs
-from mapmill.model.context import Context
+from mapmill.model.context import Context, WorkerCache
 from mapmill.model.counters import ENCODINGS, FRAMEWORK, MAP_SKIPPED_RECORDS, NOT_TEXT, Counters
 from mapmill.model.errors import JobError
 from mapmill.model.events import Observations
@@ -68,6 +68,7 @@ class WorkerState:
     plan: Plan
     allowance: Allowance | None = None
     cancelled: threading.Event = field(default_factory=threading.Event)
+    cache: WorkerCache = field(default_factory=WorkerCache)
 
 
 class TaskAttempt:
@@ -78,7 +79,7 @@ class TaskAttempt:
 
     def __init__(self, state: WorkerState, step: StepPlan) -> None:
         self.plan, self.step, self.limits = state.plan, step, state.plan.limits
-        self._cancelled = state.cancelled
+        self._cancelled, self._cache = state.cancelled, state.cache
         self.result = TaskResult(
             observations=Observations(self.plan.observed) if self.plan.observed else None
         )
@@ -133,6 +134,7 @@ class TaskAttempt:
             encoding=self.plan.read_settings.encoding,
             files=self.step.files,
             counters=self.counters,
+            worker_cache=self._cache,
             check_cancelled=self.check_cancelled,
             local_folder=lambda: Path(self.plan.scratch.local_folder()),
             side_output=side_output,
