@@ -215,7 +215,7 @@ def test_columns_of_keys_are_encoded_as_single_keys_are(seed):
     keys = [rng.choice([tuple, list])(rng.choices(scalars, k=rng.randrange(7))) for _ in range(60)] + scalars
     assert encode_keys(column(keys), lists=True).to_list() == [encode_key(key, lists=True) for key in keys]
     spans = sorted(time for time in TIMES if isinstance(time, datetime.timedelta))
-    assert sorted(spans[::-1], key=encode_key) == spans
+    assert sorted(set(spans), key=encode_key) == spans
 
 
 def test_a_pair_is_taken_as_it_is_when_it_is_yielded():
