@@ -41,7 +41,7 @@ class CompilerError(Exception):
 
 
 class Kernel:
-    prototype: Any = staticmethod(ctypes.CFUNCTYPE)
+    prototype: Callable[..., Callable[[int], Callable[..., int]]] = staticmethod(ctypes.CFUNCTYPE)
 
     def __init__(self, function: Callable[..., int]) -> None:
         self.function = function
