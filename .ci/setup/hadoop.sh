@@ -4,6 +4,6 @@ if ! command -v javac > /dev/null || ! command -v mvn > /dev/null; then
 fi
 export MAPMILL_HADOOP_JARS="$VIRTUAL_ENV/hadoop"
 for artifact in org.apache.hadoop:hadoop-client-{api,runtime}:3.5.0 org.xerial.snappy:snappy-java:1.1.10.4 \
-  org.slf4j:{slf4j-api,slf4j-nop,jcl-over-slf4j}:2.0.17; do
+  at.yawk.lz4:lz4-java:1.10.4 org.slf4j:{slf4j-api,slf4j-nop,jcl-over-slf4j}:2.0.17; do
   mvn --quiet --batch-mode dependency:copy -Dartifact="$artifact" -DoutputDirectory="$MAPMILL_HADOOP_JARS"
 done

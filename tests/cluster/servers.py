@@ -107,6 +107,12 @@ def s3(folder, host, port):
         yield server
 
 
+def hadoop_java(folder):
+    """The start of a command that runs one of Hadoop's classes with the settings in the folder."""
+    options = ["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+    return ["java", *options, "-cp", f"{folder}{os.pathsep}{HDFS_JARS / '*'}"]
+
+
 @contextlib.contextmanager
 def hdfs(folder):
     """A NameNode and a DataNode, with blocks so small that test files span several. Yields the URL."""
@@ -130,8 +136,7 @@ def hdfs(folder):
     (folder / "log4j.properties").write_text(_LOG_TO_CONSOLE)
     for pages in ("hdfs", "datanode", "static"):  # The jars lack the web pages, which each node looks for.
         (folder / "webapps" / pages).mkdir(parents=True)
-    java = ["java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-    java += ["-cp", f"{folder}{os.pathsep}{HDFS_JARS / '*'}"]
+    java = hadoop_java(folder)
     name_node, data_node = (
         f"org.apache.hadoop.hdfs.server.{n.lower()}.{n}" for n in ("NameNode", "DataNode")
     )

@@ -10,6 +10,7 @@ import zlib
 from pathlib import Path
 
 import pytest
+import reading
 from support import FRAMEWORK, ROOT, mapmill, parts, run, shared, total, words, write
 
 from mapmill import Job
@@ -232,6 +233,32 @@ def test_sequence_files_written_by_each_are_read_by_the_other(hadoop, tmp_path, 
         copy = Job(reducers=0, input_format="sequencefile", output_format="sequencefile")
         result = copy.run(tmp_path / f"{key}.theirs", tmp_path / f"{key}.copy", split_size="150K", quiet=True)
         assert list(result.pairs()) == pairs
+
+
+@pytest.mark.parametrize(("codec", "suffix"), [("SnappyCodec", "snappy"), ("Lz4Codec", "lz4")])
+def test_what_hadoop_compresses_in_blocks_is_read(hadoop, tmp_path, codec, suffix):
+    rng = random.Random(3)
+    pairs = [(f"{number:06}", f"磨坊 {rng.random()}") for number in range(30_000)]
+    # A write of more than 256 KiB becomes one block of several chunks.
+    pairs[9] = pairs[9][0], rng.randbytes(300_000).hex() + "a" * 700_000
+    pairs[10] = pairs[10][0], ""
+    text = write(tmp_path / "text", "".join(f"{key}\t{value}\n" for key, value in pairs))
+    hexes = "".join(f"{key.encode().hex()},{value.encode().hex()}\n" for key, value in pairs[:5000])
+    conf = {"mapred.output.compress": "true"}
+    conf["mapred.output.compression.codec"] = f"org.apache.hadoop.io.compress.{codec}"
+    hadoop(
+        ["identity", *defines(conf), text, tmp_path / "full"],
+        ["identity", *defines(conf), write(tmp_path / "nothing", ""), tmp_path / "empty"],
+        *(
+            ["write", write(tmp_path / "hex", hexes), tmp_path / layout, "Text", "Text", layout, codec]
+            for layout in ("RECORD", "BLOCK")
+        ),
+    )
+    assert (tmp_path / f"full/part-00000.{suffix}").stat().st_size < text.stat().st_size
+    assert reading.pairs(tmp_path / "full", "keyvalue") == pairs
+    assert reading.pairs(tmp_path / "empty", "text") == []
+    for layout in "RECORD", "BLOCK":
+        assert reading.pairs(tmp_path / layout, "sequencefile") == pairs[:5000]
 
 
 def test_streaming_reads_and_writes_sequence_files(hadoop, tmp_path):

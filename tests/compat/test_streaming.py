@@ -292,7 +292,7 @@ def test_a_shell_script_saved_on_windows_means_the_same(command):
     assert streamed("a mill\nno\n", mapper=command) == b"a mill\t\n"
 
 
-@pytest.mark.parametrize("name", ["a.snappy", "a.LZ4", "a.7z"])
+@pytest.mark.parametrize("name", ["a.LZO", "a.7z"])
 def test_a_packed_file_is_refused_and_not_passed_on_as_lines(name):
     with pytest.raises(InputError, match=f"cannot read {name}: .* Unpack it first"):
         stream(write(Path(name), "bytes"))

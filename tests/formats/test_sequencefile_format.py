@@ -129,7 +129,7 @@ def test_a_truncated_file_is_named(codec, tmp_path):
     [
         (b"plain text\n", "not a SequenceFile"),
         (header(b"Text", b"MapWritable"), "it uses MapWritable"),
-        (header(b"Text", b"Text", b"Lz4Codec"), "it uses compress.Lz4Codec"),
+        (header(b"Text", b"Text", b"LzoCodec"), "it uses compress.LzoCodec"),
         (header(b"Text", b"IntWritable") + record(b"\0", b"12345"), "wrong size for IntWritable"),
         (header(b"Text", b"Text") + record(b"\5ab", b"\0"), "wrong size for Text"),
         (header(b"Text", b"Text") + b"\xff" * 30, "damaged at byte"),

@@ -1,7 +1,7 @@
 """Compressed files, known by their suffix.
 
 Invariant: every byte of a compressed file is either decoded or refused. The standard bz2 and lzma
-readers stop without a word at a damaged later member, so members are walked here.
+readers silently stop at a damaged member after the first, so this module reads the members one by one.
 """
 
 from __future__ import annotations
@@ -66,12 +66,16 @@ _CODECS = {
     "zst": _Codec(_ZSTD, lambda zstd: zstd.ZstdDecompressor(), _zstd),
     "deflate": _Codec(_ZLIB, lambda zlib: zlib.decompressobj(), _deflate),
 }
+#: The codecs that can be written.
 CODECS = tuple(_CODECS)
+#: Hadoop puts these in blocks of its own. They can only be read.
+_BLOCK_CODECS = "snappy", "lz4"
+_LZ4_FRAME_MAGIC = b"\x04\x22\x4d\x18"
 
 
 def codec_of(name: str) -> str | None:
     suffix = name.rpartition(".")[2].lower()
-    return suffix if suffix in _CODECS and "." in name else None
+    return suffix if (suffix in _CODECS or suffix in _BLOCK_CODECS) and "." in name else None
 
 
 def _library(codec: str) -> Any:
@@ -84,6 +88,10 @@ def compressor(codec: str) -> Callable[[Any], bytes]:
 
 def decompressor(codec: str) -> Callable[[bytes], bytes]:
     """For a SequenceFile's buffers, which Hadoop writes as one member each. There may be millions."""
+    if codec in _BLOCK_CODECS:
+        from mapmill.storage import hadoop_blocks
+
+        return functools.partial(hadoop_blocks.decompress, codec)
     decompress: Callable[..., bytes] = _library(codec).decompress
     return functools.partial(decompress, wbits=_GZIP_BITS) if codec == "gz" else decompress
 
@@ -120,7 +128,18 @@ class _Decompressing(io.RawIOBase):
 
 
 def decompressing(file: BinaryIO, codec: str) -> BinaryIO:
-    return cast(BinaryIO, io.BufferedReader(_Decompressing(file, codec)))
+    raw: Any
+    if codec not in _BLOCK_CODECS:
+        raw = _Decompressing(file, codec)
+    elif codec == "lz4" and cast(Any, file).peek(4).startswith(_LZ4_FRAME_MAGIC):
+        import pyarrow as pa
+
+        raw = pa.CompressedInputStream(file, "lz4")  # The lz4 command gives its own format the same suffix.
+    else:
+        from mapmill.storage import hadoop_blocks
+
+        raw = hadoop_blocks.Reader(file, codec)
+    return cast(BinaryIO, io.BufferedReader(raw))
 
 
 def in_threads(function: Callable[[Item], Made], items: Iterable[Item], threads: int) -> Generator[Made]:

@@ -1,4 +1,7 @@
-"""The settings in Hadoop's configuration files that hdfs-native reads but does not apply or pass on."""
+"""Read the umask from Hadoop's configuration files.
+
+hdfs-native reads them too, but it skips included files and ignores `final`, so it could miss a strict umask.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +42,7 @@ def parse_umask(text: str) -> int:
 
 
 def _site_settings() -> dict[str, str]:
-    """Reads the same two files as hdfs-native. A later value wins, unless an earlier one is marked final."""
+    """A later value wins, unless an earlier one is marked final."""
     if "HADOOP_CONF_DIR" in os.environ:
         folder = Path(os.environ["HADOOP_CONF_DIR"])
     elif "HADOOP_HOME" in os.environ:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import functools
+import getpass
 import os
 import shutil
 import stat
@@ -23,6 +24,12 @@ _RENAME_PAUSES = 0.05, 0.1, 0.2, 0.5, 1, 2, 4
 def version_of(status: os.stat_result) -> int:
     """`cp -p` and rsync keep a file's mtime, so its ctime counts too. No program can set that."""
     return hash((status.st_mtime_ns, status.st_ctime_ns))
+
+
+def local_user() -> str:
+    if sys.platform == "win32":
+        return getpass.getuser()
+    return str(os.getuid())
 
 
 class LocalStore(Store):
@@ -84,6 +91,9 @@ class LocalStore(Store):
 
     def remove_empty_folder(self, path: str) -> None:
         os.rmdir(path)
+
+    def user_name(self, folder: str) -> str:
+        return local_user()
 
     def is_private(self, folder: str) -> bool:
         status = os.lstat(folder)

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, cast
 import fsspec
 
 from mapmill.model.errors import UsageError
+from mapmill.storage.local import local_user
 from mapmill.storage.paths import join, without_secrets
 from mapmill.storage.remote_calls import as_os_errors
 from mapmill.storage.remote_files import UPLOAD_BYTES, RangeReader, RemoteWriter
@@ -180,6 +181,9 @@ class RemoteStore(Store):
     def remove_empty_folder(self, path: str) -> None:
         if self.has_folders:
             self.fs.rmdir(self.path_of(path))
+
+    def user_name(self, folder: str) -> str:
+        return local_user()
 
     def is_private(self, folder: str) -> bool:
         """Access to a bucket is decided by its policy, which we cannot see."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -13,6 +14,11 @@ from mapmill.storage.store import FileChangedError, StoreError
 
 _REQUESTS_AT_ONCE = 32
 _LASTING_ERRORS = FileNotFoundError, FileExistsError, PermissionError, IsADirectoryError, NotADirectoryError
+#: hdfs-native passes most of a NameNode's refusals on as text: a Java class, a message and a stack trace.
+_JAVA_ERROR = re.compile(r"(?:fatal )?RPC error: [\w.]+\.([\w$]+) (.*)")
+_LASTING_JAVA_ERRORS = re.compile(
+    r"Quota|AccessControl|Authorization|ParentNotDirectory|InvalidPath|PathComponentTooLong|MaxDirectoryItems"
+)
 
 
 @contextlib.contextmanager
@@ -25,6 +31,8 @@ def as_os_errors() -> Iterator[None]:
     except Exception as error:
         kind = next((kind for kind in _LASTING_ERRORS if isinstance(error, kind)), StoreError)
         text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        if java := _JAVA_ERROR.match(text):
+            kind, text = PermissionError if _LASTING_JAVA_ERRORS.search(java[1]) else kind, java[2]
         if kind is FileNotFoundError:
             text = "No such file or directory"
             # fsspec also raises FileNotFoundError when a web server is down.

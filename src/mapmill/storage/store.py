@@ -99,6 +99,9 @@ class Store(Protocol):
 
     def remove_empty_folder(self, path: str) -> None: ...
 
+    def user_name(self, folder: str) -> str:
+        """What to call this user in the name of a private folder that is to be made in `folder`."""
+
     def is_private(self, folder: str) -> bool:
         """Whether the folder belongs to this user and is closed to all others, as far as the store tells."""
 

@@ -18,6 +18,7 @@ CODEC_CLASSES = {
     "bz2": "compress.BZip2Codec",
     "zst": "compress.ZStandardCodec",
     "snappy": "compress.SnappyCodec",
+    "lz4": "compress.Lz4Codec",
 }
 _CODECS = {name: codec for codec, name in CODEC_CLASSES.items()} | {"compress.DeflateCodec": "deflate"}
 

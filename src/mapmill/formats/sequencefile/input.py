@@ -6,8 +6,7 @@ also has those before any mark.
 
 from __future__ import annotations
 
-import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -168,7 +167,7 @@ def _records(source: _Source, header: Header, stop: int) -> _Stored:
         starts, middles, ends = starts[:count], middles[:count], ends[:count]
         values = Bytes(data, middles, ends)
         if header.codec:
-            values = Bytes.from_encoded(list(map(_decompressor(header.codec), values)))
+            values = Bytes.from_encoded(list(map(decompressor(header.codec), values)))
         if count:
             yield Bytes(data, starts, middles), values, starts + (at - 8)
         why, done, needed = outcome.tolist()
@@ -181,7 +180,7 @@ def _records(source: _Source, header: Header, stop: int) -> _Stored:
 
 def _blocks(source: _Source, header: Header, stop: int) -> _Stored:
     def buffer() -> U8:
-        return as_array(_decompressor(header.codec or "")(source.read(read_vint(source.read))))
+        return as_array(decompressor(header.codec or "")(source.read(read_vint(source.read))))
 
     def side(count: int) -> Bytes:
         lengths, data = buffer(), buffer()
@@ -203,22 +202,3 @@ def _blocks(source: _Source, header: Header, stop: int) -> _Stored:
         if following not in (b"", header.sync):
             count = read_vint(source.read)
             yield side(count), side(count), np.full(count, at)
-
-
-def _decompressor(codec: str) -> Callable[[bytes], bytes]:
-    return _unsnap if codec == "snappy" else decompressor(codec)
-
-
-def _unsnap(data: bytes) -> bytes:
-    """Hadoop's framing: a raw length, then (length, Snappy data) until that is reached; and again."""
-    import pyarrow as pa
-
-    source, raw = _Source(io.BytesIO(data), len(data)), bytearray()
-    while source.tell() < len(data):
-        goal = len(raw) + int.from_bytes(source.read(4))
-        while len(raw) < goal:
-            chunk = source.read(int.from_bytes(source.read(4)))
-            digits = next(i for i, byte in enumerate([*chunk[:4], 0], 1) if byte < 0x80)
-            size = sum((byte & 0x7F) << 7 * i for i, byte in enumerate(chunk[:digits]))
-            raw += pa.decompress(chunk, size, "snappy", asbytes=True)
-    return bytes(raw)

@@ -28,7 +28,7 @@ from mapmill.storage.listing import InputFile
 BLOCK_BYTES = 1 << 20
 LONGEST_LINE = 32 << 20
 # Reading these archives and codecs as lines would give nonsense, often without any error.
-PACKED = re.compile(r"\.(tar(\.(gz|bz2|xz|zst))?|tgz|zip|7z|rar|snappy|lz4|lzo)$", re.IGNORECASE)
+PACKED = re.compile(r"\.(tar(\.(gz|bz2|xz|zst))?|tgz|zip|7z|rar|lzo)$", re.IGNORECASE)
 HOW_TO_LEAVE_OUT = (
     "--exclude GLOB leaves files out, and --encoding auto guesses each file's encoding and leaves out what "
     "is not text"

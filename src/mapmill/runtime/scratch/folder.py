@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import getpass
 import hashlib
 import os
 import re
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -76,10 +74,7 @@ class ScratchFolder:
         with _using(base or "in the temporary folder"):
             base = storage.checked(base or tempfile.gettempdir())
             is_url = storage.is_url(base)
-            if sys.platform == "win32":
-                user = getpass.getuser()
-            else:
-                user = str(os.getuid())
+            user = storage.store_for(base).user_name(base)
             home = storage.join(base if is_url else os.path.abspath(base), f"{'.' * hidden}mapmill-{user}")
         digest = hashlib.sha256(os.fsencode(output)).hexdigest()[:16]
         path = storage.join(home, f"{digest}.{run_ids.new_run_id()}")
