@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import io
@@ -20,7 +21,10 @@ from mapmill.model.errors import MapmillError, UsageError, brief
 from mapmill.model.options import Options, PathLike, RunKeywords, as_conf
 from mapmill.model.step import Step, name_of
 from mapmill.runtime.driver import Driver, Source, destination_for
+from mapmill.runtime.interrupts import Interrupts
 from mapmill.runtime.output.destinations import Collected, Destination
+from mapmill.runtime.output.folder import writing
+from mapmill.runtime.output.rename_commit import RenamedFolder
 from mapmill.runtime.planning.plan import is_aggregate
 from mapmill.runtime.scratch.folder import ScratchFolder
 from mapmill.runtime.summary import Summary
@@ -125,7 +129,9 @@ class Job:
         if not arguments:
             raise UsageError("no input is given")
         destination = destination_for(os.fspath(output), settings.overwrite)
-        summary = self._drive(self._files_as_source(arguments, settings), destination, settings)
+        summary = self._drive(
+            self._files_as_source(arguments, settings), destination, replace(settings, inputs=arguments)
+        )
         path = destination.path and (
             destination.path if storage.is_url(destination.path) else Path(destination.path)
         )
@@ -170,6 +176,26 @@ class Job:
             return Driver(self.steps, destination, options).run(source)
         except MapmillError as error:
             raise error.with_traceback(None) from None  # The message has the place; our frames add nothing.
+
+
+def run_on_files(job: Job, files: list[InputFile], output: str, options: Options) -> None:
+    """Run a job on files that are already listed, so that they keep the names that the listing gave them."""
+    job._drive(lambda _: files, destination_for(output, overwrite=False), options)
+
+
+@contextlib.contextmanager
+def replacing(folder: str) -> Iterator[RenamedFolder]:
+    """Stage a new version of a local output folder, with the guarantees of --overwrite.
+
+    The caller calls `create` for each file and then `commit`. It may keep temporary files in `attempts`.
+    """
+    staged = RenamedFolder(folder, overwrite=True)
+    staged.check()
+    with Interrupts(), writing(folder), contextlib.ExitStack() as cleanup:
+        cleanup.callback(staged.abort)
+        staged.begin([], [])
+        staged.make_hidden_folder(staged.attempts)
+        yield staged
 
 
 def _save(scratch: ScratchFolder, copy_from: Callable[[Any, BinaryIO], None], origin: Any) -> str:

@@ -78,4 +78,4 @@ def test_a_file_that_spans_batches_and_tasks_has_one_posting(tmp_path):
         assert list(result.pairs()) == expected_index(files)
         outputs.append({path.name: path.read_bytes() for path in result.path.iterdir()})
     assert outputs[0] == outputs[1]
-    assert outputs[0]["_mapmill-index"].endswith(b"\na big c\n1 360000 2\n")
+    assert outputs[0]["_mapmill-index"].endswith(b"\na big c\n1 360000 2\n\n")

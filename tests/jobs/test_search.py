@@ -223,6 +223,7 @@ def test_scores_are_those_of_an_independent_bm25(reducers, tmp_path):
         }
 
 
+@pytest.mark.filterwarnings("ignore:the index is stale")
 def test_a_stored_index_of_version_1_opens(pages):
     assert search(STORED, "The WHEEL") == [
         ("river.txt", pytest.approx(0.477065, abs=1e-6)),
@@ -357,7 +358,25 @@ def test_a_line_never_comes_from_another_file_of_that_name(tmp_path):
     write(tmp_path / "a/y", "mill not indexed")
     files = [write(tmp_path / "a/x", "mill one"), write(tmp_path / "b/y", "mill two")]
     folder = index().run(files, tmp_path / "index", quiet=True).path
-    assert on_a_terminal(folder, "mill") == ["[x]", "    [mill] one", "[y]"]
+    assert on_a_terminal(folder, "mill") == ["[x]", "    [mill] one", "[y]", "    [mill] two"]
+    files[1].unlink()
+    assert "stale: y has been deleted" in mapmill("search", folder, "mill").stderr
+
+
+@pytest.mark.parametrize("packed", [None, "zip", "gztar"])
+def test_an_excerpt_is_decoded_as_its_file_was(packed, tmp_path):
+    line = "我来到北京清华大学，今天天气很好。 mill"
+    write(tmp_path / "in/a.txt", f"我们一起去图书馆看书，学习计算机科学。\r\n{line} a<b".encode("gbk"))
+    write(tmp_path / "in/sub/b.gz", gzip.compress(f"<p>{line}".encode("utf-16")))
+    write(tmp_path / "in/sub/c.html", '<meta charset="koi8-r"><p>мир <b>mill</b>'.encode("koi8-r"))
+    source = shutil.make_archive(tmp_path / "data", packed, tmp_path / "in") if packed else tmp_path / "in"
+    folder = index(Words(html=True)).run(source, tmp_path / "index", encoding="auto", quiet=True).path
+    shown, marked = on_a_terminal(folder, "mill"), line.replace("mill", "[mill]")
+    assert dict(zip(shown[::2], map(str.strip, shown[1::2]))) == {
+        "[a.txt]": f"{marked} a<b",
+        "[sub/b.gz]": marked,
+        "[sub/c.html]": "мир [mill]",
+    }
 
 
 def test_a_terminal_shows_the_best_line_of_each_file(tmp_path):

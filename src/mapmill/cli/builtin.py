@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from mapmill.cli.job_options import job_options, run_job, with_all
 from mapmill.jobs.words import TOKENS, Words, read_stop_words
+from mapmill.model.messages import counted, printable
 
 _word_options = with_all(
     [
@@ -53,13 +55,35 @@ def wordcount(top: int | None, output_format: str | None, **flags: Any) -> None:
 @click.command(epilog="Example: mapmill index --tokens words --lower pages/ index/")
 @_word_options
 @click.option("--positions", is_flag=True, help="Store where each word stands, to search for phrases.")
+@click.option(
+    "--update", type=click.Path(readable=False), metavar="INDEX", help="Bring this index up to date."
+)
 @job_options
-def index(positions: bool, output_format: str | None, **flags: Any) -> None:
+def index(update: str | None, positions: bool, output_format: str | None, **flags: Any) -> None:
     """Build an inverted index: word<TAB>a.html-4 b.html-4."""
     from mapmill.jobs.index import index
 
-    job = index(_take_words(flags), positions=positions, output_format=output_format)
-    run_job(job, **flags)
+    if update is not None:
+        _update(update, flags)
+    else:
+        run_job(index(_take_words(flags), positions=positions, output_format=output_format), **flags)
+
+
+def _update(folder: str, flags: dict[str, Any]) -> None:
+    from mapmill.jobs.index.updating import KEYWORDS, update
+
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        is_given = context.get_parameter_source(str(parameter.name)) == ParameterSource.COMMANDLINE
+        if is_given and parameter.name not in (*KEYWORDS, "update"):
+            given = "INPUT or OUTPUT" if parameter.name == "paths" else parameter.opts[0]
+            raise click.UsageError(
+                f"--update uses the index's own inputs and settings, so it takes no {given}"
+            )
+    new, changed, deleted = map(len, update(folder, **{name: flags[name] for name in KEYWORDS}))
+    if not flags["quiet"]:
+        found = f"{counted(new, 'new file')}, {changed:,} changed and {deleted:,} deleted"
+        click.echo(f"{printable(folder)} is up to date: {found}.", err=True)
 
 
 @click.command(epilog="Example: mapmill friends friends.txt common/")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mapmill.model.messages import printable
 from mapmill.model.standard_output import writing_to_stdout
 
 if TYPE_CHECKING:
@@ -46,11 +47,15 @@ def search(folder: str, terms: Sequence[str], top: int | None, as_json: bool) ->
 
     index, query = Index(folder), " ".join(terms)
     paths, scores = index.rank(query, top)
+    on_a_terminal = not as_json and sys.stdout.isatty()
+    shown = (top or _SHOWN_ON_A_TERMINAL) if on_a_terminal else None
+    if notice := index.stale_notice(paths[:shown]):  # First, since a closed pipe ends the command.
+        print(f"mapmill: {printable(notice)}", file=sys.stderr)
     if as_json:
         hits = ({"path": path, "score": score} for path, score in zip(paths, scores))
         _write("".join(json.dumps(hit, ensure_ascii=False) + "\n" for hit in hits))
-    elif sys.stdout.isatty():
-        _show(index, query, paths, scores[: top or _SHOWN_ON_A_TERMINAL])
+    elif on_a_terminal:
+        _show(index, query, paths, scores[:shown])
     else:
         fields: list[object] = [None] * (2 * len(paths))
         fields[::2], fields[1::2] = _shown(paths), scores

@@ -30,6 +30,21 @@ class WorkerCache:
             return self._loaded[name]
 
 
+@dataclass(frozen=True)
+class Listing:
+    """How a job's input was listed, for a job that wants to list it again and see what has changed."""
+
+    #: The INPUT arguments, as absolute paths or URLs. It is empty if one cannot be read again, as a pipe.
+    arguments: Sequence[str] = ()
+    #: The keywords of `run` that decide which files are read, and how.
+    options: Mapping[str, Any] = field(default_factory=dict)
+    #: For each input file: its size, and a value that changes when the file does, or else None.
+    sizes: Sequence[int] = ()
+    versions: Sequence[int | str | None] = ()
+    #: The versions of the archives among the inputs. A member has its archive's version.
+    archive_versions: Sequence[int | str | None] = ()
+
+
 @dataclass
 class Context:
     """A stage's `self.context`: its settings, its place in the input, its counters and its side outputs."""
@@ -50,6 +65,7 @@ class Context:
     #: The same files' absolute paths or URLs, and the encoding that they are read in.
     input_paths: Sequence[str] = field(default=(), repr=False)
     encoding: str = "utf-8"
+    listing: Listing = field(default=Listing(), repr=False)
     #: The output folder's absolute path, if it is a local one. It appears only when the job has succeeded.
     output_path: str | None = None
     files: Mapping[str, str] = field(default_factory=dict, repr=False)

@@ -6,7 +6,7 @@ import difflib
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from mapmill.model import hadoop_keys
@@ -57,8 +57,6 @@ class Options:
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     encoding: str = "utf-8"
-    #: It is not a keyword: it tells whether `encoding` was given, and is not a guess.
-    encoding_is_named: bool = False
     errors: str = "strict"
     skip_header: bool = False
     input_format: Any = None
@@ -76,10 +74,13 @@ class Options:
     quiet: bool = False
     conf: Mapping[str, str] = field(default_factory=dict)
     listeners: Sequence[Callable[[Event], None]] = ()
+    # These two are not keywords: the INPUT arguments, and whether `encoding` was given and is not `auto`.
+    inputs: Sequence[str] = ()
+    encoding_is_named: bool = False
 
     @classmethod
     def parse(cls, keywords: Mapping[str, Any]) -> Options:
-        known = [option.name for option in fields(cls) if option.name != "encoding_is_named"]
+        known = list(RunKeywords.__annotations__)
         given = {name: value for name, value in keywords.items() if value is not None}
         for name in keywords.keys() - known:
             close = difflib.get_close_matches(name, known, 1)

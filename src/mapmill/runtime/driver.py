@@ -36,7 +36,7 @@ from mapmill.runtime.scratch.folder import ScratchFolder
 from mapmill.runtime.summary import Summary
 from mapmill.runtime.tasks import stdout
 from mapmill.runtime.tasks.running import is_outage
-from mapmill.storage.listing import InputFile
+from mapmill.storage.listing import InputFile, listing_of
 from mapmill.usercode.files import interactive_sources, standard_library_first
 from mapmill.usercode.library_settings import stop_if_importing
 from mapmill.usercode.shipping import Shipper
@@ -160,6 +160,7 @@ class Driver:
             ),
             input_names=tuple(file.name for file in files),
             input_paths=tuple(file.address for file in files),
+            listing=listing_of(files, options),
             max_bad_records=options.max_bad_records,
             writes_files=self._destination.takes_files,
             observed=events.Detail.wanted_by(options.listeners),

@@ -10,6 +10,8 @@ import os
 import zlib
 from typing import Any, BinaryIO
 
+from mapmill.model.checksums import checksum
+
 #: The setting with which a job asks for them. Only uncompressed text gets them.
 SETTING = "mapmill.output.checksums"
 PREFIX = "_mapmill-checksums-"
@@ -26,7 +28,7 @@ class ChecksumWriter:
         rest = memoryview(data).cast("B")
         while rest:
             room = BLOCK - self._size % BLOCK
-            self._checksum = zlib.crc32(rest[:room], self._checksum)
+            self._checksum = checksum(rest[:room], self._checksum)
             self._size, rest = self._size + len(rest[:room]), rest[room:]
             if not self._size % BLOCK:
                 self._end_block()

@@ -18,7 +18,9 @@ from typing import BinaryIO
 from urllib.parse import unquote
 
 from mapmill import storage
+from mapmill.model.context import Listing
 from mapmill.model.errors import InputError, InputMissingError
+from mapmill.model.options import AUTO, Options
 from mapmill.storage import archives, globs
 from mapmill.storage.file_filter import FileFilter
 from mapmill.storage.paths import ancestors, is_url, is_web, without_secrets
@@ -30,6 +32,7 @@ SaveStream = Callable[[str], str]
 SAVED = "saved"
 FolderColumns = tuple[tuple[str, str | None], ...]
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_LISTED_OPTIONS = "include", "exclude", "encoding", "errors", "skip_header", "max_bad_records"
 #: In a worker process, these paths would mean other files.
 _OWN_DESCRIPTORS = "/dev/fd/", "/dev/stdin", "/proc/self/", "/proc/thread-self/"
 
@@ -116,6 +119,23 @@ def list_inputs(
     if not files and selection.filter:
         raise InputMissingError("no file of the input is left after --include and --exclude")
     return _with_distinct_names(files)
+
+
+def listing_of(files: Sequence[InputFile], options: Options) -> Listing:
+    origins = [file.member_of[0] if file.member_of else file for file in files]
+    has_stream = any(file.version == SAVED and not is_web(file.label) for file in origins)
+    arguments = map(storage.checked, () if has_stream else options.inputs)
+    keywords = {name: getattr(options, name) for name in _LISTED_OPTIONS}
+    if not options.encoding_is_named and options.encoding != AUTO:
+        keywords["encoding"] = None
+    versions = tuple(None if file.version == SAVED else file.version for file in origins)
+    return Listing(
+        [without_secrets(each) if is_url(each) else os.path.abspath(each) for each in arguments],
+        keywords,
+        tuple(file.size for file in files),
+        versions,
+        list(dict.fromkeys(version for file, version in zip(files, versions) if file.member_of)),
+    )
 
 
 def _refuse_table_with_log(folder: str) -> None:

@@ -2,14 +2,12 @@
 
 In the shuffle, a file is a number: its rank among the sorted names. Only the reducer writes the names.
 Each file's length in words travels as its count of the empty word. The reducer that gets that key
-writes the catalog.
+writes the side files that describe the index.
 """
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +16,7 @@ import numpy as np
 from mapmill import InputError, Reducer
 from mapmill.columns import Bytes, Column, Lists, Numbers, Strings, Text, Tuples, join_lists, runs
 from mapmill.jobs.index.positions import positions_by_word
+from mapmill.jobs.index.side_files import Description
 from mapmill.jobs.search import catalog
 from mapmill.jobs.search.catalog import POSITIONS, VOCABULARY
 from mapmill.jobs.search.phrases import MOST_POSITIONS, POSITION_BYTES
@@ -25,10 +24,12 @@ from mapmill.jobs.tables import Batches, table
 from mapmill.jobs.words import Words
 from mapmill.jobs.words.tokenizing import WordMapper
 from mapmill.kernels.kernel import I64, U8
+from mapmill.model.options import AUTO
 
 # A posting is one integer. Its low 36 bits hold the count, and the 27 bits above them the file's rank.
 _COUNT_BITS = 36
 _COUNT = (1 << _COUNT_BITS) - 1
+_NO_FILE = -1
 
 
 class _Documents(NamedTuple):
@@ -43,14 +44,6 @@ def _documents(input_names: Sequence[str], as_table: bool) -> _Documents:
     ranks = {name: rank for rank, name in enumerate(sorted(set(input_names)))}
     names = [catalog.escape(name, "") if as_table else catalog.escape(name) for name in ranks]
     return _Documents(Text.from_list(names).pack(), np.array([ranks[name] for name in input_names]))
-
-
-def _as_seen_from(index_folder: str | None, folder: str) -> str:
-    """A relative path lets an index move with its input, and keeps the owner's home folder private."""
-    with contextlib.suppress(ValueError):  # On Windows, no relative path leads to another drive.
-        if index_folder:
-            return os.path.relpath(os.path.realpath(folder), index_folder).replace(os.sep, "/")
-    return folder
 
 
 def lines_of(words: Strings, values: Strings) -> Bytes:
@@ -77,12 +70,12 @@ class Postings(WordMapper):
             twice = documents.names[int(np.bincount(documents.ranks).argmax())]
             raise InputError(f"{twice} is among the inputs twice, so its words have no one position")
         self._ranks = documents.ranks
-        yield from self._lengths(np.zeros(1, np.int64))  # Even an index with no words needs a catalog.
+        yield from self._lengths(np.array([_NO_FILE]))  # Even an index with no words needs a catalog.
 
     def value_for_trace(self, value: Any) -> tuple[str, int]:
         posting = value[0] if self._has_positions else value
         names = _documents(self.context.input_names, self._as_table).names
-        return names[posting >> _COUNT_BITS], posting & _COUNT
+        return ("", 0) if posting == _NO_FILE else (names[posting >> _COUNT_BITS], posting & _COUNT)
 
     def _lengths(self, postings: I64) -> Batches:
         values: Column = Numbers(postings)
@@ -150,7 +143,7 @@ class PostingLists(Reducer):
     def reduce_batch(self, keys: Text, groups: Lists[Any]) -> Batches:
         if not keys[0]:
             lengths = groups[:1].items
-            self._write_catalog((lengths.fields[0] if self._has_positions else lengths).array)
+            self._write_side_files((lengths.fields[0] if self._has_positions else lengths).array)
             keys, groups = keys[1:], groups[1:]
         if not len(keys):
             return
@@ -177,19 +170,24 @@ class PostingLists(Reducer):
             lists = Lists(np.searchsorted(bounds, groups.offsets), names)
             yield keys, join_lists(lists, " ", counts, between="-")
 
-    def _write_catalog(self, postings: np.ndarray) -> None:
+    def _write_side_files(self, postings: I64) -> None:
+        postings = postings[postings != _NO_FILE]
         context, lengths = self.context, np.zeros(len(self._names), np.int64)
         np.add.at(lengths, postings >> _COUNT_BITS, postings & _COUNT)
-        folders = {
-            path[: -len(name)]
-            for path, name in zip(context.input_paths, context.input_names)
-            if os.path.isabs(path) and path.endswith(os.sep + name.replace("/", os.sep))
-        }
-        places = sorted({_as_seen_from(context.output_path, folder) for folder in folders})
-        by_name = dict(zip(self._names, lengths.tolist()))
-        context.attach(
-            catalog.ATTACHMENT,
-            catalog.encode(
-                self._words, by_name, context.reducers, places, context.encoding, self._has_positions
-            ),
+        names = sorted(set(context.input_names))
+        by_name = dict(zip(names, lengths.tolist()))
+        if context.encoding == AUTO:  # A file that has bytes, but gave no line, was left out as not text.
+            read = {names[rank] for rank in (postings >> _COUNT_BITS).tolist()}
+            sizes = dict(zip(context.input_names, context.listing.sizes))
+            by_name = {name: length for name, length in by_name.items() if name in read or not sizes[name]}
+        description = Description(
+            self._words,
+            self._has_positions,
+            context.reducers,
+            context.output_path,
+            context.input_names,
+            context.input_paths,
+            context.listing,
         )
+        for name, content in description.side_files(by_name).items():
+            context.attach(name, content)

@@ -8,14 +8,16 @@ from __future__ import annotations
 import functools
 import math
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from mapmill import UsageError
 from mapmill.jobs.search.catalog import Catalog, unescape
-from mapmill.jobs.search.parts import Part, Postings, added, parts_of, postings_by_line
+from mapmill.jobs.search.parts import Part, Postings, added, parts_of, postings_by_line, reading
 from mapmill.jobs.search.query import AnyOf, Phrase, Query, Word, parse, wanted_words
+from mapmill.jobs.search.sources import deleted_among
 
 _K1, _B = 1.2, 0.75  # The parameters of BM25, as Lucene sets them.
 
@@ -24,6 +26,10 @@ class Hit(NamedTuple):
     #: The file's path below its input folder.
     path: str
     score: float
+
+
+class StaleIndexWarning(UserWarning):
+    """Some of the hits are files that have been deleted or moved since they were indexed."""
 
 
 class Index:
@@ -42,8 +48,20 @@ class Index:
         return parse(query, catalog.words, catalog.has_positions, catalog.has_vocabulary)
 
     def search(self, query: str, top: int | None = None) -> list[Hit]:
-        """The matching files, best first, and equal scores by path."""
-        return list(map(Hit, *self.rank(query, top)))
+        """The matching files, best first, and equal scores by path. It warns if one has been deleted."""
+        paths, scores = self.rank(query, top)
+        if notice := self.stale_notice(paths):
+            warnings.warn(notice, StaleIndexWarning, stacklevel=2)
+        return list(map(Hit, paths, scores))
+
+    def stale_notice(self, paths: list[str]) -> str | None:
+        """What to tell the user who is shown these hits, if any of them is no longer there."""
+        with reading(self._folder):
+            if not (deleted := deleted_among(self.catalog, paths)):
+                return None
+        some = ", ".join(deleted[:3]) + f" and {len(deleted) - 3:,} more" * (len(deleted) > 3)
+        cure = f"Run mapmill index --update {self._folder}" if self.catalog.version > 1 else "Build it again"
+        return f"the index is stale: {some} {'have' if deleted[1:] else 'has'} been deleted or moved. {cure}"
 
     def rank(self, query: str, top: int | None = None) -> tuple[list[str], list[float]]:
         """The same result as a list of paths and a list of scores, which is faster for many hits."""
@@ -52,15 +70,9 @@ class Index:
         if not self.catalog.is_current():  # The index was rebuilt, so its catalog must be read again.
             self._open()
         parsed, matcher = self.parse(query), _Matcher(self._parts)
-        try:
+        with reading(self._folder):
             names = sorted(matcher.files(parsed))  # The postings' order is kept, so this sort is quick.
             scores = self._scores(names, map(matcher.postings, wanted_words(parsed)))
-        except OSError as error:
-            raise UsageError(f"cannot read {error.filename or self._folder}: {error.strerror}") from None
-        except (ValueError, LookupError):
-            raise UsageError(
-                f"{self._folder} is damaged, or not in the text format: build it again"
-            ) from None
         order = sorted(range(len(names)), key=scores.__getitem__, reverse=True)[:top]
         paths = [unescape(name) if "%" in name else name for name in names]
         return list(map(paths.__getitem__, order)), list(map(scores.__getitem__, order))

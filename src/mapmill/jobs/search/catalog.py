@@ -1,16 +1,18 @@
 """The side file that makes an index searchable: its word settings, and its files' names and lengths.
 
-It has three lines: a JSON object, the escaped names, and each one's number of words.
-The last two are not JSON, because parsing 100,000 entries would take longer than the search.
+Its lines are a JSON object, the escaped names, each one's number of words, and each one's input folder.
+The lists are not JSON, because parsing 100,000 entries would take longer than the search. Version 1 lacks
+the last line. `mapmill.jobs.index.side_files` writes the file.
 """
 
 from __future__ import annotations
 
-import dataclasses
+import functools
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, count, repeat
 from operator import add, indexOf
 from typing import BinaryIO
@@ -37,38 +39,21 @@ def beside_part(kind: str, part: int) -> str:
 def escape(name: str, unsafe: str = r"\s%") -> str:
     """Percent-escape the `unsafe` characters, and the bytes of a name that is not Unicode."""
 
-    def escaped(match: re.Match[str]) -> str:
-        return "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogateescape"))
+    return _pattern_of(unsafe).sub(_escaped, name)
 
-    return re.sub(rf"[{unsafe}\udc80-\udcff]", escaped, name)
+
+@functools.cache
+def _pattern_of(unsafe: str) -> re.Pattern[str]:
+    return re.compile(rf"[{unsafe}\udc80-\udcff]")
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogateescape"))
 
 
 def unescape(name: str) -> str:
     raw = re.sub(b"%(..)", lambda match: bytes([int(match[1], 16)]), name.encode())
     return raw.decode(errors="surrogateescape")
-
-
-def encode(
-    words: Words,
-    lengths: Mapping[str, int],
-    parts: int,
-    folders: Sequence[str],
-    encoding: str,
-    positions: bool,
-) -> bytes:
-    """`lengths` is by escaped name. `folders` are those that the names lie below, as seen from the index."""
-    header = {
-        "version": VERSION,
-        "words": dataclasses.asdict(words),
-        "parts": parts,
-        "total_length": sum(lengths.values()),
-        "folders": folders,
-        "encoding": encoding,
-        "positions": positions,
-    }
-    names = sorted(lengths)
-    lines = json.dumps(header), " ".join(names), " ".join(str(lengths[name]) for name in names), ""
-    return "\n".join(lines).encode()
 
 
 def _stamp(path: str) -> tuple[int, ...]:
@@ -112,19 +97,42 @@ class Catalog:
             )
         content = first + file.read()
         block_checksums.check(self._path, content, 0, len(content))
-        _, names, lengths, _ = content.decode().split("\n")
-        self._names, self._lengths = names.split(" "), lengths.split(" ")
-        if len(self._names) != len(self._lengths):
+        self.version: int = header["version"]
+        names, lengths, *rest = content[len(first) :].decode().split("\n")
+        if len(rest) != self.version:
+            raise ValueError("the number of lines is wrong")
+        self._folder_numbers = rest[0]
+        #: The files' escaped names, sorted.
+        self.names = names.split(" ") if names else []
+        self._lengths = lengths.split(" ") if lengths else []
+        if len(self.names) != len(self._lengths):
             raise ValueError("names and lengths differ in number")
         self.words = Words(**header["words"])
-        self.files = len(self._names)
-        self.mean_length: float = header["total_length"] / self.files
+        self.files = len(self.names)
+        self.mean_length: float = header["total_length"] / max(self.files, 1)
         self.parts: int = int(header["parts"])
-        self.folders = [os.path.join(os.path.realpath(folder), below) for below in header["folders"]]
-        self.encoding: str = header["encoding"]
-        self.version: int = header["version"]
+        self.folder = os.path.realpath(folder)
+        self.input_folders = list(map(self.resolve, header["folders"]))
+        #: None stands for the default: UTF-8, unless a web page declares another.
+        self.encoding: str | None = header["encoding"]
         self.has_positions: bool = self.version > 1 and header["positions"]
         self.has_vocabulary = self.version > 1 and self.words.tokens == "chinese"
+
+    def resolve(self, path: str) -> str:
+        """The absolute form of a path that the index has stored."""
+        return os.path.normpath(os.path.join(self.folder, path))
+
+    def places_of(self, name: str) -> list[str]:
+        """Where an indexed file was read from, if that was on this machine. Version 1 may give several."""
+        folders = self.input_folders
+        if self._folder_numbers:
+            number = self._each_folder_number[bisect_left(self.names, escape(name))]
+            folders = [] if number == "-" else [folders[int(number)]]
+        return [os.path.join(folder, name.replace("/", os.sep)) for folder in folders]
+
+    @functools.cached_property
+    def _each_folder_number(self) -> list[str]:
+        return self._folder_numbers.split(" ")
 
     def is_current(self) -> bool:
         """Whether the index is still the one that was read."""
@@ -135,5 +143,5 @@ class Catalog:
 
     def lengths_of(self, names: Iterable[str]) -> Iterator[int]:
         """For sorted names, in one walk along all names. It raises ValueError for one that is not here."""
-        gaps = map(indexOf, repeat(iter(self._names)), names)
+        gaps = map(indexOf, repeat(iter(self.names)), names)
         return map(int, map(self._lengths.__getitem__, map(add, accumulate(gaps), count())))

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
-import os
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import TextIO
 
-from mapmill.jobs.html.visible_text import visible_text
 from mapmill.jobs.search.catalog import Catalog
+from mapmill.jobs.search.originals import lines_of
 from mapmill.jobs.search.query import Phrase, Word
 from mapmill.jobs.words import Words
 
-_MOST_CHARACTERS = 16 << 20  # Read of each file.
 _MOST_LINES_COMPARED = 200
 _BEFORE = 30
 
@@ -28,7 +24,7 @@ Excerpt = list[tuple[str, bool]]
 def excerpt(catalog: Catalog, name: str, wanted: Sequence[Word | Phrase], width: int) -> Excerpt:
     """From the first line with the most wanted terms. It is empty if the file has gone or changed."""
     best: tuple[int, str, list[Span]] = 0, "", []
-    matches = _Passages(_lines(catalog, name), catalog.words).matching(wanted)
+    matches = _Passages(lines_of(catalog, name), catalog.words).matching(wanted)
     has_phrase = any(isinstance(term, Phrase) for term in wanted)
     for compared, (count, text, spans) in enumerate(matches, 1):
         best = (count, text, spans) if count > best[0] else best
@@ -94,28 +90,6 @@ class _Passages:
             if not own or len(forms) >= own + more_words:
                 break
         return text, spans, forms, own, line_ends
-
-
-def _lines(catalog: Catalog, name: str) -> list[str]:
-    paths = list(filter(os.path.isfile, (os.path.join(folder, name) for folder in catalog.folders)))
-    if len(paths) == 1:  # Of several, only one was indexed, and the catalog does not say which.
-        # Codecs' errors vary.
-        with contextlib.suppress(Exception), _open(paths[0], catalog.encoding) as file:
-            text = file.read(_MOST_CHARACTERS).removeprefix("\ufeff")
-            return (visible_text(text) if catalog.words.html else text).split("\n")
-    return []
-
-
-def _open(path: str, encoding: str) -> contextlib.AbstractContextManager[TextIO]:
-    if not path.lower().endswith((".gz", ".bz2", ".xz", ".zst")):
-        return open(path, encoding=encoding, errors="replace")
-    import fsspec
-
-    codec = fsspec.utils.infer_compression(path.lower())
-    file: TextIO = fsspec.filesystem("file").open(
-        path, "rt", compression=codec, encoding=encoding, errors="replace"
-    )
-    return file
 
 
 def _marked(line: str, spans: list[Span], width: int) -> Excerpt:

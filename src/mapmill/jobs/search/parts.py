@@ -11,7 +11,7 @@ from itertools import chain, filterfalse, repeat
 from operator import add
 from typing import NamedTuple
 
-from mapmill import UsageError
+from mapmill import MapmillError, UsageError
 from mapmill.jobs.search.catalog import POSITIONS, VOCABULARY, Catalog, beside_part, file_name
 from mapmill.jobs.search.query import Word
 from mapmill.storage import block_checksums
@@ -76,6 +76,23 @@ def parts_of(folder: str, catalog: Catalog) -> list[Part]:
             f"{missing} is missing: an index must hold all its parts, uncompressed, in the text format"
         )
     return parts
+
+
+@contextlib.contextmanager
+def reading(folder: str) -> Iterator[None]:
+    """Turn the errors that reading an index's files may raise into messages."""
+    try:
+        yield
+    except MapmillError:
+        raise
+    except OSError as error:
+        raise UsageError(f"cannot read {error.filename or folder}: {error.strerror}") from None
+    except (ValueError, LookupError):
+        raise damaged(folder) from None
+
+
+def damaged(folder: str) -> UsageError:
+    return UsageError(f"{folder} is damaged, or not in the text format: build it again")
 
 
 def lookups(part: Part, word: Word) -> list[Word]:

@@ -8,6 +8,7 @@ import re
 import zlib
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from typing import BinaryIO
 
 from mapmill import storage
 from mapmill.model.errors import MapmillError, OutputError, OutputExistsError, UsageError
@@ -109,8 +110,12 @@ class Folder(Destination):
             storage.make_folder(storage.join(self._new, name.rpartition("/")[0]))
         return storage.join(self._new, name)
 
+    def create(self, name: str) -> BinaryIO:
+        """Open a new file of the output."""
+        return storage.open_file(self._staged(name), "wb")
+
     def add(self, part: Part, chunks: Iterable[Chunk], writer: PartWriter) -> None:
-        with writing(self.label), storage.open_file(self._staged(writer.name(part)), "wb") as file:
+        with writing(self.label), self.create(writer.name(part)) as file:
             writer.write(part, writer.values(chunks), file)
 
     @abstractmethod

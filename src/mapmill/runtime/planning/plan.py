@@ -10,6 +10,7 @@ from typing import Any
 
 from mapmill import formats, storage
 from mapmill.formats.base import InputFormat, OutputFormat, ReadSettings
+from mapmill.model.context import Listing
 from mapmill.model.errors import InputMissingError, UsageError
 from mapmill.model.events import Detail, Event, Notice
 from mapmill.model.options import Options
@@ -118,6 +119,7 @@ class Plan:
     read_settings: ReadSettings
     input_names: Sequence[str]
     input_paths: Sequence[str]
+    listing: Listing
     max_bad_records: int
     #: False where the last step's pairs keep their types, for `collect`.
     writes_files: bool

@@ -131,6 +131,7 @@ class TaskAttempt:
             output_path=self.plan.output_path,
             input_names=self.plan.input_names,
             input_paths=self.plan.input_paths,
+            listing=self.plan.listing,
             encoding=self.plan.read_settings.encoding,
             files=self.step.files,
             counters=self.counters,

@@ -1,0 +1,108 @@
+"""The side file that says where an index came from, and the check for files that have since been deleted.
+
+It has three lines of JSON. The first has the INPUT arguments and the options, for an update. The second lets
+a search with many hits look at each folder instead of each file. The third has a stamp for each input file.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import mmap
+import os
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from mapmill.jobs.search.catalog import Catalog, escape, file_name, unescape
+from mapmill.storage import block_checksums
+from mapmill.storage.local import version_of
+
+ATTACHMENT = "sources"
+HEADER, SUBFOLDERS, STAMPS = range(3)
+MANY_FILES = 2000
+
+
+def read_line(catalog: Catalog, number: int) -> Any:
+    """Raises ValueError if the file is damaged."""
+    path = os.path.join(catalog.folder, file_name(ATTACHMENT))
+    with open(path, "rb") as file:
+        lines = [file.readline() for _ in range(number + 1)]
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            block_checksums.check(path, content, 0, file.tell())
+    return json.loads(lines[number])
+
+
+def subfolder_versions(root: str, names: Iterable[str]) -> dict[str, int | None] | None:
+    """For each folder that holds an indexed file, a version that deleting such a file would change.
+
+    There is none for a folder with a symbolic link, whose target may go without the folder changing. Nor
+    are there any on Windows, where a folder on a FAT drive keeps its time whatever happens in it.
+    """
+    if os.name == "nt":
+        return None
+    children = defaultdict(set)
+    for name in names:
+        folder, slash, child = name.rpartition("/")
+        children[folder + slash].add(child)
+    versions = dict.fromkeys(sorted(children))
+    for folder in versions:
+        with contextlib.suppress(OSError):
+            version = version_of(os.stat(root + folder))  # Taken first, so that no later deletion is missed.
+            with os.scandir(root + folder) as entries:
+                if children[folder] <= {entry.name for entry in entries if not entry.is_symlink()}:
+                    versions[folder] = version
+    return versions
+
+
+def archive_around(path: str) -> tuple[str, str] | None:
+    """For a path such as data.zip/a/b.txt: the archive, and the member's name."""
+    archive = path
+    while not os.path.exists(archive) and archive != os.path.dirname(archive):
+        archive = os.path.dirname(archive)
+    if archive == path or not os.path.isfile(archive):
+        return None
+    return archive, path[len(archive) + 1 :].replace(os.sep, "/")
+
+
+def deleted_among(catalog: Catalog, names: list[str]) -> list[str]:
+    """The files that are no longer where they were indexed. Those from a URL or a pipe are not checked."""
+    if len(names) >= MANY_FILES and catalog.version > 1 and (versions := read_line(catalog, SUBFOLDERS)):
+        names = list(filter(set(_in_changed_folders(catalog, versions)).__contains__, names))
+    members_of = functools.cache(functools.partial(_members_unless_unchanged, catalog))
+
+    def is_there(path: str) -> bool:
+        if os.path.isfile(path):
+            return True
+        if not (inside := archive_around(path)):
+            return False
+        return (members := members_of(inside[0])) is None or inside[1] in members
+
+    return [name for name in names if (places := catalog.places_of(name)) and not any(map(is_there, places))]
+
+
+def _in_changed_folders(catalog: Catalog, versions: dict[str, int | None]) -> Iterator[str]:
+    root, names = os.path.join(catalog.input_folders[0], ""), catalog.names
+    for folder, version in versions.items():
+        try:
+            if version_of(os.stat(root + folder)) == version:
+                continue
+        except OSError:
+            pass
+        prefix = escape(folder)
+        below = names[bisect_left(names, prefix) : bisect_left(names, prefix + "\U0010ffff")]
+        yield from (unescape(name) for name in below if name.rfind("/") < len(prefix))
+
+
+def _members_unless_unchanged(catalog: Catalog, archive: str) -> set[str] | None:
+    from mapmill.storage import archives
+
+    if catalog.version == 1 or not archives.is_archive(archive):
+        return set()
+    if version_of(os.stat(archive)) in read_line(catalog, HEADER)["archives"]:
+        return None
+    with contextlib.suppress(Exception), open(archive, "rb") as file:  # Each codec has its own errors.
+        return {member.name for member in archives.members(file, archive, catalog.encoding or "utf-8")}
+    return set()
