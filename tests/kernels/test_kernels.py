@@ -12,7 +12,7 @@ from mapmill.columns.ops.grouping import ADD, GREATEST, LEAST
 from mapmill.columns.ops.interning import StringTable
 from mapmill.columns.ops.sorting import sort_strings
 from mapmill.kernels import kernel
-from mapmill.shuffle.aggregates import fold_integers
+from mapmill.shuffle.folding import fold_integers
 from mapmill.shuffle.partition import hash_keys
 
 pytestmark = [pytest.mark.usefixtures("every_kernel_mode"), pytest.mark.xdist_group("kernels")]

@@ -56,6 +56,10 @@ class Column(ABC):
         """Describes the layout. Columns with equal kinds can be joined by their class's `concat`."""
         return type(self)
 
+    def bytes_before(self, rows: I64) -> I64:
+        """For each of these ascending rows, the sum of the `sizes` of all the rows before it."""
+        return offsets_of(self.sizes()).take(rows)
+
     def to_arrow(self) -> Any:
         """The rows as an Arrow array, which shares this column's buffers where it can."""
         raise TypeError("these values share no Arrow type; use to_list()")
@@ -173,6 +177,9 @@ class Numbers(Column):
 
     def sizes(self) -> I64:
         return np.full(len(self), self.array.itemsize)
+
+    def bytes_before(self, rows: I64) -> I64:
+        return rows * self.array.itemsize
 
     @property
     def nbytes(self) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -114,20 +114,17 @@ def concat(parts: Sequence[Column]) -> Any:
     joined = [_concat_alike([each for each, of in zip(variants, new_tags) if of == tag]) for tag in distinct]
     if len(joined) == 1 and len(variants) == len(parts):
         return joined[0]
-    # Two variants of one part may have been joined, so each row's position has to be worked out.
-    tags, positions, filled, numbered = [], [], dict.fromkeys(distinct, 0), iter(new_tags)
-    for part in parts:
-        own_tags, firsts = [], []
-        for variant, tag in zip(variants_of(part), numbered):
-            own_tags.append(distinct.index(tag))
-            firsts.append(filled[tag])
-            filled[tag] += len(variant)
-        rows = part.tags if isinstance(part, Mixed) else np.zeros(len(part), np.int64)
-        places = part.positions if isinstance(part, Mixed) else np.arange(len(part))
-        tags.append(np.take(own_tags, rows))
-        positions.append(np.take(firsts, rows) + places)
-    mixed = Mixed(np.concatenate(tags), np.concatenate(positions), joined)
-    return mixed if len(joined) > 1 else mixed.variants[0]
+    numbered = iter(map(distinct.index, new_tags))
+    own_tags = [list(islice(numbered, len(variants_of(part)))) for part in parts]
+    rows = [part.tags if isinstance(part, Mixed) else np.zeros(len(part), np.int64) for part in parts]
+    tags = np.concatenate(list(map(np.take, own_tags, rows)))
+    if all(len(set(own)) == len(own) for own in own_tags):
+        return Mixed.of(tags, joined)
+    # Two variants of one part were joined, so their rows have to be put back in order.
+    firsts = np.cumsum([0, *(len(variants_of(part)) for part in parts)])
+    old_tags = np.concatenate([own + first for own, first in zip(rows, firsts)])
+    places = (np.argsort(old_tags[tags == tag], kind="stable").argsort() for tag in range(len(joined)))
+    return Mixed.of(tags, [variant.take(own) for variant, own in zip(joined, places)])
 
 
 def _shape(values: Column) -> object:

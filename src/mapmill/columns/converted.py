@@ -141,6 +141,9 @@ class Converted(Column):
     def sizes(self) -> I64:
         return self.states.sizes()
 
+    def bytes_before(self, rows: I64) -> I64:
+        return self.states.bytes_before(rows)
+
     @property
     def nbytes(self) -> int:
         return self.states.nbytes

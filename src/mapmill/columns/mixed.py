@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from mapmill.columns.base import Column, narrowed, row_numbers
-from mapmill.kernels.kernel import I64, kernel
-
-
-@kernel
-def _number_rows(tags: I64, counts: I64, positions: I64) -> int:
-    """Give each row its place among the rows with its tag."""
-    for row in range(len(tags)):
-        positions[row] = counts[tags[row]]
-        counts[tags[row]] += 1
-    return 0
+from mapmill.kernels.kernel import I64
 
 
 def _positions_in_order(tags: I64, variants: int) -> I64:
+    """Each row's place among the rows with its tag."""
     positions = np.empty(len(tags), np.int64)
-    _number_rows(tags, np.zeros(variants, np.int64), positions)
+    for tag in range(variants):
+        rows = np.flatnonzero(tags == tag)
+        positions[rows] = np.arange(len(rows))
     return positions
 
 
@@ -37,7 +32,6 @@ class Mixed(Column):
         if len(tags) != len(positions) or (len(tags) and not 0 <= tags.min() <= tags.max() < len(variants)):
             raise ValueError("Mixed needs a position and the number of a variant for each row")
         self.tags = np.ascontiguousarray(tags, np.int64)
-        self.positions = _positions_in_order(self.tags, len(variants))
         self.variants = list(variants)
         if sum(map(len, variants)) != len(tags) or (positions != self.positions).any():
             self.variants = [variant.take(positions[tags == tag]) for tag, variant in enumerate(variants)]
@@ -52,8 +46,14 @@ class Mixed(Column):
             tags = (np.cumsum([len(variant) > 0 for variant in variants]) - 1).take(tags)
         mixed = cls.__new__(cls)
         mixed.tags, mixed.variants = tags.astype(np.int64, copy=False), used
-        mixed.positions = _positions_in_order(mixed.tags, len(used))
         return mixed
+
+    @functools.cached_property
+    def positions(self) -> I64:
+        return _positions_in_order(self.tags, len(self.variants))
+
+    def _rows_by_variant(self) -> Iterator[tuple[Column, I64]]:
+        return ((variant, np.flatnonzero(self.tags == tag)) for tag, variant in enumerate(self.variants))
 
     def __len__(self) -> int:
         return len(self.tags)
@@ -67,7 +67,8 @@ class Mixed(Column):
 
     def take(self, rows: I64) -> Any:
         tags, positions = self.tags.take(row_numbers(rows)), self.positions.take(rows)
-        return self.of(tags, [each.take(positions[tags == tag]) for tag, each in enumerate(self.variants)])
+        wanted = (positions.take(np.flatnonzero(tags == tag)) for tag in range(len(self.variants)))
+        return self.of(tags, [variant.take(own) for variant, own in zip(self.variants, wanted)])
 
     def slice(self, start: int, stop: int) -> Any:
         tags, variants = self.tags[start:stop], []
@@ -90,8 +91,8 @@ class Mixed(Column):
     def per_row(self, compute: Callable[[Column], Any], dtype: Any = np.int64) -> Any:
         """An array in the order of the rows, from a function that gives an array for a variant."""
         result = np.empty(len(self), dtype)
-        for tag, variant in enumerate(self.variants):
-            result[self.tags == tag] = compute(variant)
+        for variant, rows in self._rows_by_variant():
+            result[rows] = compute(variant)
         return result
 
     def arranged(self, joined: Column) -> Any:
@@ -102,6 +103,10 @@ class Mixed(Column):
     def sizes(self) -> I64:
         sizes: I64 = self.per_row(lambda variant: variant.sizes()) + 16
         return sizes
+
+    def bytes_before(self, rows: I64) -> I64:
+        before = (each.bytes_before(np.searchsorted(own, rows)) for each, own in self._rows_by_variant())
+        return sum(before, 16 * rows)
 
     @property
     def nbytes(self) -> int:

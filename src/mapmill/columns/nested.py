@@ -54,8 +54,10 @@ class Tuples(Column):
         return Dicts(tuple_field_names(len(self.fields)), self).to_arrow()
 
     def sizes(self) -> I64:
-        sizes: I64 = np.sum([field.sizes() for field in self.fields], axis=0)
-        return sizes
+        return functools.reduce(np.add, (field.sizes() for field in self.fields))
+
+    def bytes_before(self, rows: I64) -> I64:
+        return functools.reduce(np.add, (field.bytes_before(rows) for field in self.fields))
 
     @property
     def nbytes(self) -> int:
@@ -209,7 +211,10 @@ class Lists(Column, Generic[Items]):
         return pa.LargeListArray.from_arrays(Numbers(self.offsets).to_arrow(), self.items.to_arrow())
 
     def sizes(self) -> I64:
-        return np.diff(offsets_of(self.items.sizes()).take(self.offsets)) + 8
+        return np.diff(self.items.bytes_before(self.offsets)) + 8
+
+    def bytes_before(self, rows: I64) -> I64:
+        return self.items.bytes_before(self.offsets.take(rows)) + 8 * rows
 
     @property
     def nbytes(self) -> int:

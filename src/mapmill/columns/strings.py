@@ -135,6 +135,11 @@ class Strings(Column):
     def sizes(self) -> I64:
         return self.lengths() + 8
 
+    def bytes_before(self, rows: I64) -> I64:
+        offsets = offsets_of(self.lengths()) if self.offsets is None else self.offsets
+        before: I64 = offsets.take(rows) - offsets[0] + 8 * rows
+        return before
+
     @property
     def nbytes(self) -> int:
         return self.total_length() + 8 * len(self)

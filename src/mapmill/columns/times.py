@@ -44,6 +44,9 @@ class _Counts(Column):
     def sizes(self) -> I64:
         return np.full(len(self), 8 * len(self._arrays()))
 
+    def bytes_before(self, rows: I64) -> I64:
+        return rows * (8 * len(self._arrays()))
+
     @property
     def nbytes(self) -> int:
         return 8 * len(self._arrays()) * len(self)

@@ -145,6 +145,24 @@ def _load_word(data: U8, at: int) -> int:
     return int.from_bytes(data[at : at + 8], "little", signed=True)
 
 
+def _emit_store(code: Function, target: Any, to: Any, word: Any) -> int:
+    code.store(code.address(target.data, to), "i64", word)
+    return 0
+
+
+@compiled_as(_emit_store)
+def _store_word(target: U8, to: int, word: int) -> int:
+    target[to : to + 8] = word.to_bytes(8, "little", signed=True)
+    return 0
+
+
+@helper
+def store_word(target: U8, to: int, word: int) -> int:
+    """Write 8 bytes, the lowest first."""
+    target[to + 7] = 0  # This is there for its bounds check.
+    return _store_word(target, to, word)
+
+
 def _emit_move(code: Function, target: Any, to: Any, source: Any, at: Any) -> int:
     code.store(code.address(target.data, to), "<32 x i8>", _load_vector(code, source, at, 32))
     return 0

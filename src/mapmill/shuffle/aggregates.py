@@ -16,13 +16,27 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Lists, Nulls, Numbers, Objects, Strings, Text, Tuples, column, join_lists
+from mapmill.columns import (
+    Column,
+    Dates,
+    Datetimes,
+    Lists,
+    Nulls,
+    Numbers,
+    Objects,
+    Strings,
+    Text,
+    Timedeltas,
+    Tuples,
+    join_lists,
+)
 from mapmill.columns.arrays import UnwritableError
 from mapmill.columns.ops.formatting import field_bytes
-from mapmill.columns.ops.grouping import ADD, GREATEST, LEAST, fold_by_code
+from mapmill.columns.ops.grouping import ADD, GREATEST, LEAST
 from mapmill.model.errors import BadRecordError, UsageError, brief
 from mapmill.model.stages import Reducer
 from mapmill.model.step import check_whole_number
+from mapmill.shuffle.folding import add_floats, contending_floats, fold_integers
 from mapmill.shuffle.ordering import VALUE_ORDER, Ordering, sort_within
 
 
@@ -49,16 +63,6 @@ class Aggregate(Reducer):
         return groups
 
 
-def fold_integers(groups: Lists[Any], operation: int) -> Numbers | None:
-    """Each group's sum, minimum or maximum. Returns None for other items than integers, or on overflow."""
-    items = groups.items
-    if items.kind is not int or (operation == ADD and items.magnitude() * len(items) >= 2**63):
-        return None
-    totals = np.zeros(len(groups), np.int64) if operation == ADD else items.array.take(groups.offsets[:-1])
-    fold_by_code(groups.parents(), items.array, operation, totals)
-    return Numbers(totals)
-
-
 def _add_up(values: Iterator[Any]) -> Any:
     """Like sum(), but integers are added separately, because the map side may already have added some."""
     whole = 0
@@ -81,8 +85,8 @@ def _add_up(values: Iterator[Any]) -> Any:
     return whole
 
 
-def _sums(groups: Lists[Any]) -> Column | None:
-    return column(list(map(sum, groups))) if groups.items.kind is float else fold_integers(groups, ADD)
+def _sums(groups: Lists[Any]) -> Numbers | None:
+    return add_floats(groups) if groups.items.kind is float else fold_integers(groups, ADD)
 
 
 def _ones(count: int) -> Numbers:
@@ -136,13 +140,19 @@ class Mean(Aggregate):
 
     def reduce_batch(self, keys: Column, groups: Lists[Tuples]) -> Any:
         totals, counts = (_sums(Lists(groups.offsets, field)) for field in groups.items.fields)
-        return [(keys, list(map(operator.truediv, totals, counts)))] if totals and counts else NotImplemented
+        if not totals or not counts:
+            return NotImplemented
+        if totals.kind is int and totals.magnitude() > 2**53:  # Python divides these without rounding first.
+            return [(keys, list(map(operator.truediv, totals, counts)))]
+        return [(keys, Numbers(totals.array / counts.array))]
 
 
 def _totally_ordered(values: Column) -> bool:
     if isinstance(values, Tuples):
         return all(map(_totally_ordered, values.fields))
-    return isinstance(values, Strings) or (isinstance(values, Numbers) and not np.isnan(values.array).any())
+    if isinstance(values, Numbers):
+        return not np.isnan(values.array).any()
+    return isinstance(values, Strings | Dates | Datetimes | Timedeltas)
 
 
 class _Extreme(Aggregate):
@@ -150,12 +160,21 @@ class _Extreme(Aggregate):
     pick: Callable[..., Any]
 
     def merge(self, groups: Lists[Any]) -> Lists[Any]:
+        if groups.items.kind is float:
+            return contending_floats(groups, self.folds[0])
         return Lists.singles(best) if (best := self._best(groups)) else groups
 
     def _best(self, groups: Lists[Any]) -> Column | None:
+        if groups.items.kind is float:
+            contenders = contending_floats(groups, self.folds[0])
+            return contenders.items.take(contenders.offsets[:-1])
         if not _totally_ordered(groups.items):
             return None
-        return fold_integers(groups, self.folds[0]) or column(list(map(self.pick, groups))).pack()
+        if best := fold_integers(groups, self.folds[0]):
+            return best
+        ranked = sort_within(groups, Ordering(descending=self.folds[0] == GREATEST))
+        firsts: Column = ranked.items.take(ranked.offsets[:-1]).pack()
+        return firsts
 
     def reduce(self, key: Any, values: Iterator[Any]) -> Iterable[tuple[Any, Any]]:
         yield key, self.pick(values)

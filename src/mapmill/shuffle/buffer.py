@@ -5,13 +5,18 @@ Invariant: a key's values keep their order. Of several equal keys, such as 1 and
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from mapmill.columns import Column, Lists, Numbers, Strings, Tuples, concat, cut_by_size, order_by_code, ranks
+from mapmill.columns.base import own
+from mapmill.columns.converted import Converted
+from mapmill.columns.mixed import Mixed, variants_of
 from mapmill.columns.ops.grouping import ADD, GREATEST, LEAST, fold_by_code
+from mapmill.columns.ops.integer_sorting import bits_needed, sort_integers
 from mapmill.columns.ops.interning import StringTable, grown
 from mapmill.columns.ops.sorting import sort_strings
 from mapmill.kernels.kernel import I64
@@ -21,7 +26,10 @@ from mapmill.shuffle.partition import order_by_partition
 from mapmill.shuffle.runs import RunBlock
 
 _NEUTRAL = {ADD: 0, LEAST: 2**63 - 1, GREATEST: -(2**63)}
+_SAFE_TO_ADD = 2**62
 _BATCH_BYTES = 4 << 20
+#: Integer keys whose range takes no more bits than this leave room for the position of any pair in a buffer.
+_SORTABLE_BITS = 38
 
 
 class _Collected:
@@ -50,39 +58,73 @@ class _Collected:
 
 
 class _Folded:
-    """Keeps only a running total for each key: one integer for each field of the values."""
+    """Keeps only a running total for each key: one integer for each field of the values.
+
+    The rare integer that is too large to be folded is kept as it is, and follows its key's total.
+    """
 
     def __init__(self, operations: tuple[int, ...]) -> None:
         self._operations = operations
         self._totals = [np.empty(0, np.int64) for _ in operations]
         self._keys = 0
         self._sum_bound = 0
+        self._large = _Collected()
 
     @property
     def nbytes(self) -> int:
-        return 8 * self._keys * len(self._totals)
+        return 8 * self._keys * len(self._totals) + self._large.nbytes
 
-    def reserve(self, values: Column) -> bool:
-        """Check that the values are integers, and that adding them cannot make any total overflow."""
+    def takes(self, values: Column) -> bool:
         fields = _fields(values)
         if isinstance(values, Tuples) != (len(self._operations) > 1) or len(fields) != len(self._operations):
             return False
-        if any(field.kind is not int for field in fields):
-            return False
-        added = (field.magnitude() for field, operation in zip(fields, self._operations) if operation == ADD)
-        self._sum_bound += len(values) * max(added, default=0)
-        return self._sum_bound < 2**63
+        return all(_holds_integers(variant) for field in fields for variant in variants_of(field))
+
+    @property
+    def could_overflow(self) -> bool:
+        """Whether another batch might be more than a total can take."""
+        return self._sum_bound >= _SAFE_TO_ADD
 
     def add(self, codes: I64, values: Column, keys: int) -> None:
-        for i, (field, operation) in enumerate(zip(_fields(values), self._operations)):
-            totals = self._totals[i] = grown(self._totals[i], self._keys, keys)
-            totals[self._keys : keys] = _NEUTRAL[operation]
-            fold_by_code(codes, field.array, operation, totals)
+        for i, operation in enumerate(self._operations):
+            self._totals[i] = grown(self._totals[i], self._keys, keys)
+            self._totals[i][self._keys : keys] = _NEUTRAL[operation]
         self._keys = keys
+        limits = [_SAFE_TO_ADD // len(values) if each == ADD else 2**63 - 1 for each in self._operations]
+        fields = _fields(values)
+        if not all(field.kind is int and field.magnitude() < limit for field, limit in zip(fields, limits)):
+            is_large = np.any(list(map(_large_rows, fields, limits)), axis=0)
+            self._large.add(codes[is_large], values.filter(is_large), keys)
+            if is_large.all():
+                return
+            codes, fields = codes[~is_large], _fields(values.filter(~is_large))
+        for field, operation, totals in zip(fields, self._operations, self._totals):
+            fold_by_code(codes, field.array, operation, totals)
+            self._sum_bound += len(field) * field.magnitude() if operation == ADD else 0
 
     def groups(self, key_order: I64) -> Lists[Any]:
         fields = [Numbers(totals.take(key_order)) for totals in self._totals]
-        return Lists.singles(Tuples(*fields) if len(fields) > 1 else fields[0])
+        totals = Tuples(*fields) if len(fields) > 1 else fields[0]
+        if not self._large.nbytes:
+            return Lists.singles(totals)
+        large = self._large.groups(key_order)
+        # A key with nothing but large integers has a total that none of its values went into.
+        is_used = np.any([each.array != _NEUTRAL[how] for each, how in zip(fields, self._operations)], axis=0)
+        rows = np.flatnonzero(is_used | (large.lengths() == 0))
+        order, offsets = order_by_code(np.concatenate([rows, large.parents()]), len(key_order))
+        return Lists(offsets, concat([totals.take(rows), large.items]).take(order))
+
+
+def _holds_integers(values: Column) -> bool:
+    return values.kind is int or (isinstance(values, Converted) and values.of is int)
+
+
+def _large_rows(integers: Column, limit: int) -> Any:
+    if isinstance(integers, Mixed):
+        return integers.per_row(lambda variant: _large_rows(variant, limit), np.bool_)
+    if isinstance(integers, Numbers):
+        return (integers.array >= limit) | (integers.array <= -limit)
+    return np.ones(len(integers), np.bool_)
 
 
 def _fields(values: Column) -> tuple[Any, ...]:
@@ -109,13 +151,17 @@ class GroupBuffer:
         self._sorts = sorts
         self._full, self._limit, self._ordering = full, limit, ordering
         self._aggregate, self._partition = aggregate, partition
-        # There are two fast paths: string keys need no encoding, and integer states are folded in place.
-        # Each is switched off for good by the first batch that does not qualify.
+        # There are three fast paths: string keys need no encoding, integer states are folded in place, and
+        # pairs with integer keys are sorted without a hash table. Each is switched off for good by the first
+        # batch that does not qualify.
         self._keys_are_plain = not ordering.descending
         self._operations = aggregate.folds if aggregate else ()
+        self._sorts_pairs = sorts
         self._reset()
 
     def _reset(self) -> None:
+        self._pairs: deque[tuple[Column, Column]] = deque()
+        self._pairs_bytes = 0
         self._table = StringTable()
         self._plain_kind: type[Strings] | None = None
         self._first_keys: list[Column] = []
@@ -131,16 +177,36 @@ class GroupBuffer:
             self._add(keys.slice(start, stop), values.slice(start, stop))
 
     def _add(self, keys: Column, values: Column) -> None:
-        if isinstance(self._values, _Folded) and not self._values.reserve(values):
+        if not len(keys):
+            return
+        if isinstance(self._values, _Folded) and not self._values.takes(values):
             self._operations = ()
             self.flush()
+        if self._sorts_pairs and self._can_sort(keys):
+            self._pairs.append((keys.pack(), values.pack()))
+            self._pairs_bytes += keys.nbytes + values.nbytes + 8 * len(keys)  # Sorting takes a word for each.
+            if self._pairs_bytes >= self._limit:
+                self.flush()
+            return
+        pairs, self._pairs, self._pairs_bytes, self._sorts_pairs = self._pairs, deque(), 0, False
+        pairs.append((keys, values))
+        while pairs:
+            self._add_to_table(*pairs.popleft())
+
+    def _can_sort(self, keys: Column) -> bool:
+        if self._operations or (self._pairs and keys.kind != self._pairs[0][0].kind):
+            return False
+        fields = self._ordering.integer_fields(keys)
+        return fields is not None and sum(bits_needed(fields)) <= _SORTABLE_BITS
+
+    def _add_to_table(self, keys: Column, values: Column) -> None:
         if self._keys_are_plain and not (
             isinstance(keys, Strings) and self._plain_kind in (None, type(keys))
         ):
             self._keys_are_plain = False
             if self._plain_kind:
                 self.flush()
-                return self._add(keys, values)
+                return self._add_to_table(keys, values)
         if self._keys_are_plain and isinstance(keys, Strings):
             self._plain_kind = type(keys)
             codes, _ = self._table.add(keys)
@@ -149,7 +215,8 @@ class GroupBuffer:
             self._first_keys.append(keys.take(new_rows).pack())
             self._first_keys_bytes += self._first_keys[-1].nbytes
         self._values.add(codes, values, len(self._table))
-        if self._table.nbytes + self._first_keys_bytes + self._values.nbytes >= self._limit:
+        is_full = self._table.nbytes + self._first_keys_bytes + self._values.nbytes >= self._limit
+        if is_full or (isinstance(self._values, _Folded) and self._values.could_overflow):
             self.flush()
         return None
 
@@ -159,13 +226,20 @@ class GroupBuffer:
 
     def drain(self) -> RunBlock | None:
         """Empty the buffer and return its groups, without calling `full`."""
+        if self._pairs:
+            return self._drain_pairs()
         if not len(self._table):
             self._reset()
             return None
         encoded, values = self._table.strings(self._plain_kind), self._values
         keys = encoded if self._plain_kind else concat(self._first_keys)
         self._reset()  # Free the hash table now, because the sort needs the memory.
-        order = sort_strings(encoded)[0] if self._sorts else np.arange(len(encoded))
+        if not self._sorts:
+            order = np.arange(len(encoded))
+        elif (fields := self._ordering.integer_fields(keys)) and (by_integers := sort_integers(fields)):
+            order = by_integers[0]
+        else:
+            order = sort_strings(encoded)[0]
         partitions = self._partition(keys) if self._partition else None
         if partitions is not None:
             order = order_by_partition(partitions, order)
@@ -174,3 +248,17 @@ class GroupBuffer:
         if self._aggregate and isinstance(values, _Collected):
             groups = self._aggregate.merge(groups)
         return RunBlock(keys.take(order).pack(), groups, partitions)
+
+    def _drain_pairs(self) -> RunBlock:
+        keys, values = map(concat, zip(*self._pairs))
+        self._reset()
+        order, bounds = self._ordering.sort(keys)
+        keys, partitions = keys.take(order.take(bounds[:-1])), None
+        if self._partition:
+            partitions = self._partition(keys)
+            key_order = order_by_partition(partitions, np.arange(len(keys)))
+            rows = Lists.unchecked(bounds, Numbers(order)).take(key_order)
+            order, bounds = rows.items.array, rows.offsets
+            keys, partitions = keys.take(key_order), partitions.take(key_order)
+        groups = Lists.unchecked(own(bounds), values.take(order).pack())
+        return RunBlock(keys, self._aggregate.merge(groups) if self._aggregate else groups, partitions)

@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterator, Sequence
 from mapmill.columns import Lists
 from mapmill.columns import runs as stretches
 from mapmill.columns.ops.grouping import ranks
-from mapmill.columns.ops.sorting import sort_strings
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.partition import order_by_partition
 from mapmill.shuffle.runs import Position, Run, RunBlock, concat_blocks
@@ -94,9 +93,9 @@ def _regroup(blocks: Sequence[RunBlock], ordering: Ordering) -> RunBlock:
     block = concat_blocks(blocks)
     partitions = block.partitions
     if partitions is None or partitions.min() == partitions.max():
-        order, bounds = sort_strings(ordering.sortable(block.keys), list(map(len, blocks)))
+        order, bounds = ordering.sort(block.keys, list(map(len, blocks)))
     else:
-        order, bounds = sort_strings(ordering.sortable(block.keys))
+        order, bounds = ordering.sort(block.keys)
         key_numbers = Lists(bounds, block.keys).parents().take(ranks(order))
         order = order_by_partition(partitions, order)
         bounds = stretches(key_numbers.take(order), partitions.take(order))

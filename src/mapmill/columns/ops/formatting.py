@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import datetime
+import decimal
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from mapmill.columns.arrays import UnwritableError, array_items, is_array
-from mapmill.columns.base import Column, Numbers
+from mapmill.columns.base import Column, Nulls, Numbers
+from mapmill.columns.converted import Converted
+from mapmill.columns.mixed import Mixed
 from mapmill.columns.nested import Lists, Tuples
 from mapmill.columns.ops.unabridged import whole_text
 from mapmill.columns.strings import Bytes, Strings, Text
+from mapmill.columns.times import Dates, Datetimes
+
+_FEW_FLOATS = 2000  # They are written before msgspec would be imported.
 
 
 def field_bytes(value: Any, errors: str = "strict") -> bytes:
@@ -45,13 +51,36 @@ def as_text(values: Column) -> Any:
             return values
         case Numbers() if values.kind is int:
             return Text.from_integers(values.array)
+        case Numbers() if values.kind is float and len(values) > _FEW_FLOATS:
+            return _floats_as_text(values)
         case Numbers():
             return Text.from_list(list(map(repr, values.to_list())))
         case Tuples():
             return join(*values.fields, separator="\t")
         case Lists():
             return join_lists(values, "\t")
+        case Nulls():
+            return Text.repeat("", len(values))
+        case Dates() | Datetimes():
+            return Text.from_list([time.isoformat() for time in values])
+        case Mixed():
+            texts = list(map(as_text, values.variants))
+            kind = Text if all(isinstance(text, Text) for text in texts) else Bytes
+            return values.arranged(kind.concat(texts))
+        case Converted() if values.of is decimal.Decimal or values.of is tuple:
+            return as_text(values.states)
     return Bytes.from_encoded(list(map(field_bytes, values)))
+
+
+def _floats_as_text(values: Numbers) -> Text:
+    """msgspec finds the same digits as `repr` several times sooner, but it spells exponents otherwise."""
+    import msgspec
+
+    texts = Text.from_encoded([msgspec.json.encode(values.to_list())[1:-1]]).split(",").items
+    sizes = abs(values.array)
+    if len(rows := np.flatnonzero(~((sizes >= 1e-4) & (sizes < 1e16) | (sizes == 0)))):
+        return texts.replace_rows(rows, Text.from_list(list(map(repr, values.take(rows)))))
+    return texts
 
 
 def join(*parts: Column, separator: str | bytes = "", suffix: str | bytes = "") -> Any:

@@ -11,7 +11,7 @@ import datetime
 import math
 import numbers
 import struct
-import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -20,16 +20,30 @@ from mapmill.columns.base import Column, Nulls, Numbers
 from mapmill.columns.converted import Converted
 from mapmill.columns.mixed import Mixed
 from mapmill.columns.nested import Lists, Tuples
+from mapmill.columns.ops import key_pieces
+from mapmill.columns.ops.key_pieces import (
+    AWARE,
+    BYTES,
+    DATE,
+    DURATION,
+    END,
+    LIST,
+    NAIVE,
+    NAN,
+    NEGATIVE,
+    NONE,
+    NUMBER,
+    STR,
+    TUPLE,
+    Piece,
+    tag,
+)
 from mapmill.columns.strings import Bytes, Strings, Text
 from mapmill.columns.times import Dates, Datetimes, Timedeltas
 from mapmill.kernels.kernel import I64
 
-END, NONE, NUMBER, NAN, STR, BYTES, DATE, NAIVE, AWARE, DURATION, TUPLE, LIST = (
-    bytes([n]) for n in range(12)
-)
-_BELOW, _EXACT, _ABOVE = b"\0", b"\1", b"\2"
+_TAGS = [bytes([number]) for number in range(LIST + 1)]
 _INVERSE = bytes(range(255, -1, -1))
-_LARGEST_EXACT_INTEGER = 2**53
 
 
 class UnusableKeyError(TypeError):
@@ -47,25 +61,25 @@ def encode_key(key: Any, lists: bool = False) -> bytes:
     True
     """
     if isinstance(key, str):
-        return STR + _escape(key.encode(errors="surrogatepass"))
+        return _TAGS[STR] + _escape(key.encode(errors="surrogatepass"))
     if isinstance(key, tuple) or (lists and isinstance(key, list)):
         items = tuple.__iter__(key) if isinstance(key, tuple) else key
         fields = b"".join([encode_key(field, lists) for field in items])
-        return (TUPLE if isinstance(key, tuple) else LIST) + fields + END
+        return _TAGS[TUPLE if isinstance(key, tuple) else LIST] + fields + _TAGS[END]
     if key is None:
-        return NONE
+        return _TAGS[NONE]
     if isinstance(key, bytes):
-        return BYTES + _escape(key)
+        return _TAGS[BYTES] + _escape(key)
     if isinstance(key, int | float):
         return _number(key)
     if isinstance(key, datetime.datetime):
         offset = key.utcoffset()
         since = key.replace(tzinfo=None) - datetime.datetime.min - (offset or datetime.timedelta())
-        return (NAIVE if offset is None else AWARE) + _duration(since, getattr(key, "nanosecond", 0))
+        return _TAGS[NAIVE if offset is None else AWARE] + _duration(since, getattr(key, "nanosecond", 0))
     if isinstance(key, datetime.date):
-        return DATE + key.toordinal().to_bytes(4)
+        return _TAGS[DATE] + key.toordinal().to_bytes(4)
     if isinstance(key, datetime.timedelta):
-        return DURATION + _duration(key, getattr(key, "nanoseconds", 0))
+        return _TAGS[DURATION] + _duration(key, getattr(key, "nanoseconds", 0))
     if isinstance(key, np.bool_ | np.integer | np.floating):
         return _number(key.item())
     if isinstance(key, numbers.Number) and hasattr(key, "as_integer_ratio"):
@@ -76,28 +90,36 @@ def encode_key(key: Any, lists: bool = False) -> bytes:
 def _duration(span: datetime.timedelta, nanoseconds: int) -> bytes:
     """Its days, then the nanoseconds of its last day. pandas' times have `nanoseconds` beyond Python's."""
     rest = (span.seconds * 10**6 + span.microseconds) * 1000 + nanoseconds
-    return (span.days + 2**31).to_bytes(4) + rest.to_bytes(8)
+    return (span.days + 2**31).to_bytes(4) + rest.to_bytes(6)
 
 
 def _escape(raw: bytes) -> bytes:
-    return raw.replace(b"\1", b"\1\2").replace(b"\0", b"\1\1") + END
+    return raw.replace(b"\1", b"\1\2").replace(b"\0", b"\1\1") + _TAGS[END]
 
 
 def _number(number: Any) -> bytes:
-    """Encode the nearest float. If the number does not equal that float, its exact ratio follows."""
+    """Encode a sign, and the 63 other bits of the float that the number is, or else of the next towards 0.
+
+    A byte holds seven of the bits, and then a bit that says whether more follows. Zeros at the end are left
+    out, so small integers are short. Whatever the float leaves of the number follows as a ratio.
+    """
     if number != number:
-        return NAN
+        return _TAGS[NAN]
     try:
-        nearest = float(number) + 0.0  # Adding zero turns -0.0 into 0.0.
+        inner = float(number)
     except OverflowError:
-        nearest = math.inf if number > 0 else -math.inf
-    if nearest != number:
-        nearest = max(-sys.float_info.max, min(nearest, sys.float_info.max))
-    bits = struct.pack(">d", nearest)
-    head = NUMBER + (invert(bits) if nearest < 0 else bytes([bits[0] | 0x80]) + bits[1:])
-    if nearest == number:
-        return head + _EXACT
-    return head + (_BELOW if number < nearest else _ABOVE) + _ratio(*number.as_integer_ratio())
+        inner = math.inf if number > 0 else -math.inf
+    if (inner < number) if number < 0 else (inner > number):
+        inner = math.nextafter(inner, 0)
+    bits = int.from_bytes(struct.pack(">d", abs(inner)))
+    encoded = bytes([(bits >> shift & 127) << 1 | 1 for shift in range(56, -1, -7)])
+    if inner == number:
+        encoded = encoded.rstrip(b"\1") or b"\1"
+        encoded = encoded[:-1] + bytes([encoded[-1] - 1])
+    else:
+        (top, bottom), (inner_top, inner_bottom) = number.as_integer_ratio(), inner.as_integer_ratio()
+        encoded += _ratio(abs(top * inner_bottom - inner_top * bottom), bottom * inner_bottom)
+    return _TAGS[NEGATIVE] + invert(encoded) if number < 0 else _TAGS[NUMBER] + encoded
 
 
 def _ratio(numerator: int, denominator: int) -> bytes:
@@ -114,102 +136,79 @@ def _ratio(numerator: int, denominator: int) -> bytes:
 
 
 def _integer(value: int) -> bytes:
-    size = max((abs(value).bit_length() + 7) // 8, 8)
-    encoded = b"\x80" + size.to_bytes(4) + abs(value).to_bytes(size)
-    return invert(encoded) if value < 0 else encoded
+    size = max((value.bit_length() + 7) // 8, 2)
+    return size.to_bytes(4) + value.to_bytes(size)
 
 
 def encode_keys(keys: Column, lists: bool = False) -> Bytes:
     """`encode_key` for every row."""
+    if isinstance(keys, Mixed):
+        encoded: Bytes = keys.arranged(_spans_of([encode_keys(each, lists) for each in keys.variants]))
+        return encoded
+    return key_pieces.joined(_pieces(keys, lists), len(keys))
+
+
+def _spans_of(parts: list[Bytes]) -> Bytes:
+    """As `Bytes.concat`, but the gaps between rows are copied too, which is quicker than closing them."""
+    bases = np.cumsum([0, *(len(part.data) for part in parts)])
+    starts = np.concatenate([part.starts + base for part, base in zip(parts, bases)])
+    ends = np.concatenate([part.ends + base for part, base in zip(parts, bases)])
+    return Bytes.of_spans(np.concatenate([part.data for part in parts]), starts, ends)
+
+
+def _pieces(keys: Column, lists: bool) -> list[Piece]:
     match keys:
         case Nulls():
-            return Bytes.repeat(NONE, len(keys))
+            return [tag(NONE)]
         case Strings():
-            return _encode_strings(keys)
+            if len(rows := keys.rows_with_bytes(0, 1)):
+                escaped = [_escape(raw)[:-1] for raw in keys.take(rows).encoded_rows()]
+                keys = keys.replace_rows(rows, keys.from_encoded(escaped))
+            return [key_pieces.spans(keys, STR if isinstance(keys, Text) else BYTES)]
         case Numbers():
-            return _encode_numbers(keys.array)
+            return [key_pieces.numbers(keys)]
         case Tuples():
-            return encode_fields([encode_keys(field, lists) for field in keys.fields])
+            return [tag(TUPLE), *(each for field in keys.fields for each in _pieces(field, lists)), tag(END)]
         case Mixed():
-            joined: Bytes = keys.arranged(Bytes.concat([encode_keys(each, lists) for each in keys.variants]))
-            return joined
+            return [key_pieces.spans(encode_keys(keys, lists))]
         case Dates():
-            return _fixed_width(DATE, (">u4", keys.ordinals))
+            return [tag(DATE), key_pieces.unsigned(keys.ordinals, 4)]
         case Datetimes() if keys.offsets is not None:
-            return _encode_durations(AWARE, keys.micros - keys.offsets)
+            return _duration_pieces(AWARE, keys.micros - keys.offsets)
         case Datetimes() | Timedeltas():
-            return _encode_durations(NAIVE if isinstance(keys, Datetimes) else DURATION, keys.micros)
+            return _duration_pieces(NAIVE if isinstance(keys, Datetimes) else DURATION, keys.micros)
         case Lists() if lists:
-            return _encode_sequences(LIST, keys, lists)
+            return _sequence_pieces(LIST, keys, lists)
         case Converted(states=Lists() as items) if keys.of is tuple:
-            return _encode_sequences(TUPLE, items, lists)
+            return _sequence_pieces(TUPLE, items, lists)
         case Converted() if issubclass(keys.of, tuple | np.number | np.bool_):
-            return encode_keys(keys.states, lists)
-    return Bytes.from_encoded([encode_key(key, lists) for key in keys])
+            return _pieces(keys.states, lists)
+    return [key_pieces.spans(Bytes.from_encoded([encode_key(key, lists) for key in keys]))]
 
 
-def _fixed_width(tag: bytes, *fields: tuple[str, Any]) -> Bytes:
-    """Rows of a tag and some fields. A field is a NumPy type and an array or, after the first, a constant."""
-    count = len(fields[0][1])
-    rows = np.empty(count, ",".join(["S1", *(dtype for dtype, _ in fields)]))
-    for number, values in enumerate([tag, *(values for _, values in fields)]):
-        rows[f"f{number}"] = values
-    return Bytes.from_offsets(rows.view(np.uint8), np.arange(count + 1) * rows.itemsize)
+def _duration_pieces(kind: int, micros: I64) -> list[Piece]:
+    days = micros // 86_400_000_000
+    nanoseconds = (micros - days * 86_400_000_000) * 1000
+    return [tag(kind), key_pieces.unsigned(days + 2**31, 4), key_pieces.unsigned(nanoseconds, 6)]
 
 
-def _encode_strings(keys: Strings) -> Bytes:
-    tags = Bytes.repeat(STR if isinstance(keys, Text) else BYTES, len(keys))
-    encoded = tags.joined_with(keys, suffix=END)
-    if len(rows := keys.rows_with_bytes(0, 1)):
-        return encoded.replace_rows(rows, Bytes.from_encoded(list(map(encode_key, keys.take(rows)))))
-    return encoded
-
-
-def _encode_numbers(values: Any) -> Bytes:
-    bits = (values + 0.0).view(np.int64)
-    bits ^= (bits >> 63) | -(2**63)
-    encoded = _fixed_width(NUMBER, (">i8", bits), ("S1", _EXACT))
-    if values.dtype.kind == "f":
-        rows = np.flatnonzero(np.isnan(values))
-        return encoded.replace_rows(rows, Bytes.repeat(NAN, len(rows))) if len(rows) else encoded
-    if Numbers(values).magnitude() <= _LARGEST_EXACT_INTEGER:
-        return encoded
-    nearest = values + 0.0
-    # The float 2**63 is above every int64, and is not one itself.
-    rounded = np.minimum(nearest, np.nextafter(2.0**63, 0)).astype(np.int64)
-    is_below = (values < rounded) | (nearest == 2.0**63)
-    rows = np.flatnonzero(is_below | (values != rounded))
-    sides = np.where(is_below, _BELOW[0], _ABOVE[0])[rows]
-    # These are the bytes of `_ratio` for a whole number: one term of eight bytes, and the end.
-    signs = values[rows] >> 63
-    term = (">i4", signs ^ -(2**31)), ("i1", signs ^ 8), (">i8", abs(values[rows]) ^ signs)
-    return encoded.replace_rows(
-        rows, _fixed_width(NUMBER, (">i8", bits[rows]), ("u1", sides), *term, ("u1", 0))
-    )
-
-
-def _encode_durations(tag: bytes, micros: I64) -> Bytes:
-    days, rest = np.divmod(micros, 86_400_000_000)
-    return _fixed_width(tag, (">u4", days + 2**31), (">u8", rest * 1000))
-
-
-def _encode_sequences(tag: bytes, sequences: Lists[Any], lists: bool) -> Bytes:
+def _sequence_pieces(kind: int, sequences: Lists[Any], lists: bool) -> list[Piece]:
     data, offsets = encode_keys(sequences.items, lists).contiguous()
-    items = Bytes.from_offsets(data, offsets.take(sequences.offsets))
-    return Bytes.repeat(tag, len(sequences)).joined_with(items, suffix=END)
+    return [key_pieces.spans(Bytes.from_offsets(data, offsets.take(sequences.offsets)), kind)]
+
+
+def encode_tuple(fields: Iterable[bytes]) -> bytes:
+    """A tuple, from its fields' encodings."""
+    return b"".join([_TAGS[TUPLE], *fields, _TAGS[END]])
 
 
 def encode_fields(fields: list[Bytes]) -> Bytes:
-    """Tuples, from their fields' encodings."""
-    joined = Bytes.repeat(TUPLE, len(fields[0]))
-    for field in fields[:-1]:
-        joined = joined.joined_with(field)
-    return joined.joined_with(fields[-1], suffix=END)
+    """`encode_tuple` for every row."""
+    return key_pieces.joined([tag(TUPLE), *map(key_pieces.spans, fields), tag(END)], len(fields[0]))
 
 
 def invert_keys(encoded: Bytes) -> Bytes:
-    data, offsets = encoded.contiguous()
-    return Bytes.from_offsets(~data, offsets)
+    return Bytes.of_spans(~encoded.data, encoded.starts, encoded.ends)
 
 
 def sortable(keys: Column) -> Strings:

@@ -17,7 +17,7 @@ from mapmill.kernels.kernel import I64, U8, helper, kernel
 # In `marks`, a group's first position holds the depth at which it ties, or _SETTLED.
 _SAME_GROUP, _SETTLED = -1, -2
 _SIGN = -(2**63)
-_SMALL = 16
+_SMALL, _STACK = 16, 128
 
 
 @helper
@@ -94,15 +94,20 @@ def _first_words(data: U8, starts: I64, ends: I64, words: I64) -> int:
 
 
 @kernel
-def _break_ties(
-    data: U8, starts: I64, ends: I64, sources: I64, depth: int, words: I64, order: I64, marks: I64, stack: I64
-) -> int:
-    """From sorted first words, fill `order`; leave the groups' bounds in `words` and count them."""
-    total = len(starts)
-    bits, width = _layout(total)
-    for i in range(total):
+def _first_ties(words: I64, depth: int, order: I64, marks: I64) -> int:
+    """From sorted first words, fill `order` and mark the groups that tie."""
+    bits, width = _layout(len(order))
+    for i in range(len(order)):
         order[i] = words[i] & ((1 << bits) - 1)
-    _mark_groups(words, 0, total, bits, width, depth, marks)
+    return _mark_groups(words, 0, len(order), bits, width, depth, marks)
+
+
+@kernel
+def _break_ties(
+    data: U8, starts: I64, ends: I64, sources: I64, words: I64, order: I64, marks: I64, stack: I64
+) -> int:
+    """Sort each marked group of `order`. Leave the bounds of equal strings in `words`, and count them."""
+    total = len(starts)
     low = groups = fetched = 0
     while low < total:
         high = low + 1
@@ -126,6 +131,14 @@ def _break_ties(
             groups += 1
             low = high
             continue
+        # Encoded keys have many bytes in common, and each few would otherwise cost a round of sorting.
+        first = starts[order[low]] + depth
+        shared = ends[order[low]] - first
+        for i in range(low + 1, high):
+            at = starts[order[i]] + depth
+            if not (shared := shared_prefix(data, first, data, at, min(shared, ends[order[i]] - at))):
+                break
+        depth += shared
         bits, width = _layout(high - low)
         for i in range(low, high):
             row = marks[i] = order[i]
@@ -152,6 +165,17 @@ def sort_strings(strings: Strings, sorted_lengths: Sequence[int] = ()) -> tuple[
     depth = _first_words(*spans, words)
     words[:count].sort()
     sources = np.repeat(np.arange(len(sorted_lengths)), np.array(sorted_lengths, np.int64))
-    scratch = np.empty(count, np.int64), np.empty(128, np.int64)
-    groups = _break_ties(*spans, sources, depth, words, order, *scratch)
+    marks = np.empty(count, np.int64)
+    _first_ties(words, depth, order, marks)
+    groups = _break_ties(*spans, sources, words, order, marks, np.empty(_STACK, np.int64))
     return order, words[: groups + 1]
+
+
+def sort_each_stretch(strings: Strings, bounds: I64) -> I64:
+    """The rows in the order that sorts the strings between each two bounds among themselves."""
+    count = len(strings)
+    words, order, marks = np.empty(count + 1, np.int64), np.arange(count), np.full(count + 1, _SAME_GROUP)
+    marks[bounds] = 0
+    spans = strings.data, strings.starts, strings.ends
+    _break_ties(*spans, np.empty(0, np.int64), words, order, marks, np.empty(_STACK, np.int64))
+    return order

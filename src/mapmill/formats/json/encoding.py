@@ -13,7 +13,21 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Dicts, Lists, Nulls, Numbers, Strings, Text, Tuples, as_text, join_lists
+from mapmill.columns import (
+    Column,
+    Dates,
+    Datetimes,
+    Dicts,
+    Lists,
+    Mixed,
+    Nulls,
+    Numbers,
+    Strings,
+    Text,
+    Tuples,
+    as_text,
+    join_lists,
+)
 from mapmill.columns.arrays import UnwritableError, array_items, is_array, python_time, what_to_yield
 from mapmill.columns.objects import ATOMS
 from mapmill.formats.rows.pairs import rows_to_escape, weave
@@ -77,7 +91,7 @@ def json_pieces(values: Column | list[Any]) -> list[str | Strings]:
     match values:
         case Nulls():
             return ["null"]
-        case Numbers() if values.kind is int:
+        case Numbers() if values.kind is int or (values.kind is float and np.isfinite(values.array).all()):
             return [as_text(values)]
         case Numbers() if len(values):
             return [Text.from_encoded([dumps(values.to_list())[1:-1]]).split(",").items]
@@ -92,6 +106,11 @@ def json_pieces(values: Column | list[Any]) -> list[str | Strings]:
             named = zip(values.names, values.rows.fields)
             members = ([f"{dumps(name).decode()}:", *json_pieces(field)] for name, field in named)
             return _enclosed("{", members, "}")
+        case Mixed():
+            texts = [weave(json_pieces(variant), len(variant)) for variant in values.variants]
+            return [values.arranged(Text.concat(texts))]
+        case Dates() | Datetimes():
+            return ['"', as_text(values), '"']
         case Lists():
             items = weave(json_pieces(values.items), len(values.items))
             return ["[", join_lists(Lists(values.offsets, items), ","), "]"]

@@ -55,6 +55,9 @@ class WideTuples(Tuples):
     def kind(self) -> object:
         return {self.width: self.cells.kind}
 
+    def bytes_before(self, rows: I64) -> I64:
+        return self.cells.bytes_before(rows * self.width)
+
     def as_lists(self) -> Lists[Any]:
         return Lists.unchecked(np.arange(len(self) + 1) * self.width, self.cells)
 

@@ -32,7 +32,7 @@ def serve() -> NoReturn:
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     requests, answers = _take_pipes()
-    gc.set_threshold(20_000)  # Steps make many short-lived tuples, and few cycles.
+    gc.set_threshold(50_000)  # Steps make many short-lived tuples, and few cycles.
     inbox = queue.SimpleQueue[bytes]()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     answers.write(READY)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import copy
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any
 
-from mapmill.columns import Column, Lists, Nulls, Numbers, column, concat
+from mapmill.columns import Column, Lists, Nulls, Numbers, column, concat, cut_by_size
 from mapmill.columns.building import detached
 from mapmill.columns.patterns.interruptible import interruptibly
 from mapmill.formats.base import Records
@@ -22,6 +22,8 @@ from mapmill.shuffle.groups import LongGroup
 from mapmill.shuffle.runs import RunBlock, one_group
 from mapmill.usercode import tracebacks
 from mapmill.usercode.files import is_mapmill_stage
+
+_VALUES_AT_ONCE = 8192
 
 
 class StageRunner:
@@ -215,10 +217,23 @@ class StageRunner:
         self._attempt.reject(place, record, tracebacks.summary(error), str(failure))
 
 
+def _in_pieces(values: Column, rows: int) -> Iterator[Any]:
+    """Python objects are made a few at a time, so that they are used and freed while still in the cache."""
+    starts = range(0, len(values), rows)
+    return chain.from_iterable(values.slice(at, min(at + rows, len(values))).to_list() for at in starts)
+
+
 def _iterators(groups: Lists[Any]) -> Iterator[Iterator[Any]]:
-    """Each list is made as it is needed, and is gone before the garbage collector has to walk it."""
-    items, offsets = groups.items.to_list(), groups.offsets.tolist()
-    return map(iter, map(items.__getitem__, map(slice, offsets, offsets[1:])))
+    """An iterator over each group's values."""
+
+    def of_groups(start: int, stop: int) -> Iterable[Iterator[Any]]:
+        piece = groups.slice(start, stop)
+        if len(piece) == 1:
+            return [_in_pieces(piece.items, _VALUES_AT_ONCE)]
+        items, offsets = piece.items.to_list(), piece.offsets.tolist()
+        return map(iter, map(items.__getitem__, map(slice, offsets, offsets[1:])))
+
+    return chain.from_iterable(starmap(of_groups, cut_by_size(groups.lengths(), _VALUES_AT_ONCE)))
 
 
 def _checked_batches(result: Any, stage: Any) -> Iterator[tuple[Column, Column]]:
