@@ -1,6 +1,7 @@
 import pickle
 import random
 from decimal import Decimal
+from fractions import Fraction
 from itertools import pairwise
 
 import cloudpickle
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pytest
 from model import key_maker, order
 
-from mapmill.columns import Lists, Text, column, concat, group, runs
+from mapmill.columns import Lists, Text, as_text, column, concat, group, runs
 from mapmill.columns.ops.key_encoding import encode_key, encode_keys
 from mapmill.shuffle.partition import hash_keys
 
@@ -120,3 +121,28 @@ def test_pickles_keep_integers_and_lengths_at_the_edge_of_a_smaller_type(bits):
 def test_a_pickle_of_short_words_with_small_counts_is_little_more_than_their_bytes():
     words, counts = column(["mill"] * 10_000), column([[1]] * 10_000)
     assert len(pickle.dumps((words, counts))) < 10_000 * (4 + 1 + 1 + 1) + 1000
+
+
+def test_floats_are_written_as_repr_writes_them():
+    rng = random.Random(1)
+    edges = [0.0, -0.0, 1e-4, 9.999999999999999e-5, 1e16, 9999999999999998.0, float("nan"), float("-inf")]
+    floats = edges + [
+        round(rng.uniform(-1, 1), rng.randrange(18)) * 10.0 ** rng.randrange(-6, 19) for _ in range(5000)
+    ]
+    assert as_text(column(floats)).to_list() == list(map(repr, floats))
+
+
+def test_numbers_of_every_size_are_encoded_in_their_order():
+    rng = random.Random(2)
+    integers = [
+        rng.choice([1, -1]) * (rng.getrandbits(bits) >> 3 << rng.randrange(4))
+        for bits in range(64)
+        for _ in range(9)
+    ]
+    floats = [*map(float, integers), *(1 / number for number in integers if number), 5e-324, -5e-324]
+    for numbers in (integers, floats):
+        assert encode_keys(column(numbers)).to_list() == list(map(encode_key, numbers))
+    exact = [
+        Fraction(number) + Fraction(step, 10**400) for number in integers + floats[-9:] for step in (-1, 1)
+    ]
+    assert sorted(integers + floats + exact, key=encode_key) == sorted(integers + floats + exact)

@@ -176,3 +176,33 @@ def test_word_counts_with_kernels_run_either_way(monkeypatch, mode, seed):
     lines = [" ".join(rng.choices(vocabulary, k=5)) for _ in range(40)]
     pairs = Job(mapper=words, reducer=Sum, reducers=3).collect(lines, workers=1, split_size=900)
     assert sorted(pairs) == sorted(Counter(" ".join(lines).split()).items())
+
+
+ODD_NUMBERS = {
+    "integers": ([3, -7, 0, 2**40], [2**63 - 1, -(2**63), 2**62, 10**30, -(10**30)]),
+    "floats": ([0.1, -0.0, 0.0, 1e16, -2.5], [float("nan"), float("inf")]),
+}
+
+
+@pytest.mark.parametrize("numbers", ODD_NUMBERS)
+@pytest.mark.parametrize(
+    ("aggregate", "fold"),
+    [(Sum, sum), (Min, min), (Max, max), (Mean, lambda values: sum(values) / len(values))],
+)
+def test_aggregates_take_odd_numbers_among_plain_ones(aggregate, fold, numbers):
+    rng, (plain, odd) = random.Random(1), ODD_NUMBERS[numbers]
+    table = random_table(rng, lambda: rng.randrange(60), lambda: rng.choice(plain * 4 + odd))
+    expected = modelled(table, lambda key, values: [(key, fold(list(values)))])
+    assert repr(run_table(table, reducer=aggregate)) == repr(expected)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_integer_keys_with_a_few_others(seed):
+    rng = random.Random(seed)
+    others = [(1.0, 2), (2**63 - 1, 0), (-(2**63), 0), "a"][: seed % 3 * 2]
+    keys = [(a, b) for a in range(-3, 4) for b in range(4)] * 4 + others
+    table = random_table(rng, lambda: rng.choice(keys), lambda: (rng.randrange(3), rng.randrange(-9, 9)))
+    pairs = run_table(table, reducer=listed, sort_values=True, reducers=1 + seed // 3)
+    assert repr(sorted(pairs, key=lambda pair: order(pair[0]))) == repr(
+        modelled(table, listed, sort_values=True)
+    )

@@ -54,10 +54,12 @@ class Tuples(Column):
         return Dicts(tuple_field_names(len(self.fields)), self).to_arrow()
 
     def sizes(self) -> I64:
-        return functools.reduce(np.add, (field.sizes() for field in self.fields))
+        sizes: I64 = functools.reduce(np.add, (field.sizes() for field in self.fields))
+        return sizes
 
     def bytes_before(self, rows: I64) -> I64:
-        return functools.reduce(np.add, (field.bytes_before(rows) for field in self.fields))
+        before: I64 = functools.reduce(np.add, (field.bytes_before(rows) for field in self.fields))
+        return before
 
     @property
     def nbytes(self) -> int:

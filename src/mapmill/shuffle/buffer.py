@@ -257,8 +257,8 @@ class GroupBuffer:
         if self._partition:
             partitions = self._partition(keys)
             key_order = order_by_partition(partitions, np.arange(len(keys)))
-            rows = Lists.unchecked(bounds, Numbers(order)).take(key_order)
+            rows = Lists[Numbers].unchecked(bounds, Numbers(order)).take(key_order)
             order, bounds = rows.items.array, rows.offsets
             keys, partitions = keys.take(key_order), partitions.take(key_order)
-        groups = Lists.unchecked(own(bounds), values.take(order).pack())
+        groups = Lists[Any].unchecked(own(bounds), values.take(order).pack())
         return RunBlock(keys, self._aggregate.merge(groups) if self._aggregate else groups, partitions)

@@ -37,7 +37,7 @@ class Piece(NamedTuple):
 
 
 def joined(pieces: Sequence[Piece], count: int) -> Bytes:
-    room = 8 + sum(piece.room for piece in pieces if isinstance(piece.room, int))
+    room: Any = 8 + sum(piece.room for piece in pieces if isinstance(piece.room, int))
     if by_row := [piece.room for piece in pieces if not isinstance(piece.room, int)]:
         places = offsets_of(sum(by_row, room))
     else:

@@ -18,7 +18,7 @@ from mapmill.columns import Bytes, Column, Text
 from mapmill.columns.building import from_list
 from mapmill.formats.rows.lazy_dicts import LazyDicts
 from mapmill.formats.rows.wide_rows import is_wide
-from mapmill.kernels.intrinsics import WINDOW, bytes_between, lowest_bit, shared_prefix
+from mapmill.kernels.intrinsics import WINDOW, bytes_between, count_bits, lowest_bit, shared_prefix
 from mapmill.kernels.kernel import I64, U8, helper, kernel
 
 # Well within Python's limits on nesting and on an integer's digits, which msgspec's check does not apply.
@@ -31,23 +31,38 @@ class _Unread(msgspec.Struct, gc=False):
 
 
 _check_objects, _decode = msgspec.json.Decoder(_Unread).decode_lines, msgspec.json.Decoder()
+_check_value = msgspec.json.Decoder(msgspec.Raw)
 
 
 def parsed(text: Text) -> list[Any]:
     """Each row must be one JSON value. msgspec is faster than json, and raises where it would differ."""
+    values: list[Any]
     try:
-        values: list[Any] = _decode.decode_lines(text.suffixed("\n").data.data)
+        values = _decode.decode_lines(text.suffixed("\n").data.data)
     except (msgspec.DecodeError, RecursionError):
-        values = list(map(json.loads, text))
+        values, refused = _decode_each(_decode, text)
+        for row in refused:
+            values[row] = json.loads(text[row])
     return values
 
 
-def parsed_lines(lines: Text) -> list[Any]:
-    """The same for rows that may be anything, of which two could together pass for one value."""
-    try:
-        return list(map(_decode.decode, lines))
-    except (msgspec.DecodeError, RecursionError):
-        return list(map(json.loads, lines))
+def _decode_each(decoder: msgspec.json.Decoder[Any], text: Text) -> tuple[list[Any], list[int]]:
+    """Each row's value, and the rows that the decoder refused. Those have None."""
+    values, refused, rows = list[Any](), [], iter(text.encoded_rows())
+    while len(values) < len(text):
+        try:
+            values.extend(map(decoder.decode, rows))
+        except (msgspec.DecodeError, RecursionError):
+            refused.append(len(values))
+            values.append(None)
+    return values, refused
+
+
+def doubtful_rows(lines: Text) -> list[int]:
+    """The rows that `json.loads` may refuse. The others are checked without building their values."""
+    rows = np.empty(len(lines), np.int64)
+    large = rows[: find_large_values(lines.data, lines.starts, lines.ends, rows)]
+    return sorted({*large.tolist(), *_decode_each(_check_value, lines)[1]})
 
 
 class JsonValues(Column):
@@ -55,8 +70,8 @@ class JsonValues(Column):
 
     is_parsed_by_python = True  # So threads would wait for each other.
 
-    def __init__(self, text: Text, values: list[Any] | None = None) -> None:
-        self.text, self._values = text, values
+    def __init__(self, text: Text) -> None:
+        self.text = text
 
     def __len__(self) -> int:
         return len(self.text)
@@ -71,9 +86,7 @@ class JsonValues(Column):
         return type(self)(self.text.pack())
 
     def to_list(self) -> list[Any]:
-        # The values from the reader's check are given away once only, since a mapper may change them.
-        values, self._values = self._values, None
-        return values or parsed(self.text)
+        return parsed(self.text)
 
     def sizes(self) -> I64:
         return self.text.sizes()
@@ -237,3 +250,20 @@ def find_members(data: U8, starts: I64, ends: I64, gaps: U8, bounds: I64, edges:
         if at < end:
             return row
     return len(starts)
+
+
+@kernel
+def find_large_values(data: U8, starts: I64, ends: I64, rows: I64) -> int:
+    """List the rows with so many brackets or digits that they might be too deep, or a number too long."""
+    found = 0
+    for row in range(len(starts)):
+        brackets = has_long_number = 0
+        for at in range(starts[row], ends[row], WINDOW):
+            count = min(ends[row] - at, WINDOW)
+            brackets += count_bits(
+                bytes_between(data, at, count, 91, 91) | bytes_between(data, at, count, 123, 123)
+            )
+            has_long_number |= count_bits(bytes_between(data, at, count, 48, 57)) == WINDOW
+        rows[found] = row
+        found += brackets > 4 * _DEEPEST or has_long_number
+    return found

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns import (
+    Bytes,
     Column,
     Dates,
     Datetimes,
@@ -107,8 +108,8 @@ def json_pieces(values: Column | list[Any]) -> list[str | Strings]:
             members = ([f"{dumps(name).decode()}:", *json_pieces(field)] for name, field in named)
             return _enclosed("{", members, "}")
         case Mixed():
-            texts = [weave(json_pieces(variant), len(variant)) for variant in values.variants]
-            return [values.arranged(Text.concat(texts))]
+            texts: list[Any] = [weave(json_pieces(variant), len(variant)) for variant in values.variants]
+            return [values.arranged(Bytes.concat(texts))]
         case Dates() | Datetimes():
             return ['"', as_text(values), '"']
         case Lists():

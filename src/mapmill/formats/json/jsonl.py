@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Dicts, Numbers, Text
+from mapmill.columns import Bytes, Column, Dicts, Mixed, Nulls, Numbers, Strings, Text
 from mapmill.columns.building import from_list
 from mapmill.formats.base import Encoded, InputFormat, OutputFormat, Piece, ReadSettings, Records
 from mapmill.formats.json.encoding import json_pieces
@@ -58,24 +58,22 @@ def _without_half_surrogates(lines: Lines) -> Lines:
 
 
 def _values(lines: Lines, settings: ReadSettings) -> tuple[Lines, Column]:
-    from mapmill.formats.json.columns import JsonValues, as_objects, parsed_lines  # Writing needs no msgspec.
+    from mapmill.formats.json.columns import JsonValues, as_objects, doubtful_rows  # This imports msgspec.
 
     assert isinstance(lines.text, Text)
     if objects := as_objects(lines.text):
         return lines, objects
-    try:
-        parsed = parsed_lines(lines.text)
-    except (ValueError, RecursionError):
-        lines, parsed = _parse_each(lines, settings)
+    if rows := doubtful_rows(lines.text):
+        lines = _without_bad_lines(lines, rows, settings)
     assert isinstance(lines.text, Text)
-    return lines, JsonValues(lines.text, parsed)
+    return lines, JsonValues(lines.text)
 
 
-def _parse_each(lines: Lines, settings: ReadSettings) -> tuple[Lines, list[Any]]:
-    parsed, left_out = [], []
-    for row, line in enumerate(lines.text):
+def _without_bad_lines(lines: Lines, rows: list[int], settings: ReadSettings) -> Lines:
+    left_out = []
+    for row, line in zip(rows, lines.text.take(np.array(rows))):
         try:
-            parsed.append(json.loads(line))
+            json.loads(line)
         except (ValueError, RecursionError) as error:
             left_out.append(row)
             if line.strip():
@@ -86,7 +84,7 @@ def _parse_each(lines: Lines, settings: ReadSettings) -> tuple[Lines, list[Any]]
                 if line.strip() in ("[", "{", "[{"):
                     problem += ". Read a JSON document with --input-format wholefile and json.loads"
                 settings.reject(lines.place(row), line, problem)
-    return lines.without(left_out), parsed
+    return lines.without(left_out)
 
 
 @dataclass(frozen=True)
@@ -99,11 +97,21 @@ class JsonLinesOutput(OutputFormat):
         return len('"":,"'.join(values.names).encode(errors="replace")) if isinstance(values, Dicts) else 0
 
     def encode(self, keys: Column, values: Column) -> Encoded:
-        lines = weave([*json_pieces(as_rows(keys, values)[0]), "\n"], len(keys)).data
+        lines = _json_lines(keys, values).contiguous()[0]
         return Encoded(lines, lines.nbytes)
 
     def reader(self) -> InputFormat:
         return _WrittenPairs()
+
+
+def _json_lines(keys: Column, values: Column) -> Strings:
+    if isinstance(keys, Nulls) and getattr(values, "is_parsed_by_python", False):
+        values = from_list(values.to_list())  # Columns are written sooner than one object after another.
+    if isinstance(keys, Nulls) and isinstance(values, Mixed):
+        parts: list[Any] = [_json_lines(Nulls(len(variant)), variant) for variant in values.variants]
+        lines: Strings = values.arranged(Bytes.concat(parts))
+        return lines
+    return weave([*json_pieces(as_rows(keys, values)[0]), "\n"], len(keys))
 
 
 class _WrittenPairs(JsonLinesInput):

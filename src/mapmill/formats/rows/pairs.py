@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Bytes, Column, Dicts, Lists, Nulls, Numbers, Strings, Tuples
+from mapmill.columns import Bytes, Column, Dates, Datetimes, Dicts, Lists, Nulls, Numbers, Strings, Tuples
 from mapmill.formats.base import Records
 from mapmill.kernels.intrinsics import WINDOW, bytes_between
 from mapmill.kernels.kernel import I64, U8, kernel
 
 PAIR_NAMES = ("key", "value")
-_NEVER_NONE_OR_DICT = (Numbers, Strings, Tuples, Lists)
+_NEVER_NONE_OR_DICT = (Numbers, Strings, Tuples, Lists, Dates, Datetimes)
 
 
 def is_row(key: Any, value: Any) -> bool:

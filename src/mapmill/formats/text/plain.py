@@ -8,7 +8,24 @@ from typing import Literal
 
 import numpy as np
 
-from mapmill.columns import Bytes, Column, Dicts, Lists, Nulls, Numbers, Strings, Text, Tuples, as_text, join
+from mapmill.columns import (
+    Bytes,
+    Column,
+    Dates,
+    Datetimes,
+    Dicts,
+    Lists,
+    Nulls,
+    Numbers,
+    Strings,
+    Text,
+    Timedeltas,
+    Tuples,
+    as_text,
+    join,
+)
+from mapmill.columns.converted import Converted
+from mapmill.columns.mixed import variants_of
 from mapmill.columns.ops.formatting import field_bytes
 from mapmill.columns.ops.scanning import count_bytes
 from mapmill.formats.base import Encoded, InputFormat, OutputFormat, Piece, ReadSettings, Records
@@ -16,7 +33,7 @@ from mapmill.formats.text.lines import LineFormat, read_lines
 from mapmill.model import hadoop_keys
 from mapmill.model.errors import InputError, JobError, UsageError, brief
 
-_NEVER_NONE = Numbers, Strings, Tuples, Lists, Dicts
+_NEVER_NONE = Numbers, Strings, Tuples, Lists, Dicts, Converted, Dates, Datetimes, Timedeltas
 #: Marks, in a layout, that lines with this many separators differ in how many of them are in the key.
 _AMBIGUOUS = -1
 
@@ -76,11 +93,11 @@ class TextOutput(OutputFormat):
 
     def encode(self, keys: Column, values: Column) -> Encoded:
         sides = [side for side in (keys, values) if not isinstance(side, Nulls)]
-        if sides and all(isinstance(side, _NEVER_NONE) for side in sides):
+        if sides and all(isinstance(each, _NEVER_NONE) for side in sides for each in variants_of(side)):
             texts = list(map(as_text, sides))
             lines = join(*texts, separator=self.separator, suffix="\n")
             if count_bytes(lines.data, 10, 10) == len(keys) and not count_bytes(lines.data, 13, 13):
-                layout = None if isinstance(keys, Nulls) else self._layout_of(texts[0], lines, len(sides))
+                layout = None if isinstance(keys, Nulls) else self._layout_of(texts[0], lines, sides)
                 return Encoded(lines.data, lines.data.nbytes, layout)
         return self._encode_each(keys, values)
 
@@ -103,17 +120,16 @@ class TextOutput(OutputFormat):
         layout = self._layout_of(Bytes.from_encoded(key_texts), keyed_lines)
         return Encoded(joined.data, joined.data.nbytes, layout)
 
-    def _layout_of(self, keys: Strings, lines: Strings, sides: int = 0) -> dict[int, int] | None:
-        """Count the separators in lines and keys.
-
-        If the lines fill their buffer and all have the same number of `sides` (key, value or both), passing
-        it allows one quick count over the whole buffer.
-        """
+    def _layout_of(
+        self, keys: Strings, lines: Strings, sides: Sequence[Column] = ()
+    ) -> dict[int, int] | None:
+        """The columns that the lines were made of are given as `sides` if the lines fill their buffer."""
         if not self.separator or not len(lines):
             return None
+        fields = [_fewest_fields(side) if self.separator == "\t" else 1 for side in sides]
         first = self.separator.encode()[0]
-        if sides and count_bytes(lines.data, first, first) == (sides - 1) * len(lines):
-            return {sides - 1: 0}
+        if sides and count_bytes(lines.data, first, first) == (sum(fields) - 1) * len(lines):
+            return {sum(fields) - 1: fields[0] - 1}
         in_lines, in_keys = (text.split(self.separator).lengths() - 1 for text in (lines, keys))
         key_counts = np.zeros(in_lines.max() + 1, np.int64)
         key_counts[in_lines] = in_keys
@@ -128,6 +144,11 @@ class TextOutput(OutputFormat):
         if self._layout and any(self._layout.values()):
             return _WrittenPairs(self.separator, self._layout)
         return KeyValueInput(self.separator or "\n")  # With no separator, a line is all key.
+
+
+def _fewest_fields(values: Column) -> int:
+    """How many tab-separated fields each row is written as, at least."""
+    return sum(map(_fewest_fields, values.fields)) if type(values) is Tuples else 1
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from mapmill.shuffle.runs import RunBlock, one_group
 from mapmill.usercode import tracebacks
 from mapmill.usercode.files import is_mapmill_stage
 
-_VALUES_AT_ONCE = 8192
+_RECORDS_AT_ONCE, _VALUES_AT_ONCE = 1024, 8192
 
 
 class StageRunner:
@@ -126,9 +126,9 @@ class StageRunner:
             for part in groups.parts:  # The identity needs no whole group.
                 self.reduce(RunBlock(groups.key, one_group(part)))
 
-    def _listed(self, values: Column) -> list[Any]:
+    def _listed(self, values: Column) -> Iterator[Any]:
         self._attempt.check_cancelled()
-        return values.to_list()
+        return _in_pieces(values, _VALUES_AT_ONCE)
 
     def _feed(self, records: Records) -> None:
         self._attempt.check_cancelled()
@@ -145,10 +145,9 @@ class StageRunner:
                 raise
             failure = error
         else:
-            values = records.values
-            return self._call_each(
-                records, _iterators(values) if isinstance(values, Lists) and not self._maps else values
-            )
+            values: Any = records.values
+            seconds = _in_pieces(values, _RECORDS_AT_ONCE) if self._maps else _iterators(values)
+            return self._call_each(records, seconds)
         return self._find_culprit(records, failure, before)
 
     def _pass_on(self, batches: Iterable[tuple[Column, Column]]) -> None:
