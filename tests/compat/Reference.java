@@ -107,6 +107,10 @@ public class Reference {
       conf.set("mapreduce.task.io.sort.mb", "16");
       conf.set("hadoop.tmp.dir", System.getProperty("java.io.tmpdir"));
       conf.set("mapreduce.jobtracker.staging.root.dir", System.getProperty("java.io.tmpdir") + "/staging");
+      if (words[0].equals("stream")) {  // The arguments of hadoop-streaming.jar. Prints its exit code.
+        OUT.println(ToolRunner.run(conf, new org.apache.hadoop.streaming.StreamJob(), Arrays.copyOfRange(words, 1, words.length)));
+        continue;
+      }
       String[] args = new GenericOptionsParser(conf, Arrays.copyOfRange(words, 1, words.length)).getRemainingArgs();
       switch (words[0]) {
         case "wordcount" -> wordcount(conf, args);

@@ -3,9 +3,12 @@
 import gzip
 import os
 import random
+import shlex
 import shutil
+import sys
 import tarfile
 import tempfile
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -34,10 +37,10 @@ def hadoop(tmp_path_factory):
     path = os.pathsep.join(map(str, [classes, *Path(jars).glob("*.jar")]))
     run(["javac", "-d", classes, "-cp", path, Path(__file__).with_name("Reference.java")])
 
-    def commands(*lines):
+    def commands(*lines, **options):
         text = "".join("\t".join(map(str, line)) + "\n" for line in lines)
         java = ["java", "-XX:TieredStopAtLevel=1", f"-Djava.io.tmpdir={tempfile.gettempdir()}", "-cp", path]
-        return run([*java, "Reference"], input=text).stdout.splitlines()
+        return run([*java, "Reference"], input=text, **options).stdout.splitlines()
 
     return commands
 
@@ -271,3 +274,85 @@ def test_streaming_reads_and_writes_sequence_files(hadoop, tmp_path):
     hadoop(["read", tmp_path / "ours/part-00000", tmp_path / "read"])
     rows = [f"{b'0.5'.hex()},{b'68 69'.hex()}", f"{b'1.0E7'.hex()},{b'0a ff'.hex()}"]
     assert (tmp_path / "read").read_text().splitlines() == ["Text Text RECORD", *rows]
+
+
+VARIABLES = (
+    "GIVEN my_own_key TMPDIR map_input_file mapreduce_map_input_file mapreduce_map_input_start"
+    " mapreduce_map_input_length mapreduce_task_partition mapred_task_partition mapreduce_task_ismap"
+    " mapred_task_is_map mapreduce_job_reduces mapreduce_job_user_name mapreduce_task_timeout"
+    " mapreduce_input_fileinputformat_numinputfiles"
+)
+SCRIPTS = {
+    "show.sh": 'cat > /dev/null; for word in "$@"; do echo "[$word]"; done',
+    "variables.sh": f"cat > /dev/null; for name in {VARIABLES}; do echo $name=$(printenv $name); done"
+    "; dirname $mapreduce_output_fileoutputformat_outputdir",
+    "ragged.sh": r"cat > /dev/null; printf 'b\t1\t2\r\nno tab\ra\t\377\376\n\nlast\t'",
+    "fail.sh": "cat; exit 3",
+    "helper": "echo helped",
+}
+KEY_FIELDS = (
+    "-D stream.map.output.field.separator=. -D stream.num.map.output.key.fields=2"
+    " -D mapreduce.map.output.key.field.separator=. -D mapreduce.partition.keypartitioner.options=-k1,1"
+    f" -D mapreduce.job.output.key.comparator.class={LIB}KeyFieldBasedComparator"
+    " -D 'mapreduce.partition.keycomparator.options=-k1,1 -k2,2nr'"
+)
+#: Arguments for both Hadoop's Streaming jar and `mapmill stream`, as they are typed in a shell.
+STREAMING = {
+    "word count": "-input a.txt,b.txt -mapper 'python mapper.py' -combiner 'python reducer.py'"
+    " -reducer 'python reducer.py' -numReduceTasks 3",
+    "lines with no tab": "-input a.txt -mapper cat -reducer 'sed -n l'",
+    "line ends and bytes": "-input a.txt -mapper ragged.sh -reducer cat",
+    "map only": "-input a.txt -mapper ragged.sh -reducer NONE",
+    "quotes": r"""-input a.txt -mapper "show.sh a'b c'd '' x=\"\" \"it's\"  e\f *" -reducer NONE""",
+    "key fields": f"{KEY_FIELDS} -input dotted -mapper cat -reducer cat -numReduceTasks 2"
+    f" -partitioner {LIB}KeyFieldBasedPartitioner",
+    "reducer's separators": "-D stream.reduce.input.field.separator=:"
+    " -D stream.reduce.output.field.separator=. -D stream.num.reduce.output.key.fields=2"
+    " -input dotted -mapper cat -reducer cat",
+    "Aggregate ignores a combiner": "-input sums -mapper cat -combiner 'tail -1' -reducer Aggregate",
+    "key and value": "-input sums -inputformat KeyValueTextInputFormat -mapper 'sed -n l' -reducer NONE",
+    "n lines": "-D mapreduce.input.lineinputformat.linespermap=2 -input dotted"
+    f" -inputformat {LIB}NLineInputFormat -mapper 'head -1'",
+    "small files": f"-input a.txt,b.txt -inputformat {LIB}CombineTextInputFormat"
+    " -mapper 'wc -lc' -reducer NONE",
+    "a mapper's variables": "-D my.own-key=v -input b.txt -cmdenv GIVEN=a=b"
+    " -mapper variables.sh -reducer NONE",
+    "a reducer's variables": "-input b.txt -mapper cat -reducer variables.sh",
+    "programs in archives": "-archives kit.zip#z,kit.tar#t -files helper#linked -input b.txt -reducer NONE"
+    """ -mapper "sh -c 'cat; z/helper; t/helper; ./linked'" """,
+    "an allowed failure": "-D stream.non.zero.exit.is.failure=false -input a.txt -mapper fail.sh",
+    "a failure": "-input a.txt -mapper cat -reducer fail.sh",
+}
+
+
+@pytest.fixture(scope="module")
+def streamed_by_hadoop(hadoop, tmp_path_factory):
+    """The folder with the inputs and Hadoop's outputs, the environment, and Hadoop's exit codes."""
+    folder = tmp_path_factory.mktemp("streaming")
+    write(folder / "a.txt", "to be or\nnot to be\n"), write(folder / "b.txt", "磨坊 be\n")
+    write(folder / "dotted", "a.9.x\nb.1.y\na.10.z.z\nc.2.w\nb.-1.v\n")
+    write(folder / "sums", "LongValueSum:a\t1\nLongValueSum:a\t2\nLongValueMax:b\t7\n")
+    for name in "mapper.py", "reducer.py":
+        shutil.copy(EXAMPLES / name, folder)
+    for name, code in SCRIPTS.items():
+        write(folder / name, f"#!/bin/sh\n{code}\n")
+    with zipfile.ZipFile(folder / "kit.zip", "w") as zipped, tarfile.open(folder / "kit.tar", "w") as tarred:
+        zipped.write(folder / "helper", "helper"), tarred.add(folder / "helper", "helper")
+    environment = {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
+    environment["TMPDIR"] = tempfile.gettempdir()
+    commands = (
+        ["stream", *shlex.split(text), "-output", f"hadoop{n}"] for n, text in enumerate(STREAMING.values())
+    )
+    return folder, environment, hadoop(*commands, cwd=folder, env=environment)
+
+
+@pytest.mark.parametrize("name", STREAMING)
+def test_the_streaming_jar_gives_the_same_parts(streamed_by_hadoop, name):
+    folder, environment, exit_codes = streamed_by_hadoop
+    number = list(STREAMING).index(name)
+    fails = name == "a failure"
+    assert int(exit_codes[number]) == fails
+    arguments = [*shlex.split(STREAMING[name]), "-output", f"ours{number}"]
+    mapmill("stream", *arguments, expect=int(fails), cwd=folder, env=environment)
+    assert parts(folder / f"ours{number}") == parts(folder / f"hadoop{number}")
+    assert fails or any(parts(folder / f"hadoop{number}").values())

@@ -1,3 +1,4 @@
+import io
 import os
 import shutil
 import signal
@@ -13,6 +14,7 @@ import pytest
 from support import FRAMEWORK, MAPMILL, ROOT, mapmill, output_text, parts, write
 
 from mapmill import InputError, JobError, UsageError
+from mapmill.compat.archives import unpack
 from mapmill.compat.programs import split_words
 from mapmill.compat.settings import read_settings
 from mapmill.compat.streaming.job import Streaming
@@ -273,7 +275,7 @@ def test_what_is_not_supported_is_refused_by_name(arguments, named):
 
 
 def test_commands_are_split_as_hadoop_splits_them():
-    assert split_words("""awk  -F'\t' "a 'b'"c '' C:\\x""") == ("awk", "-F", "\t", "a 'b'", "c", "", "C:\\x")
+    assert split_words("""awk  -F'\t' "a 'b'"c '' C:\\x""") == ("awk", "-F", "\t", "a 'b'", "c", "C:\\x")
     with pytest.raises(UsageError, match="never closed"):
         split_words("sed 's/a/b/")
 
@@ -296,3 +298,107 @@ def test_a_shell_script_saved_on_windows_means_the_same(command):
 def test_a_packed_file_is_refused_and_not_passed_on_as_lines(name):
     with pytest.raises(InputError, match=f"cannot read {name}: .* Unpack it first"):
         stream(write(Path(name), "bytes"))
+
+
+BY_VALUE = "for line in stdin.readlines(): print(int(line.split()[-1]) % int(sys.argv[1]))"
+
+
+@pytest.mark.parametrize("combines", [False, True])
+def test_a_partitioner_program_sees_whole_lines(combines):
+    rows = [(n * 7 % 1000, n) for n in range(90_000)]  # These fill several blocks.
+    defines = COMPARATOR, "mapred.text.key.comparator.options=-nr"
+    commands = {"mapper": cat(), "combiner": cat() if combines else None, "partitioner": script(BY_VALUE)}
+    stream("".join(f"{key}\t{value}\n" for key, value in rows), *defines, reducers=3, **commands)
+    rows.sort(key=lambda row: -row[0])
+    expected = ["".join(f"{key}\t{value}\n" for key, value in rows if value % 3 == n) for n in range(3)]
+    assert [part.decode() for part in parts("out").values()] == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("print(0)", "was given 2 lines, but printed fewer numbers"),
+        ("print(0, 1, 0, sep='\\n')", "was given 2 lines, but printed more numbers"),
+        ("print(0, 2, sep='\\n')", "printed '2', which is not a number from 0 to 1"),
+        ("print(0, 'x', sep='\\n')", "printed 'x', which is not a number"),
+        ("sys.exit(4)", "failed with exit code 4"),
+    ],
+)
+def test_a_wrong_partitioner_program_fails_the_job(code, message):
+    with pytest.raises(JobError, match=f"the partitioner .* {message}"):
+        stream("a\nb\n", mapper=cat(), partitioner=script(code), reducers=2)
+
+
+@pytest.mark.parametrize("ships", [False, True])
+def test_a_command_may_be_a_path_with_spaces(ships):
+    write(Path("my scripts/tom's map.py"), "print(input().upper())")
+    files = ["my scripts/tom's map.py"] * ships
+    mapper = "tom's map.py" if ships else "my scripts/tom's map.py"
+    assert streamed("oak\n", mapper=mapper, files=files) == b"OAK\t\n"
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_combined_files_share_a_mapper_up_to_the_split_size(workers):
+    for number in range(7):
+        write(Path(f"small/{number}"), "123456789\n")
+    arguments = {"mapper": script("print(len(stdin.readlines()))"), "input_format": "CombineTextInputFormat"}
+    stream(Path("small"), reducer="NONE", options={"split_size": 30, "workers": workers}, **arguments)
+    assert parts("out") == {"part-00000": b"3\t\n", "part-00001": b"3\t\n", "part-00002": b"1\t\n"}
+
+
+def test_keys_that_a_combiner_changes_are_sorted_again():
+    combiner = script("for line in stdin: stdout.write(line[1:])")
+    assert streamed("az\nby\ncz\n", mapper=cat(), combiner=combiner, reducer=cat()) == b"y\t\nz\t\nz\t\n"
+
+
+def tar_of(*members):
+    """Each member is (name, type, the content or the link's target)."""
+    with tarfile.open("kit.tar", "w") as archive:
+        for name, kind, text in members:
+            member = tarfile.TarInfo(name)
+            member.type = kind
+            if kind == tarfile.REGTYPE:
+                member.size = len(text)
+            else:
+                member.linkname = text
+            archive.addfile(member, io.BytesIO(text.encode()))
+    return Path("kit.tar")
+
+
+FILE, SYMLINK, HARD_LINK = tarfile.REGTYPE, tarfile.SYMTYPE, tarfile.LNKTYPE
+needs_links = pytest.mark.skipif(sys.platform == "win32", reason="makes symbolic links")
+
+
+@needs_links
+def test_an_archive_keeps_its_links():
+    members = ("bin/a", SYMLINK, "../lib/a"), ("/lib/a", FILE, "text"), ("b", HARD_LINK, "lib/a")
+    unpack(tar_of(*members, ("python", SYMLINK, sys.executable)), Path("kit"))
+    assert [Path("kit", name).read_text() for name in ("bin/a", "lib/a", "b")] == ["text"] * 3
+    assert os.readlink("kit/python") == sys.executable
+
+
+@needs_links
+@pytest.mark.parametrize(
+    "members",
+    [
+        [("../outside/file", FILE, "changed")],
+        [("door", SYMLINK, "../outside"), ("door/file", FILE, "changed")],
+        [("door", SYMLINK, "../outside"), ("door/new", SYMLINK, "file")],
+        [("file", SYMLINK, "../outside/file"), ("file", FILE, "changed")],
+        [("file", HARD_LINK, "../outside/file")],
+        [("pipe", tarfile.FIFOTYPE, "")],
+    ],
+)
+def test_no_member_of_an_archive_leaves_its_folder(members):
+    write(Path("outside/file"), "mine")
+    with pytest.raises(InputError, match=r"cannot unpack kit\.tar"):
+        unpack(tar_of(*members), Path("kit"))
+    assert {path.name: path.read_text() for path in Path("outside").iterdir()} == {"file": "mine"}
+
+
+def test_a_zip_member_outside_its_folder_is_refused():
+    with zipfile.ZipFile("kit.zip", "w") as archive:
+        archive.writestr("../escaped", "")
+    with pytest.raises(InputError, match="would lie outside"):
+        unpack(Path("kit.zip"), Path("kit"))
+    assert not Path("escaped").exists()

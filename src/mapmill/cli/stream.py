@@ -87,7 +87,7 @@ class _HadoopArguments(click.Command):
 @click.option(
     "-cmdenv", multiple=True, metavar="NAME=VALUE", help="An environment variable for the commands."
 )
-@click.option("-partitioner", metavar="CLASS", help="KeyFieldBasedPartitioner or HashPartitioner.")
+@click.option("-partitioner", metavar="CLASS|COMMAND", help="KeyFieldBasedPartitioner, or a program.")
 @click.option("-inputformat", default="TextInputFormat", metavar="CLASS", help="(TextInputFormat)")
 @click.option("-outputformat", default="TextOutputFormat", metavar="CLASS", help="(TextOutputFormat)")
 @click.option("-jobconf", multiple=True, metavar="KEY=VALUE", help="The same as -D.")

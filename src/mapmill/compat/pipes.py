@@ -26,6 +26,7 @@ from mapmill.compat.task_directory import TaskDirectory
 from mapmill.model import hadoop_keys
 from mapmill.model.processes import kill_tree
 
+DEFAULT_TIMEOUT_MILLISECONDS = 600_000
 _PIPE_BYTES = 64 << 10
 _BLOCK_BYTES = 512 << 10
 _BLOCKS_HELD = 4
@@ -50,7 +51,9 @@ class Command:
 
 def silence_limit(conf: Mapping[str, str]) -> float:
     """For how many seconds a command may go without reading or writing."""
-    return hadoop_keys.whole_number(conf, hadoop_keys.TIMEOUT, 600_000) / 1000 or float("inf")
+    return hadoop_keys.whole_number(conf, hadoop_keys.TIMEOUT, DEFAULT_TIMEOUT_MILLISECONDS) / 1000 or float(
+        "inf"
+    )
 
 
 class Pipe:

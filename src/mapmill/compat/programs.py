@@ -19,13 +19,16 @@ _SHELLS = {"sh", "bash", "dash", "ksh", "zsh"}
 
 
 def split_words(command: str) -> tuple[str, ...]:
-    """Split a command as Hadoop does: at spaces and around quotes. A backslash escapes nothing."""
+    """Split a command as Hadoop does: at spaces and around quotes.
+
+    A backslash escapes nothing, and a pair of quotes with nothing in it is dropped.
+    """
     words = []
     for double, single, bare, stray in re.findall(r"""("[^"]*")|('[^']*')|([^ "']+)|(["'])""", command):
         if stray:
             raise UsageError(f"a {stray} is never closed in: {command}")
         words.append(bare or (double or single)[1:-1])
-    if not words:
+    if not (words := list(filter(None, words))):
         raise UsageError("a command is empty")
     return tuple(words)
 

@@ -86,10 +86,14 @@ class TaskResources:
 class TaskDirectory:
     """The working folder and environment of one task. `close` removes the folder if it was made for it."""
 
-    def __init__(self, resources: TaskResources, context: Context, is_map: bool) -> None:
+    def __init__(
+        self, resources: TaskResources, context: Context, is_map: bool, defaults: Mapping[str, str]
+    ) -> None:
+        """`defaults` are settings that apply unless the job has its own."""
         self.context, self._is_own = context, resources.shared_folder is None
+        settings = {**with_both_names(defaults), **context.conf, **_task_settings(context, is_map)}
         #: The variables that the task has in addition to this process's environment.
-        self.variables = _as_variables(context.conf | _task_settings(context, is_map)) | resources.variables
+        self.variables = _as_variables(settings) | resources.variables
         self.folder = Path(
             resources.shared_folder or tempfile.mkdtemp(prefix="task-", dir=context.local_folder())
         )
@@ -113,7 +117,7 @@ def _as_variables(settings: Mapping[str, str]) -> dict[str, str]:
     return {variable_name(key): value for key, value in with_both_names(settings).items()}
 
 
-def _as_uri(path: str) -> str:
+def as_uri(path: str) -> str:
     return path if is_url(path) else f"file:/{PurePath(path).as_posix().lstrip('/')}"
 
 
@@ -128,7 +132,7 @@ def _task_settings(context: Context, is_map: bool) -> dict[str, str]:
     }
     if context.input_path:
         start, stop = context.input_span
-        settings["map.input.file"] = _as_uri(context.input_path)
+        settings["map.input.file"] = as_uri(context.input_path)
         settings |= {"map.input.start": str(start), "map.input.length": str(stop - start)}
     return {f"mapreduce.{key}": value for key, value in settings.items()}
 
@@ -156,3 +160,4 @@ def _place(source: Path, target: Path, may_copy: bool) -> None:
         shutil.copytree(source, target)
     else:
         shutil.copy(source, target)
+        target.chmod(target.stat().st_mode | 0o100)  # Hadoop and mrjob make every shipped file executable.

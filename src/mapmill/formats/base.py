@@ -119,6 +119,8 @@ class InputFormat(ABC):
     #: Whether reading mostly runs in Python. If so, the job needs processes to use several cores.
     reads_in_python = False
     uses_arrow = False
+    #: Whether one mapper reads several small files, up to split_size in all, as with CombineFileInputFormat.
+    combines_files = False
     #: Whether a job's own format gives way to one that is named when the job is run.
     is_a_default = False
 

@@ -93,7 +93,7 @@ class Task:
 
     def _make_job(self, streams: Mapping[str, BinaryIO]) -> None:
         spec, role, kind = self._spec, self._spec.role, self._spec.kind
-        self._directory = TaskDirectory(spec.resources, self.context, role != "reducer")
+        self._directory = TaskDirectory(spec.resources, self.context, role != "reducer", {})
         self._exits.callback(self._directory.close)
         self._exits.enter_context(entered(self._directory, spec.py_files))
         if isinstance(kind, JobFile):

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import getpass
+import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, repeat
@@ -12,10 +15,12 @@ import numpy as np
 from mapmill import Context, Mapper, Reducer
 from mapmill.columns import Bytes, Column, Lists, Nulls, Numbers, Text, Tuples, as_text, cut_by_size, join
 from mapmill.compat.lines import as_bytes
-from mapmill.compat.pipes import Command, Pipe
+from mapmill.compat.pipes import DEFAULT_TIMEOUT_MILLISECONDS, Command, Pipe
 from mapmill.compat.streaming.java import double_text
 from mapmill.compat.streaming.keyfields import Comparator, original_key, original_keys
-from mapmill.compat.task_directory import TaskDirectory, TaskResources
+from mapmill.compat.streaming.partition_program import PartitionProgram, with_parts
+from mapmill.compat.task_directory import TaskDirectory, TaskResources, as_uri
+from mapmill.model import hadoop_keys
 
 Batches = Iterator[tuple[Column, Column]]
 _VALUES_AT_A_TIME = 4096
@@ -67,31 +72,64 @@ class _Piped:
         protocol: LineProtocol,
         resources: TaskResources,
         comparator: Comparator | None,
+        partitioner: Command | None,
     ) -> None:
-        """If there is a `comparator`, the printed keys are turned into its sort keys."""
+        """If there is a `comparator`, the printed keys are turned into its sort keys.
+
+        If there is a `partitioner`, the printed lines pass through it before they become pairs.
+        """
         self.__name__ = " ".join(command.words)
         self._command, self._protocol, self._resources = command, protocol, resources
-        self._comparator = comparator
-        self._directory: TaskDirectory | None = None
+        self._comparator, self._partitioner = comparator, partitioner
         self._pipe: Pipe | None = None
+        self._partitioning: PartitionProgram | None = None
+        self._exits = contextlib.ExitStack()
 
     def _start(self, is_map: bool) -> Pipe:
-        self._directory = TaskDirectory(self._resources, self.context, is_map)
-        self._pipe = Pipe(self._command, self._directory)
+        directory = TaskDirectory(self._resources, self.context, is_map, _hadoop_defaults(self.context))
+        self._exits.callback(directory.close)
+        self._pipe = Pipe(self._command, directory)
+        self._exits.callback(self._pipe.close)
+        if self._partitioner:
+            self._partitioning = PartitionProgram(self._partitioner, directory)
+            self._exits.callback(self._partitioning.close)
         return self._pipe
 
+    def _pairs(self, lines: Bytes) -> tuple[Bytes | Tuples, Bytes]:
+        keys, values = self._protocol.pairs(lines)
+        return self._comparator.sort_keys(keys) if self._comparator else keys, values
+
     def _batches(self, blocks: Iterable[Bytes]) -> Batches:
-        for keys, values in map(self._protocol.pairs, blocks):
-            yield self._comparator.sort_keys(keys) if self._comparator else keys, values
+        for lines in blocks:
+            if self._partitioning:
+                self._partitioning.add(lines)
+            else:
+                yield self._pairs(lines)
 
     def cleanup(self) -> Batches:
-        return self._batches(self._pipe.finish() if self._pipe else ())
+        yield from self._batches(self._pipe.finish() if self._pipe else ())
+        if self._partitioning:
+            for lines, parts in self._exits.enter_context(contextlib.closing(self._partitioning.finish())):
+                keys, values = self._pairs(lines)
+                yield with_parts(keys, parts), values
 
     def close(self) -> None:
-        if self._pipe:
-            self._pipe.close()
-        if self._directory:
-            self._directory.close()
+        self._exits.close()
+
+
+def _hadoop_defaults(context: Context) -> dict[str, str]:
+    """Settings that scripts read from their environment, and that Hadoop sets even if the job does not."""
+    defaults = {
+        hadoop_keys.JOB_NAME: "streamjob",
+        hadoop_keys.TIMEOUT: str(DEFAULT_TIMEOUT_MILLISECONDS),
+        "mapreduce.input.fileinputformat.numinputfiles": str(len(context.input_paths)),
+        "TMPDIR": tempfile.gettempdir(),
+    }
+    if context.output_path:
+        defaults["mapreduce.output.fileoutputformat.outputdir"] = as_uri(context.output_path)
+    with contextlib.suppress(KeyError, OSError):  # In a container, the user may have no name.
+        defaults["mapreduce.job.user.name"] = getpass.getuser()
+    return defaults
 
 
 class CommandMapper(_Piped, Mapper):

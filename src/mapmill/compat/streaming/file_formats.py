@@ -23,6 +23,10 @@ class RawKeyValues(KeyValueInput):
         return KeyValueInput(self.separator, must_decode(settings)).read(pieces, settings)
 
 
+class CombinedLines(RawLines):
+    combines_files = True
+
+
 @dataclass(frozen=True)
 class NLines(RawLines):
     lines: int = 1
@@ -59,7 +63,7 @@ def input_format(name: str, conf: Mapping[str, str]) -> tuple[InputFormat, bool]
     lines = hadoop_keys.whole_number(conf, hadoop_keys.LINES_PER_MAP, 1, least=1)
     known = {
         "TextInputFormat": RawLines(),
-        "CombineTextInputFormat": RawLines(),
+        "CombineTextInputFormat": CombinedLines(),
         "KeyValueTextInputFormat": RawKeyValues(),
         "NLineInputFormat": NLines(lines=lines),
         "SequenceFileInputFormat": SequenceFileInput(decode=False),

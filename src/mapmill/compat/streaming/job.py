@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 from typing import Any
 
 from mapmill import Job, UsageError
@@ -13,6 +15,7 @@ from mapmill.compat.programs import split_words
 from mapmill.compat.streaming import command_stages, file_formats
 from mapmill.compat.streaming.aggregate import Aggregator
 from mapmill.compat.streaming.keyfields import Comparator, KeyFields, Partitioner, parse_specs
+from mapmill.compat.streaming.partition_program import PartInKey
 from mapmill.compat.task_directory import TaskResources
 from mapmill.model import hadoop_keys
 from mapmill.model.hadoop_keys import boolean, java_class, whole_number
@@ -23,6 +26,7 @@ _SETTINGS = {
     *(f"stream.num.{side}.output.key.fields" for side in ("map", "reduce")),
     *(f"stream.{side}.{end}.field.separator" for side in ("map", "reduce") for end in ("input", "output")),
 }
+_PARTITIONS_BY_FIELDS = {"KeyFieldBasedPartitioner": True, "HashPartitioner": False}
 _UNSUPPORTED_SETTINGS = {
     hadoop_keys.GROUP_COMPARATOR,
     "aggregate.max.num.unique.values",
@@ -68,19 +72,28 @@ class Streaming:
         reader, sends_keys = file_formats.input_format(self.input_format, self.conf)
         sends_keys = not boolean(self.conf, "stream.map.input.ignoreKey", not sends_keys)
 
+        # As in Hadoop, the aggregators take the place of any combiner.
+        aggregates = (self.reducer or "").lower() == "aggregate"
+        combines = bool(reducers and self.combiner and not aggregates)
+        program = self._partition_program(resources, reducers) if reducers else None
+
         def piped(kind: Any, role: str, text: str) -> Any:
             protocol = self._protocol("map" if role == "mapper" else "reduce", sends_keys or role != "mapper")
             command = self._command(role, text, resources)
-            return kind(command, protocol, resources, None if role == "reducer" else comparator)
+            is_last_before_shuffle = role == ("combiner" if combines else "mapper")
+            sorts_by = None if role == "reducer" else comparator
+            return kind(command, protocol, resources, sorts_by, program if is_last_before_shuffle else None)
 
         mapper: Any = command_stages.IdentityMapper(comparator)
         if self.mapper and not self.mapper.endswith(".lib.IdentityMapper"):
             mapper = piped(command_stages.CommandMapper, "mapper", self.mapper)
+        elif program and not combines:
+            raise UsageError("a -partitioner program reads what a command prints: add -mapper cat")
         combiner = None
         reducer: Any = None
-        if reducers and self.combiner:
+        if combines and self.combiner:
             combiner = piped(command_stages.CommandCombiner, "combiner", self.combiner)
-        if reducers and self.reducer == "aggregate":
+        if reducers and aggregates:
             reducer = Aggregator
         elif reducers and self.reducer and not self.reducer.endswith(".lib.IdentityReducer"):
             reducer = piped(command_stages.CommandReducer, "reducer", self.reducer)
@@ -91,7 +104,7 @@ class Streaming:
             combiner=combiner,
             reducer=reducer,
             reducers=reducers,
-            partitioner=self._partitioner(comparator),
+            partitioner=PartInKey() if program else self._partitioner(comparator) if reducers else None,
             descending=comparator.descending if comparator else False,
             name=self.conf.get(hadoop_keys.JOB_NAME),
             input_format=reader,
@@ -116,7 +129,8 @@ class Streaming:
         return resources
 
     def _command(self, role: str, text: str, resources: TaskResources) -> Command:
-        words = split_words(text)
+        # A path may have spaces in it, as in "My Scripts/map.py".
+        words = (text,) if os.path.isfile(text) or text in resources.links else split_words(text)
         if words[0].startswith("org.apache.hadoop."):
             raise UsageError(f"-{role} {text} is not supported: a Java class cannot run here")
         any_exit = not boolean(self.conf, "stream.non.zero.exit.is.failure", True)
@@ -143,9 +157,23 @@ class Streaming:
         specs = parse_specs(self.conf.get(hadoop_keys.COMPARATOR_OPTIONS, "")) if by_fields else ()
         return Comparator(specs, self._separator(hadoop_keys.KEY_FIELD_SEPARATOR)) if specs else None
 
+    def _partition_program(self, resources: TaskResources, reducers: int) -> Command | None:
+        """The command that -partitioner names, unless it names a class."""
+        text = self.partitioner
+        if not text or text.rpartition(".")[2] in _PARTITIONS_BY_FIELDS:
+            return None
+        command = self._command("partitioner", text, resources)
+        program = command.words[0]
+        is_shipped = any(name in resources.links for name in (program, *PurePath(program).parts[:1]))
+        if len(command.words) == 1 and not (is_shipped or os.path.isfile(program) or shutil.which(program)):
+            raise UsageError(
+                f"-partitioner {text} is not supported: it is neither a program nor one of the classes "
+                f"{' and '.join(_PARTITIONS_BY_FIELDS)}"
+            )
+        return replace(command, words=(*command.words, str(reducers)))
+
     def _partitioner(self, comparator: Comparator | None) -> Partitioner | None:
-        known = {"KeyFieldBasedPartitioner": True, "HashPartitioner": False}
-        if not java_class(self.partitioner or "HashPartitioner", known, "-partitioner"):
+        if not java_class(self.partitioner or "HashPartitioner", _PARTITIONS_BY_FIELDS, "-partitioner"):
             return Partitioner(None) if comparator else None
         count = whole_number(self.conf, "num.key.fields.for.partition", 0)
         specs = parse_specs(f"-k1,{count}" if count else self.conf.get(hadoop_keys.PARTITIONER_OPTIONS, ""))

@@ -90,6 +90,10 @@ class StepPlan:
         return [*self.mappers.values(), self.reducer, *filter(None, [self.combiner])]
 
     @property
+    def combines_files(self) -> bool:
+        return any(reader.combines_files for reader in self.input_formats.values())
+
+    @property
     def needs_own_process(self) -> bool:
         return any(stage_plan.needs_own_process for stage_plan in self.stages)
 

@@ -78,6 +78,8 @@ def tasks_for_files(plan: Plan, files: Sequence[InputFile], split_size: int) -> 
             for start, stop in pairwise([0, *cuts, file.size]):
                 yield route, Piece(file, number, start, stop)
 
+    if step.combines_files:  # A task is then what one mapper sees, so it must not depend on the workers.
+        return _pack(step, pieces(), split_size, lambda piece: piece.size)
     return _pack(step, pieces(), task_size, lambda piece: piece.size + _OPENING_COST)
 
 

@@ -61,8 +61,11 @@ class MapTask:
         attempt.count(counters.MAP_INPUT_RECORDS, 0)
         attempt.count(counters.MAP_OUTPUT_RECORDS, 0)
         # Each piece gets a fresh copy of the mapper, unless one copy is known to give the same result.
-        shares = [self.pieces] if mapper.independent and shuffles else [[piece] for piece in self.pieces]
-        for number, pieces in enumerate(shares, self.first_piece):
+        # The input format may also ask for one mapper for the whole task.
+        is_one = (mapper.independent and shuffles) or attempt.step.combines_files
+        shares = [self.pieces] if is_one else [[piece] for piece in self.pieces]
+        first = self.number if attempt.step.combines_files else self.first_piece
+        for number, pieces in enumerate(shares, first):
             if isinstance(output, MapOnlyOutput):
                 collector.flush()
                 output.start_part(number)
