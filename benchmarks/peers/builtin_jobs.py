@@ -154,17 +154,25 @@ def python_words(src, out, kind):
     Path(out).write_text("".join(f"{word}\t{n}\n" for word, n in sorted(total.items())), encoding="utf-8")
 
 
-def tantivy_index(src, out):
-    """Whitespace words, with their counts and no positions."""
+def files_below(src):
+    """The files that mapmill reads: it follows links, and skips names that start with _ or a dot."""
+    for folder, folders, names in os.walk(src, followlinks=True):
+        folders[:] = [name for name in folders if name[0] not in "._"]
+        yield from (os.path.join(folder, name) for name in names if name[0] not in "._")
+
+
+def tantivy_index(src, out, index_option="freq"):
+    """Whitespace words with their counts or, if the option is "position", with their positions too."""
     import tantivy
 
     schema = tantivy.SchemaBuilder()
     schema.add_text_field("path", stored=True, tokenizer_name="raw")
-    schema.add_text_field("body", tokenizer_name="whitespace", index_option="freq")
+    schema.add_text_field("body", tokenizer_name="whitespace", index_option=index_option)
     os.mkdir(out)
     writer = tantivy.Index(schema.build(), out).writer(heap_size=1 << 30, num_threads=os.cpu_count())
-    for path in map(Path, files(src)):
-        writer.add_document(tantivy.Document(path=path.name, body=path.read_text(encoding="utf-8")))
+    for path in files_below(src):
+        with open(path, "rb") as file:
+            writer.add_document(tantivy.Document(path=path, body=file.read().decode(errors="replace")))
     writer.commit()
     writer.wait_merging_threads()
 

@@ -55,8 +55,8 @@ def write_sparse_edges(path):
 
 
 def write_linux_index(folder):
-    command = [*MAPMILL, "index", "--pattern", r"\w+", "--errors", "replace", LINUX, folder]
-    subprocess.run(command, check=True)
+    flags = "--pattern", r"\w+", "--errors", "replace", "--positions"
+    subprocess.run([*MAPMILL, "index", *flags, LINUX, folder], check=True)
 
 
 def tiny(name, text):
@@ -86,24 +86,51 @@ def table_total(form):
     return digest
 
 
-def search(name, query, pattern):
+def search(name, query, pattern, *flags):
     def paths(out):
         return {line.split("\t")[0].removeprefix(f"{LINUX}/") for line in out.read_text().splitlines()}
 
     same_files = ["--no-ignore", "--follow", "--text", "--glob", "!_*"]
     engines = {
         "mapmill": [*MAPMILL, "search", "{in}", query],
-        "ripgrep": ["rg", "--files-with-matches", "--word-regexp", *same_files, pattern, LINUX],
+        "ripgrep": ["rg", "--files-with-matches", "--word-regexp", *same_files, *flags, pattern, LINUX],
     }
-    return Row(f"search/{name}", made("linux-index", write_linux_index), engines, paths)
+    return Row(f"search/{name}", made("linux-positions", write_linux_index), engines, paths)
 
 
 def files_with_some_words(out: Path):
     words = ["struct", "return", "0;", "spin_lock_irqsave(&lp->lock,", "the"]
     if (out / "meta.json").exists():
         return json.loads(subprocess.check_output([*PEERS, "tantivy", "frequencies", out, *words]))
-    found = dict(line.decode().split("\t") for line in output_lines(out))
+    starts = tuple(f"{word}\t".encode() for word in words)
+    found = dict(line.decode().split("\t") for line in output_lines(out) if line.startswith(starts))
     return [len(found[word].split()) for word in words]
+
+
+def building(name, positions):
+    settings = json.dumps({"index_option": "position" if positions else "freq"})
+    engines = {
+        "mapmill": [*MAPMILL, "index", "--errors", "replace", *["--positions"] * positions, "{in}", "{out}"],
+        "tantivy": [*PEERS, "tantivy", "index", "{in}", "{out}", settings],
+    }
+    return Row(f"search/{name}", lambda: LINUX, engines, files_with_some_words)
+
+
+def updating():
+    """Each run first touches one file of the tree, which an update must then read again."""
+    touched, flags = LINUX / "kernel/fork.c", ["--pattern", r"\w+", "--errors", "replace"]
+    script = (
+        'touch "$1" && index=$2 out=$3 && shift 3 && "$@" index --update "$index" && ln -s "$index" "$out"'
+    )
+    engines = {
+        "mapmill": ["sh", "-c", script, "sh", touched, "{in}", "{out}", *MAPMILL],
+        "a fresh build": [*MAPMILL, "index", *flags, "--positions", LINUX, "{out}"],
+    }
+
+    def checksums(out):
+        return [path.read_bytes() for path in sorted(out.glob("_mapmill-checksums-*-00000"))]
+
+    return Row("search/updating", made("linux-positions", write_linux_index), engines, checksums)
 
 
 LETTERS, WORDS = r"\pL[\pL\pM]*", r"[\pL\pN][\pL\pN\pM]*"
@@ -170,13 +197,9 @@ ROWS = [
     search("either", "mutex_lock OR spin_lock", "mutex_lock|spin_lock"),
     search("prefix", "kmalloc*", r"kmalloc\w*"),
     search("common", "struct", "struct"),
-    Row(
-        "search/building",
-        "drivers",
-        {
-            "mapmill": [*MAPMILL, "index", "{in}", "{out}"],
-            "tantivy": [*PEERS, "tantivy", "index", "{in}", "{out}"],
-        },
-        files_with_some_words,
-    ),
+    search("phrase", '"memory barrier"', r"memory\W+barrier", "--multiline"),
+    search("common-phrase", '"struct device"', r"struct\W+device", "--multiline"),
+    building("building", positions=False),
+    building("building-positions", positions=True),
+    updating(),
 ]

@@ -2,7 +2,9 @@
 
 import os
 import random
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 import servers
@@ -40,6 +42,29 @@ def test_a_built_in_job_needs_one_more_flag(dask, place, tmp_path, command):
     # The index's own side file names the inputs where they are.
     assert all(written[name] == data for name, data in expected.items() if name.startswith("part-"))
     assert not litter(place)
+
+
+@on("disk", "s3", "hdfs")
+def test_an_archive_with_guessed_encodings_and_positions(dask, place, tmp_path):
+    text = "我们一起去图书馆看书，学习计算机科学。 Cafés running\n" * 3
+    for name, content in (
+        ("a", text.encode("gbk")),
+        ("b", text.encode("utf-16")),
+        ("c.log", "x"),
+        ("d.zip", "x"),
+    ):
+        write(tmp_path / "in" / name, content)
+    put(f"{place}/in.zip", Path(shutil.make_archive(tmp_path / "in", "zip", tmp_path / "in")).read_bytes())
+    flags = "index", "--encoding=auto", "--exclude=*.log", "--positions", "--stem=english", "--fold-accents"
+    mapmill(*flags, tmp_path / "in", tmp_path / "out")
+    mapmill(*flags, f"{place}/in.zip", f"{place}/out", "--cluster", dask.address)
+    expected, written = contents(tmp_path / "out"), contents(f"{place}/out")
+    assert b"Cafe\ta-3 b-3\n" in written["part-r-00000"]
+    for name in "part-r-00000", "_mapmill-positions-00000", "_rejected/files.jsonl":
+        assert written[name] == expected[name]
+    write(tmp_path / "in/a", "changed")
+    mapmill("index", "--update", tmp_path / "out", "--cluster", dask.address)
+    assert mapmill("search", tmp_path / "out", "change").stdout.split()[0] == "a"
 
 
 class Noting(Mapper):
