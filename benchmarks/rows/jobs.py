@@ -133,6 +133,8 @@ def updating():
     return Row("search/updating", made("linux-positions", write_linux_index), engines, checksums)
 
 
+# For a match that may span lines, ripgrep is far faster with PCRE2 than with its own engine.
+ACROSS_LINES = "--multiline", "--pcre2", "--no-unicode"
 LETTERS, WORDS = r"\pL[\pL\pM]*", r"[\pL\pN][\pL\pN\pM]*"
 IDENTIFIER, HYPHENATED = "[A-Za-z_][A-Za-z0-9_]*", "[A-Za-z]+(?:[-'][A-Za-z]+)*"
 TWO_WORDS, ANY_TWO_WORDS = "struct [a-z_]+", "[a-z]+ [a-z]+"
@@ -197,8 +199,8 @@ ROWS = [
     search("either", "mutex_lock OR spin_lock", "mutex_lock|spin_lock"),
     search("prefix", "kmalloc*", r"kmalloc\w*"),
     search("common", "struct", "struct"),
-    search("phrase", '"memory barrier"', r"memory\W+barrier", "--multiline"),
-    search("common-phrase", '"struct device"', r"struct\W+device", "--multiline"),
+    search("phrase", '"memory barrier"', r"memory\W+barrier", *ACROSS_LINES),
+    search("common-phrase", '"struct device"', r"struct\W+device", *ACROSS_LINES),
     building("building", positions=False),
     building("building-positions", positions=True),
     updating(),

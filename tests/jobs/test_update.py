@@ -103,6 +103,7 @@ def test_an_update_keeps_the_choice_of_files_and_the_list_of_those_left_out(tmp_
     assert update(folder) == (["a.jpg"], ["b.jpg"], ["c.jpg"])
     assert_like_a_fresh_build(tmp_path, **options)
     assert paths(folder, "mill") == ["a.txt", "b.jpg"]
+    assert "left out" in mapmill("index", "--update", folder).stderr
 
 
 def test_bad_records_stay_listed(tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import click
@@ -84,6 +85,8 @@ def _update(folder: str, flags: dict[str, Any]) -> None:
     if not flags["quiet"]:
         found = f"{counted(new, 'new file')}, {changed:,} changed and {deleted:,} deleted"
         click.echo(f"{printable(folder)} is up to date: {found}.", err=True)
+        if os.path.isdir(rejected := os.path.join(folder, "_rejected")):
+            click.echo(f"mapmill: some files or records are left out; see {printable(rejected)}", err=True)
 
 
 @click.command(epilog="Example: mapmill friends friends.txt common/")

@@ -16,7 +16,18 @@ from typing import Any
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_DEPENDENCIES = "click", "cloudpickle", "fsspec", "llvmlite", "msgspec", "numpy", "psutil", "rich"
+_DEPENDENCIES = (
+    "charset_normalizer",
+    "wcmatch",
+    "click",
+    "cloudpickle",
+    "fsspec",
+    "llvmlite",
+    "msgspec",
+    "numpy",
+    "psutil",
+    "rich",
+)
 
 
 def is_user_file(path: str | None) -> bool:

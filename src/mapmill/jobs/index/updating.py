@@ -139,8 +139,7 @@ def _list_again(old: Catalog, options: Options, workspace: str) -> list[InputFil
 
 
 def _lengths(catalog: Catalog) -> dict[str, int]:
-    names = [unescape(name) if "%" in name else name for name in catalog.names]
-    return dict(zip(names, catalog.lengths_of(catalog.names)))
+    return dict(zip(map(unescape, catalog.names), catalog.lengths_of(catalog.names)))
 
 
 def _lines(catalog: Catalog | None, name: str) -> list[bytes]:

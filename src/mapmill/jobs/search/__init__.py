@@ -13,11 +13,11 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, filterfalse
 from typing import NamedTuple
 
-from mapmill import UsageError
 from mapmill.jobs.search.catalog import Catalog, unescape
 from mapmill.jobs.search.parts import Part, Postings, added, parts_of, postings_by_line, reading
 from mapmill.jobs.search.query import AnyOf, Phrase, Query, Word, parse, wanted_words
 from mapmill.jobs.search.sources import deleted_among
+from mapmill.model.errors import UsageError
 
 _K1, _B = 1.2, 0.75  # The parameters of BM25, as Lucene sets them.
 
@@ -74,8 +74,10 @@ class Index:
             names = sorted(matcher.files(parsed))  # The postings' order is kept, so this sort is quick.
             scores = self._scores(names, map(matcher.postings, wanted_words(parsed)))
         order = sorted(range(len(names)), key=scores.__getitem__, reverse=True)[:top]
-        paths = [unescape(name) if "%" in name else name for name in names]
-        return list(map(paths.__getitem__, order)), list(map(scores.__getitem__, order))
+        paths = list(map(names.__getitem__, order))
+        return [unescape(path) if "%" in path else path for path in paths], list(
+            map(scores.__getitem__, order)
+        )
 
     def _scores(self, names: list[str], words: Iterable[Postings]) -> list[float]:
         catalog, scores = self.catalog, [0.0] * len(names)

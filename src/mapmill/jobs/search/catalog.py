@@ -17,8 +17,8 @@ from itertools import accumulate, count, repeat
 from operator import add, indexOf
 from typing import BinaryIO
 
-from mapmill import UsageError
 from mapmill.jobs.words import Words
+from mapmill.model.errors import UsageError
 from mapmill.storage import block_checksums
 
 VERSION = 2
@@ -52,6 +52,8 @@ def _escaped(match: re.Match[str]) -> str:
 
 
 def unescape(name: str) -> str:
+    if "%" not in name:
+        return name
     raw = re.sub(b"%(..)", lambda match: bytes([int(match[1], 16)]), name.encode())
     return raw.decode(errors="surrogateescape")
 

@@ -11,9 +11,9 @@ from itertools import chain, filterfalse, repeat
 from operator import add
 from typing import NamedTuple
 
-from mapmill import MapmillError, UsageError
 from mapmill.jobs.search.catalog import POSITIONS, VOCABULARY, Catalog, beside_part, file_name
 from mapmill.jobs.search.query import Word
+from mapmill.model.errors import MapmillError, UsageError
 from mapmill.storage import block_checksums
 
 _COUNT = re.compile("-([0-9]+)[ \n]")

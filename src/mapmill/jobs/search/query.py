@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mapmill import UsageError
 from mapmill.jobs.words import Words
+from mapmill.model.errors import UsageError
 
 _OPENING, _CLOSING = "(（", ")）"
 # What opens groups, a minus, a quoted text with its star or else a bare word, and what closes groups.

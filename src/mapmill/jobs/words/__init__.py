@@ -14,8 +14,8 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from mapmill import InputError, UsageError
 from mapmill.jobs.words.forms import check_language, stem_of, without_accents
+from mapmill.model.errors import InputError, UsageError
 
 TOKENS = ("whitespace", "ascii", "letters", "words", "chinese")
 _PATTERNS = {"whitespace": r"\S+", "ascii": r"[^ \t-\r]+"}

@@ -6,7 +6,7 @@ import re
 import threading
 import unicodedata
 
-from mapmill import UsageError
+from mapmill.model.errors import UsageError
 
 # Vowel signs and voicing marks, as in Hindi and Japanese, lie outside this range and stay. So do the marks
 # of Cyrillic letters such as й, which are letters of their own.
