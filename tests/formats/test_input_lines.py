@@ -6,10 +6,10 @@ import gzip
 import io
 import lzma
 import random
+import sys
 import zlib
 
 import pytest
-from backports import zstd
 from reading import pairs, places, values, with_rejections
 from support import mapmill, parts, write
 
@@ -17,6 +17,11 @@ from mapmill import Job
 from mapmill.formats.text import blocks, lines
 from mapmill.model.errors import InputError
 from mapmill.storage import compression
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 COMPRESSORS = {
     "gz": (gzip.compress, gzip.decompress),

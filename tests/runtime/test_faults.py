@@ -56,7 +56,7 @@ def troubled(folder, trouble, times):
     ("trouble", "times", "options"),
     [
         (lambda: psutil.Process().kill(), 3, {}),
-        (lambda: __import__("ctypes").string_at(0), 1, {}),
+        (lambda: __import__("faulthandler")._sigsegv(), 1, {}),
         (lambda: time.sleep(600), 1, {"task_timeout": 3}),
     ],
     ids=["killed", "crashed", "hung"],

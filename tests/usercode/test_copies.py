@@ -5,6 +5,7 @@ import dataclasses
 import decimal
 import enum
 import functools
+import itertools
 import time
 from random import getrandbits
 
@@ -229,3 +230,12 @@ def test_values_with_slots_or_cached_properties_come_back_whole(kind, workers, e
     [(_, value)] = job.collect(map(str, range(5000)), workers=workers, explain=explain)
     assert type(value) is kind
     assert value == kind(4999)
+
+
+@pytest.mark.parametrize("arguments", [(), (5,), (2**70, -3), (0.5, 0.25)])
+def test_a_counter_reaches_a_worker_with_its_state(arguments):
+    numbers = itertools.count(*arguments)
+    next(numbers)
+    job = Job(mapper=lambda _, line: [(line, next(numbers))])
+    pairs = job.collect(["a", "b"], workers=2, task_timeout=60)
+    assert [number for _, number in pairs] == list(itertools.islice(itertools.count(*arguments), 1, 3))

@@ -222,7 +222,7 @@ STATEFUL = """
     sorted(CENTRES, key=lambda c: c.pop())
     (lambda: STOP)().add(k)
     heapq.heappush(CENTRES, v)
-    heapq._heapify_max(v)
+    heapq._heapify_max(CENTRES)
     operator.setitem(RATES, k, v)
     remember(k)
     table().clear()

@@ -27,12 +27,14 @@ def is_array(kind: type) -> bool:
     # A subclass that defines its own text may hold more than its items, such as a unit.
     if issubclass(kind, np.ndarray):
         return library == "numpy" or kind.__str__ is np.ndarray.__str__
+    if issubclass(kind, np.generic):  # In newer NumPy, a single number or date has a tensor's methods too.
+        return issubclass(kind, np.void)
     if library == "pyarrow":
         return hasattr(kind, "to_pylist") and not hasattr(kind, "schema")
     if library == "pandas":  # A Series is a table, because it has an index.
         return hasattr(kind, "tolist") and not hasattr(kind, "iloc")
     is_tensor = hasattr(kind, "__dlpack__") and hasattr(kind, "tolist")
-    return is_tensor or issubclass(kind, np.void | array.array | deque | Column)
+    return is_tensor or issubclass(kind, array.array | deque | Column)
 
 
 def array_items(values: Any) -> Any:

@@ -6,8 +6,10 @@ column or a task's result.
 
 from __future__ import annotations
 
+import ast
 import functools
 import io
+import itertools
 import sys
 from collections.abc import Callable
 from types import FunctionType, MethodType
@@ -67,6 +69,8 @@ def reduce_special(obj: Any) -> tuple[Any, ...] | None:
         )
     if type(obj) is getattr(sys.modules.get("random"), "SystemRandom", None):  # It has no state to pickle.
         return type(obj), ()
+    if type(obj) is itertools.count and sys.version_info >= (3, 14):  # Only its repr shows its state.
+        return itertools.count, ast.literal_eval(f"({repr(obj).removeprefix('count(')[:-1]},)")
     return None
 
 

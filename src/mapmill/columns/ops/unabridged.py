@@ -48,7 +48,7 @@ def whole_text(value: Any, show: Show = str) -> str:
     except RecursionError:
         raise UnwritableError(f"a {type(value).__name__} holds itself, or is nested too deeply") from None
     except TypeError as error:
-        if "returned non-string" not in str(error):
+        if not re.search("returned non-string|must return a str, not", str(error)):  # Python 3.15 rewords it.
             raise
         raise UnwritableError(f"a {type(value).__name__} has no text: {error}") from None
 

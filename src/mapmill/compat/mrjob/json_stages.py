@@ -106,7 +106,7 @@ class JsonMapper(_JsonTask, Mapper):
     def map_batch(self, keys: Column, values: Column) -> Iterable[tuple[Column, Column]]:
         if isinstance(values, Text):  # The input format has decoded it, or these are mapper_raw's paths.
             batches = self._is_on_columns and self.on_columns.map_batch(Nulls(len(values)), values)
-            if batches and batches is not NotImplemented:
+            if batches is not NotImplemented and batches:
                 return self._encode_columns(batches)
             firsts = keys.to_list() if isinstance(keys, Text) else [None] * len(keys)
             return self._call_each(self._call, firsts, values)

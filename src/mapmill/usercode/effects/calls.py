@@ -6,6 +6,7 @@ import dataclasses
 import enum
 import functools
 import inspect
+import sys
 from operator import itemgetter
 from types import (
     BuiltinFunctionType,
@@ -83,6 +84,8 @@ class CallEffects(AttributeEffects):
         raise self.refuse(f"{callee.name or 'a function that it calls'} is not known to be harmless")
 
     def _call_partial(self, partial: functools.partial[Any], label: str, arguments: Arguments) -> Sharing:
+        if sys.version_info >= (3, 14) and any(value is functools.Placeholder for value in partial.args):
+            raise self.refuse(f"the placeholders of {label or 'a partial'} are not followed")
         function = Known(partial.func, label)
         given = arguments.after(*(Known(value, label) for value in partial.args))
         named = {name: Known(value, name) for name, value in partial.keywords.items()} | dict(given.named)
