@@ -1,11 +1,9 @@
 """Install mapmill as users do, into clean environments outside the checkout, and run the three jobs.
 
-It installs a built wheel and a git URL, on each supported Python that can be found, and runs them
-from a package folder that is read-only. It also runs the tests whose result depends on Python's version.
+It installs a built wheel and a git URL, and runs each from a package folder that is read-only.
 """
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,9 +11,6 @@ from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-VERSIONS = ("3.11", "3.12", "3.13")
-VERSION_DEPENDENT_TESTS = ["vectorize", "jobs/test_words.py"]
-VERSION_DEPENDENT_TESTS += [f"engine/test_{name}.py" for name in ("api", "copies", "errors")]
 UV = [sys.executable, "-m", "uv", "--quiet"]
 
 
@@ -23,14 +18,6 @@ def run(*command, **options):
     return subprocess.run(
         list(map(str, command)), check=True, stdout=subprocess.PIPE, encoding="utf-8", **options
     ).stdout
-
-
-def find_python(version):
-    from_pyenv = sorted(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"))
-    for candidate in (*from_pyenv, shutil.which(f"python{version}")):
-        if candidate and subprocess.run([candidate, "-V"], capture_output=True).returncode == 0:
-            return candidate
-    return None
 
 
 def read_only(folder):
@@ -65,20 +52,12 @@ def main():
         work = Path(folder)
         run(*UV, "build", "--wheel", "--out-dir", work, ROOT)
         sources = {"wheel": next(work.glob("*.whl")), "git URL": f"git+{ROOT.as_uri()}"}
-        for version in VERSIONS:
-            if not (python := find_python(version)):
-                print(f"Python {version} is not installed, so it is not checked")
-                continue
-            for name, source in sources.items():
-                environment = work / f"{version}-{name[:3]}"
-                run(*UV, "venv", "--python", python, environment)
-                run(*UV, "pip", "install", "--python", environment, source)
-                check_jobs(environment, work)
-                print(f"Python {version}, from a {name}: the three jobs run")
-            if not sys.version.startswith(version):
-                run(*UV, "pip", "install", "--python", environment, "pytest", "pytest-xdist")
-                pytest = [environment / "bin/python", "-m", "pytest", "-q", "-n", "auto"]
-                subprocess.run([*pytest, *VERSION_DEPENDENT_TESTS], check=True, cwd=ROOT / "tests")
+        for number, (name, source) in enumerate(sources.items()):
+            environment = work / f"environment-{number}"
+            run(*UV, "venv", "--python", sys.executable, environment)
+            run(*UV, "pip", "install", "--python", environment, source)
+            check_jobs(environment, work)
+            print(f"Installed from a {name}, the three jobs run")
 
 
 if __name__ == "__main__":

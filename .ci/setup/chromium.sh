@@ -1,5 +1,4 @@
 # The browser in which tests/report opens the HTML report.
 if ! command -v chromium >/dev/null; then
-  apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core
+  .ci/apt-install chromium fonts-dejavu-core
 fi

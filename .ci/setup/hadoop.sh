@@ -1,7 +1,7 @@
 # Real Hadoop, for tests/compat/test_real_hadoop.py. Its jars come from Maven Central.
 # The Streaming jar there is that of 2.10.2, which runs on the 3.5.0 client with an old commons-cli.
 if ! command -v javac > /dev/null || ! command -v mvn > /dev/null; then
-  apt-get update -qq && apt-get install -qq --yes default-jdk-headless maven
+  .ci/apt-install default-jdk-headless maven
 fi
 export MAPMILL_HADOOP_JARS="$VIRTUAL_ENV/hadoop"
 for artifact in org.apache.hadoop:hadoop-client-{api,runtime}:3.5.0 org.xerial.snappy:snappy-java:1.1.10.4 \

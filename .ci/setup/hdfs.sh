@@ -1,8 +1,7 @@
 # Hadoop's NameNode and DataNode, from Maven Central, for tests/cluster.
 hdfs_jars=${MAPMILL_TEST_TOOLS:-$HOME/.cache/mapmill-test}/hdfs
 if ! command -v mvn >/dev/null; then
-  apt-get update -qq
-  apt-get install -y -qq maven
+  .ci/apt-install maven
 fi
 if [ ! -d "$hdfs_jars" ]; then
   hdfs_project=$(mktemp -d)

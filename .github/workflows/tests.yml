@@ -11,7 +11,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.11", "3.12", "3.13"]
+        python: ["3.11", "3.12", "3.13", "3.14", "3.15"]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     steps:
@@ -20,7 +20,7 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: python -m pip install --editable ".[dev]"
-      - run: ruff check .
-      - run: mypy
-      - run: lint-imports
+      - run: ruff check . && mypy && lint-imports
+        if: matrix.python == '3.11'
+        shell: bash
       - run: python -m pytest -n auto
