@@ -29,6 +29,14 @@ def contents(url):
     return {name.removeprefix(f"{path}/"): read(name) for name in store.find(path)}
 
 
+def pending_uploads(url):
+    """The keys below an S3 folder that have an unfinished multipart upload."""
+    store, path = fsspec.url_to_fs(url)
+    bucket, _, prefix = path.partition("/")
+    keys = [upload["Key"].lstrip("/") for upload in store.list_multipart_uploads(bucket)]
+    return sorted(key.removeprefix(f"{prefix}/") for key in keys if key.startswith(f"{prefix}/"))
+
+
 def litter(place):
     """Files that are neither input nor output."""
     return [name for name in contents(place) if not name.startswith(("in/", "out/", "steps/step-"))]

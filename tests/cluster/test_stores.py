@@ -20,6 +20,7 @@ from mapmill.jobs.wordcount import wordcount
 from mapmill.model import events
 from mapmill.runtime.output import copy_commit
 from mapmill.storage.remote import RemoteStore
+from mapmill.storage.s3 import S3Store
 
 everywhere = on("s3", "hdfs", "memory")
 
@@ -159,14 +160,14 @@ def test_overwrite_keeps_the_permissions_of_a_folder_in_hdfs(place, tmp_path):
 def test_a_reader_never_sees_success_over_an_incomplete_or_mixed_folder(place, tmp_path, monkeypatch):
     wordcount().run(write(tmp_path / "old", "a b c d"), f"{place}/out", reducers=4)
     views, lock = [contents(f"{place}/out")], threading.Lock()
-    for change in (RemoteStore.copy, RemoteStore.remove_files):
+    for change in (S3Store.copy, S3Store.complete, S3Store.remove_files):
 
         def looking(self, *arguments, change=change):
             with lock:
                 change(self, *arguments)
                 views.append(contents(f"{place}/out"))
 
-        monkeypatch.setattr(RemoteStore, change.__name__, looking)
+        monkeypatch.setattr(S3Store, change.__name__, looking)
     wordcount().run(write(tmp_path / "new", "x y z"), f"{place}/out", reducers=3, overwrite=True)
     old, new = views[0], views[-1]
     assert {len(view) for view in views} == {5, 4, 0, 1, 2, 3}
@@ -179,9 +180,9 @@ def test_a_reader_never_sees_success_over_an_incomplete_or_mixed_folder(place, t
 
 
 DYING_SWAP = """
-import os, sys, mapmill, mapmill.storage.remote as remote
-copy = remote.RemoteStore.copy
-remote.RemoteStore.copy = lambda store, a, b: {ending} if a.endswith(".new/_SUCCESS") else copy(store, a, b)
+import os, sys, mapmill, mapmill.storage.s3 as s3
+copy = s3.S3Store.copy
+s3.S3Store.copy = lambda store, a, b: {ending} if a.endswith(".new/_SUCCESS") else copy(store, a, b)
 mapmill.Job(reducers=3).run(*sys.argv[1:], overwrite=True)
 """
 
@@ -264,7 +265,7 @@ def test_after_an_outage_while_publishing_the_same_process_can_run_again(place, 
 
     source = write(tmp_path / "in.txt", "a")
     with monkeypatch.context() as patch, pytest.raises(OutputError, match="connection reset"):
-        patch.setattr(RemoteStore, "copy", unreachable)
+        patch.setattr(S3Store, "complete", unreachable)
         patch.setattr(RemoteStore, "remove_files", unreachable)
         wordcount().run(source, f"{place}/out")
     wordcount().run(source, f"{place}/out")
@@ -275,9 +276,9 @@ def test_after_an_outage_while_publishing_the_same_process_can_run_again(place, 
 def test_a_run_that_dies_while_publishing_is_cleared_by_the_next(place, tmp_path):
     source = write(tmp_path / "in.txt", "a b c")
     dying = f"""
-import os, mapmill, mapmill.storage.remote as remote
-copy = remote.RemoteStore.copy
-remote.RemoteStore.copy = lambda store, a, b: os._exit(9) if b.endswith("_SUCCESS") else copy(store, a, b)
+import os, mapmill, mapmill.storage.s3 as s3
+copy = s3.S3Store.copy
+s3.S3Store.copy = lambda store, a, b: os._exit(9) if b.endswith("_SUCCESS") else copy(store, a, b)
 mapmill.Job(reducers=3).run({str(source)!r}, "{place}/out")
 """
     python("-c", dying, expect=9)

@@ -54,6 +54,10 @@ def destination_for(output: str, overwrite: bool) -> Destination:
         return Printed()
     if storage.has_renames(output):
         return RenamedFolder(output, overwrite)
+    if storage.is_s3(output):
+        from mapmill.runtime.output.upload_commit import UploadedFolder
+
+        return UploadedFolder(output, overwrite)
     from mapmill.runtime.output.copy_commit import CopiedFolder
 
     return CopiedFolder(output, overwrite)

@@ -35,6 +35,7 @@ __all__ = [
     "StoreError",
     "checked",
     "has_renames",
+    "is_s3",
     "is_url",
     "is_web",
     "join",

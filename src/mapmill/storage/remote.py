@@ -16,10 +16,11 @@ import fsspec
 from mapmill.model.errors import UsageError
 from mapmill.storage.local import local_user
 from mapmill.storage.paths import join, without_secrets
-from mapmill.storage.remote_calls import as_os_errors
+from mapmill.storage.remote_calls import as_os_errors, retried
 from mapmill.storage.remote_files import UPLOAD_BYTES, RangeReader, RemoteWriter
 from mapmill.storage.store import Entry, Store, StoreError, Tree
 
+_COPY_SECONDS, _SLOWEST_COPY_RATE = 600, 1 << 20
 _TIMES = "LastModified", "last_modified", "mtime", "created"
 _CONTENT_TAGS = "ETag", "etag", "generation", "CRC", "modify"  # Of S3, Azure, Google, ZIP and FTP.
 
@@ -52,7 +53,7 @@ class RemoteStore(Store):
             self._paths[url] = self._connect(url)[1]
         return self._paths[url]
 
-    @as_os_errors()
+    @retried
     def open(self, path: str, mode: str) -> BinaryIO:
         return cast(BinaryIO, self._reader(path) if mode == "rb" else self._writer(path))
 
@@ -70,7 +71,7 @@ class RemoteStore(Store):
         sizing = {} if self.has_folders else {"block_size": UPLOAD_BYTES}
         return RemoteWriter(self.fs.open(self.path_of(url), "wb", **sizing))
 
-    @as_os_errors()
+    @retried
     def read(self, path: str, offset: int = 0, size: int | None = None) -> bytes:
         start, end = (offset or None, None) if size is None else (offset, offset + size)
         return bytes(self.fs.cat_file(self.path_of(path), start=start, end=end))
@@ -79,7 +80,7 @@ class RemoteStore(Store):
     def write_once(self, path: str, data: bytes) -> None:
         self.fs.pipe_file(self.path_of(path), data, mode="create")
 
-    @as_os_errors()
+    @retried
     def info(self, url: str) -> dict[str, Any]:
         return dict(self.fs.info(self.path_of(url)))
 
@@ -108,7 +109,7 @@ class RemoteStore(Store):
         """What the paths of everything in the folder start with."""
         return f"{path.rstrip('/')}/" if (path := self.path_of(folder)) else ""
 
-    @as_os_errors()
+    @retried
     def scan(self, folder: str, recursive: bool = False) -> list[tuple[str, Entry | None]]:
         """The files and folders in a folder, or all the files below it. A folder has no Entry."""
         path, prefix = self.path_of(folder), self._prefix(folder)
@@ -139,7 +140,7 @@ class RemoteStore(Store):
     def tree(self, root: str) -> Tree:
         return _RemoteTree(self, root)
 
-    @as_os_errors()
+    @retried
     def make_folder(self, path: str, mode: int) -> None:
         if self.has_folders:
             self.fs.makedirs(self.path_of(path), exist_ok=True)
@@ -150,17 +151,29 @@ class RemoteStore(Store):
 
     @as_os_errors()
     def copy(self, source: str, target: str) -> None:
-        """Copy a file within the store. Its bytes pass through this process only if the store cannot copy."""
-        source, target = self.path_of(source), self.path_of(target)
+        """Copy a file to a new name within the store, and return once the copy is whole."""
+        self._start_copy(self.path_of(source), self.path_of(target))
+        # Azure answers at once, and keeps the target empty until it has copied in the background. If the
+        # source were removed before then, the copy would fail.
+        size, pause = self.size_of(source), 0.05
+        deadline = time.monotonic() + _COPY_SECONDS + size / _SLOWEST_COPY_RATE
+        while self.size_of(target) != size:
+            if time.monotonic() > deadline:
+                raise StoreError(None, f"the store did not finish copying {without_secrets(source)}")
+            time.sleep(pause := min(2 * pause, 5))
+            self.fs.invalidate_cache()
+
+    @retried
+    def _start_copy(self, source: str, target: str) -> None:
         if self.has_folders:
             self.fs.makedirs(target.rpartition("/")[0], exist_ok=True)
         try:
             self.fs.cp_file(source, target)
-        except NotImplementedError:  # SFTP and FTP cannot copy.
+        except NotImplementedError:  # SFTP and FTP cannot copy, so the bytes pass through this process.
             with self.fs.open(source, "rb") as original, self.fs.open(target, "wb") as copy:
                 shutil.copyfileobj(original, copy)
 
-    @as_os_errors()
+    @retried
     def remove_files(self, folder: str, names: list[str]) -> None:
         paths = [self._prefix(folder) + name for name in names]
         if self.has_folders or any(map(glob.has_magic, paths)):
@@ -170,7 +183,7 @@ class RemoteStore(Store):
         elif paths:
             self.fs.rm(paths)  # This removes up to a thousand objects with one request.
 
-    @as_os_errors()
+    @retried
     def remove_folder(self, path: str) -> None:
         if self.has_folders and not glob.has_magic(self.path_of(path)):
             self.fs.rm(self.path_of(path), recursive=True)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from mapmill.storage.remote_calls import as_os_errors
+from mapmill.storage.remote_calls import as_os_errors, retried
 from mapmill.storage.store import StoreError
 
 UPLOAD_BYTES = 16 << 20
@@ -62,7 +62,7 @@ class RangeReader(io.BufferedIOBase):
 
     read1 = read
 
-    @as_os_errors()
+    @retried
     def _fetch(self, start: int, stop: int) -> bytes:
         size = min(max(stop - start, _LEAST_READ), self._size - start)
         data = self._read_range(start, size)
@@ -93,7 +93,7 @@ class RemoteWriter(io.BufferedIOBase):
         data = bytes(data)
         self._file.write(data)
         self._written += len(data)
-        if self._written > 500 * UPLOAD_BYTES:  # An upload to S3 has at most 10,000 parts.
+        if self._written > 500 * UPLOAD_BYTES:  # Object stores limit the number of pieces in an upload.
             self._file.blocksize = self._written // 500
         return len(data)
 

@@ -19,7 +19,7 @@ from mapmill.model.errors import UsageError
 from mapmill.storage.compression import codec_of
 from mapmill.storage.paths import without_secrets
 from mapmill.storage.remote import RemoteStore
-from mapmill.storage.remote_calls import as_os_errors
+from mapmill.storage.remote_calls import BUSY_STATUSES, as_os_errors
 from mapmill.storage.remote_files import RangeReader
 from mapmill.storage.store import FileChangedError, StoreError
 
@@ -30,7 +30,6 @@ except ImportError:
     raise UsageError("a web address needs a library that is not installed: pip install aiohttp") from None
 
 T = TypeVar("T")
-_BUSY = {408, 429, 500, 502, 503, 504}
 _RETRY_PAUSES = 0.1, 0.25, 0.5, 1, 2, 4
 _LONGEST_PAUSE = 30
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=30, sock_read=300)
@@ -116,7 +115,7 @@ class WebFile:
         options["auto_decompress"] = not wanted and not self._is_packed
         response = await session.get(self._url, **options)
         for pause in _RETRY_PAUSES:
-            if response.status not in _BUSY:
+            if response.status not in BUSY_STATUSES:
                 break
             response.release()
             asked = response.headers.get("Retry-After", "")
@@ -132,7 +131,7 @@ class WebFile:
 def _error_for(response: Any) -> OSError:
     if response.status in (404, 410):
         return FileNotFoundError()
-    kind = StoreError if response.status >= 500 or response.status in _BUSY else PermissionError
+    kind = StoreError if response.status >= 500 or response.status in BUSY_STATUSES else PermissionError
     return kind(None, f"the server answered {response.status} {response.reason}")
 
 

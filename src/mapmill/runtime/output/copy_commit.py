@@ -1,4 +1,4 @@
-"""An output folder on a store that cannot rename folders, such as S3.
+"""An output folder on a store that cannot rename folders, such as an object store.
 
 Invariant: only the driver writes in the output, and only while it holds the lock. It has the store
 copy any old files aside, removes _SUCCESS and then the rest, copies the new ones in, and writes _SUCCESS
@@ -18,6 +18,7 @@ from mapmill.runtime.output.folder import Folder, writing
 from mapmill.runtime.output.job_files import SUCCESS, has_job_name
 from mapmill.runtime.output.part_writer import PartWriter
 from mapmill.runtime.output.parts import Part
+from mapmill.runtime.output.staging import StagedFile
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.run_ids import is_dead
 from mapmill.storage.listing import InputFile
@@ -95,8 +96,9 @@ class CopiedFolder(Folder):
         super().add(part, chunks, writer)
         self.accept(writer.name(part), storage.join(self._new, writer.name(part)))
 
-    def accept(self, name: str, attempt: str) -> None:
-        self._sources[name] = attempt
+    def accept(self, name: str, staged: StagedFile) -> None:
+        assert isinstance(staged, str)
+        self._sources[name] = staged
 
     def commit(self) -> None:
         with writing(self.label), self._locked(self._lock):
@@ -105,7 +107,11 @@ class CopiedFolder(Folder):
             storage.open_file(self._beside("publishing"), "wb").close()
             self._remove_old([name for name in old if name == SUCCESS])
             self._remove_old([name for name in old if name != SUCCESS])
-            _copy_in(self.path, self._sources | {SUCCESS: self._staged(SUCCESS)})
+            self._publish_parts()
+            _copy_in(self.path, {SUCCESS: self._staged(SUCCESS)})
+
+    def _publish_parts(self) -> None:
+        _copy_in(self.path, self._sources)
 
     def _remove_old(self, names: list[str]) -> None:
         storage.remove_files(self.path, names)

@@ -16,6 +16,7 @@ from mapmill.runtime.output.destinations import Destination
 from mapmill.runtime.output.job_files import foreign_file
 from mapmill.runtime.output.part_writer import PartWriter
 from mapmill.runtime.output.parts import Part
+from mapmill.runtime.output.staging import StagedFile, Staging
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.run_ids import RUN_ID_PATTERN, is_dead, new_run_id, release
 from mapmill.storage.listing import InputFile
@@ -48,6 +49,7 @@ class Folder(Destination):
         self._new = self._beside("new")
         #: Where a cluster's tasks write, each attempt under a name of its own.
         self.attempts = self._beside("attempts")
+        self.staging = Staging(self.attempts)
 
     def _beside(self, state: str) -> str:
         return storage.join(self._parent, f"{self._stem}.{self._owner}.{state}")
@@ -66,7 +68,10 @@ class Folder(Destination):
     def _repair(self) -> None:
         for path, owner, _ in self._leftovers():
             if is_dead(owner):
-                force_remove(path)
+                self._remove_hidden_folder(path)
+
+    def _remove_hidden_folder(self, folder: str) -> None:
+        force_remove(folder)
 
     def _check_existing(self) -> list[str]:
         """The files that publishing will replace."""
@@ -119,12 +124,12 @@ class Folder(Destination):
             writer.write(part, writer.values(chunks), file)
 
     @abstractmethod
-    def accept(self, name: str, attempt: str) -> None:
-        """Take the file `attempt`, which a task has written in `attempts`, as the output's file `name`."""
+    def accept(self, name: str, staged: StagedFile) -> None:
+        """Take a file that a task has written through `staging` as the output's file `name`."""
 
     def abort(self) -> None:
-        storage.remove_folder(self._new)
-        storage.remove_folder(self.attempts)
+        self._remove_hidden_folder(self._new)
+        self._remove_hidden_folder(self.attempts)
         release(self._owner)  # The next run may then remove whatever is left, even in this process.
 
 

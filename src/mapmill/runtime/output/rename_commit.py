@@ -12,6 +12,7 @@ from mapmill import storage
 from mapmill.model.errors import OutputError, UsageError
 from mapmill.runtime.output.folder import Folder, force_remove, writing
 from mapmill.runtime.output.job_files import SUCCESS
+from mapmill.runtime.output.staging import StagedFile
 from mapmill.runtime.scratch.run_ids import is_dead
 
 
@@ -56,9 +57,10 @@ class RenamedFolder(Folder):
     def _is_published(self) -> bool:
         return storage.exists(storage.join(self.path, SUCCESS))
 
-    def accept(self, name: str, attempt: str) -> None:
+    def accept(self, name: str, staged: StagedFile) -> None:
+        assert isinstance(staged, str)
         with writing(self.label):
-            storage.rename(attempt, self._staged(name))
+            storage.rename(staged, self._staged(name))
 
     def commit(self) -> None:
         with writing(self.label):
@@ -100,7 +102,6 @@ class RenamedFolder(Folder):
             if storage.exists(self._beside("old")) and not storage.exists(self.path):
                 storage.rename(self._beside("old"), self.path)
             self._discard_old()
-        force_remove(self._new)
         super().abort()
 
 

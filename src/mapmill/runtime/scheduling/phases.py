@@ -152,7 +152,7 @@ class PhaseRunner:
                 destination.add(part, chunks, writer)
             return
         batches = splitting.batches_of_parts(self._plan, [(part, list(chunks)) for part, chunks in parts])
-        settings = self._options.compress, layouts, destination.attempts, destination.label
+        settings = self._options.compress, layouts, destination.staging, destination.label
         tasks = [WriteTask(step.number, number, batch, *settings) for number, batch in enumerate(batches)]
         for result in self._scheduler.start(tasks):
             for part, file in result.files.items():

@@ -25,6 +25,7 @@ from mapmill.model.errors import JobError
 from mapmill.model.events import Observations
 from mapmill.model.rejected import REJECTED_FILES, REJECTED_RECORDS, as_line
 from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part
+from mapmill.runtime.output.staging import StagedFile
 from mapmill.runtime.planning.plan import Plan, StepPlan
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.tasks.collector import as_it_is_now
@@ -44,8 +45,8 @@ class TaskResult:
     runs: list[Run] = field(default_factory=list)
     sample: KeySample = field(default_factory=list)
     parts: dict[Part, list[Chunk]] = field(default_factory=dict)
-    #: The part files that the task wrote whole, each under a name of this attempt's own.
-    files: dict[Part, str] = field(default_factory=dict)
+    #: The part files that the task wrote whole, for the driver to accept.
+    files: dict[Part, StagedFile] = field(default_factory=dict)
     layouts: Layouts = field(default_factory=Layouts)
     last_rejection: str = ""
     spills: int = 0

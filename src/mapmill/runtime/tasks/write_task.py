@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import os
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from mapmill import storage
 from mapmill.runtime.output.folder import writing
 from mapmill.runtime.output.part_writer import PartWriter
 from mapmill.runtime.output.parts import Layouts, Part
+from mapmill.runtime.output.staging import Staging
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.tasks.attempt import TaskAttempt
 
 
 @dataclass(frozen=True)
 class WriteTask:
-    """Writes whole part files into `folder`, each under a name of this attempt's own."""
+    """Writes whole part files, which stay invisible until the driver accepts and commits them."""
 
     phase: ClassVar[str] = "write"
     partition: ClassVar[None] = None
@@ -27,7 +27,7 @@ class WriteTask:
     parts: Sequence[tuple[Part, Sequence[Chunk]]]
     codec: str | None
     layouts: Layouts
-    folder: str
+    staging: Staging
     label: str
 
     def run(self, attempt: TaskAttempt) -> None:
@@ -39,7 +39,6 @@ class WriteTask:
                 yield value
 
         for part, chunks in self.parts:
-            path = storage.join(self.folder, os.urandom(8).hex())
-            with writing(self.label), storage.open_file(path, "xb") as file:
-                writer.write(part, values(chunks), file)
-            attempt.result.files[part] = path
+            write_content = functools.partial(writer.write, part, values(chunks))
+            with writing(self.label):
+                attempt.result.files[part] = self.staging.write(writer.name(part), write_content)
