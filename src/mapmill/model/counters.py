@@ -22,6 +22,7 @@ NOT_TEXT = "not text"
 JOB = "Job Counters"
 LAUNCHED_TASKS = "Launched tasks"
 RETRIED_TASKS = "Retried tasks"
+SPECULATIVE_TASKS = "Speculative tasks"
 RESUMED_TASKS = "Resumed tasks"
 
 

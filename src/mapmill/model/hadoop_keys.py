@@ -17,6 +17,8 @@ PARTITIONER_OPTIONS = "mapreduce.partition.keypartitioner.options"
 KEY_FIELD_SEPARATOR = "mapreduce.map.output.key.field.separator"
 LINES_PER_MAP = "mapreduce.input.lineinputformat.linespermap"
 GROUP_COMPARATOR = "mapreduce.job.output.group.comparator.class"
+MAP_SPECULATIVE = "mapreduce.map.speculative"
+REDUCE_SPECULATIVE = "mapreduce.reduce.speculative"
 _SMALLEST_SPLIT = "mapreduce.input.fileinputformat.split.minsize"
 _LARGEST_SPLIT = "mapreduce.input.fileinputformat.split.maxsize"
 INPUT_SEPARATOR = "mapreduce.input.keyvaluelinerecordreader.key.value.separator"
@@ -35,6 +37,8 @@ OLD_NAMES = {
     KEY_FIELD_SEPARATOR: "map.output.key.field.separator",
     LINES_PER_MAP: "mapred.line.input.format.linespermap",
     GROUP_COMPARATOR: "mapred.output.value.groupfn.class",
+    MAP_SPECULATIVE: "mapred.map.tasks.speculative.execution",
+    REDUCE_SPECULATIVE: "mapred.reduce.tasks.speculative.execution",
     _SMALLEST_SPLIT: "mapred.min.split.size",
     _LARGEST_SPLIT: "mapred.max.split.size",
     INPUT_SEPARATOR: "key.value.separator.in.input.line",

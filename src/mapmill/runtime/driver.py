@@ -28,6 +28,7 @@ from mapmill.runtime.output.rename_commit import RenamedFolder
 from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.outline import outline
 from mapmill.runtime.planning.plan import Plan, apply_options, plan_step
+from mapmill.runtime.planning.speculation import speculative_phases
 from mapmill.runtime.planning.vectorized import vectorize_steps
 from mapmill.runtime.scheduling.journal import Journal
 from mapmill.runtime.scheduling.phases import PhaseRunner
@@ -146,7 +147,8 @@ class Driver:
         # Only a worker process can be killed at a timeout, and only workers share one seed for hash().
         workers_only = options.task_timeout is not None or shipper.contents.calls_hash
         workers_only |= any(step.needs_own_process for step in steps)
-        needs = JobRequirements(self._steps, steps, files, outputs, shipper.contents, is_small, workers_only)
+        found = shipper.contents, list(shipper.classes.values())
+        needs = JobRequirements(self._steps, steps, files, outputs, *found, is_small, workers_only)
         executor = self._cleanup.enter_context(contextlib.closing(self._choose_executor()))
         limits = executor.limits(needs)
         for output in outputs:
@@ -192,7 +194,10 @@ class Driver:
             limits = replace(limits, workers=journal.setdefault("slots", limits.workers))
         plan = replace(plan, scratch=self._scratch, limits=limits)
         backend = self._cleanup.enter_context(contextlib.closing(executor.start(needs, plan)))
-        scheduler = Scheduler(backend, journal, self._emit)
+        speculative = (
+            speculative_phases(self._steps, plan.steps, needs.value_classes) if limits.on_cluster else ()
+        )
+        scheduler = Scheduler(backend, journal, self._emit, speculative)
         if journal.is_resumed:
             from mapmill.runtime.scheduling.resuming import drop_damaged_work
 

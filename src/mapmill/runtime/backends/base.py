@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from mapmill.runtime.tasks.attempt import TaskResult, WorkerState
@@ -40,6 +40,16 @@ class Backend(ABC):
     def reruns(self, future: Future[TaskResult]) -> int:
         """How often the backend itself started a finished task again."""
         return 0
+
+    def running_for(self, future: Future[TaskResult]) -> float:
+        """For how many seconds an attempt has been running or, if it has not started, waiting."""
+        return 0
+
+    def speculate(
+        self, stragglers: Mapping[Future[TaskResult], Task]
+    ) -> Iterator[tuple[Future[TaskResult], Task]]:
+        """Start second attempts at as many of these tasks as there are idle threads on other workers."""
+        return iter(())
 
     def abandon(self, future: Future[TaskResult]) -> None:
         """End a task whose result is no longer wanted."""

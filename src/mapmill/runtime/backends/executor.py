@@ -45,6 +45,7 @@ class JobRequirements:
     outputs: Sequence[Destination]
     #: What was found in the user's code when it was pickled.
     contents: Contents
+    value_classes: Sequence[type]
     #: Whether starting workers would take longer than the job.
     is_small: bool
     #: Whether no task may run in the calling process.

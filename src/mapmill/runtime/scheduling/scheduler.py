@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from mapmill.model.counters import JOB, LAUNCHED_TASKS, RESUMED_TASKS, RETRIED_TASKS
+from mapmill.model.counters import JOB, LAUNCHED_TASKS, RESUMED_TASKS, RETRIED_TASKS, SPECULATIVE_TASKS
 from mapmill.model.errors import JobError, MapmillError
 from mapmill.model.events import Event, PhaseStarted, TaskFinished, TaskRetried
 from mapmill.runtime.backends.base import POLL_SECONDS, Backend
@@ -21,6 +21,9 @@ from mapmill.runtime.tasks.running import AttemptLostError, Task, name_of_task
 ATTEMPTS = 4
 #: After a task fails, the tasks before it get this long to report an earlier error.
 _GRACE_SECONDS = 1
+#: A straggler has taken this many times as long as the phase's median task, and at least so many seconds.
+_STRAGGLER_FACTOR, _STRAGGLER_SECONDS = 2, 3
+_SECONDS_BETWEEN_LOOKS = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Scheduler:
     backend: Backend
     journal: Journal
     emit: Callable[[Event], None]
+    #: The (step, phase) pairs in which a straggler may get a second attempt while its first still runs.
+    speculative: Collection[tuple[int, str]] = ()
 
     def start(self, tasks: Sequence[Task]) -> Iterator[TaskResult]:
         """Start the first tasks now. The others start while the caller waits for results.
@@ -53,14 +58,18 @@ class _Phase:
         self._running: dict[Future[TaskResult], Task] = {}
         self._failures = Counter[int]()
         self._finished: dict[int, TaskResult] = {}
+        self._may_speculate = (tasks[0].step, tasks[0].phase) in scheduler.speculative
+        self._speculated, self._durations, self._next_look = set[int](), list[float](), 0.0
 
     def results(self) -> Iterator[TaskResult]:
         for number in range(self._count):
             while number not in self._finished:
                 self.fill_slots()
+                self._speculate()
                 self._backend.wait(self._running, POLL_SECONDS)
                 for future in [future for future in self._running if future.done()]:
-                    self._collect(self._running.pop(future), future)
+                    if task := self._running.pop(future, None):  # Its twin may have just won.
+                        self._collect(task, future)
             if self._backend.slots > 1:  # Keep the workers busy while the caller uses this result.
                 self.fill_slots()
             yield self._finished.pop(number)
@@ -77,6 +86,29 @@ class _Phase:
     def _next_task(self) -> Task | None:
         return self._retries.popleft() if self._retries else next(self._unstarted, None)
 
+    def _speculate(self) -> None:
+        """Give each straggler one more attempt. There are idle threads for that only near the phase's end."""
+        if not self._may_speculate or not self._durations or time.monotonic() < self._next_look:
+            return
+        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        median = sorted(self._durations)[len(self._durations) // 2]
+        limit = max(_STRAGGLER_FACTOR * median, _STRAGGLER_SECONDS)
+        stragglers = {
+            future: task
+            for future, task in self._running.items()
+            if task.number not in self._speculated and self._backend.running_for(future) > limit
+        }
+        if stragglers and len(self._running) < self._backend.slots:
+            for future, task in self._backend.speculate(stragglers):
+                self._running[future] = task
+                self._speculated.add(task.number)
+
+    def _drop_other_attempts(self, winner: Task) -> None:
+        for future in [future for future, task in self._running.items() if task is winner]:
+            del self._running[future]
+            self._backend.abandon(future)
+        self._retries = deque(task for task in self._retries if task is not winner)
+
     def _collect(self, task: Task, future: Future[TaskResult]) -> None:
         for _ in range(self._backend.reruns(future)):
             self._count_retry(task, "its worker was lost")
@@ -88,6 +120,11 @@ class _Phase:
         except MapmillError:
             self._raise_an_earlier_error(task)
             raise
+        self._durations.append(result.finished - result.started)
+        if task.number in self._speculated:
+            self._drop_other_attempts(task)
+            result.counters.add(JOB, LAUNCHED_TASKS)
+            result.counters.add(JOB, SPECULATIVE_TASKS)
         if _is_worth_saving(task, result):
             self._journal.save_task(task, result)
         result.counters.add(JOB, LAUNCHED_TASKS, 1 + self._failures[task.number])

@@ -44,6 +44,8 @@ def _task_size(plan: Plan, step: StepPlan, total: int) -> int:
     """The bytes of input for one map task. Each worker gets a few tasks, so that all finish together."""
     is_fixed = _boundaries_matter(step)
     shares = 16 if is_fixed else 4 * plan.limits.workers
+    if plan.limits.on_cluster and step.in_python:
+        shares = max(shares, 16)  # A cluster that starts small may grow.
     shares *= max(1, -(-total // (shares * LARGEST_TASK)))
     if step.in_python or is_fixed:
         return max(-(-total // shares), 1)
