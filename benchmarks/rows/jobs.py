@@ -133,8 +133,8 @@ def updating():
     return Row("search/updating", made("linux-positions", write_linux_index), engines, checksums)
 
 
-# For a match that may span lines, ripgrep is far faster with PCRE2 than with its own engine.
-ACROSS_LINES = "--multiline", "--pcre2", "--no-unicode"
+# For a match that may span lines, ripgrep 13 takes over ten times as long without --mmap.
+ACROSS_LINES = "--multiline", "--mmap", "--pcre2", "--no-unicode"
 LETTERS, WORDS = r"\pL[\pL\pM]*", r"[\pL\pN][\pL\pN\pM]*"
 IDENTIFIER, HYPHENATED = "[A-Za-z_][A-Za-z0-9_]*", "[A-Za-z]+(?:[-'][A-Za-z]+)*"
 TWO_WORDS, ANY_TWO_WORDS = "struct [a-z_]+", "[a-z]+ [a-z]+"
