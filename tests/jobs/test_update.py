@@ -40,14 +40,16 @@ def paths(folder, query):
 @pytest.mark.parametrize(
     ("words", "positions", "reducers"),
     [
-        (Words(), False, 1),
-        (Words(pattern="[^,]+", stop_words=["w1"]), True, 1),
-        (Words("chinese", stem="english"), True, 5),
+        ({}, False, 1),
+        ({"pattern": "[^,]+", "stop_words": ["w1"]}, True, 1),
+        ({"tokens": "chinese", "stem": "english"}, True, 5),
     ],
 )
 def test_an_update_gives_what_a_fresh_build_does(words, positions, reducers, tmp_path, monkeypatch):
     monkeypatch.setattr("mapmill.jobs.index.merging._BLOCK_BYTES", 300)
-    rng, job = random.Random(reducers), index(words, positions=positions)
+    if "tokens" in words:
+        pytest.importorskip("rjieba")
+    rng, job = random.Random(reducers), index(Words(**words), positions=positions)
     names = ["a", "a b", "a!", "a-1", "50%", "页\u3000", "页页", "sub/a", "sub/b-", "z"]
     vocabulary = ["大学", "a\tb-1 c", "x\0", "x", "-", *(f"w{n}" for n in range(60))]
 

@@ -31,7 +31,7 @@ def read_line(catalog: Catalog, number: int) -> Any:
     with open(path, "rb") as file:
         lines = [file.readline() for _ in range(number + 1)]
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            block_checksums.check(path, content, 0, file.tell())
+            block_checksums.check(path, content, 0, sum(map(len, lines)))
     return json.loads(lines[number])
 
 
