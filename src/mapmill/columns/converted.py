@@ -10,13 +10,14 @@ import datetime
 import operator
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from mapmill.columns.base import Column
 from mapmill.columns.classes import token_of
+from mapmill.columns.nested import Lists, Tuples
 from mapmill.kernels.kernel import I64
 
 _MICROSECOND, _FIRST_MOMENT = datetime.timedelta(microseconds=1), datetime.datetime.min
@@ -102,13 +103,12 @@ _CONVERSIONS: dict[type, Conversion] = {
     np.int32: Conversion(int, map, can_be_key=True),
     np.bool_: Conversion(bool, map, can_be_key=True),
 }
-_DECIMAL = Conversion(str, map, can_be_key=True)
 
 
 def conversion_of(kind: type) -> Conversion | None:
     """For exactly this class. A subclass may hold more."""
     is_decimal = kind is getattr(sys.modules.get("decimal"), "Decimal", None)  # Importing it takes time.
-    return _DECIMAL if is_decimal else _CONVERSIONS.get(kind)
+    return Conversion(kind.__str__, map, can_be_key=True) if is_decimal else _CONVERSIONS.get(kind)
 
 
 class Converted(Column):
@@ -134,6 +134,9 @@ class Converted(Column):
         return type(self)(self.of, self.states.pack())
 
     def to_list(self) -> list[Any]:
+        if self.of is dict and isinstance(self.states, Lists) and isinstance(self.states.items, Tuples):
+            items = zip(*self.states.items.fields)  # This makes neither the lists nor a tuple for each item.
+            return list(map(dict, map(islice, repeat(items), self.states.lengths().tolist())))
         conversion = conversion_of(self.of)
         assert conversion and conversion.from_states
         return list(conversion.from_states(self.of, self.states.to_list()))
