@@ -1,7 +1,9 @@
 """Write the saved figures into docs/benchmarks.md and draw its chart. Run it with the peers' Python."""
 
 import json
+import math
 import re
+import statistics
 from collections import defaultdict
 
 import matplotlib.pyplot as plt
@@ -10,6 +12,7 @@ from harness import HERE, ROOT
 PAGE = ROOT / "docs/benchmarks.md"
 CHARTED = ("headline/wordcount", "headline/index", "headline/friends")
 NAMES = {"duckdb": "DuckDB", "polars": "Polars", "hadoop": "Hadoop", "pyspark": "PySpark", "dask": "Dask"}
+EVERYDAY = {"odd-rows": "Odd rows", "interpreted": "Interpreted", "script": "Script", "duckdb": "DuckDB"}
 
 
 def show_size(size):
@@ -45,6 +48,30 @@ def speed_tables(results):
     return {group: table(header, rows) for group, rows in groups.items()}
 
 
+def everyday_table(results):
+    """From the seconds that everyday/race.py saves. It saves NaN for a wrong answer."""
+    if wrong := [job for job, seconds in results.items() if any(map(math.isnan, seconds.values()))]:
+        raise SystemExit(f"the engines disagree on {', '.join(wrong)}")
+    ratios = {
+        engine: {
+            job: seconds[engine] / seconds["mapmill"] for job, seconds in results.items() if engine in seconds
+        }
+        for engine in EVERYDAY
+    }
+
+    def cell(job, engine):
+        return f"{results[job][engine]:.2f} s ({ratios[engine][job]:.2f}x)" if job in ratios[engine] else "-"
+
+    rows = [
+        [job, f"{seconds['mapmill']:.2f} s", *(cell(job, engine) for engine in EVERYDAY)]
+        for job, seconds in results.items()
+    ]
+    means = [
+        f"**{statistics.geometric_mean(each.values()):.2f}x**" if each else "-" for each in ratios.values()
+    ]
+    return table(["Job", "mapmill", *EVERYDAY.values()], [*rows, ["**Geometric mean**", "", *means]])
+
+
 def memory_table(results):
     def cells(run):
         return [f"{run['seconds']:.1f} s", str(run["peak_mib"])]
@@ -71,7 +98,10 @@ def headline_table(results, job):
     engines = list(results[CHARTED[0]]["engines"])
     rows = [
         [f"{name.partition('/')[2]}, {show_size(results[name]['bytes'])}"]
-        + [f"{results[name]['engines'][engine]['seconds']:.1f} s" for engine in engines]
+        + [
+            f"{timing['seconds']:.1f} s" if timing else "-"
+            for timing in map(results[name]["engines"].get, engines)
+        ]
         for name in CHARTED
     ]
     return table([job, *(NAMES.get(engine, engine) for engine in engines)], rows)
@@ -89,6 +119,8 @@ def fill(path, tables):
 def main():
     results, memory = (json.loads((HERE / name).read_text()) for name in ("results.json", "memory.json"))
     fill(PAGE, speed_tables(results) | {"memory": memory_table(memory)})
+    if (everyday := HERE / "everyday/results.json").exists():
+        fill(PAGE, {"everyday": everyday_table(json.loads(everyday.read_text()))})
     for readme, job in ("README.md", "Job"), ("README.zh.md", "作业"):
         fill(ROOT / readme, {"headline": headline_table(results, job)})
     draw(results)

@@ -92,17 +92,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("words", nargs="*", help="run the rows whose names contain one of these (all)")
+    parser.add_argument(
+        "words", nargs="*", help="run the rows whose names contain one of these (the published rows)"
+    )
     parser.add_argument("--engines", nargs="*", help="the peers to run beside mapmill (all)")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--save", action="store_true", help=f"put the figures in {RESULTS.name}")
     options = parser.parse_args()
     # An installed package has its bytecode; a checkout may not.
     compileall.compile_dir(Path(importlib.import_module("mapmill").__file__).parent, quiet=1)
+    published = json.loads(RESULTS.read_text())
     for row in all_rows():
-        if options.words and not any(word in row.name for word in options.words):
+        if not (any(word in row.name for word in options.words) if options.words else row.name in published):
             continue
-        ours, *peers = row.engines
+        ours, *peers = row.engines if options.words else published[row.name]["engines"]
         result = race(
             row, [ours, *(p for p in peers if options.engines is None or p in options.engines)], options.runs
         )
@@ -113,7 +116,7 @@ def main() -> None:
                 f"  {timing['seconds']:8.2f} s {ratio:7.2f}x {timing['peak_mib']:6} MiB  {engine}", flush=True
             )
         if options.save:
-            saved = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+            saved = json.loads(RESULTS.read_text())
             result["engines"] = saved.get(row.name, {}).get("engines", {}) | result["engines"]
             RESULTS.write_text(json.dumps(saved | {row.name: result}, indent=1) + "\n")
 
