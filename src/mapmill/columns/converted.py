@@ -108,7 +108,7 @@ _CONVERSIONS: dict[type, Conversion] = {
 def conversion_of(kind: type) -> Conversion | None:
     """For exactly this class. A subclass may hold more."""
     is_decimal = kind is getattr(sys.modules.get("decimal"), "Decimal", None)  # Importing it takes time.
-    return Conversion(kind.__str__, map, can_be_key=True) if is_decimal else _CONVERSIONS.get(kind)
+    return Conversion(vars(kind)["__str__"], map, can_be_key=True) if is_decimal else _CONVERSIONS.get(kind)
 
 
 class Converted(Column):
