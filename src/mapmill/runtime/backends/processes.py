@@ -28,7 +28,7 @@ from mapmill.runtime.tasks.attempt import TaskResult
 from mapmill.runtime.tasks.running import AttemptLostError, Task
 
 _BOOTSTRAP = (
-    "import pickle, sys; sys.path[:], sys.argv[:] = pickle.load(sys.stdin.buffer); "
+    "import gc, pickle, sys; gc.disable(); sys.path[:], sys.argv[:] = pickle.load(sys.stdin.buffer); "
     f"import {worker_process.__name__} as worker; worker.serve()"
 )
 

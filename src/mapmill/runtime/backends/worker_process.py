@@ -32,6 +32,8 @@ def serve() -> NoReturn:
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     requests, answers = _take_pipes()
+    gc.freeze()  # Imports made many objects and no garbage, so the collector has been off until now.
+    gc.enable()
     gc.set_threshold(50_000)  # Steps make many short-lived tuples, and few cycles.
     inbox = queue.SimpleQueue[bytes]()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()

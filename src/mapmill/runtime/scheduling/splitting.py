@@ -146,7 +146,8 @@ def _size_of(runs: Sequence[Run]) -> int:
 
 def _cutter(plan: Plan, runs: Sequence[Run], size: int) -> RangeCutter:
     # At each end, a range reads a block of every run that it only partly needs. So ranges must be long.
-    return RangeCutter(runs, max(size, 2 * len(runs) * plan.limits.block_bytes))
+    block_bytes = sum(min(_size_of([run]) // len(run), plan.limits.block_bytes) for run in runs if run)
+    return RangeCutter(runs, max(size, 2 * block_bytes))
 
 
 def _picker(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> Callable[[Span], Sequence[Run]]:

@@ -31,6 +31,8 @@ from mapmill.shuffle.spool import Stored
 from mapmill.usercode import tracebacks
 
 _BATCH = 1 << 15
+#: Reduce tasks begin where blocks do. A short run has short blocks, so that a slow reducer gets every core.
+_BLOCKS_IN_A_RUN, _SMALLEST_BLOCK = 24, 16 << 10
 #: A job's own combiner gets a task's pairs in lots of this many. Float addition is not associative, so the
 #: cuts must not depend on the memory budget, or on how the values happen to be stored.
 COMBINER_LOT = 1 << 20
@@ -110,7 +112,10 @@ class MapOutputBuffer:
             result.sample = merge_samples(
                 [result.sample, sample_keys(groups.keys, step.ordering, size)], size
             )
-        run = write_blocks(groups, step.ordering, attempt.run_spool, attempt.limits.block_bytes)
+        block_bytes = attempt.limits.block_bytes
+        if not attempt.limits.counts_requests:
+            block_bytes = min(max(groups.nbytes // _BLOCKS_IN_A_RUN, _SMALLEST_BLOCK), block_bytes)
+        run = write_blocks(groups, step.ordering, attempt.run_spool, block_bytes)
         result.runs.append(run)
         result.spills += not self._finishing
         attempt.count(counters.REDUCE_SHUFFLE_BYTES, groups.nbytes)
