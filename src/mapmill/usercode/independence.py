@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 from mapmill.model.context import Context
@@ -14,33 +14,49 @@ from mapmill.usercode.effects import Effects, effects_of
 _HOOKS = "__new__", "__init__", "setup", "cleanup", "close"
 
 
-def is_independent(code: Any, role: str, value_classes: Iterable[type] = ()) -> bool:
+def _identity(key: Any, value: Any) -> Any:
+    yield key, value
+
+
+def _values_are_harmless(value_classes: Collection[type]) -> bool:
+    """The engine itself calls methods of values, as when it adds them up or writes them with str()."""
+    return not value_classes or not effects_of(_identity, value_classes).state
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("mapmill.")
+
+
+def is_independent(code: Any, role: str, value_classes: Collection[type] = ()) -> bool:
     """True if its author promises so, or if the effect analysis proves it.
 
     `value_classes` are the user's classes whose instances earlier stages may send it.
     """
     if code is None:
-        return True
-    if is_stage(code) and (code.independent_records if role == "mapper" else code.independent_keys):
-        return True
+        return _values_are_harmless(value_classes)
+    flag = "independent_records" if role == "mapper" else "independent_keys"
+    if is_stage(code) and getattr(code, flag):
+        kind = code if isinstance(code, type) else type(code)
+        promiser = next(owner for owner in (code, *kind.__mro__) if flag in vars(owner))
+        if not isinstance(promiser, type) or not _is_ours(promiser):
+            return True
+        # A class such as Sum vouches for its own code, and not for what a subclass adds.
+        if _is_ours(kind):
+            return _values_are_harmless(value_classes)
     effects = _effects(code, role, value_classes)
     if effects is None or effects.state:
         return False
     return not (is_stage(code) and role == "mapper" and effects.reads_position)
 
 
-def is_repeatable(code: Any, role: str, value_classes: Iterable[type] = ()) -> bool:
+def is_repeatable(code: Any, role: str, value_classes: Collection[type] = ()) -> bool:
     """Whether the effect analysis proves that nobody could tell if the stage ran twice on the same data."""
     # Even with no code of its own, a stage loads and writes values, which may run their classes' methods.
     effects = _effects(_identity if code is None else code, role, value_classes)
     return effects is not None and not effects.obstacle
 
 
-def _identity(key: Any, value: Any) -> Any:
-    yield key, value
-
-
-def _effects(code: Any, role: str, value_classes: Iterable[type]) -> Effects | None:
+def _effects(code: Any, role: str, value_classes: Collection[type]) -> Effects | None:
     """None for a class with hooks or a batch method, which the analysis does not read."""
     if not is_stage(code):
         return effects_of(code, value_classes)

@@ -29,12 +29,15 @@ class Behaviour(enum.Enum):
 _ERRORS = """
     ArithmeticError AssertionError AttributeError BaseException EOFError Exception IndexError KeyError
     LookupError NameError NotImplementedError OSError OverflowError RuntimeError StopIteration TypeError
-    UnicodeDecodeError UnicodeEncodeError UnicodeError ValueError ZeroDivisionError"""
+    UnicodeDecodeError UnicodeEncodeError UnicodeError ValueError ZeroDivisionError
+    FloatingPointError ImportError RecursionError UserWarning"""
 
 _FUNCTIONS: dict[Behaviour, dict[str, str]] = {
     Behaviour.COMPUTES: {
         "builtins": """abs all any ascii bin bool bytearray bytes callable chr complex divmod float format hex
             int isinstance issubclass len oct ord pow range repr round str""",
+        "array": "array",
+        "ast": "literal_eval",
         "base64": "b16decode b16encode b32decode b32encode b64decode b64encode urlsafe_b64decode "
         "urlsafe_b64encode",
         "binascii": "crc32 hexlify unhexlify",
@@ -43,27 +46,36 @@ _FUNCTIONS: dict[Behaviour, dict[str, str]] = {
         "cmath": "exp log phase polar rect sqrt",
         "datetime": "date datetime time timedelta timezone",
         "decimal": "Decimal",
+        "email.utils": "getaddresses parseaddr parsedate parsedate_to_datetime",
+        "fnmatch": "fnmatch fnmatchcase",
         "fractions": "Fraction",
-        "hashlib": "blake2b blake2s md5 sha1 sha224 sha256 sha384 sha512",
+        "gzip": "decompress",
+        "hashlib": "blake2b blake2s md5 new sha1 sha224 sha256 sha384 sha512",
         "html": "escape unescape",
+        "io": "BytesIO StringIO",
         "ipaddress": "IPv4Address IPv4Network IPv6Address IPv6Network ip_address ip_network",
         "json": "dumps",
         "math": """acos acosh asin asinh atan atan2 atanh cbrt ceil comb copysign cos cosh degrees dist erf
             erfc exp exp2 expm1 fabs factorial floor fmod frexp fsum gamma gcd hypot isclose isfinite isinf
             isnan isqrt lcm ldexp lgamma log log10 log1p log2 modf perm pow radians remainder sin sinh sqrt
             sumprod tan tanh trunc""",
-        "operator": "contains countOf eq ge gt index le lt ne neg not_ truth",
+        "operator": "abs contains countOf eq ge gt index le lshift lt ne neg not_ rshift truth",
         "os.path": "basename dirname join normpath split splitext",
         "pathlib": "PurePath PurePosixPath PureWindowsPath",
         "re": "compile escape findall finditer fullmatch match search split sub subn",
+        "shlex": "quote split",
         "statistics": """correlation covariance fmean geometric_mean harmonic_mean mean pstdev pvariance
             quantiles stdev variance""",
         "string": "capwords",
         "struct": "Struct calcsize pack unpack unpack_from",
+        "sys": "intern",
         "textwrap": "dedent fill shorten wrap",
+        "time": "mktime strptime",
         "unicodedata": "category combining decimal digit east_asian_width name normalize numeric",
         "urllib.parse": """parse_qs parse_qsl quote quote_plus unquote unquote_plus urlencode urljoin urlparse
-            urlsplit""",
+            urlsplit urlunparse urlunsplit""",
+        "uuid": "UUID uuid3 uuid5",
+        "xml.etree.ElementTree": "ParseError fromstring",
         "zlib": "adler32 compress crc32 decompress",
         "zoneinfo": "ZoneInfo",
     },
@@ -73,21 +85,24 @@ _FUNCTIONS: dict[Behaviour, dict[str, str]] = {
         "copy": "copy deepcopy",
         "csv": "reader",
         "dataclasses": "asdict astuple replace",
+        "difflib": "get_close_matches",
         "heapq": "merge nlargest nsmallest",
         "itertools": """batched chain combinations combinations_with_replacement compress cycle dropwhile
             filterfalse groupby islice pairwise permutations product starmap takewhile tee""",
     },
     Behaviour.SELECTS: {
-        "builtins": f"iter max min next sum {_ERRORS}",
+        "builtins": f"iter max min next slice sum {_ERRORS}",
         "contextlib": "suppress",
-        "csv": "DictReader Error",
+        "csv": "DictReader Error writer",
         "decimal": "DecimalException DivisionByZero InvalidOperation",
+        "difflib": "SequenceMatcher",
         "functools": "cmp_to_key partial reduce",
         "itertools": "accumulate count repeat zip_longest",
         "json": "JSONDecodeError loads",
         "mapmill.model.errors": "BadRecordError",
         "math": "prod",
-        "operator": "add and_ floordiv getitem itemgetter mod mul or_ pow sub truediv xor",
+        "numpy": "bool_ float32 float64 int32 int64 uint8 uint32 uint64",
+        "operator": "add and_ concat floordiv getitem itemgetter mod mul or_ pow sub truediv xor",
         "statistics": "StatisticsError median median_high median_low mode multimode",
     },
     Behaviour.MUTATES: {
@@ -97,18 +112,22 @@ _FUNCTIONS: dict[Behaviour, dict[str, str]] = {
     },
     Behaviour.ARRAY: {
         "numpy": """abs add all allclose any arange argmax argmin argsort array array_equal asarray average
-            bincount bool_ ceil clip column_stack concatenate cos count_nonzero cumsum diff divide dot exp eye
-            float32 float64 floor fromiter fromstring full histogram hstack inner int32 int64 isfinite isnan
+            bincount ceil clip column_stack concatenate cos count_nonzero cumsum diff divide dot exp eye
+            floor fromiter fromstring full histogram hstack inner isfinite isnan
             linspace log log1p log2 matmul max maximum mean median min minimum multiply ndarray ones ones_like
             outer percentile power prod quantile ravel reshape round searchsorted sign sin sort sqrt square
-            stack std subtract sum tanh transpose unique var vstack where zeros zeros_like""",
+            stack std subtract sum tanh transpose unique var vstack where zeros zeros_like
+            arccos arcsin arctan arctan2 argpartition corrcoef cov cumprod degrees isin log10 nanmax nanmean
+            nanmin nansum nonzero radians tan""",
         "numpy.linalg": "det inv norm solve",
     },
     Behaviour.NOTICEABLE: {
         # Every worker hashes strings alike, and a job that calls hash() runs only in workers.
         "builtins": "hash print",
         "logging": "critical debug error exception info warning",
-        "time": "monotonic perf_counter sleep time time_ns",
+        "time": "gmtime localtime monotonic perf_counter sleep strftime time time_ns",
+        "traceback": "print_exc",
+        "warnings": "warn",
     },
 }
 
@@ -127,13 +146,14 @@ _METHODS: dict[Behaviour, str] = {
         utcoffset weekday
         adjusted as_tuple exp is_finite is_nan is_zero limit_denominator ln log10 normalize quantize scaleb
         sqrt to_integral to_integral_value
-        as_posix digest geturl hexdigest item pack tobytes tolist unpack unpack_from""",
+        as_posix digest geturl getvalue hexdigest item pack tobytes tolist unpack unpack_from
+        findtext iter iterfind itertext quick_ratio ratio""",
     Behaviour.COPIES: """_asdict copy difference elements from_iterable intersection items keys most_common
         symmetric_difference union values""",
     Behaviour.SELECTS: "_make _replace fromkeys get group groupdict groups",
     Behaviour.MUTATES: """add append appendleft clear difference_update discard extend extendleft fill insert
         intersection_update move_to_end pop popitem popleft remove reverse rotate setdefault sort subtract
-        symmetric_difference_update update""",
+        symmetric_difference_update update write writerow writerows""",
     Behaviour.ARRAY: """all any argmax argmin argsort astype clip cumsum dot flatten max mean min nonzero prod
         ravel reshape round std sum transpose var""",
     Behaviour.NOTICEABLE: "now today utcnow",
@@ -146,23 +166,29 @@ _ATTRIBUTES = """
     microseconds min minute month msg name ndim netloc network_address numerator params parent parts path
     pattern port pos prefixlen query real scheme second seconds shape size stem step stop string suffix
     suffixes tm_hour tm_mday tm_min tm_mon tm_sec tm_wday tm_yday tm_year tzinfo value version week year
-    _fields"""
+    _fields attrib tag tail text"""
 #: The attributes of the listed types that are data.
 ATTRIBUTES = frozenset(_ATTRIBUTES.split())
+#: Library functions may call these on an argument of any class, as np.sum calls its `sum`.
+DUCK_TYPED_METHODS = frozenset(
+    name
+    for name in (*METHODS, *_FUNCTIONS[Behaviour.ARRAY]["numpy"].split(), "denominator", "numerator")
+    if METHODS.get(name) is not Behaviour.MUTATES
+)
 LOGGER_METHODS = frozenset(_FUNCTIONS[Behaviour.NOTICEABLE]["logging"].split())
 
 _IMMUTABLE_TYPES = {
-    "builtins": "bool bytes complex float int range str",
+    "builtins": "bool bytes complex float int object range str",
     "datetime": "date datetime time timedelta timezone",
     "decimal": "Decimal",
     "fractions": "Fraction",
     "ipaddress": "IPv4Address IPv4Network IPv6Address IPv6Network",
-    "numpy": "bool_ float32 float64 int32 int64",
+    "numpy": "bool_ float32 float64 int32 int64 uint8 uint32 uint64",
     "operator": "itemgetter",
     "pathlib": "PurePosixPath PureWindowsPath",
     "re": "Pattern RegexFlag",
     "struct": "Struct",
-    "types": "EllipsisType NoneType",
+    "types": "EllipsisType NoneType NotImplementedType",
     "uuid": "UUID",
     "zoneinfo": "ZoneInfo",
 }
@@ -171,6 +197,7 @@ _CONSTANTS = {
     "calendar": "day_abbr day_name month_abbr month_name",
     "collections.abc": "Iterable Mapping Sequence",
     "numbers": "Integral Number Real",
+    "sys": "float_info",
 }
 _BASE_CLASSES = {
     "abc": "ABC",

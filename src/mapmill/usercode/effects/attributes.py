@@ -19,6 +19,7 @@ from mapmill.usercode.effects.classes import (
     FIELD_DESCRIPTORS,
     is_class,
     is_python_class,
+    names_in_constructors,
     written_members,
 )
 from mapmill.usercode.effects.facts import STDERR
@@ -48,6 +49,10 @@ class AttributeEffects(ObjectEffects):
     def set_attribute(self, owner: Value, name: str, value: Sharing, label: str) -> None:
         if isinstance(owner, Known) or name.startswith("__"):
             raise self.refuse(f"it assigns to {label}, which later calls can see")
+        if self._receives_enums and not any(
+            name in names_in_constructors(kind) for kind in self._classes if not issubclass(kind, enum.Enum)
+        ):
+            raise self.refuse(f"it assigns to {label}, which may belong to a member of an enum")
         self._attributes_set.add(name)
         self.mutate(self.sharing_of(owner), value, label)
 
@@ -55,7 +60,9 @@ class AttributeEffects(ObjectEffects):
         if isinstance(owner, Known) and (found := self._known_attribute(owner, name)) is not None:
             return found
         sharing = self.sharing_of(owner)
+        self.check_readable(name)
         if name == "__class__":
+            self.expect_calls("__init__")
             return ANYTHING
         if name.startswith("__") and name not in ATTRIBUTES:
             raise self.refuse(f".{name} is not known to be harmless")

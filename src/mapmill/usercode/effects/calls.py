@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import builtins
 import dataclasses
 import enum
 import functools
 import inspect
 import sys
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from types import (
     BuiltinFunctionType,
     FunctionType,
@@ -15,9 +16,9 @@ from types import (
     MethodType,
     ModuleType,
 )
-from typing import Any
+from typing import Any, is_typeddict
 
-from mapmill.usercode.effects.allow_list import METHODS, Behaviour
+from mapmill.usercode.effects.allow_list import DUCK_TYPED_METHODS, METHODS, Behaviour
 from mapmill.usercode.effects.attributes import AttributeEffects
 from mapmill.usercode.effects.classes import (
     is_class,
@@ -40,6 +41,13 @@ from mapmill.usercode.effects.sharing import (
     either,
 )
 
+#: Unless they get a named argument such as `key`, these use only their arguments' special methods.
+_PLAIN_BUILTINS = frozenset(
+    "abs enumerate float int len list max min next print range round set sorted str sum tuple zip".split()  # noqa: SIM905
+)
+#: "format" is left out, because it stands for the attributes that `str.format` may read.
+_CALLED_BY_LIBRARIES = DUCK_TYPED_METHODS - {"format"} | {"__call__"}
+
 
 class CallEffects(AttributeEffects):
     def call(self, callee: Value, arguments: Arguments) -> Sharing:
@@ -48,6 +56,7 @@ class CallEffects(AttributeEffects):
         if isinstance(callee, Method):
             return self.call(callee.function, arguments.after(callee.owner))
         if isinstance(callee, Sharing):  # Whatever it is was judged as a callback when it became a value.
+            self.expect_calls("__call__")
             given = either(list(map(self.sharing_of, arguments.values())))
             self.store(given)
             return either([given.anything(), self.item(callee), callee.anything()])
@@ -60,6 +69,13 @@ class CallEffects(AttributeEffects):
             return self.call(Known(function.__func__), arguments.after(Known(function.__self__, "self")))
         if kind is functools.partial:
             return self._call_partial(function, callee.name, arguments)
+        if kind is attrgetter:
+            owner: Value = either(list(map(self.sharing_of, arguments.values())))
+            paths = (path.split(".") for path in function.__reduce__()[1])
+            found = either([self.sharing_of(functools.reduce(self.attribute, path, owner)) for path in paths])
+            return found.anything()
+        if is_typeddict(function):
+            return self._library_call(Behaviour.COPIES, dict, callee.name, arguments)
         if kind is itemgetter:
             return self._library_call(Behaviour.SELECTS, function, callee.name, arguments)
         if (
@@ -68,6 +84,7 @@ class CallEffects(AttributeEffects):
             and arguments == Arguments(arguments.positional)
         ):
             self.sharing_of(arguments.positional[0])
+            self.expect_calls("__init__")
             return ANYTHING if self._classes else Sharing(1)
         if isinstance(function, type) and is_python_class(function):
             return self._construct(function, arguments)
@@ -79,8 +96,8 @@ class CallEffects(AttributeEffects):
                 Known(function.__objclass__), function.__name__, arguments, callee.name
             )
         if kind is BuiltinFunctionType and not isinstance(function.__self__, ModuleType | None):
-            owner = Known(function.__self__, callee.name)
-            return self._library_method(owner, function.__name__, arguments, callee.name)
+            bound_to = Known(function.__self__, callee.name)
+            return self._library_method(bound_to, function.__name__, arguments, callee.name)
         raise self.refuse(f"{callee.name or 'a function that it calls'} is not known to be harmless")
 
     def _call_partial(self, partial: functools.partial[Any], label: str, arguments: Arguments) -> Sharing:
@@ -129,6 +146,7 @@ class CallEffects(AttributeEffects):
         if isinstance(owner, Known) and (found := self._known_attribute(owner, name)) is not None:
             return self.call(found, arguments)
         sharing = self.sharing_of(self.as_table(owner) if name == "get" else owner)
+        self.check_readable(name)
         results = [self.call(member, arguments) for member in self._class_members(sharing, name)]
         if name in METHODS or not results:
             results.append(
@@ -170,6 +188,10 @@ class CallEffects(AttributeEffects):
         if name not in METHODS:
             raise self.refuse(f".{name}() is not known to be harmless")
         behaviour, sharing = METHODS[name], self.sharing_of(owner)
+        if name in ("format", "format_map"):
+            self.expect_calls("format")
+        if name in ("sub", "subn") or behaviour is Behaviour.ARRAY:
+            self.expect_calls(*_CALLED_BY_LIBRARIES)
         if is_class(owner):  # The first argument is the owner.
             return self._library_call(behaviour, None, label, arguments)
         if name == "partition" and sharing.is_shared == UNBOUNDED:  # An array's works in place.
@@ -181,6 +203,17 @@ class CallEffects(AttributeEffects):
             sharing = self.item(sharing)
         return self._library_call(behaviour, None, label, arguments.after(sharing))
 
+    def _expect_calls_by(self, function: Any, arguments: Arguments) -> None:
+        """Note which methods of its arguments a listed function, or a method if it is None, may call."""
+        name = getattr(function, "__name__", "")
+        is_plain = function is None or (name in _PLAIN_BUILTINS and function is getattr(builtins, name))
+        if not is_plain or arguments.named or (arguments.rest and function in (max, min, sorted, None)):
+            self.expect_calls(*_CALLED_BY_LIBRARIES)
+        if name == "writer" or (name == "print" and (arguments.rest or "file" in dict(arguments.named))):
+            self.expect_calls("write", "flush")
+        if name == "replace":  # dataclasses.replace makes a new instance.
+            self.expect_calls("__init__")
+
     def _library_call(
         self,
         behaviour: Behaviour,
@@ -188,6 +221,7 @@ class CallEffects(AttributeEffects):
         label: str,
         arguments: Arguments,
     ) -> Sharing:
+        self._expect_calls_by(function, arguments)
         unseen = [arguments.rest] * 3 if arguments.rest else []  # They could be in any place that matters.
         positional = [*map(self.sharing_of, arguments.positional), *unseen]
         by_name = either([*(self.sharing_of(value) for _, value in arguments.named), *unseen])
@@ -204,8 +238,11 @@ class CallEffects(AttributeEffects):
                 return either([self.item(given), either([*positional[1:], by_name])])
             case Behaviour.ARRAY:
                 outputs = positional[getattr(function, "nin", 2) :]
-                self.mutate(either([*outputs, by_name]), OWN, f"an array that {label} is given")
-                if given != OWN and dict(arguments.named).keys() & {"copy", "overwrite_input"}:
+                outputs += [self.sharing_of(value) for name, value in arguments.named if name == "out"]
+                # `out` may also be a tuple of arrays.
+                self.mutate(either([*outputs, *unseen]).anything(), OWN, f"an array that {label} is given")
+                may_overwrite = dict(arguments.named).keys() & {"copy", "overwrite_input"}
+                if given != OWN and (may_overwrite or len(arguments.positional) > 3):
                     raise self.refuse(f"{label} may change a shared array")
             case Behaviour.COPIES:
                 return either([self.item(either(positional)), by_name]).wrapped()

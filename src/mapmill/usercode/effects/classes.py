@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import inspect
 from abc import ABCMeta
 from collections.abc import Iterator
@@ -28,7 +29,9 @@ CHANGE_SELF = frozenset({
     "__itruediv__", "__setattr__", "__setitem__", "__setstate__",
 })  # fmt: skip
 #: Functions of a class that Python calls only while it makes classes.
-_CLASS_MAKING = "__annotate__", "__annotate_func__", "__class_getitem__", "__init_subclass__"
+_CLASS_MAKING = "__annotate__", "__annotate_func__", "__init_subclass__"
+#: Python checks that these return a string, a number or a bool, so they cannot hand out a shared object.
+RETURN_SCALARS = frozenset({"__bool__", "__format__", "__hash__", "__len__", "__repr__", "__str__"})
 
 
 def is_python_class(kind: type) -> bool:
@@ -60,6 +63,19 @@ def is_class(value: Value) -> bool:
     return isinstance(value, Known) and isinstance(value.value, type)
 
 
+def names_in_constructors(kind: type) -> set[str]:
+    """The attributes and globals that the class's constructors name, and its declared fields."""
+    functions = (member for name, member in written_members(kind) if name in _CONSTRUCTORS)
+    codes = (function.__code__ for function in functions if isinstance(function, FunctionType))
+    return {*(name for code in codes for name in code.co_names), *getattr(kind, "__dataclass_fields__", ())}
+
+
+def members_in_python(kind: type) -> dict[str, Any]:
+    """For a class with a base written in C, such as dict: the members that its other bases add."""
+    bases = filter(_is_written_in_python, reversed(kind.__mro__))
+    return {name: member for base in bases for name, member in vars(base).items()}
+
+
 def _is_written_in_python(kind: type) -> bool:
     is_heap_type, is_immutable = kind.__flags__ & 1 << 9, kind.__flags__ & 1 << 8
     in_c = (MethodDescriptorType, type(object.__init__))
@@ -76,6 +92,8 @@ def is_generated(kind: type, member: Any) -> bool:
         return callable(function)  # Such as the __format__ of int.
     if not isinstance(function, FunctionType):
         return False
+    if function.__globals__ is vars(functools) and "_from_" in function.__code__.co_name:
+        return True  # total_ordering derives these from a comparison that the user wrote.
     home = function.__globals__.get("__name__", "")
     if home in ("collections", "dataclasses", "enum") or (
         home.startswith("namedtuple_") and "_fields" in vars(kind)

@@ -55,6 +55,12 @@ class Facts(ABC):
         self._callback_keeps_argument = False
         self._attributes_read: dict[str, Finding] = {}
         self._attributes_set: set[str] = set()
+        #: Names that mean code which could not be read. Using one is refused, for the reason given here.
+        self._unreadable: dict[str, Finding] = {}
+        #: The methods, other than operators, that Python, a library or the engine may call on any value.
+        self._called_implicitly = {"keys", "tolist"}
+        #: Whether an argument may be a member of an enum, which all calls share.
+        self._receives_enums = False
         self._tables: dict[Known, tuple[Sharing, list[Any]]] = {}
 
     @abstractmethod
@@ -74,6 +80,15 @@ class Facts(ABC):
 
     def refuse(self, problem: str) -> StateError:
         return StateError(self.finding(problem))
+
+    def expect_calls(self, *names: str) -> None:
+        """Note that methods of these names may be called where the call cannot be seen."""
+        self.has_news |= not self._called_implicitly.issuperset(names)
+        self._called_implicitly.update(names)
+
+    def check_readable(self, name: str) -> None:
+        if name in self._unreadable:
+            raise StateError(self._unreadable[name])
 
     def check_whole(self) -> None:
         """The checks that need all of the code to have been read."""

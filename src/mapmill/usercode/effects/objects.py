@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import enum
+import functools
 import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterator
@@ -9,15 +11,19 @@ from itertools import chain
 from types import (
     FunctionType,
     MemberDescriptorType,
+    SimpleNamespace,
 )
 from typing import Any
 
 from mapmill.usercode.effects.classes import (
     CHANGE_SELF,
     FIELD_DESCRIPTORS,
+    RETURN_SCALARS,
     is_instance_of_python_class,
     is_python_class,
     is_special,
+    members_in_python,
+    names_in_constructors,
     written_members,
 )
 from mapmill.usercode.effects.facts import STDERR, Facts, StateError
@@ -35,6 +41,8 @@ from mapmill.usercode.effects.sharing import (
 
 _DICTS = dict, Counter, OrderedDict
 _CONTAINERS = frozenset({*_DICTS, list, set, deque, bytearray, tuple, frozenset})
+#: Special methods that are read only once the code is seen to call a value, or to use `with`.
+_NEED_SYNTAX = "__call__", "__enter__", "__exit__"
 
 
 class ObjectEffects(Facts):
@@ -57,6 +65,8 @@ class ObjectEffects(Facts):
         if not isinstance(value, Known):
             return self._callback(value).wrapped()
         found = value.value
+        if found is STDERR:
+            self.noticeable = self.noticeable or self.finding(f"a use of {value.name} can be noticed")
         if self.allowed.is_constant(found) or found is STDERR:
             return OWN
         if callable(found) and not is_instance_of_python_class(found):
@@ -65,12 +75,24 @@ class ObjectEffects(Facts):
             is_shared = isinstance(found, FunctionType | type) and not self.allowed.behaviour_of(found)
             self.reaches_shared |= is_shared
             has_mutators = isinstance(found, type) and not set(dir(found)).isdisjoint(("clear", "fill"))
-            return Sharing(int(is_shared or has_mutators), max(result))
+            height = int(is_shared or (has_mutators and found not in self.allowed.immutable_types))
+            return Sharing(max(height, self._height_of_attributes(value)), max(result))
         if type(found) is defaultdict:
             raise self.refuse(f"{value.name} is a defaultdict, which a look-up can change")
         if value not in self._tables:
             self._tables[value] = self._search(found, value.name)
         return self._table_sharing(value)
+
+    def _height_of_attributes(self, function: Known) -> int:
+        """A function may keep a table in an attribute, as in `f.cache = {}`, and a partial in `args`."""
+        found = function.value
+        if not isinstance(found, FunctionType | functools.partial) or self.allowed.behaviour_of(found):
+            return 0
+        if function not in self._tables:
+            held = [value for name, value in vars(found).items() if not name.startswith("__")]
+            held += [found.args] if isinstance(found, functools.partial) else []
+            self._tables[function] = self._search(tuple(held), function.name)
+        return max(self._table_sharing(function))
 
     def _table_sharing(self, table: Known) -> Sharing:
         sharing, callables = self._tables[table]
@@ -100,6 +122,8 @@ class ObjectEffects(Facts):
                     if any(array.dtype.hasobject for array in members):
                         raise self.refuse(f"{name} holds an array of objects")
                     height = UNBOUNDED  # Its rows and slices are views of it.
+                elif kind is SimpleNamespace or kind is slice:
+                    below += chain.from_iterable(map(self._fields, members))
                 elif members and is_instance_of_python_class(members[0]):
                     self.register(kind, name)
                     below += chain.from_iterable(map(self._fields, members))
@@ -115,6 +139,8 @@ class ObjectEffects(Facts):
     def _fields(self, instance: Any) -> Iterator[Any]:
         if isinstance(instance, tuple):
             yield from tuple.__iter__(instance)
+        elif isinstance(instance, slice):
+            yield from (instance.start, instance.stop, instance.step)
         own = getattr(instance, "__dict__", {})
         self._attributes_set.update(own)
         yield from own.values()
@@ -130,20 +156,64 @@ class ObjectEffects(Facts):
                 raise self.refuse(f"what {name or 'an instance of'} {kind.__name__} does is not known")
             self._classes[kind], self.has_news = None, True
 
+    def receive(self, kind: type) -> None:
+        """Note a class whose instances may be among the arguments, though the code may never get one."""
+        if is_python_class(kind):
+            self.register(kind)
+            if isinstance(kind, enum.EnumType):
+                self._receives_enums = True
+                self.store(self._enum_members(kind).item())
+            return
+        # What it inherits from C is judged by name, as for any instance of a library's class.
+        problem = f"what an instance of {kind.__name__} does is not known"
+        for name, member in members_in_python(kind).items():
+            if not hasattr(type(member), "__get__") and not callable(member) and name.startswith("__"):
+                continue
+            if name == "__new__" or (is_special(name) and not isinstance(member, FIELD_DESCRIPTORS)):
+                raise self.refuse(problem)
+            self._unreadable[name] = self.finding(problem)
+
     def read_implicit_methods(self) -> None:
         """Operators and library functions may call these on any value, so each is treated as a callback."""
+        for name in self._called_implicitly:
+            self.check_readable(name)
         for kind in list(self._classes):
-            self._callback(Known(kind))
+            self._read_constructors(kind)
             for name, member in written_members(kind):
-                if isinstance(member, property):
-                    for function in filter(None, (member.fset, member.fdel)):
-                        self._callback(Method(Known(function), OWN))
-                elif hasattr(type(member), "__set__") and not isinstance(member, FIELD_DESCRIPTORS):
-                    raise self.refuse(f"{kind.__name__}.{name} is a descriptor")
-                elif is_special(name) and callable(function := getattr(member, "__func__", member)):
-                    self._has_special_methods = True
-                    method = Method(Known(function), OWN) if name in CHANGE_SELF else Known(function)
-                    self.store(self._callback(method))
+                self._read_if_implicit(kind, name, member)
+
+    def _read_constructors(self, kind: type) -> None:
+        """Unpickling skips __init__, so a constructor that is not harmless matters only if it is used."""
+        try:
+            self._callback(Known(kind))
+        except StateError as error:
+            runs_when_unpickled = issubclass(kind, BaseException) or "__new__" in dict(written_members(kind))
+            if runs_when_unpickled or "__init__" in self._called_implicitly:
+                raise
+            # It may have put anything in the fields that it sets.
+            self._unreadable |= dict.fromkeys(names_in_constructors(kind), error.finding)
+
+    def _read_if_implicit(self, kind: type, name: str, member: Any) -> None:
+        if isinstance(member, FIELD_DESCRIPTORS):
+            return
+        is_called = name in self._called_implicitly or (is_special(name) and name not in _NEED_SYNTAX)
+        # "{0.name}".format reads any attribute, and a dataclass's generated methods read its fields.
+        is_read = "format" in self._called_implicitly or name in getattr(kind, "__dataclass_fields__", ())
+        function = getattr(member, "__func__", member)
+        if isinstance(member, property) and not is_special(name):
+            for setter in filter(None, (member.fset, member.fdel)):
+                self._callback(Method(Known(setter), OWN))
+            if member.fget and (is_called or is_read):
+                self.store(self._callback(Known(member.fget)))
+        elif callable(function) and not hasattr(type(member), "__set__"):
+            if is_called:
+                self._has_special_methods |= name not in RETURN_SCALARS
+                method = Method(Known(function), OWN) if name in CHANGE_SELF else Known(function)
+                self.store(self._callback(method))
+        elif hasattr(type(member), "__set__") or (
+            hasattr(type(member), "__get__") and (is_called or is_read)
+        ):
+            raise self.refuse(f"{kind.__name__}.{name} is a descriptor")
 
     def _callback(self, function: Value) -> Sharing:
         """Judge a function whose callers are unknown, and return what its result shares by itself.

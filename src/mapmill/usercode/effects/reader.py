@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import importlib
-import sys
+import operator
 from collections.abc import Iterable, Iterator
 from types import FunctionType
 from typing import Any
@@ -41,6 +42,19 @@ _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 _JOINING_OPERATORS = ast.Add | ast.Mult | ast.BitOr | ast.BitAnd | ast.Sub | ast.BitXor
 
 
+def _new_frame(function: FunctionType, definition: Definition, parent: Frame | None) -> Frame:
+    nodes, names = list(ast.walk(definition)), local_names(definition)
+    declared = frozenset(name for node in nodes if isinstance(node, ast.Global) for name in node.names)
+    yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes)
+    return Frame(function, names, parent, declared - names, yields)
+
+
+@functools.lru_cache(maxsize=512)
+def _attrgetter(*names: str) -> Known:
+    """The same object in every pass, so that a second reading of its line is no news."""
+    return Known(operator.attrgetter(*names), "attrgetter")
+
+
 class Reader(CallEffects):
     """Walks the syntax tree. What each operation does to objects is judged in the base classes."""
 
@@ -52,7 +66,7 @@ class Reader(CallEffects):
     def read_until_settled(self, function: Any, value_classes: list[type], arguments: Sharing) -> None:
         self.reaches_shared = arguments != OWN
         for kind in value_classes:
-            self.register(kind)
+            self.receive(kind)
         while self.has_news:
             self.has_news = False
             self._read_this_pass.clear()
@@ -73,7 +87,7 @@ class Reader(CallEffects):
         if key not in self._calls:
             if len(self._calls) > _MOST_CALLS:
                 raise self.refuse("it calls too much code to read")
-            self._calls[key] = Frame(function, local_names(definition), parent)
+            self._calls[key] = _new_frame(function, definition, parent)
         frame = self._calls[key]
         if frame not in self._read_this_pass:
             self._read_this_pass.add(frame)
@@ -159,16 +173,22 @@ class Reader(CallEffects):
             case ast.Expr(value):
                 self._sharing(value, frame)
             case ast.Return(value):
-                self._returns(frame, self._sharing(value, frame))
+                self._returns(frame, result := self._sharing(value, frame))
+                if frame.is_generator:  # Its result comes out of a StopIteration.
+                    self.store(result)
             case ast.Assign(targets, value):
                 for target in targets:
                     self._assign_from(target, value, frame)
             case ast.AnnAssign(target, _, value):
                 if value:
                     self._assign_from(target, value, frame)
-            case ast.AugAssign(target, _, value):
+            case ast.AugAssign(target, symbol, value):
                 changed, added = self._sharing(target, frame), self._sharing(value, frame)
-                self.mutate(changed, self.item(added), ast.unparse(target))
+                # `+= 1` changes nothing in place but an array or an instance of the user's.
+                is_number = isinstance(value, ast.Constant) and isinstance(value.value, int | float)
+                counts = is_number and isinstance(symbol, ast.Add | ast.Sub) and not self._has_special_methods
+                if not counts or changed.is_shared == UNBOUNDED:
+                    self.mutate(changed, self.item(added), ast.unparse(target))
                 self._assign(target, either([changed, self.item(added).wrapped()]), frame)
             case ast.Delete(targets):
                 for target in targets:
@@ -186,6 +206,7 @@ class Reader(CallEffects):
                         self._assign_name(handler.name, self.item(OWN), frame)
                 self._block([*body, *(line for h in handlers for line in h.body), *otherwise, *last], frame)
             case ast.With(items, body):
+                self.expect_calls("__enter__", "__exit__")
                 for item in items:
                     entered = self._sharing(item.context_expr, frame)
                     if item.optional_vars:
@@ -233,7 +254,7 @@ class Reader(CallEffects):
                         self.store(self.sharing_of(self.attribute(matched, name)))
 
     def _module(self, name: str) -> Known:
-        if name.partition(".")[0] not in sys.stdlib_module_names or name not in MODULES:
+        if name not in MODULES:
             raise self.refuse(f"it imports {name}, which could do anything")
         module = importlib.import_module(name)
         self.allowed = allow_list()
@@ -295,7 +316,7 @@ class Reader(CallEffects):
             case ast.Attribute(owner, name):
                 return self.attribute(self._value(owner, frame), self._public(name))
             case ast.Call():
-                return self._call(node, frame)
+                return self._attribute_by_name(node, frame) or self._call(node, frame)
             case ast.Subscript(owner, index):
                 self._sharing(index, frame)
                 item = self.item(self._sharing(owner, frame))
@@ -308,9 +329,9 @@ class Reader(CallEffects):
                 return self._all(parts, frame).wrapped()
             case ast.Dict(keys, values):
                 return self._all([*keys, *values], frame).wrapped()
-            case ast.BinOp(left, operator, right):
+            case ast.BinOp(left, symbol, right):
                 operands = self._all([left, right], frame)
-                return self.operator_result(operands, isinstance(operator, _JOINING_OPERATORS))
+                return self.operator_result(operands, isinstance(symbol, _JOINING_OPERATORS))
             case ast.UnaryOp(_, operand):
                 return self.operator_result(self._sharing(operand, frame), False)
             case ast.Compare(left, operators, others):
@@ -404,6 +425,21 @@ class Reader(CallEffects):
                 name, owner = self._public(node.func.attr), self._owner(node.func.value, frame)
                 return self.call_method(owner, name, arguments, ast.unparse(node.func.value))
             return self.call(self._value(node.func, frame), arguments)
+
+    def _attribute_by_name(self, node: ast.Call, frame: Frame) -> Value | None:
+        """Follow getattr, hasattr and attrgetter, if the attribute's name is written out in the call."""
+        is_dotted = isinstance(node.func, ast.Attribute) and node.func.attr == "attrgetter"
+        if node.keywords or not (is_dotted or isinstance(node.func, ast.Name)):
+            return None
+        function = getattr(self._value(node.func, frame), "value", None)
+        texts = [each.value for each in node.args if isinstance(each, ast.Constant)]
+        if function is operator.attrgetter and {*map(type, texts)} == {str} and len(texts) == len(node.args):
+            return _attrgetter(*texts)
+        match node.args:
+            case [owner, ast.Constant(str(name)), *default] if function is getattr or function is hasattr:
+                found = self.attribute(self._sharing(owner, frame), self._public(name))
+                return either([self.sharing_of(found), self._all(default, frame)])
+        return None
 
     def _owner(self, node: ast.expr, frame: Frame) -> Value | Super:
         """The object whose method is called."""

@@ -107,10 +107,15 @@ class Frame:
     function: Any
     names: frozenset[str]
     parent: Frame | None = None
+    #: The names that it declares `global`, which therefore belong to no enclosing frame.
+    global_names: frozenset[str] = frozenset()
+    is_generator: bool = False
     variables: dict[str, Value] = field(default_factory=dict)
     result: Sharing = OWN
     #: The frames of the comprehensions in it.
     inner: dict[ast.AST, Frame] = field(default_factory=dict)
 
     def owner_of(self, name: str) -> Frame | None:
+        if name in self.global_names:
+            return None
         return self if name in self.names else self.parent and self.parent.owner_of(name)
