@@ -81,6 +81,7 @@ def test_a_helper_that_holds_a_connection_keeps_its_state(tmp_path, workers, use
         ("import string; string.punctuation += '，'", "'a，'.strip(string.punctuation)", "a"),
         ("import mimetypes; mimetypes.add_type('a/b', '.mill')", "mimetypes.guess_type('x.mill')[0]", "a/b"),
         ("import library\ndef start(): library.configure(5)\nstart()", "library.LEVEL[0]", "5"),
+        ("import library; [library.configure(n) for n in (4, 5)]", "library.LEVEL[0]", "5"),
         ("import late; late.LEVEL = 5\ndef level():\n  import late\n  return late.LEVEL", "level()", "5"),
     ],
 )
@@ -94,6 +95,68 @@ def test_a_setting_made_before_the_run_holds_in_workers(tmp_path, setting, expre
     assert ("runs on one core" in said) == any(
         word in setting for word in ("string", "mime", "library", "late")
     )
+
+
+@anywhere
+def test_a_steps_log_and_unclosed_file_are_written(tmp_path, workers):
+    text = f"""
+        import logging
+        from sys import stdout
+        logging.basicConfig(filename="job.log", format="%(name)s %(message)s")
+        log, notes = logging.getLogger("mine"), None
+        log.setLevel(logging.DEBUG)
+        def note(offset, line):
+            global notes
+            notes = notes or open("notes.txt", "a")
+            notes.write(line)
+            log.debug(line)
+            print(line, file=stdout)
+            yield line, 1
+        Job(note).collect(["a", "b"], workers={workers})
+    """
+    done = python(job_file(tmp_path, text), cwd=tmp_path)
+    assert (done.stdout, done.stderr) == ("", "a\nb\n")
+    assert (tmp_path / "job.log").read_text() == "mine a\nmine b\n"
+    assert (tmp_path / "notes.txt").read_text() == "ab"
+
+
+@anywhere
+@pytest.mark.parametrize("made_by", ["mapper", "reducer", "map-only"])
+def test_values_are_written_with_their_steps_own_classes(tmp_path, workers, made_by, tiny_limits):
+    class Numbered:
+        count = 0
+
+        def __str__(self):
+            Numbered.count += 1
+            return str(Numbered.count)
+
+    def numbered(key, _):
+        yield key, Numbered()
+
+    job = Job(reducer=numbered) if made_by == "reducer" else Job(numbered, reducers=int(made_by == "mapper"))
+    result = job.run(write(tmp_path / "in.txt", "a\n" * 500), tmp_path / "out", workers=workers)
+    assert [int(number) for _, number in result.pairs()] == list(range(1, 501))
+    assert Numbered.count == 0
+
+
+def test_a_subclass_of_an_aggregate_may_keep_state(tiny_limits):
+    class Running(Sum):
+        total = 0
+
+        def reduce(self, key, values):
+            self.total += sum(values)
+            yield key, self.total
+
+    pairs = Job(lambda offset, _: [(offset, 1)], reducer=Running).collect(["a"] * 400, workers=2)
+    assert [total for _, total in pairs] == list(range(1, 401))
+
+
+def test_a_seed_sequence_spawns_other_children_for_each_piece():
+    seeds = np.random.SeedSequence(1)
+    job = Job(lambda *_: [(np.random.default_rng(seeds.spawn(1)[0]).random(), None)])
+    drawn = job.collect(FILES, workers=1)
+    assert len(set(drawn)) == 60
+    assert job.collect(FILES, workers=2) == drawn
 
 
 def test_workers_that_import_the_job_file_do_not_run_its_jobs_again(tmp_path):

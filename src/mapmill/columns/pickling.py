@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import importlib
 import io
 import itertools
 import sys
@@ -67,6 +68,9 @@ def reduce_special(obj: Any) -> tuple[Any, ...] | None:
             None,
             _register,
         )
+    # After `from sys import stdout`, a step holds the stream that a running job has replaced or wrapped.
+    if type(obj) is io.TextIOWrapper and obj in (sys.__stdout__, getattr(sys.stdout, "stdout", None)):
+        return getattr, (Call(importlib.import_module, "sys"), "stdout")
     if type(obj) is getattr(sys.modules.get("random"), "SystemRandom", None):  # It has no state to pickle.
         return type(obj), ()
     if type(obj) is itertools.count and sys.version_info >= (3, 14):  # Only its repr shows its state.

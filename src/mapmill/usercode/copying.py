@@ -102,6 +102,10 @@ class CopyingPickler(Pickler):
         members = {name: _own_attributes(member) for name, member in named.items()}
         return reduce_tuples.as_new_class(reduced, _finish_class, (self._token(obj), members))
 
+    def namespaces(self) -> list[Call]:
+        """What loads as the globals of each module that was copied so far."""
+        return [Call(vars, module) for module in self._modules.values()]
+
     def _module(self, namespace: dict[str, Any]) -> Call:
         basics = {name: namespace[name] for name in _MODULE_BASICS if name in namespace}
         return self._modules.setdefault(id(namespace), Call(_new_module, basics))

@@ -8,10 +8,13 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
+
+from mapmill.usercode.files import is_user_file
 
 _LOCALE_CATEGORIES = "LC_COLLATE", "LC_CTYPE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"
 
@@ -55,9 +58,45 @@ def _set_limits(_: Any, limits: tuple[int, int]) -> None:
     sys.setrecursionlimit(max(limits[1], sys.getrecursionlimit()))
 
 
-def _set_log_level(logging: Any, level: int | None) -> None:
-    if level is not None:
-        logging.basicConfig(level=level)  # This does nothing where logging is set up already.
+def _get_logging(logging: Any) -> dict[str, tuple[int, bool, list[Any]]]:
+    """Each logger's level, whether it propagates, and the (file, level, formatter) of its handlers.
+
+    Workers can share only a plain log file that is opened for appending. Other handlers become stderr.
+    """
+
+    def described(handler: Any) -> tuple[str | None, int, Any]:
+        is_shareable = type(handler) is logging.FileHandler and handler.mode == "a"
+        formatter = handler.formatter if type(handler.formatter) is logging.Formatter else None
+        return handler.baseFilename if is_shareable else None, handler.level, formatter
+
+    found = {}
+    for logger in logging.root, *logging.root.manager.loggerDict.copy().values():
+        if isinstance(logger, logging.Logger):
+            package = sys.modules.get(logger.name.partition(".")[0])
+            # A library adds its own handlers again when a worker imports it.
+            is_librarys = hasattr(package, "__file__") and not is_user_file(getattr(package, "__file__", ""))
+            handlers = (
+                [] if is_librarys else [h for h in logger.handlers if type(h) is not logging.NullHandler]
+            )
+            if handlers or logger.level:
+                found[logger.name] = logger.level, logger.propagate, list(map(described, handlers))
+    return found
+
+
+def _set_logging(logging: Any, loggers: dict[str, tuple[int, bool, list[Any]]]) -> None:
+    for name, (level, propagates, handlers) in loggers.items():
+        logger = logging.getLogger(name)
+        if any(type(handler) is not logging.NullHandler for handler in logger.handlers):
+            continue  # The job's file or the cluster has set it up already.
+        logger.setLevel(level)
+        logger.propagate = propagates
+        by_file = {path: rest for path, *rest in handlers}  # Stderr gets each message once.
+        for path, (handler_level, formatter) in by_file.items():
+            is_here = path is not None and os.access(path, os.W_OK)
+            handler = logging.FileHandler(path, encoding="utf-8") if is_here else logging.StreamHandler()
+            handler.setLevel(handler_level)
+            handler.setFormatter(formatter)
+            logger.addHandler(handler)
 
 
 #: For each module with settings for the whole process: how to read them, and how to make them.
@@ -68,7 +107,7 @@ _PROCESS_WIDE: dict[str, tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]]
     ),
     "csv": (_get_csv, _set_csv),
     "locale": (_get_locale, _set_locale),
-    "logging": (lambda logging: logging.root.level if logging.root.handlers else None, _set_log_level),
+    "logging": (_get_logging, _set_logging),
     "sys": (lambda _: (sys.get_int_max_str_digits(), sys.getrecursionlimit()), _set_limits),
     "warnings": (_get_warning_filters, _set_warning_filters),
 }

@@ -10,6 +10,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import importlib.util
+import inspect
 import io
 import linecache
 import sys
@@ -20,6 +21,7 @@ from typing import NamedTuple
 
 from mapmill.usercode.effects import allow_list
 from mapmill.usercode.files import import_file, interactive_sources, is_user_file, user_modules
+from mapmill.usercode.setting_statements import bound_in, changes_made, imported_names, names_read
 from mapmill.usercode.source import Finding, parse
 
 #: A call into these makes no setting, or only one that `interpreter_settings` takes to the workers.
@@ -31,6 +33,8 @@ _UNDERSTOOD = frozenset({
 })  # fmt: skip
 #: Workers inherit the environment and sys.path, and have standard streams of their own.
 _INHERITED = "os", "sys"
+#: These calls change Python itself, so they matter even to a step that never names their module.
+_AFFECT_ALL_CODE = {("codecs", "register"), ("codecs", "register_error"), ("gettext", "install")}
 _is_importing = False
 
 
@@ -64,16 +68,17 @@ def find_library_settings(libraries: set[str], sources: Iterable[str]) -> Librar
         interactive_sources(),
         {str(module.__file__): module.__name__ for module in user_modules()},
     )
-    stack = [frame.f_code for frame, _ in traceback.walk_stack(None)]
+    frames = list(traceback.walk_stack(inspect.currentframe()))
+    stack = [frame.f_code for frame, _ in frames]
     paths = {*sources, *(code.co_filename for code in stack), *cells, *(modules if unknown else ())}
     files = {
         path: parse("".join(linecache.getlines(path)))
         for path in sorted(paths)
         if path in cells or is_user_file(path)
     }
-    running = {code.co_filename for code in stack if code.co_name == "<module>"}
+    running = {frame.f_code.co_filename: line for frame, line in frames if frame.f_code.co_name == "<module>"}
     importable = {path: name for path, name in modules.items() if name != "__main__" and path not in running}
-    imported = {path: _imported_names(tree) for path, tree in files.items()}
+    imported = {path: imported_names(tree) for path, tree in files.items()}
     in_notebook = {name: library for path in cells for name, library in imported[path].items()}
     imports = {
         path: False for path in files.keys() & importable if not unknown.isdisjoint(imported[path].values())
@@ -81,10 +86,16 @@ def find_library_settings(libraries: set[str], sources: Iterable[str]) -> Librar
     if unknown:  # The job's file may configure a library through another, or through a helper.
         imports |= dict.fromkeys(importable.keys() & sources, False)
     only_here = None
-    for origin, path, statement in _executed(files, stack):
-        name, is_call = _configured_name(statement)
-        library = (in_notebook if path in cells else imported[path]).get(name, "")
-        if library in (unknown if is_call else libraries) and library not in _INHERITED:
+    used = {name for tree in files.values() for name in names_read(tree)}
+    # A notebook may have run the same cell before, so there even the later lines count.
+    reached = {path: line for path, line in running.items() if path not in cells}
+    for origin, path, statement in _executed(files, stack, reached):
+        names = in_notebook if path in cells else imported[path]
+        for name, function in changes_made(statement, used):
+            library = names.get(name) or (names.get("*", "") if name not in bound_in(files[path]) else "")
+            is_needed = library in (unknown if function else libraries) and library not in _INHERITED
+            if not is_needed and (library, function) not in _AFFECT_ALL_CODE:
+                continue
             if origin in importable:
                 imports[origin] = True
             else:
@@ -96,26 +107,13 @@ def find_library_settings(libraries: set[str], sources: Iterable[str]) -> Librar
     )
 
 
-def _imported_names(tree: ast.Module) -> dict[str, str]:
-    """The package that each imported name comes from."""
-    names: dict[str, str] = {}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names |= {alias.asname or _package(alias.name): _package(alias.name) for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names |= {alias.asname or alias.name: _package(node.module) for alias in node.names}
-    return names
-
-
-def _package(module: str) -> str:
-    return module.partition(".")[0]
-
-
-def _executed(files: dict[str, ast.Module], stack: list[CodeType]) -> Iterator[tuple[str, str, ast.stmt]]:
+def _executed(
+    files: dict[str, ast.Module], stack: list[CodeType], reached: dict[str, int]
+) -> Iterator[tuple[str, str, ast.stmt]]:
     """Yield each statement that may have run by now, as (file whose import runs it, its file, statement).
 
     These are the statements at the top level of each file, in functions that are running, and in functions
-    that any of those call.
+    that any of those call. For a file that is still running, `reached` has the line that it has come to.
     """
     functions = [
         (path, node)
@@ -125,7 +123,10 @@ def _executed(files: dict[str, ast.Module], stack: list[CodeType]) -> Iterator[t
     ]
     running = {(code.co_filename, code.co_name) for code in stack}
     pending: list[tuple[str, str, ast.AST]] = [
-        (path, path, node) for path, tree in files.items() for node in tree.body
+        (path, path, node)
+        for path, tree in files.items()
+        for node in tree.body
+        if node.lineno <= reached.get(path, node.lineno)
     ]
     pending += [
         ("", path, line) for path, node in functions if (path, node.name) in running for line in node.body
@@ -149,23 +150,6 @@ def _executed(files: dict[str, ast.Module], stack: list[CodeType]) -> Iterator[t
                 for line in function.body
             ]
         pending += [(origin, path, child) for child in ast.iter_child_nodes(node)]
-
-
-def _configured_name(statement: ast.stmt) -> tuple[str, bool]:
-    """The `a` of `a.b = 1`, or of a call `a.b()` whose result is dropped; and whether a call is involved."""
-    node: ast.expr
-    match statement:
-        case ast.Expr(ast.Call() as node):
-            pass
-        case ast.Assign([ast.Attribute() | ast.Subscript() as node, *_]) | ast.AugAssign(node):
-            pass
-        case _:
-            return "", False
-    is_call = False
-    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
-        is_call |= isinstance(node, ast.Call)
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return getattr(node, "id", ""), is_call
 
 
 def import_for_settings(imports: Iterable[Import]) -> None:

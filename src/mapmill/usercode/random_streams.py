@@ -24,8 +24,11 @@ def _classes(module: str, *names: str) -> tuple[type, ...]:
 
 
 def is_generator(value: Any) -> bool:
-    """NumPy's Generator keeps all of its state in a BitGenerator."""
-    kinds = *_classes("random", "Random"), *_classes("numpy.random", "BitGenerator", "RandomState")
+    """NumPy's Generator keeps all of its state in a BitGenerator. A SeedSequence spawns generators."""
+    kinds = (
+        *_classes("random", "Random"),
+        *_classes("numpy.random", "BitGenerator", "RandomState", "SeedSequence"),
+    )
     return isinstance(value, kinds) and not isinstance(value, _classes("random", "SystemRandom"))
 
 
@@ -45,7 +48,10 @@ def branch(generator: Any, stream: Stream) -> None:
         return
     import numpy as np
 
-    if isinstance(generator, np.random.RandomState):
+    if isinstance(generator, np.random.SeedSequence):
+        entropy = generator.generate_state(8).tolist()
+        np.random.SeedSequence.__init__(generator, entropy, spawn_key=stream)
+    elif isinstance(generator, np.random.RandomState):
         generator.seed(np.random.SeedSequence(list(generator.bytes(32)), spawn_key=stream).generate_state(8))
     else:  # Unlike setting its state, this also renews what `spawn` makes children from.
         generator.__init__(np.random.SeedSequence(generator.random_raw(8).tolist(), spawn_key=stream))

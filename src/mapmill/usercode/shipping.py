@@ -38,6 +38,8 @@ class Copy(NamedTuple):
     module_generators: dict[str, Any]
     #: All of its random generators, each with whether this is the first stage to have it.
     generators: list[tuple[Any, bool]]
+    #: The globals of its copies of the user's modules.
+    namespaces: list[dict[str, Any]]
 
 
 class _Unpickler(pickle.Unpickler):
@@ -83,6 +85,16 @@ class PackedCode:
             random_streams.as_module_generators(copy.module_generators),
         ):
             yield copy.code
+        _flush_files(copy.namespaces)
+
+
+def _flush_files(namespaces: list[dict[str, Any]]) -> None:
+    """Python flushes a global file at exit, but a copy's globals are dropped without that."""
+    for namespace in namespaces:
+        for value in namespace.values():
+            if type(value) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+                with contextlib.suppress(ValueError):  # It is closed already.
+                    value.flush()
 
 
 class Shipper:
@@ -140,7 +152,9 @@ class Shipper:
         def generators() -> list[tuple[Any, bool]]:
             return [(each, number not in self.contents.generators) for number, each in met.generators.items()]
 
-        later: Any = map(_Later, [lambda: _value_classes(met), module_generators, generators])
+        later: Any = map(
+            _Later, [lambda: _value_classes(met), module_generators, generators, pickler.namespaces]
+        )
         with _by_value(user_modules()):
             pickler.dump(Copy(code, *later))
         return file.getvalue(), pickler

@@ -97,7 +97,6 @@ class MapOutputBuffer:
             for groups in whole_groups(self._lot.drain(), by_whole_key, limits.long_group_bytes):
                 for batch in [groups] if isinstance(groups, LongGroup) else groups.cut(limits.batch_bytes):
                     runner.reduce(batch)
-        collector.flush()
         self._lots, self._room = self._lots + 1, COMBINER_LOT
 
     def _write_run(self, groups: RunBlock) -> None:

@@ -67,7 +67,6 @@ class MapTask:
         first = self.number if attempt.step.combines_files else self.first_piece
         for number, pieces in enumerate(shares, first):
             if isinstance(output, MapOnlyOutput):
-                collector.flush()
                 output.start_part(number)
             has_file = isinstance(pieces[0], Piece) and not mapper.independent
             context = attempt.context("m", number, pieces[0] if has_file else None)

@@ -77,7 +77,6 @@ class ReduceTask:
                     continue
                 for batch in groups.cut(limits.batch_bytes):
                     _reduce_batch(batch, runner, attempt)
-        collector.flush()
 
 
 def _reduce_batch(batch: RunBlock, runner: StageRunner, attempt: TaskAttempt) -> None:

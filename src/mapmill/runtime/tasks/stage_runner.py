@@ -73,6 +73,10 @@ class StageRunner:
             return
         with self._ending:
             self._call_hook("cleanup")
+            # Writing a value calls its methods, which must see this copy's classes and settings.
+            self._attempt.flush_side_pairs()
+            if not (self._maps and self._attempt.step.parts):
+                self._collector.flush()
 
     def _close(self, kind: type | None, *_: object) -> None:
         try:

@@ -1,0 +1,60 @@
+"""Which lines of a script are taken to configure a library that its steps use."""
+
+import pytest
+
+from mapmill.usercode.library_settings import find_library_settings
+
+
+def setting_in(tmp_path, before, after=""):
+    """Run a script whose steps would use `lib`. None of its other lines is really executed."""
+    lines = f"if False:\n    import lib, codecs, gettext, urllib.parse\n    {before}\nrun = run; run()\n"
+    (path := tmp_path / "script.py").write_text(f"{lines}if False:\n    {after or 'pass'}\n")
+    found = []
+
+    def run():
+        found.append(find_library_settings({"lib", "urllib"}, [str(path)]).only_here)
+
+    exec(compile(path.read_text(), str(path), "exec"), {"run": run})
+    return found[0] and found[0].path == str(path)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "lib.add(1)",
+        "[lib.add(word) for word in words]",
+        "list(map(lib.add, words))",
+        "list(map(lambda word: lib.add(word), words))",
+        "_ = lib.add(1)",
+        "unused = lib.add(1)",
+        "from lib import *; add(1)",
+        "table = lib.TABLE; table.add(1)",
+        "setattr(lib, 'LEVEL', 1)",
+        "del lib.TABLE[1]",
+        "with lib.mode(3): pass",
+        "urllib.parse.uses_netloc.append('s3')",
+        "codecs.register_error('mine', print)",
+        "gettext.install('mine')",
+    ],
+)
+def test_a_line_that_may_configure_a_library_is_found(tmp_path, line):
+    assert setting_in(tmp_path, line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "model = lib.load(); model.tune()",
+        "print(lib.version())",
+        "with lib.open('a') as file: pass",
+        "from lib import *; words = []; words.append(1); print(1)",
+        "urllib.parse.urlparse('a')",
+        "codecs.lookup('gbk')",
+    ],
+)
+def test_using_a_library_is_no_setting(tmp_path, line):
+    assert not setting_in(tmp_path, line)
+
+
+def test_a_line_after_the_run_is_no_setting(tmp_path):
+    assert not setting_in(tmp_path, "pass", after="lib.plot()")
