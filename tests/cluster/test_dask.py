@@ -135,11 +135,9 @@ def test_every_shape_of_job_gives_the_local_bytes(dask, place, tmp_path, paged, 
     assert contents(f"{place}/steps") == contents(tmp_path / "steps")
     assert steady(result) == steady(local)
     finished = [event for event in events if type(event).__name__ == "TaskFinished"]
-    assert {event.phase for event in finished} >= {
-        "map",
-        "write",
-        "map" if name in ("map only", "one schema") else "merge",
-    }
+    phases = {event.phase for event in finished}
+    assert "merge" in phases or name in ("map only", "one schema")
+    assert "write" in phases or name == "total order"  # Its reduce tasks write all of its parts.
     assert not any(f":{os.getpid()}:" in event.worker for event in finished)
     assert not litter(place)
 
@@ -289,3 +287,28 @@ def test_tls_by_the_settings_of_dask(tmp_path):
         command = "wordcount", write(tmp_path / "in.txt", "a a"), "-", "--cluster", cluster.address
         assert mapmill(*command, env=env).stdout == "a\t2\n"
         assert "cannot connect" in mapmill(*command, env=IMPATIENT, expect=1).stderr
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"compress": "gz"},
+        {"output_format": "jsonl"},
+        {"output_format": "sequencefile", "compress": "zst"},
+    ],
+)
+def test_reduce_tasks_write_their_own_parts(dask, tmp_path, options):
+    source, events = write(tmp_path / "in.txt", prose(3, 300)), []
+    job = Job(input_format="keyvalue", reducers=4)
+    result = job.run(source, tmp_path / "out", cluster=dask.client, listeners=[events.append], **options)
+    assert contents(result.path) == contents(job.run(source, tmp_path / "local", **options).path)
+    assert {event.phase for event in events if type(event).__name__ == "PhaseStarted"} == {"map", "reduce"}
+
+
+def test_a_reduce_task_that_fails_while_writing_leaves_nothing(dask, tmp_path, tiny_limits):
+    source = write(tmp_path / "in/a.txt", "".join(f"{n}\n" for n in range(300)))
+    job = Job(lambda _, line: [(int(line), "two\nlines" if line == "290" else line)], reducers=4)
+    with pytest.raises(JobError, match="the key 290 holds a line end"):
+        job.run(source, tmp_path / "out", cluster=dask.client)
+    assert os.listdir(tmp_path) == ["in"]

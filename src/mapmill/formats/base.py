@@ -172,6 +172,8 @@ class OutputFormat(ABC):
     compresses_itself = False
     #: Whether writing any part must wait until the layout of the whole output is known.
     needs_whole_layout = False
+    #: Whether a part that has pairs can be written with no layout, and so by its own reduce task.
+    parts_stand_alone = False
     codecs: ClassVar[Sequence[str]] = CODECS
 
     def configured(self, conf: Mapping[str, str]) -> OutputFormat:

@@ -121,7 +121,7 @@ class Driver:
                 kept_steps[step.number].commit()
             phases.checkpoint(step, pairs)
             del pairs  # The next step frees them as it maps them.
-        parts = phases.run(last_step)
+        parts = phases.run(last_step, self._destination)
 
         # 3. Write. The last phase is still under way, so writing overlaps with reducing.
         phases.write(last_step, parts, self._destination)

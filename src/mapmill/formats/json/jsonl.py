@@ -92,6 +92,7 @@ class JsonLinesOutput(OutputFormat):
     """An object to a line."""
 
     suffix = ".jsonl"
+    parts_stand_alone = True
 
     def bytes_added_per_row(self, values: Column) -> int:
         return len('"":,"'.join(values.names).encode(errors="replace")) if isinstance(values, Dicts) else 0

@@ -43,6 +43,7 @@ class SequenceFileOutput(OutputFormat):
     compression: Literal["record", "block"] = "block"
 
     compresses_itself = True
+    parts_stand_alone = True
     codecs = ("deflate", "gz", "bz2", "zst")
 
     def __post_init__(self) -> None:

@@ -87,6 +87,8 @@ class TextOutput(OutputFormat):
 
     separator: str = "\t"
 
+    parts_stand_alone = True
+
     def configured(self, conf: Mapping[str, str]) -> OutputFormat:
         separator = conf.get(hadoop_keys.OUTPUT_SEPARATOR)
         return self if separator is None else replace(self, separator=separator)

@@ -34,6 +34,11 @@ class PartWriter:
         is_plain_text = isinstance(output_format, TextOutput) and codec is None
         self._has_checksums = is_plain_text and plan.steps[-1].conf.get(block_checksums.SETTING) == "true"
 
+    @property
+    def can_write_while_reducing(self) -> bool:
+        """Whether one pass over a part's own chunks is all that it takes to write that part."""
+        return self._format.parts_stand_alone and not self._has_checksums
+
     def in_writing_order(self, parts: Parts) -> Parts:
         for part, chunks in self._once_layouts_are_known(parts):
             if not self._has_checksums or "/" in part.output:

@@ -22,6 +22,7 @@ _SMALLEST_TASK = _BATCHES + 25 * MIB
 #: Sorting a full buffer takes this many times its size, and merging as many times its blocks.
 _PEAK_FACTOR = 5
 LARGEST_TASK = 128 * MIB  # Of input, so that a retry is cheap and progress shows.
+_SMALLEST_BLOCK = 64 << 10
 _INDEX_ENTRIES = 20_000
 _WIDER_FAN_IN = 4  # Up to 512, with which one merge pass serves 262,144 runs.
 _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -53,6 +54,16 @@ class Limits:
     #: On a cluster, how many pages each of a task's long indexes is cut into. See `paging`.
     index_cuts: int = 0
 
+    @property
+    def read_ahead_bytes(self) -> int:
+        return 2 * self.buffer_bytes
+
+    def block_size(self, run_bytes: int, parts: int) -> int:
+        """Each reducer reads about one block of each run in vain. On a cluster, smaller blocks save that."""
+        if not self.on_cluster:
+            return self.block_bytes
+        return min(max(run_bytes // (16 * parts), _SMALLEST_BLOCK), self.block_bytes)
+
 
 def check_budget(options: Options) -> None:
     if options.memory and options.memory < SMALLEST_BUDGET:
@@ -76,11 +87,9 @@ def plan_limits(options: Options, in_processes: bool, libraries: int, input_byte
 
 
 def for_few_requests(limits: Limits) -> Limits:
-    """Merge many runs at once, and read much of each at a time."""
-    fan_in = min(limits.fan_in * _WIDER_FAN_IN, max(limits.buffer_bytes // limits.block_bytes, limits.fan_in))
-    return replace(
-        limits, fan_in=fan_in, merge_bytes=min(limits.buffer_bytes, 64 * MIB), counts_requests=True
-    )
+    """Merge many runs at once. The merge may take half of a task's memory, and reading ahead the rest."""
+    most_runs = max(limits.buffer_bytes // (2 * limits.block_bytes), limits.fan_in)
+    return replace(limits, fan_in=min(limits.fan_in * _WIDER_FAN_IN, most_runs), counts_requests=True)
 
 
 def for_cluster(limits: Limits, slots: int, input_bytes: int) -> Limits:

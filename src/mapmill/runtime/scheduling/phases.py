@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 from mapmill.model.counters import Counters
 from mapmill.model.errors import InputError, JobError
@@ -67,11 +68,12 @@ class PhaseRunner:
         self.steps_done = len(self.progress.counters)
         #: The counters, added up over all steps.
         self.total = Counters()
+        self._written_by_reducers: dict[Part, Any] = {}
         for number, counters in enumerate(self.progress.counters):
             self.total.merge(counters)
             scheduler.emit(StepFinished(number, counters))
 
-    def run(self, step: StepPlan) -> Parts:
+    def run(self, step: StepPlan, destination: Destination | None = None) -> Parts:
         """Run the step up to its last phase, and start that. Its parts arrive as its tasks finish."""
         self.progress.counters.append(Counters())
         self.progress.layouts.pop(MAIN_OUTPUT, None)
@@ -79,8 +81,23 @@ class PhaseRunner:
         if step.parts:
             runs, sample = _gather_runs(step, results)
             self._merge(step, runs)
-            results = self._start(splitting.reduce_tasks(self._plan, step, runs, sample))
+            write = self._write_in_reducers(step, destination)
+            results = self._start(splitting.reduce_tasks(self._plan, step, runs, sample, write))
         return self._parts(step, results)
+
+    def _write_in_reducers(self, step: StepPlan, destination: Destination | None) -> WriteTask | None:
+        """How reduce tasks write their own parts, if they may. That saves a trip through scratch."""
+        # Staged files do not outlive their run. A reducer in Python is slow, so --resume needs its work.
+        if not (self._plan.limits.on_cluster and isinstance(destination, Folder)) or step.reducer.in_python:
+            return None
+        writer = PartWriter(self._plan, step, self._options.compress, Layouts())
+        return self._write_task(step, writer, destination) if writer.can_write_while_reducing else None
+
+    def _write_task(self, step: StepPlan, writer: PartWriter, folder: Folder) -> WriteTask:
+        """A write task that has no parts yet."""
+        return WriteTask(
+            step.number, 0, (), self._options.compress, writer.layouts, folder.attempts, folder.label
+        )
 
     def _start_map(self, step: StepPlan) -> Iterator[TaskResult]:
         split_size = self._options.split_size
@@ -136,6 +153,7 @@ class PhaseRunner:
         check_rejections(self.total, self._plan.max_bad_records, result.last_rejection)
         for part in [part for part in result.parts if part.output != MAIN_OUTPUT]:
             self.progress.side_parts.setdefault(part, []).extend(result.parts.pop(part))
+        self._written_by_reducers |= result.files
         for output, layout in result.layouts.items():
             self.progress.layouts.add(output, layout, self._plan.format_of(step, output == MAIN_OUTPUT))
         return result
@@ -152,10 +170,18 @@ class PhaseRunner:
                 destination.add(part, chunks, writer)
             return
         batches = splitting.batches_of_parts(self._plan, [(part, list(chunks)) for part, chunks in parts])
+<<<<<<< ours
         settings = self._options.compress, layouts, destination.staging, destination.label
         tasks = [WriteTask(step.number, number, batch, *settings) for number, batch in enumerate(batches)]
         for result in self._scheduler.start(tasks):
             for part, file in result.files.items():
+=======
+        write = self._write_task(step, writer, destination)
+        tasks = [replace(write, number=number, parts=batch) for number, batch in enumerate(batches)]
+        written = [result.files for result in self._scheduler.start(tasks)] if tasks else []
+        for files in self._written_by_reducers, *written:
+            for part, file in files.items():
+>>>>>>> theirs
                 destination.accept(writer.name(part), file)
 
     def checkpoint(self, step: StepPlan, pairs: dict[Part, list[Chunk]]) -> None:

@@ -7,6 +7,7 @@ be independent. Only such work is cut to suit the number of workers.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, Generic, TypeVar
@@ -20,6 +21,7 @@ from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.paging import ListedRuns
 from mapmill.runtime.tasks.map_task import MapTask, PairsPiece, pairs_piece
 from mapmill.runtime.tasks.reduce_task import MergeTask, ReduceTask
+from mapmill.runtime.tasks.write_task import WriteTask
 from mapmill.shuffle.merge import Span, groups_to_merge
 from mapmill.shuffle.ranges import KeySample, RangeCutter, partition_spans
 from mapmill.shuffle.runs import Run, blocks_between
@@ -28,7 +30,7 @@ from mapmill.storage.listing import InputFile
 Route = tuple[str, str]
 T = TypeVar("T")
 _LARGEST_MERGE = 1024 * MIB
-_FEW_RUNS = 8
+_FEW_RUNS = 32
 _SMALLEST_CUT = 256 << 10
 _WORTH_A_ROUND_TRIP = 16 * MIB  # A compiled task that is any smaller takes longer to send than to run.
 _OPENING_COST = 4 << 10  # Opening a file takes as long as reading this much.
@@ -163,7 +165,10 @@ def runs_to_merge(plan: Plan, step: StepPlan, runs: Sequence[Run]) -> list[Seque
     limits, most = plan.limits, plan.limits.fan_in
     if limits.counts_requests and step.parts > _FEW_RUNS:
         # Every reducer reads every run. Merge until each such read is worth a block.
-        most = min(most, max(_size_of(runs) // (step.parts * limits.block_bytes), _FEW_RUNS))
+        most = min(most, max(_size_of(runs) // (step.parts * limits.block_size(0, step.parts)), _FEW_RUNS))
+    if limits.counts_requests and len(runs) > 2 * most:
+        # Most data is merged anyway. With equal widths, this pass and the next both read long ranges.
+        most = min(most, max(math.isqrt(len(runs)) + 1, -(-len(runs) // limits.fan_in)))
     return groups_to_merge(runs, most, limits.fan_in)
 
 
@@ -176,15 +181,27 @@ def merge_tasks(plan: Plan, step: StepPlan, groups: Sequence[Sequence[Run]]) -> 
     return SpanTasks(spans, lambda n, group, span: MergeTask(step.number, n, pickers[group](span), span))
 
 
-def reduce_tasks(plan: Plan, step: StepPlan, runs: Sequence[Run], sample: KeySample) -> SpanTasks[ReduceTask]:
+def reduce_tasks(
+    plan: Plan, step: StepPlan, runs: Sequence[Run], sample: KeySample, write: WriteTask | None
+) -> SpanTasks[ReduceTask]:
+    """With `write`, a task that has a whole partition also writes its part file."""
     # Locally, many small ranges let the driver write as they come. On a cluster, each is a round trip.
     shares = (4 if plan.limits.on_cluster else 12) * plan.limits.workers
     size = min(_size_of(runs) // shares, plan.limits.range_bytes)
     cutter = _cutter(plan, runs if step.reducer.independent else [], size)
     pick = _picker(plan, step, runs)
     wholes = partition_spans(step.parts, sample if step.total_order else None)
-    spans = [(partition, span) for partition, whole in enumerate(wholes) for span in cutter.cut(whole)]
-    return SpanTasks(spans, lambda n, part, span: ReduceTask(step.number, n, part, span, pick(span)))
+    ranges = [list(cutter.cut(whole)) for whole in wholes]
+    if write:  # Cutting a partition costs a trip through scratch. It pays only for twice a worker's share.
+        too_many = 2 * sum(map(len, ranges)) / plan.limits.workers
+        ranges = [cut if len(cut) >= too_many else [whole] for whole, cut in zip(wholes, ranges)]
+
+    def task(number: int, part: int, span: Span) -> ReduceTask:
+        return ReduceTask(
+            step.number, number, part, span, pick(span), write if span == wholes[part] else None
+        )
+
+    return SpanTasks([(part, span) for part, spans in enumerate(ranges) for span in spans], task)
 
 
 def batches_of_parts(

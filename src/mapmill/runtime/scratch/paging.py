@@ -10,11 +10,13 @@ from __future__ import annotations
 import hashlib
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.folder import ScratchFolder
+from mapmill.runtime.scratch.read_ahead import REQUESTS_AT_ONCE
 from mapmill.shuffle.merge import Span
 from mapmill.shuffle.runs import BlockRef, Run, blocks_between
 from mapmill.shuffle.spool import Disk, Spool, Stored, load
@@ -70,7 +72,8 @@ def page_in_runs(runs: Sequence[Run], span: Span | None, scratch: ScratchFolder)
         if (listed := scratch.get(runs.name)) is None:
             raise scratch.damaged(runs.name)
         runs = pickle.loads(listed)
-    return [_page_in_run(run, span, scratch) for run in runs]
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(lambda run: _page_in_run(run, span, scratch), runs))
 
 
 def _page_in_run(run: Run, span: Span | None, disk: Disk) -> Run:

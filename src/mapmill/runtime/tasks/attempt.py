@@ -8,7 +8,7 @@ import platform
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -31,7 +31,7 @@ from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.tasks.collector import as_it_is_now
 from mapmill.shuffle.ranges import KeySample
 from mapmill.shuffle.runs import Run
-from mapmill.shuffle.spool import Allowance, Spool
+from mapmill.shuffle.spool import Allowance, Held, Spool
 from mapmill.storage.listing import InputFile
 
 _SIDE_BATCH = 4096
@@ -91,6 +91,8 @@ class TaskAttempt:
             for kind in ("runs", "pairs", "parts")
         ]
         self.side_pairs: list[tuple[Part, Any, Any]] = []
+        #: Where the chunks of a part go if the attempt writes that part's file itself.
+        self.streams: dict[Part, Callable[[Chunk], None]] = {}
         self._rejected: list[bytes] = []
         self._failure: Exception | None = None
 
@@ -179,6 +181,9 @@ class TaskAttempt:
         return encoded
 
     def _keep(self, spool: Spool, part: Part, value: Any, rows: int, size: int) -> None:
+        if stream := self.streams.get(part):
+            stream(Chunk(Held(value, None), rows, size))
+            return
         self.result.parts.setdefault(part, []).append(Chunk(spool.keep([value], size)[0], rows, size))
 
     def reject(self, place: str, record: Any, problem: str, description: str) -> None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Sequence
 
 from mapmill.columns import Column
 from mapmill.model import counters
+from mapmill.runtime.scratch.read_ahead import ReadAhead
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.shuffle.buffer import GroupBuffer
 from mapmill.shuffle.merge import Span, groups_to_merge, merge_runs
@@ -44,14 +46,26 @@ class ExternalSort:
                 merge_into_one(group, self._ordering, attempt) for group in groups
             ]
             attempt.run_spool.close()
-        yield from merge_runs(runs, attempt.plan.scratch, self._ordering, limits.merge_bytes)
+        yield from merged_blocks(runs, self._ordering, attempt)
+
+
+def merged_blocks(
+    runs: Sequence[Run], ordering: Ordering, attempt: TaskAttempt, span: Span | None = None
+) -> Iterator[RunBlock]:
+    """Merge runs within the attempt's limits, reading ahead if scratch is on another machine."""
+    scratch, limits = attempt.plan.scratch, attempt.limits
+    if not limits.counts_requests:
+        yield from merge_runs(runs, scratch, ordering, limits.merge_bytes, span)
+        return
+    with contextlib.closing(ReadAhead(scratch, runs, limits.read_ahead_bytes)) as disk:
+        yield from merge_runs(runs, disk, ordering, limits.merge_bytes, span)
 
 
 def merge_into_one(
     runs: Sequence[Run], ordering: Ordering, attempt: TaskAttempt, span: Span | None = None
 ) -> Run:
     merged: Run = []
-    for block in merge_runs(runs, attempt.plan.scratch, ordering, attempt.limits.merge_bytes, span):
+    for block in merged_blocks(runs, ordering, attempt, span):
         attempt.check_cancelled()
         packed = RunBlock(block.keys.pack(), block.groups.pack(), block.partitions)
         merged += write_blocks(packed, ordering, attempt.run_spool, attempt.limits.block_bytes)

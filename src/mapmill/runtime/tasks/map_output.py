@@ -111,7 +111,7 @@ class MapOutputBuffer:
             result.sample = merge_samples(
                 [result.sample, sample_keys(groups.keys, step.ordering, size)], size
             )
-        block_bytes = attempt.limits.block_bytes
+        block_bytes = attempt.limits.block_size(groups.nbytes, step.parts)
         if not attempt.limits.counts_requests:
             block_bytes = min(max(groups.nbytes // _BLOCKS_IN_A_RUN, _SMALLEST_BLOCK), block_bytes)
         run = write_blocks(groups, step.ordering, attempt.run_spool, block_bytes)

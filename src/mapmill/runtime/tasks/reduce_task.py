@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -16,10 +17,12 @@ from mapmill.runtime.output.parts import MAIN_OUTPUT, Part
 from mapmill.runtime.tasks import sampling
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector
-from mapmill.runtime.tasks.external_sort import ExternalSort, merge_into_one
+from mapmill.runtime.tasks.external_sort import ExternalSort, merge_into_one, merged_blocks
+from mapmill.runtime.tasks.part_stream import PartStream
 from mapmill.runtime.tasks.stage_runner import StageRunner
+from mapmill.runtime.tasks.write_task import WriteTask
 from mapmill.shuffle.groups import LongGroup, whole_groups
-from mapmill.shuffle.merge import Span, merge_runs
+from mapmill.shuffle.merge import Span
 from mapmill.shuffle.ordering import VALUE_ORDER, sort_within
 from mapmill.shuffle.runs import Run, RunBlock, one_group
 from mapmill.usercode import tracebacks
@@ -50,10 +53,17 @@ class ReduceTask:
     partition: int
     span: Span
     runs: Sequence[Run]
+    #: If given, the task writes its part file in this way, instead of leaving chunks in scratch.
+    write: WriteTask | None = field(default=None, repr=False)
 
     def run(self, attempt: TaskAttempt) -> None:
-        step, limits, part = attempt.step, attempt.limits, Part(MAIN_OUTPUT, "r", self.partition)
+        part = Part(MAIN_OUTPUT, "r", self.partition)
         attempt.result.parts[part] = []
+        with PartStream(self.write, part, attempt) if self.write else contextlib.nullcontext():
+            self._reduce(part, attempt)
+
+    def _reduce(self, part: Part, attempt: TaskAttempt) -> None:
+        step, limits = attempt.step, attempt.limits
         for name in (
             counters.REDUCE_INPUT_GROUPS,
             counters.REDUCE_INPUT_RECORDS,
@@ -68,7 +78,7 @@ class ReduceTask:
             attempt.write(part, keys, values)
 
         collector = Collector(emit, sorts_keys=False, whole_records=False)
-        merged = merge_runs(self.runs, attempt.plan.scratch, step.ordering, limits.merge_bytes, self.span)
+        merged = merged_blocks(self.runs, step.ordering, attempt, self.span)
         context, copy_number = attempt.context("r", self.partition), self.number * step.reducer.independent
         with StageRunner(step.reducer, context, attempt, collector, copy_number) as runner:
             for groups in whole_groups(merged, step.ordering, limits.long_group_bytes):
