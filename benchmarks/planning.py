@@ -17,14 +17,15 @@ from concurrent.futures import Future
 from unittest import mock
 
 import psutil
-from mapmill.runtime.shipping import Shipper
 
 from mapmill import Job
 from mapmill.formats.base import ReadSettings
 from mapmill.model.events import PhaseStarted
 from mapmill.model.options import Options
 from mapmill.runtime.backends.base import Backend
+from mapmill.runtime.output.folder import Folder
 from mapmill.runtime.output.parts import Part
+from mapmill.runtime.output.staging import Staging
 from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.plan import Plan, plan_step
 from mapmill.runtime.scheduling import splitting
@@ -37,6 +38,7 @@ from mapmill.runtime.scratch.paging import ListedRuns, Page
 from mapmill.runtime.tasks.attempt import TaskResult
 from mapmill.shuffle.runs import BlockRef
 from mapmill.storage.listing import InputFile
+from mapmill.usercode.shipping import Shipper
 
 SPLIT = 128 << 20
 KEYS = 1 << 32  # In each partition.
@@ -55,16 +57,18 @@ class MadeUp(Backend):
     def submit(self, task):
         pickle.dumps(task)
         start, future = time.perf_counter(), Future()
-        pickled = pickle.dumps(self.result(task))
+        pickled = pickle.dumps(self._make_up(task))
         if task.number % 500 == 0:
             self.peak = max(self.peak, psutil.Process().memory_info().rss)
         self.seconds += time.perf_counter() - start
         future.set_result(pickle.loads(pickled))
         return future
 
-    def result(self, task):
+    def _make_up(self, task):
         whole, cuts = self.plan.steps[0].parts * KEYS, self.plan.limits.index_cuts
-        page = Page(f"runs0-{task.number:016x}", 0, 1)
+        page = Page(f"runs0-{task.number:016x}", 0, 1, 0)
+        if task.phase == "write":
+            return TaskResult(files={part: "staged" for part, _ in task.parts})
         if task.phase == "map":
             low, high, size = 0, whole, sum(piece.size for piece in task.pieces)
         else:
@@ -72,6 +76,8 @@ class MadeUp(Backend):
             self.reads[task.phase] += runs
             low, high = (part * KEYS + int.from_bytes(key) for part, key in task.span)
             size = runs * SPLIT * (high - low) // whole
+        if task.phase == "reduce" and task.write:
+            return TaskResult(files={Part("part", "r", task.partition): "staged"})
         if task.phase == "reduce":
             return TaskResult(parts={Part("part", "r", task.partition): [Chunk(page, 1, size)] * cuts})
         shift = task.number * 0.6180339887 % 1
@@ -92,13 +98,14 @@ def main():
     given = parser.parse_args()
     files = [InputFile(*[f"s3://logs/{n:06}.txt"] * 3, "s3://logs", SPLIT, 0) for n in range(given.splits)]
     start = time.perf_counter()
-    one_worker = memory.plan_limits(Options(memory=45 << 30, workers=16), False, True)
+    one_worker = memory.plan_limits(Options(memory=45 << 30, workers=16), False, memory.STORE_CLIENT)
     limits = memory.for_cluster(one_worker, given.slots, given.splits * SPLIT)
-    step = plan_step(0, Job(reducers=given.reducers).steps[0], Shipper())
+    [written] = Job(reducers=given.reducers).steps
+    step = plan_step(0, written, written, Shipper())
     scratch = ScratchFolder.choose(None, "planning")
     atexit.register(scratch.remove_all)
-    plan = Plan([step], limits, scratch, ReadSettings(), (), (), 0, True, 0, {}, None)
-    tasks = len(splitting.tasks_for_files(plan, files, SPLIT))
+    plan = Plan([step], limits, scratch, ReadSettings(), (), (), None, 0, True, 0, {}, None, None)
+    tasks = len(splitting.tasks_for_files(plan, files, SPLIT, {}))
     print(f"planned {tasks:,} map tasks in {time.perf_counter() - start:.1f} s")
 
     backend, phases, start = MadeUp(plan), [], time.perf_counter()
@@ -107,11 +114,12 @@ def main():
         if isinstance(event, PhaseStarted):
             phases.append((event, time.perf_counter() - backend.seconds))
 
-    journal = Journal(None, bytes, resumed=False)
+    journal = Journal(None, bytes, is_resumed=False)
     journal.save_task = lambda *_: None
-    with mock.patch("mapmill.runtime.scheduling.phases._check_unchanged"):
-        stepper = PhaseRunner(plan, Scheduler(backend, journal, note, None), files, SPLIT)
-        splitting.batches_of_parts(plan, [(part, list(chunks)) for part, chunks in stepper.run(print)])
+    with mock.patch("mapmill.runtime.scheduling.phases.check_unchanged"):
+        runner = PhaseRunner(plan, Scheduler(backend, journal, note), files, Options(split_size=SPLIT))
+        output = mock.Mock(Folder, staging=Staging("attempts"), label="out")
+        runner.write(step, runner.run(step, output), output)
     end = time.perf_counter() - backend.seconds
     for (event, began), ended in zip(phases, [*(at for _, at in phases[1:]), end]):
         reads = backend.reads[event.phase]

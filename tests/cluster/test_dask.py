@@ -312,3 +312,16 @@ def test_a_reduce_task_that_fails_while_writing_leaves_nothing(dask, tmp_path, t
     with pytest.raises(JobError, match="the key 290 holds a line end"):
         job.run(source, tmp_path / "out", cluster=dask.client)
     assert os.listdir(tmp_path) == ["in"]
+
+
+def test_the_driver_does_not_read_a_csv_file_to_cut_it(dask, tmp_path, monkeypatch):
+    from mapmill.formats.csv import input as csv_input
+
+    source = write(tmp_path / "in.csv", "n,note\n" + "".join(f'{n},"a\n{n},""b""\n"\n' for n in range(300)))
+    job = Job(input_format="csv", output_format="jsonl", reducers=0)
+    local = job.run(source, tmp_path / "local", split_size=700)
+    monkeypatch.setattr(csv_input, "_SCAN_BYTES", 1400)
+    monkeypatch.setattr(csv_input.CsvInput, "_layout", lambda *_: pytest.fail("the driver read the input"))
+    result = job.run(source, tmp_path / "out", split_size=700, cluster=dask.client)
+    assert contents(result.path) == contents(local.path)
+    assert len(contents(result.path)) > 5

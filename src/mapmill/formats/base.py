@@ -136,6 +136,21 @@ class InputFormat(ABC):
         """The offsets at which the file's second and later pieces start. By default a file is one piece."""
         return ()
 
+    def ranges_to_scan(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
+        """For a format whose `cuts` reads the file: the offsets at which ranges for `scan` start.
+
+        On a cluster, tasks then scan those ranges, and the driver calls `cuts_from` instead of `cuts`.
+        """
+        return ()
+
+    def scan(self, piece: Piece, split_size: int, settings: ReadSettings) -> list[Any]:
+        """A short summary of one range. This default suits a format whose only range is the whole file."""
+        return list(self.cuts(piece.file, split_size, settings))
+
+    def cuts_from(self, summaries: Iterable[Any]) -> Sequence[int]:
+        """The same as `cuts`, from what `scan` returned for each range, joined in order."""
+        return list(summaries)
+
     @abstractmethod
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         """The pieces' records in order, about a megabyte at a time. A batch may span pieces."""

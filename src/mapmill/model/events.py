@@ -53,7 +53,7 @@ class JobStarted(Event):
 @dataclass(frozen=True)
 class PhaseStarted(Event):
     step: int
-    phase: str  # map, merge, reduce or write
+    phase: str  # split, map, merge, reduce or write
     tasks: int
 
 

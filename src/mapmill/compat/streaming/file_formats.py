@@ -31,6 +31,9 @@ class CombinedLines(RawLines):
 class NLines(RawLines):
     lines: int = 1
 
+    def ranges_to_scan(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
+        return [0]
+
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         if not can_split(file, settings):
             raise UsageError(f"NLineInputFormat cannot cut {file.label}: it needs uncompressed UTF-8")

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from mapmill.formats.csv.dialect import (
 from mapmill.formats.csv.fields import split_fields
 from mapmill.formats.csv.formula_guard import is_guarded, unguarded
 from mapmill.formats.csv.records import BLANK, WHOLE, Dialect, RecordBlock, place, read_records
+from mapmill.formats.csv.splitting import record_starts, scan_split
 from mapmill.formats.rows.folder_columns import with_folder_columns
 from mapmill.formats.rows.wide_rows import WideDicts, WideTuples, is_wide
 from mapmill.formats.text.guessing import by_encoding
@@ -30,6 +33,7 @@ from mapmill.kernels.kernel import I64
 from mapmill.model.errors import InputError, UsageError, brief
 from mapmill.storage.listing import InputFile
 
+_SCAN_BYTES = 128 << 20
 _TITLE_HINT = "If a title stands above the header, skip it with --input-format csv:skip_rows=N"
 
 
@@ -83,16 +87,26 @@ class CsvInput(LineFormat):
             raise UsageError(f"names must be a list of different names, not {brief(self.names)}")
 
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
-        """Scan the file from its start, which is the only way to know if a line end is inside quotes."""
-        wanted = np.array(super().cuts(file, split_size, settings), np.int64)
-        cuts: set[int] = set()
-        if len(wanted) and (layout := self._layout(file, settings)):
-            for block in read_records(Piece(file, 0, 0, file.size), settings, layout.dialect):
-                reached = np.searchsorted(wanted, block.offsets[-1], "right")
-                cuts.update(block.offsets[np.searchsorted(block.offsets, wanted[:reached])].tolist())
-                if not len(wanted := wanted[reached:]):
-                    break
-        return sorted(cuts)
+        """Only a scan of the whole file can tell whether a line end is inside quotes."""
+        if not super().cuts(file, split_size, settings):
+            return ()
+        return self.cuts_from(self.scan(Piece(file, 0, 0, file.size), split_size, settings))
+
+    def ranges_to_scan(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
+        even = super().cuts(file, split_size, settings)
+        return [0, *even][:: max(_SCAN_BYTES // split_size, 1)] if even else ()
+
+    def scan(self, piece: Piece, split_size: int, settings: ReadSettings) -> list[Any]:
+        if not (layout := self._layout(piece.file, settings)):
+            return []
+        inside = (
+            cut for cut in super().cuts(piece.file, split_size, settings) if piece.start < cut < piece.stop
+        )
+        splits = (replace(piece, start=a, stop=b) for a, b in pairwise([piece.start, *inside, piece.stop]))
+        return [scan_split(split, settings, layout.dialect) for split in splits]
+
+    def cuts_from(self, summaries: Iterable[Any]) -> Sequence[int]:
+        return record_starts(summaries)
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         return gathered(records for alike in by_encoding(pieces, settings) for records in self._read(*alike))

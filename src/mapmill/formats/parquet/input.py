@@ -69,6 +69,9 @@ class ParquetInput(InputFormat):
         if self.nanoseconds not in NANOSECOND_CHOICES:
             raise UsageError(f"nanoseconds takes keep, drop or int, not {brief(self.nanoseconds)}")
 
+    def ranges_to_scan(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
+        return [0] if file.size > split_size else ()  # The footer grows with the file.
+
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         cuts = [0]
         if file.size > split_size:

@@ -17,11 +17,13 @@ from mapmill.runtime.output.destinations import Destination
 from mapmill.runtime.output.folder import Folder
 from mapmill.runtime.output.part_writer import PartWriter
 from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part, Parts
+from mapmill.runtime.output.staging import StagedFile
 from mapmill.runtime.planning.plan import Plan, StepPlan
 from mapmill.runtime.scheduling import splitting
 from mapmill.runtime.scheduling.scheduler import Scheduler
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.tasks.attempt import TaskResult, check_rejections
+from mapmill.runtime.tasks.map_task import MapTask
 from mapmill.runtime.tasks.running import Task, is_outage
 from mapmill.runtime.tasks.write_task import WriteTask
 from mapmill.shuffle.ranges import KeySample, merge_samples, sample_size
@@ -68,7 +70,7 @@ class PhaseRunner:
         self.steps_done = len(self.progress.counters)
         #: The counters, added up over all steps.
         self.total = Counters()
-        self._written_by_reducers: dict[Part, Any] = {}
+        self._written_by_reducers: dict[Part, StagedFile] = {}
         for number, counters in enumerate(self.progress.counters):
             self.total.merge(counters)
             scheduler.emit(StepFinished(number, counters))
@@ -77,9 +79,10 @@ class PhaseRunner:
         """Run the step up to its last phase, and start that. Its parts arrive as its tasks finish."""
         self.progress.counters.append(Counters())
         self.progress.layouts.pop(MAIN_OUTPUT, None)
-        results = self._start_map(step)
+        sample: KeySample = []
+        results = self._start_map(step, sample)
         if step.parts:
-            runs, sample = _gather_runs(step, results)
+            runs = _gather_runs(step, results, sample)
             self._merge(step, runs)
             write = self._write_in_reducers(step, destination)
             results = self._start(splitting.reduce_tasks(self._plan, step, runs, sample, write))
@@ -96,16 +99,23 @@ class PhaseRunner:
     def _write_task(self, step: StepPlan, writer: PartWriter, folder: Folder) -> WriteTask:
         """A write task that has no parts yet."""
         return WriteTask(
-            step.number, 0, (), self._options.compress, writer.layouts, folder.attempts, folder.label
+            step.number, 0, (), self._options.compress, writer.layouts, folder.staging, folder.label
         )
 
-    def _start_map(self, step: StepPlan) -> Iterator[TaskResult]:
+    def _start_map(self, step: StepPlan, sample: KeySample) -> Iterator[TaskResult]:
+        def start(tasks: Sequence[MapTask]) -> Iterator[TaskResult]:
+            return self._start(
+                splitting.SamplingTasks(tasks, sample, sample_size(step.parts)) if step.total_order else tasks
+            )
+
         split_size = self._options.split_size
         if step.number > 0:
             parts, self.progress.pairs = list(self.progress.pairs.values()), {}
-            return self._start(splitting.tasks_for_pairs(self._plan, step, parts, split_size))
+            return start(splitting.tasks_for_pairs(self._plan, step, parts, split_size))
         with self._blaming_changed_inputs():
-            results = self._start(splitting.tasks_for_files(self._plan, self._files, split_size))
+            results = start(
+                splitting.tasks_for_files(self._plan, self._files, split_size, self._scan_inputs())
+            )
 
         def then_check_inputs() -> Iterator[TaskResult]:
             with self._blaming_changed_inputs():
@@ -113,6 +123,16 @@ class PhaseRunner:
             check_unchanged(self._files)
 
         return then_check_inputs()
+
+    def _scan_inputs(self) -> dict[int, list[Any]]:
+        """On a cluster, run a split phase if some input must be read in order to cut it."""
+        scans: dict[int, list[Any]] = {}
+        if self._plan.limits.on_cluster:
+            tasks = splitting.split_tasks(self._plan, self._files, self._options.split_size)
+            for result in self._start(tasks) if tasks else ():
+                for file_number, summary in result.scans:
+                    scans.setdefault(file_number, []).extend(summary)
+        return scans
 
     @contextlib.contextmanager
     def _blaming_changed_inputs(self) -> Iterator[None]:
@@ -170,18 +190,11 @@ class PhaseRunner:
                 destination.add(part, chunks, writer)
             return
         batches = splitting.batches_of_parts(self._plan, [(part, list(chunks)) for part, chunks in parts])
-<<<<<<< ours
-        settings = self._options.compress, layouts, destination.staging, destination.label
-        tasks = [WriteTask(step.number, number, batch, *settings) for number, batch in enumerate(batches)]
-        for result in self._scheduler.start(tasks):
-            for part, file in result.files.items():
-=======
         write = self._write_task(step, writer, destination)
         tasks = [replace(write, number=number, parts=batch) for number, batch in enumerate(batches)]
         written = [result.files for result in self._scheduler.start(tasks)] if tasks else []
         for files in self._written_by_reducers, *written:
             for part, file in files.items():
->>>>>>> theirs
                 destination.accept(writer.name(part), file)
 
     def checkpoint(self, step: StepPlan, pairs: dict[Part, list[Chunk]]) -> None:
@@ -196,12 +209,11 @@ class PhaseRunner:
             scratch.remove(f"pairs{step.number - 1}")
 
 
-def _gather_runs(step: StepPlan, results: Iterator[TaskResult]) -> tuple[list[Run], KeySample]:
-    """Wait for the map tasks. The sample of their keys is empty unless the step has a total order."""
+def _gather_runs(step: StepPlan, results: Iterator[TaskResult], sample: KeySample) -> list[Run]:
+    """Wait for the map tasks. For a total order, their samples of keys are merged into `sample`."""
     runs: list[Run] = []
-    sample: KeySample = []
     for result in results:
         runs += result.runs
         if result.sample:
-            sample = merge_samples([sample, result.sample], sample_size(step.parts))
-    return runs, sample
+            sample[:] = merge_samples([sample, result.sample], sample_size(step.parts))
+    return runs

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any, Generic, TypeVar
 
@@ -21,6 +22,7 @@ from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.paging import ListedRuns
 from mapmill.runtime.tasks.map_task import MapTask, PairsPiece, pairs_piece
 from mapmill.runtime.tasks.reduce_task import MergeTask, ReduceTask
+from mapmill.runtime.tasks.split_task import SplitTask
 from mapmill.runtime.tasks.write_task import WriteTask
 from mapmill.shuffle.merge import Span, groups_to_merge
 from mapmill.shuffle.ranges import KeySample, RangeCutter, partition_spans
@@ -68,17 +70,52 @@ def _route(file: InputFile, choices: Mapping[str, Any], what: str) -> str:
     raise UsageError(f"no {what} is given for {file.label}: it matches none of {', '.join(choices)}")
 
 
-def tasks_for_files(plan: Plan, files: Sequence[InputFile], split_size: int) -> list[MapTask]:
-    step = plan.steps[0]
-    task_size = _task_size(plan, step, sum(file.size + _OPENING_COST for file in files))
+def _piece_size(step: StepPlan, file: InputFile, task_size: int, split_size: int) -> int:
+    if not _can_cut_anywhere(step, _route(file, step.mappers, "mapper")):
+        return split_size
+    # Cut equal pieces that fill a task exactly.
+    return max(task_size // -(-task_size // split_size), min(_SMALLEST_CUT, split_size))
+
+
+def _input_task_size(plan: Plan, files: Sequence[InputFile]) -> int:
+    return _task_size(plan, plan.steps[0], sum(file.size + _OPENING_COST for file in files))
+
+
+def split_tasks(plan: Plan, files: Sequence[InputFile], split_size: int) -> list[SplitTask]:
+    """The tasks that scan those inputs which cannot be cut without being read."""
+    step, task_size = plan.steps[0], _input_task_size(plan, files)
+    batches: list[list[tuple[str, Piece, int]]] = []
+    filled = task_size
+    for number, file in enumerate(files):
+        pattern, size = (
+            _route(file, step.input_formats, "format"),
+            _piece_size(step, file, task_size, split_size),
+        )
+        starts = step.input_formats[pattern].ranges_to_scan(file, size, plan.read_settings)
+        for start, stop in pairwise([*starts, file.size]):
+            if filled >= task_size:
+                batches.append([])
+                filled = 0
+            batches[-1].append((pattern, Piece(file, number, start, stop), size))
+            filled += stop - start + _OPENING_COST
+    return [SplitTask(number, batch) for number, batch in enumerate(batches)]
+
+
+def tasks_for_files(
+    plan: Plan, files: Sequence[InputFile], split_size: int, scans: Mapping[int, list[Any]]
+) -> list[MapTask]:
+    """`scans` has the summaries that split tasks made, by the number of the file."""
+    step, task_size = plan.steps[0], _input_task_size(plan, files)
 
     def pieces() -> Iterator[tuple[Route, Piece]]:
         for number, file in enumerate(files):
             route = _route(file, step.mappers, "mapper"), _route(file, step.input_formats, "format")
-            size = split_size
-            if _can_cut_anywhere(step, route[0]):  # Cut equal pieces that fill a task exactly.
-                size = max(task_size // -(-task_size // split_size), min(_SMALLEST_CUT, split_size))
-            cuts = step.input_formats[route[1]].cuts(file, size, plan.read_settings)
+            reader, size = step.input_formats[route[1]], _piece_size(step, file, task_size, split_size)
+            cuts = (
+                reader.cuts_from(scans[number])
+                if number in scans
+                else reader.cuts(file, size, plan.read_settings)
+            )
             for start, stop in pairwise([0, *cuts, file.size]):
                 yield route, Piece(file, number, start, stop)
 
@@ -127,6 +164,23 @@ def _pack(
         packed.append(piece)
         filled += size
     return tasks
+
+
+class SamplingTasks(Sequence[MapTask]):
+    """Map tasks that, as each starts, are told which keys could still get into the growing sample.
+
+    Later tasks then return few keys, so what the driver receives hardly grows with the number of tasks.
+    """
+
+    def __init__(self, tasks: Sequence[MapTask], sample: KeySample, size: int) -> None:
+        self._tasks, self._sample, self._size = tasks, sample, size
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def __getitem__(self, number: Any) -> Any:
+        task, is_full = self._tasks[number], 0 < self._size <= len(self._sample)
+        return replace(task, highest_sampled=self._sample[-1][0]) if is_full else task
 
 
 class SpanTasks(Sequence[T], Generic[T]):

@@ -48,6 +48,8 @@ class TaskResult:
     #: The part files that the task wrote whole, for the driver to accept.
     files: dict[Part, StagedFile] = field(default_factory=dict)
     layouts: Layouts = field(default_factory=Layouts)
+    #: From a split task: a file's number and a summary, for each range that it scanned.
+    scans: list[tuple[int, list[Any]]] = field(default_factory=list)
     last_rejection: str = ""
     spills: int = 0
     observations: Observations | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from mapmill.formats.base import Piece, Records
@@ -52,6 +52,8 @@ class MapTask:
     first_piece: int
     #: Pieces of files in a job's first step, and PairsPieces in later steps.
     pieces: Sequence[Any]
+    #: Keys with a higher hash are left out of the sample. The journal must not see it, hence no repr.
+    highest_sampled: int = field(default=1 << 64, repr=False)
 
     def run(self, attempt: TaskAttempt) -> None:
         mapper, shuffles = attempt.step.mappers[self.route[0]], attempt.step.parts > 0
@@ -79,6 +81,7 @@ class MapTask:
                     runner.map(records)
         collector.flush()
         output.finish()
+        attempt.result.sample = [entry for entry in attempt.result.sample if entry[0] <= self.highest_sampled]
 
     def _read(self, pieces: Sequence[Any], attempt: TaskAttempt) -> Iterator[Records]:
         if isinstance(pieces[0], PairsPiece):

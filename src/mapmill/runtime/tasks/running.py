@@ -20,12 +20,13 @@ from mapmill.runtime.tasks.attempt import Cancelled, TaskAttempt, TaskResult, Wo
 from mapmill.runtime.tasks.check_task import CheckTask
 from mapmill.runtime.tasks.map_task import MapTask, PairsPiece, pairs_piece
 from mapmill.runtime.tasks.reduce_task import MergeTask, ReduceTask
+from mapmill.runtime.tasks.split_task import SplitTask
 from mapmill.runtime.tasks.write_task import WriteTask
 from mapmill.shuffle.spool import Disk, Spool
 from mapmill.storage import StoreError
 from mapmill.usercode import tracebacks
 
-Task = MapTask | MergeTask | ReduceTask | WriteTask | CheckTask
+Task = SplitTask | MapTask | MergeTask | ReduceTask | WriteTask | CheckTask
 
 
 class AttemptLostError(Exception):
