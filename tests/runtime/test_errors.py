@@ -174,3 +174,20 @@ def test_collect_refuses_a_side_output_rather_than_drop_it():
 
     with pytest.raises(OutputError, match=r'no place for the side output seen.*pairs\("seen"\)'):
         Job(Aside).collect(["a"])
+
+
+@pytest.mark.parametrize("count", [3, 9000])
+def test_a_reducer_cannot_hide_that_a_value_failed_to_load(count):
+    class Unloadable:
+        def __reduce__(self):
+            return int, ("not a number",)
+
+    def careless(key, values):
+        try:
+            yield key, len(list(values))
+        except ValueError:
+            yield key, 0
+
+    job = Job(mapper=lambda _, line: [(line, 1)] * count + [(line, Unloadable())], reducer=careless)
+    with pytest.raises((JobError, ValueError), match="not a number"):
+        job.collect(["a"])

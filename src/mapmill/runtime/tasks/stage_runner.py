@@ -131,8 +131,15 @@ class StageRunner:
                 self.reduce(RunBlock(groups.key, one_group(part)))
 
     def _listed(self, values: Column) -> Iterator[Any]:
-        self._attempt.check_cancelled()
-        return _in_pieces(values, _VALUES_AT_ONCE)
+        """Values that become Python objects as the reducer reads them. It cannot hide an error in that."""
+
+        def lists() -> Iterator[list[Any]]:
+            with self._attempt.inside_a_step():
+                for start in range(0, len(values), _VALUES_AT_ONCE):
+                    self._attempt.check_cancelled()
+                    yield values[start : start + _VALUES_AT_ONCE].to_list()
+
+        return chain.from_iterable(lists())
 
     def _feed(self, records: Records) -> None:
         self._attempt.check_cancelled()
@@ -150,7 +157,7 @@ class StageRunner:
             failure = error
         else:
             values: Any = records.values
-            seconds = _in_pieces(values, _RECORDS_AT_ONCE) if self._maps else _iterators(values)
+            seconds = _in_pieces(values, _RECORDS_AT_ONCE) if self._maps else _iterators(values, self._listed)
             return self._call_each(records, seconds)
         return self._find_culprit(records, failure, before)
 
@@ -226,13 +233,13 @@ def _in_pieces(values: Column, rows: int) -> Iterator[Any]:
     return chain.from_iterable(values.slice(at, min(at + rows, len(values))).to_list() for at in starts)
 
 
-def _iterators(groups: Lists[Any]) -> Iterator[Iterator[Any]]:
+def _iterators(groups: Lists[Any], lazily: Callable[[Column], Iterator[Any]]) -> Iterator[Iterator[Any]]:
     """An iterator over each group's values."""
 
     def of_groups(start: int, stop: int) -> Iterable[Iterator[Any]]:
         piece = groups.slice(start, stop)
-        if len(piece) == 1:
-            return [_in_pieces(piece.items, _VALUES_AT_ONCE)]
+        if len(piece) == 1 and len(piece.items) > _VALUES_AT_ONCE:
+            return [lazily(piece.items)]
         items, offsets = piece.items.to_list(), piece.offsets.tolist()
         return map(iter, map(items.__getitem__, map(slice, offsets, offsets[1:])))
 
