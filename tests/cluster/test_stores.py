@@ -16,6 +16,7 @@ from stores import contents, litter, on, put
 from support import mapmill, python, total, words, write
 
 from mapmill import InputError, Job, JobError, Mapper, OutputError, storage
+from mapmill.compat.streaming.paths import expand
 from mapmill.jobs.wordcount import wordcount
 from mapmill.model import events
 from mapmill.runtime.output import copy_commit
@@ -450,3 +451,11 @@ def test_a_file_that_is_replaced_by_one_of_its_size_fails_the_job(place, given, 
     with pytest.raises(InputError, match="in/a changed while the job was reading it"):
         Job(Names).run(f"{place}/{given}", tmp_path / "out", split_size=100, workers=1, listeners=[replace])
     assert not (tmp_path / "out").exists()
+
+
+@everywhere
+def test_one_of_streamings_choices_is_enough_as_on_a_disk(place):
+    put(f"{place}/a/x.txt", "line")
+    assert expand(f"{place}/{{a,b}}/*.txt") == [f"{place}/a/*.txt"]
+    assert expand(f"{place}/{{a,b}}") == [f"{place}/a"]
+    assert expand(f"{place}/{{b,c}}") == [f"{place}/b", f"{place}/c"]
