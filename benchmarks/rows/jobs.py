@@ -107,13 +107,13 @@ def files_with_some_words(out: Path):
     return [len(found[word].split()) for word in words]
 
 
-def building(name, positions):
+def building(name, source, positions=False):
     settings = json.dumps({"index_option": "position" if positions else "freq"})
     engines = {
         "mapmill": [*MAPMILL, "index", "--errors", "replace", *["--positions"] * positions, "{in}", "{out}"],
         "tantivy": [*PEERS, "tantivy", "index", "{in}", "{out}", settings],
     }
-    return Row(f"search/{name}", lambda: LINUX, engines, files_with_some_words)
+    return Row(f"search/{name}", source, engines, files_with_some_words)
 
 
 def updating():
@@ -201,7 +201,8 @@ ROWS = [
     search("common", "struct", "struct"),
     search("phrase", '"memory barrier"', r"memory\W+barrier", *ACROSS_LINES),
     search("common-phrase", '"struct device"', r"struct\W+device", *ACROSS_LINES),
-    building("building", positions=False),
-    building("building-positions", positions=True),
+    building("building", "drivers"),
+    building("building-linux", lambda: LINUX),
+    building("building-positions", lambda: LINUX, positions=True),
     updating(),
 ]
