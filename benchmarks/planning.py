@@ -4,7 +4,7 @@
 
 The driver's own code cuts, schedules and pickles every task. No task runs and Dask takes no part:
 each result is made up, with the index that its task would hand back if nothing were combined and
-keys were spread evenly. The time spent making results up is left out.
+keys were spread evenly. Times are processor time, without that spent making results up.
 """
 
 import argparse
@@ -56,11 +56,11 @@ class MadeUp(Backend):
 
     def submit(self, task):
         pickle.dumps(task)
-        start, future = time.perf_counter(), Future()
+        start, future = time.process_time(), Future()
         pickled = pickle.dumps(self._make_up(task))
         if task.number % 500 == 0:
             self.peak = max(self.peak, psutil.Process().memory_info().rss)
-        self.seconds += time.perf_counter() - start
+        self.seconds += time.process_time() - start
         future.set_result(pickle.loads(pickled))
         return future
 
@@ -97,7 +97,7 @@ def main():
         parser.add_argument(f"--{name}", type=int, default=default)
     given = parser.parse_args()
     files = [InputFile(*[f"s3://logs/{n:06}.txt"] * 3, "s3://logs", SPLIT, 0) for n in range(given.splits)]
-    start = time.perf_counter()
+    start = time.process_time()
     one_worker = memory.plan_limits(Options(memory=45 << 30, workers=16), False, memory.STORE_CLIENT)
     limits = memory.for_cluster(one_worker, given.slots, given.splits * SPLIT)
     [written] = Job(reducers=given.reducers).steps
@@ -106,13 +106,13 @@ def main():
     atexit.register(scratch.remove_all)
     plan = Plan([step], limits, scratch, ReadSettings(), (), (), None, 0, True, 0, {}, None, None)
     tasks = len(splitting.tasks_for_files(plan, files, SPLIT, {}))
-    print(f"planned {tasks:,} map tasks in {time.perf_counter() - start:.1f} s")
+    print(f"planned {tasks:,} map tasks in {time.process_time() - start:.1f} s")
 
-    backend, phases, start = MadeUp(plan), [], time.perf_counter()
+    backend, phases, start = MadeUp(plan), [], time.process_time()
 
     def note(event):
         if isinstance(event, PhaseStarted):
-            phases.append((event, time.perf_counter() - backend.seconds))
+            phases.append((event, time.process_time() - backend.seconds))
 
     journal = Journal(None, bytes, is_resumed=False)
     journal.save_task = lambda *_: None
@@ -120,7 +120,7 @@ def main():
         runner = PhaseRunner(plan, Scheduler(backend, journal, note), files, Options(split_size=SPLIT))
         output = mock.Mock(Folder, staging=Staging("attempts"), label="out")
         runner.write(step, runner.run(step, output), output)
-    end = time.perf_counter() - backend.seconds
+    end = time.process_time() - backend.seconds
     for (event, began), ended in zip(phases, [*(at for _, at in phases[1:]), end]):
         reads = backend.reads[event.phase]
         print(f"{event.phase:7}{event.tasks:9,} tasks {reads:11,} run ranges to read {ended - began:6.1f} s")
