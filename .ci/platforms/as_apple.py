@@ -9,25 +9,22 @@ import os
 
 TRIPLE = "arm64-apple-darwin23.0.0"
 #: LLVM may add calls to these, although no module declares them.
-IMPLICIT_FUNCTIONS = "bzero", "memcpy", "memmove", "memset"
+IMPLICIT_FUNCTIONS = "bzero", "fmod", "memcpy", "memmove", "memset"
 
 
 def pretend():
     import llvmlite.binding as llvm
 
-    parse_assembly = llvm.parse_assembly
+    parse_assembly, add_symbol = llvm.parse_assembly, llvm.add_symbol
 
     def parse_for_apple(text):
         module = parse_assembly(text)
         module.triple = TRIPLE
-        declared = [function.name for function in module.functions if function.is_declaration]
-        # Mach-O puts an underscore before each C name. Only LLVM built for macOS takes it off again.
-        for name in (*declared, *IMPLICIT_FUNCTIONS):
-            if address := llvm.address_of_symbol(name):
-                llvm.add_symbol(f"_{name}", address)
         return module
 
     llvm.parse_assembly = parse_for_apple
+    # Mach-O puts an underscore before each C name. Only LLVM built for macOS takes it off again.
+    llvm.add_symbol = lambda name, address: add_symbol(f"_{name}", address)
     llvm.get_process_triple = lambda: TRIPLE
     llvm.get_host_cpu_name = lambda: "apple-m1"
     llvm.get_host_cpu_features = llvm.FeatureMap

@@ -57,11 +57,14 @@ smoke() {
   local state
   state=$(find src examples "$scripts/smoke.py" -name '*.py' | sort | xargs -d '\n' cat | md5sum | cut -c1-12)
   local data=$platforms/smoke/$state
-  if [ ! -e "$data/is-complete" ]; then
-    rm -rf "$platforms/smoke"
-    python "$scripts/smoke.py" prepare "$data"
-    touch "$data/is-complete"
-  fi
+  (
+    flock 9 # Platforms may run side by side.
+    if [ ! -e "$data/is-complete" ]; then
+      rm -rf "$platforms/smoke"
+      python "$scripts/smoke.py" prepare "$data"
+      touch "$data/is-complete"
+    fi
+  ) 9>"$platforms/smoke.lock"
   "$home/python" "$scripts/smoke.py" check "$data" "$home/smoke" "$@"
 }
 
