@@ -69,11 +69,7 @@ smoke() {
 }
 
 run_tests() {
-  local existing=()
-  for test in "${tests[@]}"; do
-    if [ "$test" != tests/compiler ] || [ -d "$test" ]; then existing+=("$test"); fi
-  done
-  "$home/python" -m pytest -q -rfE -n auto -p no:cacheprovider "${existing[@]}"
+  "$home/python" -m pytest -q -rfE -n auto -p no:cacheprovider "${tests[@]}"
 }
 
 check() {

@@ -37,7 +37,7 @@ def shape(group, job, source):
     engines["duckdb"] = peer("duckdb", job)
     if group != "tiny":
         engines["pyspark"] = peer("pyspark", job)
-        if job == "object_values":  # What objects cost where the vectorizer cannot take them.
+        if job == "object_values":  # What objects cost where the compiler cannot take them.
             engines["interpreted"] = [*engines["mapmill"], "--no-vectorize"]
     return Row(f"{group}/{job.replace('_', '-')}", source, engines)
 

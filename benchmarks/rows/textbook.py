@@ -1,4 +1,4 @@
-"""Plain Python jobs as the vectorizer runs them, against SQL, data frames and their interpreted selves."""
+"""Plain Python jobs as the compiler runs them, against SQL, data frames and their interpreted selves."""
 
 import functools
 

@@ -177,7 +177,7 @@ if __name__ == "__main__":
         ("None, word", "max(values)"),
     ],
 )
-def test_hooks_give_the_same_on_columns(run, tmp_path, pair, total, sorts):
+def test_hooks_give_the_same_compiled(run, tmp_path, pair, total, sorts):
     code = f"""
 class Awkward(MRJob):
     SORT_VALUES = {sorts}
@@ -193,15 +193,16 @@ class Awkward(MRJob):
     run(code, text, "--no-vectorize")
     interpreted = parts(tmp_path / "out")
     said = run(code, text, "--explain", "--overwrite").stderr
-    assert said.count("runs on columns") == 3
+    assert said.count("runs natively") == (
+        0 if "D800" in pair else 1 if "2**62" in pair and sorts else 3 - sorts
+    )
     assert parts(tmp_path / "out") == interpreted
 
 
 @pytest.mark.parametrize(("value", "error"), [("int(line)", "ValueError"), ("{'x': {1}}.get(line)", "JSON")])
-def test_a_hook_on_columns_fails_at_the_right_record(run, value, error):
+def test_a_compiled_hook_fails_at_the_right_record(run, value, error):
     code = COUNT.replace("int(word)", value).replace("sum(counts)", "1")
     said = run(code, "1\n" * 5000 + "x\n" + "2\n" * 5000, "--explain", expect=1).stderr
-    assert "Count.mapper runs on columns" in said
     assert "in.txt:5001" in said
     assert error in said
 

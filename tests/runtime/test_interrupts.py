@@ -98,7 +98,7 @@ def leftovers(folder, scratch):
 @posix_only
 @pytest.mark.parametrize("trouble", STUCK)
 def test_a_library_call_gets_its_interrupt(tmp_path, scratch, trouble):
-    # The hard line comes last, since the vectorizer tries the first batch on the calling thread.
+    # The hard line comes last, since the planner tries the first batch on the calling thread.
     write(tmp_path / "in.txt", "hello big world;\n" * 100_000 + HARD_LINE)
     process = stuck_caller(tmp_path, STUCK[trouble], 2, 2)
     assert signalled(process, "SIGINT") == ("caught\n", "")

@@ -220,7 +220,7 @@ Row = collections.namedtuple("Row", "amount")
 
 
 @anywhere
-@pytest.mark.parametrize("explain", [False, True], ids=["interpreted", "on columns"])
+@pytest.mark.parametrize("explain", [False, True], ids=["interpreted", "compiled"])
 @pytest.mark.parametrize("kind", [Slim, SlimAndFrozen, SlimByHand, WiderChild, Row, Cached])
 def test_values_with_slots_or_cached_properties_come_back_whole(kind, workers, explain):
     def largest(key, values):

@@ -39,7 +39,7 @@ FLAGS = [
     click.option("--resume", is_flag=True, help="Reuse what a killed run had finished."),
     click.option("--scratch", type=_PATH, metavar="DIR|URL", help="Where to spill (the temporary folder)."),
     click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler, as tcp://host:8786."),
-    click.option("--explain", is_flag=True, help="Say which functions run on columns, and why not."),
+    click.option("--explain", is_flag=True, help="Say what ran natively, and why the rest did not."),
     click.option(
         "--no-vectorize", "vectorize", flag_value=False, default=True, help="Interpret every function."
     ),

@@ -19,6 +19,11 @@ class Column(ABC):
     list. The shuffle, the formats and batch steps all exchange their data as columns.
     """
 
+    @property
+    def json_text(self) -> Column | None:
+        """Each row's JSON text, if that is how the rows are held."""
+        return None
+
     @abstractmethod
     def __len__(self) -> int: ...
 

@@ -106,7 +106,7 @@ def concat(parts: Sequence[Column]) -> Any:
     variants = [variant for part in parts for variant in variants_of(part)]
     shapes = list(map(_shape, variants))
     if sum(shapes.index(shape) == at for at, shape in enumerate(shapes)) > _MOST_VARIANTS:
-        variants = list(map(_without_fields, variants))
+        variants = list(map(without_fields, variants))
         shapes = list(map(_shape, variants))
     # A variant's tag is the place of the first variant that has its shape.
     new_tags = list(map(shapes.index, shapes))
@@ -157,7 +157,7 @@ def _concat_alike(parts: list[Any]) -> Column:
     return converted
 
 
-def _without_fields(values: Column) -> Column:
+def without_fields(values: Column) -> Column:
     """Tuples or dicts in the form that holds any length and any keys. Other columns stay as they are."""
     if not isinstance(values, Tuples | Dicts):
         return values

@@ -26,6 +26,11 @@ def current(token: str) -> type | None:
     return (_current.get() or {}).get(token)
 
 
+def in_use() -> list[type]:
+    """The running step's copies of all the classes whose instances may reach it."""
+    return list((_current.get() or {}).values())
+
+
 def current_by_name(name: str) -> type | None:
     """Like `current`, but by "module:qualname", which is how the token of a copied class starts."""
     return next(

@@ -1,7 +1,7 @@
 """Machine operations for kernels, each with the Python body that defines it.
 
-Every value is a signed 64-bit integer. Names with a leading underscore do not check bounds;
-kernels reach them through the helpers below, which do.
+Every value is a signed 64-bit integer. `load_word` and the names with a leading underscore do not check
+bounds. Kernels reach those through the helpers below, which do.
 """
 
 from __future__ import annotations
@@ -141,7 +141,7 @@ def prefetch(array: I64 | U8, at: int) -> int:
 
 
 @compiled_as(lambda code, data, at: code.load(code.address(data.data, at), "i64"))
-def _load_word(data: U8, at: int) -> int:
+def load_word(data: U8, at: int) -> int:
     return int.from_bytes(data[at : at + 8], "little", signed=True)
 
 
@@ -215,7 +215,7 @@ def load_bytes(data: U8, at: int, count: int) -> int:
     """Up to 8 bytes as a little-endian number, with zeros for the rest."""
     count = max(0, min(count, 8))
     if at + 8 <= len(data):
-        return _load_word(data, at) & ((1 << 8 * count) - 1 if count < 8 else -1)
+        return load_word(data, at) & ((1 << 8 * count) - 1 if count < 8 else -1)
     word = 0
     for i in range(count):
         word |= (data[at + i] + 0) << (8 * i)

@@ -177,6 +177,11 @@ class Function:
             lines += [f"{block.name}:", *block.lines, *([] if is_ended else ["unreachable"])]
         return "\n".join([*lines, "}\n"])
 
+    @property
+    def size(self) -> int:
+        """How many registers it has so far."""
+        return self._count
+
     def new_name(self) -> str:
         self._count += 1
         return f"%v{self._count}"

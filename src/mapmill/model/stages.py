@@ -73,12 +73,26 @@ class Reducer(Stage):
 
 
 class Adapter:
-    """For a stage that calls a method of another framework's job, such as mrjob's."""
+    """For a stage that calls a hook of another framework's job, such as mrjob's, so that it can be compiled.
 
-    #: That method as a function, if it keeps no state and never uses its `self`.
-    adapted: Callable[..., Any] | None = None
-    #: The vectorizer's stage for it, if it made one.
-    on_columns: Any = None
+    The records that fall back go to its own `map` or `reduce`. Only `obstacle` is used before setup.
+    """
+
+    #: Why it cannot be compiled, if that is known beforehand.
+    obstacle = ""
+    #: The user's own function, whose calls must not affect each other.
+    hook: Callable[..., Any]
+
+    def to_compile(self) -> Callable[..., Any]:
+        """A plain function that does what `map` or `reduce` does, on the next two methods' columns."""
+        raise NotImplementedError
+
+    def to_compiled(self, values: Any) -> Any:
+        """A batch's values as that function takes them, or None if they cannot be."""
+        raise NotImplementedError
+
+    def from_compiled(self, keys: Any, values: Any) -> tuple[Any, Any]:
+        raise NotImplementedError
 
 
 def overrides(stage: Stage | type[Stage], method: str) -> bool:

@@ -26,10 +26,11 @@ from mapmill.runtime.interrupts import Interrupts
 from mapmill.runtime.output.destinations import Destination, Printed
 from mapmill.runtime.output.rename_commit import RenamedFolder
 from mapmill.runtime.planning import memory
+from mapmill.runtime.planning.compiling import plan_compiling
+from mapmill.runtime.planning.explaining import explanations
 from mapmill.runtime.planning.outline import outline
 from mapmill.runtime.planning.plan import Plan, apply_options, plan_step
 from mapmill.runtime.planning.speculation import speculative_phases
-from mapmill.runtime.planning.vectorized import vectorize_steps
 from mapmill.runtime.scheduling.journal import Journal
 from mapmill.runtime.scheduling.phases import PhaseRunner
 from mapmill.runtime.scheduling.scheduler import Scheduler
@@ -128,6 +129,8 @@ class Driver:
 
         # 4. Commit: publish all the parts at once.
         self._destination.commit()
+        for line in explanations(plan.steps, phases.tallies) if plan.explains else ():
+            self._emit(events.Notice(line))
         return Summary(plan.steps, phases.total, phases.progress.counters, phases.progress.layouts)
 
     def _plan(self, source: Source, outputs: list[Destination]) -> tuple[Plan, JobRequirements, Executor]:
@@ -138,11 +141,14 @@ class Driver:
         is_small = estimate_unpacked_bytes(files) < _SMALL_INPUT
 
         shipper = Shipper()
-        runnable = vectorize_steps(self._steps, options, is_small, self._emit, files)
-        steps = [plan_step(number, *both, shipper) for number, both in enumerate(zip(self._steps, runnable))]
+        steps = [plan_step(number, step, shipper) for number, step in enumerate(self._steps)]
         for step in steps if keeps_steps else steps[-1:]:
             step.output_format.check_codec(options.compress)
         self._cleanup.enter_context(classes.using(shipper.classes))
+        if options.explain or (
+            options.vectorize and not is_small
+        ):  # A small job would end before LLVM loads.
+            steps = plan_compiling(steps, self._steps, options, files)
 
         # Only a worker process can be killed at a timeout, and only workers share one seed for hash().
         workers_only = options.task_timeout is not None or shipper.contents.calls_hash
@@ -174,6 +180,7 @@ class Driver:
             output_path=None if storage.is_url(self._destination.path or "") else self._destination.path,
             settings=shipper.settings,
             keeps_steps=keeps_steps,
+            explains=options.explain,
         )
         return plan, needs, executor
 

@@ -63,6 +63,13 @@ class Aggregate(Reducer):
         return groups
 
 
+class Folds(Aggregate):
+    """The map side's part of a job's own reducer, which is known to do no more with its values than this."""
+
+    def __init__(self, folds: tuple[int, ...]) -> None:
+        self.folds = folds
+
+
 def _add_up(values: Iterator[Any]) -> Any:
     """Like sum(), but integers are added separately, because the map side may already have added some."""
     whole = 0

@@ -43,7 +43,7 @@ def is_independent(code: Any, role: str, value_classes: Collection[type] = ()) -
         # A class such as Sum vouches for its own code, and not for what a subclass adds.
         if _is_ours(kind):
             return _values_are_harmless(value_classes)
-    effects = _effects(code, role, value_classes)
+    effects = stage_effects(code, role, value_classes)
     if effects is None or effects.state:
         return False
     return not (is_stage(code) and role == "mapper" and effects.reads_position)
@@ -52,17 +52,21 @@ def is_independent(code: Any, role: str, value_classes: Collection[type] = ()) -
 def is_repeatable(code: Any, role: str, value_classes: Collection[type] = ()) -> bool:
     """Whether the effect analysis proves that nobody could tell if the stage ran twice on the same data."""
     # Even with no code of its own, a stage loads and writes values, which may run their classes' methods.
-    effects = _effects(_identity if code is None else code, role, value_classes)
+    effects = stage_effects(_identity if code is None else code, role, value_classes)
     return effects is not None and not effects.obstacle
 
 
-def _effects(code: Any, role: str, value_classes: Collection[type]) -> Effects | None:
+def has_hooks(code: Any) -> bool:
+    hooks = _HOOKS if isinstance(code, type) else _HOOKS[2:]  # An instance has been made already.
+    return is_stage(code) and any(overrides(code, name) for name in hooks)
+
+
+def stage_effects(code: Any, role: str, value_classes: Collection[type]) -> Effects | None:
     """None for a class with hooks or a batch method, which the analysis does not read."""
     if not is_stage(code):
         return effects_of(code, value_classes)
     method, is_class = "map" if role == "mapper" else "reduce", isinstance(code, type)
-    hooks = _HOOKS if is_class else _HOOKS[2:]  # An instance has been made already.
-    if any(overrides(code, name) for name in (*hooks, f"{method}_batch")):
+    if has_hooks(code) or overrides(code, f"{method}_batch"):
         return None
     stage = object.__new__(code if is_class else type(code))
     vars(stage).update({} if is_class else vars(code), context=Context())

@@ -23,7 +23,7 @@ _STARTS, _CONTINUES = 1, 2
 
 
 @helper
-def _decode(data: U8, at: int) -> tuple[int, int]:
+def decode_character(data: U8, at: int) -> tuple[int, int]:
     """Decode the multi-byte character at `at`, and return its code point and its length in bytes."""
     lead, second = data[at] + 0, data[at + 1] & 63
     if lead < 0xE0:
@@ -55,7 +55,7 @@ def _find_runs(data: U8, starts: I64, ends: I64, table: I64, firsts: I64, lasts:
             if data[at] < 128:
                 roles, width = table[_PAGES + data[at]], 1
             else:
-                code, width = _decode(data, at)
+                code, width = decode_character(data, at)
                 roles = _look_up(table, code)
                 is_complete &= roles >= 0
             # Both edges are written for every character, and an edge is kept by advancing its index. This
@@ -82,7 +82,7 @@ def _lower_wide(data: U8, starts: I64, ends: I64, table: I64, out: U8, irregular
             while leads:
                 at = window + lowest_bit(leads)
                 leads &= leads - 1
-                code, width = _decode(data, at)
+                code, width = decode_character(data, at)
                 encoded = _look_up(table, code)
                 if encoded < 0:
                     is_complete = False

@@ -17,7 +17,7 @@ _CODE = (1 << 32) - 1
 
 
 @helper
-def _hash(data: U8, at: int, end: int) -> int:
+def hash_bytes(data: U8, at: int, end: int) -> int:
     """A 31-bit hash. Strings of up to 32 bytes are hashed without any branch on their length."""
     hashed = end - at
     while True:
@@ -44,10 +44,10 @@ def _intern(
     """A slot holds 31 bits of hash above code + 1. Until a row is looked up, `codes` holds its hash."""
     known, last_slot, lead = count, len(slots) - 1, 4 * _AHEAD
     for row in range(min(len(starts), lead)):
-        codes[row] = _hash(data, starts[row], ends[row])
+        codes[row] = hash_bytes(data, starts[row], ends[row])
     for row in range(len(starts)):
         if row + lead < len(starts):
-            codes[row + lead] = _hash(data, starts[row + lead], ends[row + lead])
+            codes[row + lead] = hash_bytes(data, starts[row + lead], ends[row + lead])
             prefetch(slots, codes[row + lead] >> shift)
             prefetch(offsets, slots[codes[row + 2 * _AHEAD] >> shift] & _CODE)
             prefetch(arena, offsets[max((slots[codes[row + _AHEAD] >> shift] & _CODE) - 1, 0)])

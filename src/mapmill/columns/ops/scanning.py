@@ -39,7 +39,7 @@ def find_lines(data: U8, starts: I64, ends: I64) -> int:
 
 
 @helper
-def _wide_space(data: U8, at: int) -> int:
+def wide_space(data: U8, at: int) -> int:
     """The byte length of the whitespace character that starts with C2, E1, E2 or E3 here, or 0."""
     if data[at] == 0xC2:
         return 2 if data[at + 1] == 0x85 or data[at + 1] == 0xA0 else 0
@@ -67,7 +67,7 @@ def find_words(data: U8, starts: I64, ends: I64, unicode: int, edges: I64, offse
                 )
                 while leads:
                     lead = lowest_bit(leads)
-                    space |= ((1 << _wide_space(data, at + lead)) - 1) << lead
+                    space |= ((1 << wide_space(data, at + lead)) - 1) << lead
                     leads &= leads - 1
             carried = space >> WINDOW
             word = ~space & ((1 << count) - 1)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -35,7 +36,9 @@ from mapmill.columns.strings import Text
 from mapmill.kernels.kernel import I64
 
 _ASCII = list(map(chr, range(128)))
-_MOST_STEPS, _STACK = 1000, 3000
+_MOST_STEPS, STACK_WORDS = 1000, 3000
+#: A class has an entry for each byte. Those beyond ASCII are for callers that transliterate their text.
+_CLASS_WIDTH = 256
 _UNLIMITED = 1 << 32
 
 
@@ -43,13 +46,23 @@ class _UnusualError(Exception):
     """The kernel cannot match this pattern, so `re` must."""
 
 
-class _Steps:
+def _sure_groups(nodes: syntax.Nodes) -> Iterator[int]:
+    for node in nodes:
+        if isinstance(node, syntax.Group):
+            yield node.number
+            yield from _sure_groups(node.body)
+
+
+class Steps:
     """A pattern compiled to the steps that the kernel `find_matches` executes."""
 
     def __init__(self, pattern: re.Pattern[str], method: str) -> None:
         nodes = syntax.parse(pattern)
         self._steps: list[list[int]] = []
-        self._classes = [[True] * len(_ASCII)]
+        #: For each class, what says if a character is in it. Every match starts with one of the first class.
+        self.matchers: list[Callable[[str], object]] = [lambda _: True]
+        #: The groups that take part in every match.
+        self.sure_groups = {0, *_sure_groups(nodes)}
         self.may_be_empty = syntax.may_be_empty(nodes)
         if method in ("match", "fullmatch"):
             self._add(START)
@@ -59,8 +72,10 @@ class _Steps:
         self._add(DONE)
         kind, first, least, _ = next(step for step in self._steps if step[0] not in (MARK, EDGE))
         if kind == RUN and least:
-            self._classes[0] = self._classes[first // len(_ASCII)]
-        self.steps, self.classes = np.array(self._steps).ravel(), np.array(self._classes, np.uint8).ravel()
+            self.matchers[0] = self.matchers[first // _CLASS_WIDTH]
+        classes = np.zeros((len(self.matchers), _CLASS_WIDTH), np.uint8)
+        classes[:, : len(_ASCII)] = [list(map(bool, map(matches, _ASCII))) for matches in self.matchers]
+        self.steps, self.classes = np.array(self._steps, np.int64).ravel(), classes.ravel()
 
     def _add(self, kind: int, a: int = 0, b: int = 0, c: int = 0) -> list[int]:
         if len(self._steps) > _MOST_STEPS:
@@ -72,8 +87,8 @@ class _Steps:
         return len(self._steps) * WIDTH
 
     def _class(self, character: syntax.Character) -> int:
-        self._classes.append(list(map(bool, map(character.matcher(), _ASCII))))
-        return (len(self._classes) - 1) * len(_ASCII)
+        self.matchers.append(character.matcher())
+        return (len(self.matchers) - 1) * _CLASS_WIDTH
 
     def _sequence(self, nodes: syntax.Nodes, repeats: bool) -> None:
         """Compile nodes in order. A group inside a repeat, or a repeat that may be empty, is left to `re`."""
@@ -127,9 +142,9 @@ class _Steps:
 
 
 @functools.lru_cache(maxsize=64)
-def _steps(pattern: re.Pattern[Any], method: str) -> _Steps | None:
+def steps_of(pattern: re.Pattern[Any], method: str) -> Steps | None:
     try:
-        return _Steps(pattern, method) if isinstance(pattern.pattern, str) else None
+        return Steps(pattern, method) if isinstance(pattern.pattern, str) else None
     except _UnusualError:
         return None
 
@@ -144,7 +159,7 @@ class Found(NamedTuple):
 
 
 def has_kernel(pattern: re.Pattern[str], method: str) -> bool:
-    steps = _steps(pattern, method)
+    steps = steps_of(pattern, method)
     return steps is not None and not (method == "findall" and (steps.may_be_empty or pattern.groups > 3))
 
 
@@ -156,12 +171,12 @@ def by_kernel(text: Text, pattern: re.Pattern[str], method: str) -> Found | None
     unsettled[text.rows_with_bytes(0x80, 0xFF)] = True
     if 2 * np.count_nonzero(unsettled) > len(text):
         return None
-    steps, finds_all = _steps(pattern, method), method == "findall"
+    steps, finds_all = steps_of(pattern, method), method == "findall"
     assert steps
     room = 1 + (text.total_length() if finds_all else len(text))
     spans, offsets = np.empty((2 * pattern.groups + 2, room), np.int64), np.empty(len(text) + 1, np.int64)
     given = text.data, text.starts, text.ends, steps.steps, steps.classes, finds_all
-    scratch = np.empty(_STACK, np.int64), np.empty(len(spans), np.int64), np.empty(1, np.int64)
+    scratch = np.empty(STACK_WORDS, np.int64), np.empty(len(spans), np.int64), np.empty(1, np.int64)
     count = find_matches(*given, *scratch, spans.ravel(), room, offsets, unsettled.view(np.uint8))
     spans[:, count] = -1  # For the rows with no match.
     return Found(offsets, spans[:, : count + 1], unsettled)

@@ -10,7 +10,7 @@ from mapmill.kernels.kernel import I64, U8, helper, kernel
 #: END: the row's end or, if a, before its last line feed. EDGE: between class a and the rest.
 RUN, FORK, JUMP, MARK, START, END, EDGE, DONE = range(8)
 WIDTH = 4
-_NO_MATCH, _GIVEN_UP = -1, -2
+_NO_MATCH, GIVEN_UP = -1, -2
 #: The most work that one row may take, counted in steps and bytes. A row that needs more is left to `re`,
 #: which can be interrupted. So a batch takes time in proportion to its size, however much the pattern
 #: backtracks.
@@ -67,7 +67,35 @@ def _attempt(
             elif at > stack[top + 2]:
                 stack[top + 1] = at - 1
                 top += 3
-    return _GIVEN_UP
+    return GIVEN_UP
+
+
+@helper
+def allowance(steps_length: int, size: int) -> int:
+    """The work that a row of this size may take."""
+    return min((_WORK_PER_BYTE + steps_length // WIDTH) * (size + 1), _MOST_WORK)
+
+
+@helper
+def next_match(
+    data: U8, start: int, end: int, at: int, steps: I64, classes: U8, stack: I64, marks: I64, allowed: I64
+) -> int:
+    """Where the first match from `at` on ends, with its groups in `marks`. Negative if there is none.
+
+    Every match starts with a byte of the first class, or at the row's end.
+    """
+    last = start if steps[0] == START else end
+    while at <= last:
+        while at < last and not classes[data[at]]:
+            at += 1
+        for slot in range(len(marks)):
+            marks[slot] = -1
+        stop = _attempt(data, start, end, at, steps, classes, stack, marks, allowed)
+        if stop != _NO_MATCH:
+            marks[0], marks[1] = at, stop
+            return stop
+        at += 1
+    return _NO_MATCH
 
 
 @kernel
@@ -88,30 +116,21 @@ def find_matches(
 ) -> int:
     """Each row's first match, or all of them, if none can be empty. Rows marked `unsettled` are skipped.
 
-    Every match starts with a byte of the first class, or at the row's end. `spans` has `room` entries
-    for each of the marks, of which the first two bound the match. A group that took no part has -1.
+    `spans` has `room` entries for each of the marks, of which the first two bound the match. A group that
+    took no part has -1.
     """
     found = 0
     offsets[0] = 0
     for row in range(len(starts)):
         start, end = starts[row], ends[row]
-        at, last = start, -1 if unsettled[row] else start if steps[0] == START else end
-        allowed[0] = min((_WORK_PER_BYTE + len(steps) // WIDTH) * (end - start + 1), _MOST_WORK)
-        while at <= last:
-            while at < last and not classes[data[at]]:
-                at += 1
-            for slot in range(len(marks)):
-                marks[slot] = -1
-            stop = _attempt(data, start, end, at, steps, classes, stack, marks, allowed)
-            if stop == _NO_MATCH:
-                at += 1
-            elif stop == _GIVEN_UP:
-                unsettled[row], at = 1, last + 1
-            else:
-                marks[0], marks[1] = at, stop
+        at, allowed[0] = -1 if unsettled[row] else start, allowance(len(steps), end - start)
+        while at >= 0:
+            at = next_match(data, start, end, at, steps, classes, stack, marks, allowed)
+            if at == GIVEN_UP:
+                unsettled[row] = 1
+            elif at >= 0:
                 for slot in range(len(marks)):
                     spans[slot * room + found] = marks[slot]
-                found += 1
-                at = stop if finds_all else last + 1
+                found, at = found + 1, at if finds_all else -1
         offsets[row + 1] = found
     return found

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from mapmill import Job, UsageError
 from mapmill.compat.lines import RawLines
 from mapmill.compat.mrjob import protocol
+from mapmill.compat.mrjob.compiled_hooks import READERS, WRITERS
 from mapmill.compat.mrjob.conf import combine_local_envs, combine_values, runner_options
 from mapmill.compat.mrjob.file_formats import DecodedLines, LinesOutput, Paths
 from mapmill.compat.mrjob.json_stages import JsonMapper, JsonReducer
@@ -145,8 +146,7 @@ class _Step:
             is_independent = in_batches and not isinstance(spec.kind, JobFile) and self._is_stateless(role)
             made.independent_records = is_independent and kind is JsonMapper
             made.independent_keys = is_independent and kind is JsonReducer
-            if is_independent:
-                made.adapted = getattr(self._step.hooks.get(role), "__func__", None)
+            made.obstacle = self._obstacle(role, in_batches)
             return made
 
         reducers = (
@@ -192,6 +192,20 @@ class _Step:
                 return False
             used.append(self._protocols(writer, self._number - 1)[1])
         return set(used) == {protocol.JSONProtocol}
+
+    def _obstacle(self, role: str, in_batches: bool) -> str:
+        """Why a role's hook cannot be compiled, as far as that shows before its task has started."""
+        if role not in self._roles:
+            return "the step has none, so its lines go straight to the shuffle"
+        if self._uses_stdio or not self._is_plain(role) or f"{role}_raw" in self._step.hooks:
+            return "it works on streams or files, not on records"
+        if role != "mapper" and (not in_batches or (role == "combiner" and self._job.sort_values())):
+            return "its lines are grouped in Python"
+        reader, writer = self._protocols(role)
+        for kind, compiled in (reader, READERS), (writer, WRITERS):
+            if kind not in compiled:
+                return f"{kind.__name__} is not compiled"
+        return ""
 
     def _is_stateless(self, role: str) -> bool:
         """Whether its calls cannot affect each other, so that they may be spread over the cores."""

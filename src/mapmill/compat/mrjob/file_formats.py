@@ -19,6 +19,16 @@ from mapmill.storage.compression import codec_of
 from mapmill.storage.listing import list_inputs
 
 
+def as_text(lines: Bytes) -> Text | None:
+    """The same lines, if they are valid UTF-8."""
+    try:
+        # Lines that lie back to back could make one character of two broken ones.
+        str((lines if lines.offsets is None else lines.suffixed(b"\n")).data.data, "utf-8")
+    except UnicodeDecodeError:
+        return None
+    return Text(lines.data, lines.starts, lines.ends, lines.offsets)
+
+
 @dataclass(frozen=True)
 class DecodedLines(RawLines):
     """Decodes lines as TextValueProtocol does, but a batch at a time."""
@@ -27,11 +37,7 @@ class DecodedLines(RawLines):
         for records in super().read(pieces, settings):
             lines = records.values
             assert isinstance(lines, Bytes)
-            try:
-                str(lines.data.data, "utf-8")
-                text = Text(lines.data, lines.starts, lines.ends, lines.offsets)
-            except UnicodeDecodeError:
-                text = Text.from_list(list(map(TextValueProtocol.decode, lines)))
+            text = as_text(lines) or Text.from_list(list(map(TextValueProtocol.decode, lines)))
             yield replace(records, values=text)
 
 

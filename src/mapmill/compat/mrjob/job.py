@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import functools
 import inspect
 import io
 import operator
@@ -10,6 +11,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Self
 
 from mapmill.compat.mrjob.arguments import MixedArguments, Parser
@@ -170,10 +172,16 @@ class MRJob:
 
     def increment_counter(self, group: Any, counter: Any, amount: int = 1) -> None:
         group, counter = str(group).replace(",", ";"), str(counter).replace(",", ";")
-        if self.mapmill_context:
-            self.mapmill_context.count(group, counter, amount)
-        else:
+        self.mapmill_counters.count(group, counter, amount)
+
+    @functools.cached_property
+    def mapmill_counters(self) -> Any:
+        """In a task, this is its context. A hook that counts can then be compiled."""
+
+        def count(group: str, counter: str, amount: int) -> None:
             self._report(f"counter:{group},{counter},{operator.index(amount)}")
+
+        return SimpleNamespace(count=count)
 
     def set_status(self, msg: str) -> None:
         if self.mapmill_context:

@@ -2,14 +2,13 @@
 
 No line is built for the shuffle. A key goes as its JSON text, so it sorts as in mrjob. So does a
 value, unless it is a number, which JSON would give back unchanged. Text is decoded a batch at a time.
-A hook that the vectorizer takes runs on columns.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, repeat
+from itertools import chain, islice, repeat, starmap
 from json.encoder import encode_basestring_ascii as quote
 from operator import length_hint
 from typing import Any
@@ -20,36 +19,24 @@ from mapmill import Mapper, Reducer
 from mapmill.columns import Bytes, Column, Lists, Nulls, Numbers, Text, column, join_lists
 from mapmill.compat.mrjob.line_stages import Pairs, Task, not_a_pair
 from mapmill.compat.mrjob.protocol import json_text
-from mapmill.formats.rows.pairs import rows_to_escape
-from mapmill.model.stages import Adapter
 
 Batches = Iterator[tuple[Column, Column]]
 _BATCH_BYTES, _MOST_PAIRS = 1 << 20, 1 << 15
 
 
-class _JsonTask(Task, Adapter):
-    needs_process = True
+class _JsonTask(Task):
+    needs_process = _shuffles_json = True
     _batch_pairs = 64
     #: Once a call has failed: how many rows came before it, and its error.
     _failure: tuple[int, Exception] | None = None
 
-    def setup(self) -> Pairs:
-        if self.on_columns:
-            self.on_columns.context = self.context
-            self.on_columns.setup()
-        return super().setup()
-
-    @property
-    def _is_on_columns(self) -> bool:
-        return self.on_columns is not None and not self.on_columns.given_up and not self._failure
-
-    def _encode_columns(self, batches: Iterable[tuple[Column, Column]]) -> Batches:
-        for keys, values in batches:
-            keeps_values = values.kind in (int, float) and not self._sorts_values
-            if self._spec.to_shuffle and keeps_values and isinstance(keys, Text):
-                yield _as_json(keys), values
-            else:
-                yield from self._encode(zip(keys, values))
+    def _pair_by_pair(self, pairs: Pairs | None) -> Pairs:
+        """Encode one call's pairs, without the cost of making columns of them."""
+        if not self._spec.to_shuffle:
+            return super()._encode(pairs or ())
+        remaining = iter(pairs or ())
+        lots = iter(lambda: self._json_lists(islice(remaining, _MOST_PAIRS)), ([], []))
+        return chain.from_iterable(starmap(zip, lots))
 
     def _encode(self, pairs: Pairs) -> Batches:
         pairs, gather = iter(pairs), self._for_shuffle if self._spec.to_shuffle else self._as_lines
@@ -62,6 +49,10 @@ class _JsonTask(Task, Adapter):
             yield keys, values
 
     def _for_shuffle(self, pairs: Pairs) -> tuple[Column, Column]:
+        keys, values = self._json_lists(pairs)
+        return Text.from_list(keys), column(values)
+
+    def _json_lists(self, pairs: Pairs) -> tuple[list[str], list[Any]]:
         """Every pair of a mapper comes through this loop, so each line in it costs."""
         keys, values, number = [], [], object()
         kept = () if self._sorts_values else (int, float)
@@ -77,7 +68,7 @@ class _JsonTask(Task, Adapter):
                 else:
                     value = json_text(value)
             values.append(value)
-        return Text.from_list(keys), column(values)
+        return keys, values
 
     def _as_lines(self, pairs: Pairs) -> tuple[Column, Column]:
         lines = Bytes.from_encoded(list(self._lines(pairs))).split(b"\n").items
@@ -105,19 +96,20 @@ class JsonMapper(_JsonTask, Mapper):
 
     def map_batch(self, keys: Column, values: Column) -> Iterable[tuple[Column, Column]]:
         if isinstance(values, Text):  # The input format has decoded it, or these are mapper_raw's paths.
-            batches = self._is_on_columns and self.on_columns.map_batch(Nulls(len(values)), values)
-            if batches is not NotImplemented and batches:
-                return self._encode_columns(batches)
             firsts = keys.to_list() if isinstance(keys, Text) else [None] * len(keys)
-            return self._call_each(self._call, firsts, values)
+            return self._call_each(self.hook, firsts, values)
         if self._in_python:
             return self._call_each(self._map_line, values.to_list(), repeat(None))
         assert isinstance(values, Bytes)
         sides = Text(values.data, values.starts, values.ends).split("\t", 1).items
         return [(sides[0::2], sides[1::2])]
 
+    def map(self, first: Any, line: Any) -> Pairs:
+        """For the records that compiled code leaves."""
+        return self._pair_by_pair(self.hook(None, line) if type(line) is str else self._map_line(line, None))
+
     def _map_line(self, line: bytes, _: None) -> Pairs | None:
-        return self._call(*self._read(line.rstrip(b"\r")))
+        return self.hook(*self._read(line.rstrip(b"\r")))
 
 
 class JsonReducer(_JsonTask, Reducer):
@@ -127,17 +119,12 @@ class JsonReducer(_JsonTask, Reducer):
         items = groups.items
         if self._sorts_values and self._spec.role == "combiner":
             items = Text.from_list(list(chain.from_iterable(map(sorted, groups))))
-        if self._is_on_columns:
-            decoded = _from_json(keys), Lists(groups.offsets, _from_json(items))
-            if (batches := self.on_columns.reduce_batch(*decoded)) is not NotImplemented:
-                return self._encode_columns(batches)
         values, offsets = _decoded(items), groups.offsets.tolist()
         iterators = map(iter, map(values.__getitem__, map(slice, offsets, offsets[1:])))
-        return self._call_each(self._call, _decoded(keys), iterators)
+        return self._call_each(self.hook, _decoded(keys), iterators)
 
     def reduce(self, key: str, values: Iterator[Any]) -> Pairs:
-        pairs = self._call(json.loads(key), map(_decoded_one, values)) or ()
-        return chain.from_iterable(zip(*batch) for batch in self._encode(pairs))
+        return self._pair_by_pair(self.hook(json.loads(key), map(_decoded_one, values)))
 
 
 def _decoded_one(value: Any) -> Any:
@@ -149,21 +136,3 @@ def _decoded(values: Column) -> list[Any]:
         return values.to_list() if isinstance(values, Numbers) else list(map(_decoded_one, values))
     decoded: list[Any] = json.loads(f"[{join_lists(Lists(np.array([0, len(values)]), values), ',')[0]}]")
     return decoded
-
-
-def _as_json(texts: Text) -> Text:
-    """Each row as `quote` gives it."""
-    special = np.union1d(rows_to_escape(texts, range(32), "\\"), texts.rows_with_bytes(0x7F, 0xFF))
-    quoted = Text.repeat('"', len(texts)).joined_with(texts, suffix='"')
-    if not len(special):
-        return quoted
-    return quoted.replace_rows(special, Text.from_list(list(map(quote, texts.take(special)))))
-
-
-def _from_json(values: Column) -> Column:
-    """`_decoded`, as a column."""
-    from mapmill.formats.json.columns import as_column
-
-    if isinstance(values, Text):
-        return as_column(values)
-    return values if isinstance(values, Numbers) else column(_decoded(values))

@@ -16,12 +16,17 @@ from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from mapmill import BadRecordError, Context, Mapper, Reducer
+from mapmill.columns import Bytes, Column, Text
+from mapmill.compat.mrjob import compiled_hooks
+from mapmill.compat.mrjob.file_formats import as_text
+from mapmill.compat.mrjob.protocol import TextValueProtocol
 from mapmill.compat.mrjob.reimport import JobFile
 from mapmill.compat.mrjob.step import MRStep, grouped
 from mapmill.compat.mrjob.task_process import entered
 from mapmill.compat.pipes import Command, Pipe
 from mapmill.compat.task_directory import TaskDirectory, TaskResources
 from mapmill.model.errors import brief
+from mapmill.model.stages import Adapter
 
 if TYPE_CHECKING:
     from mapmill.compat.mrjob.job import MRJob
@@ -78,10 +83,11 @@ def not_a_pair(thing: Any) -> BadRecordError:
     return BadRecordError(f"it gave {brief(thing)}, which is not a pair: write `yield key, value`")
 
 
-class Task:
+class Task(Adapter):
     """The part that mappers and reducers share: it makes the job, and runs its *_init and *_final hooks."""
 
     context: Context
+    _shuffles_json = False
 
     def __init__(self, spec: TaskSpec, name: str) -> None:
         self._spec, self.__name__ = spec, name
@@ -100,6 +106,7 @@ class Task:
             kind = self._exits.enter_context(kind.imported(spec.arguments))
         job = self._job = kind.__new__(kind)
         job.mapmill_context, job.mapmill_streams = self.context, streams
+        job.mapmill_counters = self.context
         kind.__init__(job, args=spec.arguments)
         vars(job.options).update({"step_num": spec.step, f"run_{role}": True})
         step = job.steps()[spec.step]
@@ -111,13 +118,40 @@ class Task:
         self._filter = command and _Filter(command, self._directory)
         if self._filter:
             self._exits.callback(self._filter.pipe.close)
-        self._call: Callable[[Any, Any], Pairs | None] = step[f"{role}_raw"] or step[role]
+        self.hook: Callable[[Any, Any], Pairs | None] = step[f"{role}_raw"] or step[role]
 
     def cleanup(self) -> Pairs:
         return self._around("final")
 
     def close(self) -> None:
         self._exits.close()
+
+    def to_compile(self) -> Callable[..., Any]:
+        is_mapper, read = self._spec.role == "mapper", compiled_hooks.read_json_group
+        if is_mapper:
+            kind = type(getattr(self._read, "__self__", None))
+            is_unstripped = kind is TextValueProtocol and self._spec.step > 0
+            read = compiled_hooks.read_last_text_value if is_unstripped else compiled_hooks.READERS[kind]  # type: ignore[assignment]
+        if self._shuffles_json and self._spec.to_shuffle:
+            encode = compiled_hooks.as_json_pairs(keeps_numbers=not self._sorts_values)
+        else:
+            write = compiled_hooks.WRITERS[type(getattr(self._write, "__self__", None))]
+            encode = compiled_hooks.as_lines(write, self._spec.to_shuffle, self._sorts_values)
+        return compiled_hooks.around(self.hook, read, encode, is_mapper)
+
+    def to_compiled(self, values: Column) -> Column | None:
+        return as_text(values) if isinstance(values, Bytes) else values
+
+    def from_compiled(self, keys: Any, values: Any) -> tuple[Column, Column]:
+        if self._shuffles_json and self._spec.to_shuffle:
+            return keys, values
+        keys, values = (
+            Bytes.of_spans(side.data, side.starts, side.ends, side.offsets)
+            if isinstance(side, Text)
+            else side
+            for side in (keys, values)
+        )
+        return keys, values
 
     def _around(self, moment: str) -> Pairs:
         hook = self._hooks.get(f"{self._spec.role}_{moment}")
@@ -149,13 +183,13 @@ class LineMapper(Task, Mapper):
 
     def map(self, first: Any, line: Any) -> Pairs:
         if type(line) is str:  # The input format has decoded it, or it is mapper_raw's path and URI.
-            return self._encode(self._call(first if type(first) is str else None, line) or ())
+            return self._encode(self.hook(first if type(first) is str else None, line) or ())
         return self._mapped(self._filter.push(line) if self._filter else [line])
 
     def _mapped(self, lines: Iterable[bytes]) -> Pairs:
         if not self._in_python:
             return self._pass_on(lines)
-        results = (self._call(*self._read(line.rstrip(b"\r\n"))) or () for line in lines)
+        results = (self.hook(*self._read(line.rstrip(b"\r\n"))) or () for line in lines)
         return self._encode(chain.from_iterable(results))
 
     def cleanup(self) -> Pairs:
@@ -191,7 +225,7 @@ class LineReducer(Task, Reducer):
         pairs = (self._read(line.rstrip(b"\r\n")) for line in self._waiting)
         for key, values in grouped(pairs):
             try:
-                yield from self._encode(self._call(key, values) or ())
+                yield from self._encode(self.hook(key, values) or ())
             except Exception as error:
                 error.add_note(f"at the key {brief(key)}")
                 raise

@@ -73,6 +73,10 @@ class JsonValues(Column):
     def __init__(self, text: Text) -> None:
         self.text = text
 
+    @property
+    def json_text(self) -> Text:
+        return self.text
+
     def __len__(self) -> int:
         return len(self.text)
 
@@ -107,6 +111,10 @@ class JsonObjects(LazyDicts):
         # Not a method of this object: the cycle would keep each batch until the garbage collector came.
         super().__init__(names, len(text), lambda name: _member(text, edges[:, names.index(name)]))
         self.text, self._edges = text, edges
+
+    @property
+    def json_text(self) -> Text:
+        return self.text
 
     def take(self, rows: I64) -> Self:
         return type(self)(self.names, self.text.take(rows), self._edges.take(rows, axis=0))

@@ -64,6 +64,15 @@ class Limits:
             return self.block_bytes
         return min(max(run_bytes // (16 * parts), _SMALLEST_BLOCK), self.block_bytes)
 
+    @property
+    def compiled_bytes(self) -> int:
+        """The most that compiled code may build for one record, and the most output that it may hold."""
+        return self.buffer_bytes * 3 // 2
+
+    def whole_group_bytes(self, is_compiled: bool) -> int:
+        """A longer group is read in parts, which only the interpreter can do."""
+        return max(self.long_group_bytes, self.buffer_bytes // 2 * is_compiled)
+
 
 def check_budget(options: Options) -> None:
     if options.memory and options.memory < SMALLEST_BUDGET:

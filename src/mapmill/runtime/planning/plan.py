@@ -6,15 +6,16 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mapmill import formats, storage
 from mapmill.formats.base import InputFormat, OutputFormat, ReadSettings
+from mapmill.kernels.kernel import compiling
 from mapmill.model.context import Listing
 from mapmill.model.errors import InputMissingError, UsageError
 from mapmill.model.events import Detail, Event, Notice
 from mapmill.model.options import Options
-from mapmill.model.stages import Mapper, Reducer, Stage, works_by_batch
+from mapmill.model.stages import Adapter, Mapper, Reducer, Stage, works_by_batch
 from mapmill.model.step import Step, is_stage, name_of
 from mapmill.runtime.planning.memory import Limits
 from mapmill.runtime.scratch.folder import ScratchFolder
@@ -26,6 +27,9 @@ from mapmill.usercode.interpreter_settings import InterpreterSettings
 from mapmill.usercode.library_settings import Import
 from mapmill.usercode.random_streams import Stream
 from mapmill.usercode.shipping import PackedCode, Shipper
+
+if TYPE_CHECKING:
+    from mapmill.compiler.function import CompiledFunction
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,28 @@ class StagePlan:
     in_python: bool
     is_aggregate: bool
     needs_own_process: bool
+    #: If it is compiled, the name under which its copies share their machine code.
+    compiled_as: str = ""
+    #: Whether its calls are known not to affect each other. Otherwise each copy is judged after its setup.
+    is_stateless: bool = False
+    #: For --explain, how it runs if it is not compiled.
+    verdict: str = ""
+    #: For a reducer that gives the same result if the shuffle folds its values: how to fold each field.
+    folds: tuple[int, ...] = ()
+
+    @property
+    def method(self) -> str:
+        return "map" if self.role in ("mapper", "partitioner") else "reduce"
+
+    def compiled(self, copy: Any, step: StepPlan, most_bytes: int) -> CompiledFunction:
+        with compiling():
+            from mapmill.compiler.function import CompiledFunction
+
+        function = copy.to_compile() if isinstance(copy, Adapter) else getattr(copy, self.method)
+        sorts_keys = step.parts > 0 and self.role != "reducer"
+        return CompiledFunction(
+            function, self.compiled_as, self.role, sorts_keys, most_bytes, copy.context.check_cancelled
+        )
 
     def load(self) -> Any:
         """A fresh copy, as a Mapper or Reducer. It is only for a look at its methods and attributes."""
@@ -57,9 +83,9 @@ def _as_stage(code: Any, role: str) -> Stage:
     if is_stage(code):
         stage: Stage = code() if isinstance(code, type) else code
         return stage
-    stage = Mapper() if role == "mapper" else Reducer()
+    stage = Mapper() if role in ("mapper", "partitioner") else Reducer()
     if code is not None:
-        setattr(stage, "map" if role == "mapper" else "reduce", code)
+        setattr(stage, "map" if isinstance(stage, Mapper) else "reduce", code)
     return stage
 
 
@@ -74,8 +100,8 @@ class StepPlan:
     input_formats: Mapping[str, InputFormat]
     combiner: StagePlan | None
     reducer: StagePlan
-    partitioner: PackedCode | None
-    partitions_in_python: bool
+    #: Its copies are Mappers whose `map` is the partitioner.
+    partitioner: StagePlan | None
     parts: int
     ordering: Ordering
     sort_values: bool
@@ -98,10 +124,13 @@ class StepPlan:
         return any(stage_plan.needs_own_process for stage_plan in self.stages)
 
     @property
+    def stages_and_partitioner(self) -> list[StagePlan]:
+        return [*self.stages, *filter(None, [self.partitioner])]
+
+    @property
     def objects_in_place(self) -> list[Any]:
         """The objects that the step's code uses and that cannot be copied to another process."""
-        packed = [*(stage_plan.code for stage_plan in self.stages), *filter(None, [self.partitioner])]
-        return [each for code in packed for each in code.in_place]
+        return [each for stage_plan in self.stages_and_partitioner for each in stage_plan.code.in_place]
 
     @property
     def in_python(self) -> bool:
@@ -109,7 +138,7 @@ class StepPlan:
             any(stage_plan.in_python for stage_plan in self.stages)
             or any(reader.reads_in_python for reader in self.input_formats.values())
             or self.output_format.encodes_in_python
-            or (self.partitions_in_python and self.parts > 1)
+            or (self.partitioner is not None and self.partitioner.in_python and self.parts > 1)
         )
 
 
@@ -132,6 +161,7 @@ class Plan:
     output_path: str | None
     settings: InterpreterSettings
     keeps_steps: bool = False
+    explains: bool = False
     worker_imports: Sequence[Import] = ()
 
     def is_last(self, step: StepPlan) -> bool:
@@ -147,7 +177,9 @@ class Plan:
 
     @property
     def uses_re(self) -> bool:
-        return any(stage_plan.code.uses_re for step in self.steps for stage_plan in step.stages)
+        return any(
+            stage_plan.code.uses_re for step in self.steps for stage_plan in step.stages_and_partitioner
+        )
 
     def encodes(self, step: StepPlan) -> bool:
         """Whether the step's tasks encode their pairs for an output file, and do not keep their types."""
@@ -172,28 +204,18 @@ def apply_options(steps: Sequence[Step], options: Options, emit: Callable[[Event
     return steps
 
 
-def plan_step(number: int, written: Step, step: Step, shipper: Shipper) -> StepPlan:
-    """`written` is the step as its author wrote it, and `step` what the vectorizer made of that."""
-    mappers = zip(_by_pattern(written.mapper), step.mappers)
+def plan_step(number: int, step: Step, shipper: Shipper) -> StepPlan:
     return StepPlan(
         number,
         step.title,
-        {pattern: _plan_stage(own, mapper, "mapper", shipper) for (pattern, own), mapper in mappers},
+        {pattern: _plan_stage(mapper, "mapper", shipper) for pattern, mapper in _by_pattern(step.mapper)},
         {
             pattern: formats.input_format(given).configured(step.conf)
             for pattern, given in _by_pattern(step.input_format)
         },
-        _plan_stage(written.combiner, step.combiner, "combiner", shipper)
-        if step.combiner is not None and step.parts
-        else None,
-        _plan_stage(written.reducer, step.reducer, "reducer", shipper),
-        partitioner := shipper.pack(step.partitioner, "partitioner") if step.partitioner else None,
-        partitioner is not None
-        and (
-            partitioner.uses_re
-            or partitioner.draws_from_modules
-            or not hasattr(step.partitioner, "partition_batch")
-        ),
+        _plan_stage(step.combiner, "combiner", shipper) if step.combiner is not None and step.parts else None,
+        _plan_stage(step.reducer, "reducer", shipper),
+        _plan_partitioner(step.partitioner, shipper) if step.partitioner else None,
         step.parts,
         Ordering(step.descending, step.group_by),
         step.sort_values,
@@ -208,8 +230,14 @@ def _by_pattern(given: Any) -> Iterable[tuple[str, Any]]:
     return given.items() if isinstance(given, dict) else [("*", given)]
 
 
-def _plan_stage(written: Any, code: Any, role: str, shipper: Shipper) -> StagePlan:
-    independent = is_independent(written, role, shipper.classes.values())
+def _plan_partitioner(code: Any, shipper: Shipper) -> StagePlan:
+    packed = shipper.pack(code, "partitioner")
+    in_python = packed.uses_re or packed.draws_from_modules or not hasattr(code, "partition_batch")
+    return StagePlan("partitioner", name_of(code), packed, False, in_python, False, False)
+
+
+def _plan_stage(code: Any, role: str, shipper: Shipper) -> StagePlan:
+    independent = is_independent(code, role, shipper.classes.values())
     in_python = code is not None
     if is_stage(code):
         kind, method = code if isinstance(code, type) else type(code), "map" if role == "mapper" else "reduce"
@@ -218,7 +246,7 @@ def _plan_stage(written: Any, code: Any, role: str, shipper: Shipper) -> StagePl
     # A regular expression on a thread cannot be interrupted. Mapmill's own stages use `interruptibly`.
     in_python |= packed.uses_re and not is_mapmill_stage(code)
     in_python |= packed.draws_from_modules
-    own_process = is_stage(written) and written.needs_own_process
+    own_process = is_stage(code) and code.needs_own_process
     return StagePlan(role, name_of(code), packed, independent, in_python, is_aggregate(code), own_process)
 
 

@@ -71,6 +71,7 @@ class PhaseRunner:
         #: The counters, added up over all steps.
         self.total = Counters()
         self._written_by_reducers: dict[Part, StagedFile] = {}
+        self.tallies = Counters()
         for number, counters in enumerate(self.progress.counters):
             self.total.merge(counters)
             scheduler.emit(StepFinished(number, counters))
@@ -170,6 +171,7 @@ class PhaseRunner:
         """Add a task's counters, side outputs and layouts to the job's."""
         self.progress.counters[-1].merge(result.counters)
         self.total.merge(result.counters)
+        self.tallies.merge(result.tallies)
         check_rejections(self.total, self._plan.max_bad_records, result.last_rejection)
         for part in [part for part in result.parts if part.output != MAIN_OUTPUT]:
             self.progress.side_parts.setdefault(part, []).extend(result.parts.pop(part))

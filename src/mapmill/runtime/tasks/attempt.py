@@ -26,7 +26,8 @@ from mapmill.model.events import Observations
 from mapmill.model.rejected import REJECTED_FILES, REJECTED_RECORDS, as_line
 from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part
 from mapmill.runtime.output.staging import StagedFile
-from mapmill.runtime.planning.plan import Plan, StepPlan
+from mapmill.runtime.planning.explaining import NATIVELY, tally_name
+from mapmill.runtime.planning.plan import Plan, StagePlan, StepPlan
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.tasks.collector import as_it_is_now
 from mapmill.shuffle.ranges import KeySample
@@ -42,6 +43,8 @@ class TaskResult:
     """What a successful attempt returns. It refers to the task's data, which may be in scratch files."""
 
     counters: Counters = field(default_factory=Counters)
+    #: For --explain: how many records of each compiled function ran natively, or fell back for each reason.
+    tallies: Counters = field(default_factory=Counters)
     runs: list[Run] = field(default_factory=list)
     sample: KeySample = field(default_factory=list)
     parts: dict[Part, list[Chunk]] = field(default_factory=dict)
@@ -100,6 +103,10 @@ class TaskAttempt:
 
     def count(self, name: str, amount: int) -> None:
         self.counters.add(FRAMEWORK, name, amount)
+
+    def tally(self, stage: StagePlan, reason: object, records: int) -> None:
+        if self.plan.explains and stage.compiled_as and records:
+            self.result.tallies.add(tally_name(stage), str(reason or NATIVELY), records)
 
     def check_cancelled(self) -> None:
         if self._cancelled.is_set():

@@ -28,6 +28,10 @@ class Collector:
         self.emitting = False
         self._tape = Tape(functools.partial(_copied, freeze), _frozen_key)
 
+    def __len__(self) -> int:
+        """How many pairs it holds."""
+        return len(self._tape) // 2
+
     def call_each(
         self,
         function: Callable[[Any, Any], Any],

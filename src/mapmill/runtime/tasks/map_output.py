@@ -2,35 +2,24 @@
 
 from __future__ import annotations
 
-import functools
-import itertools
-import operator
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
 
 from mapmill.columns import Column
-from mapmill.kernels.kernel import I64
 from mapmill.model import counters
-from mapmill.model.errors import BadRecordError, JobError, brief
 from mapmill.runtime.output.parts import MAIN_OUTPUT, Part
 from mapmill.runtime.tasks import sampling
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector
 from mapmill.runtime.tasks.external_sort import ExternalSort
+from mapmill.runtime.tasks.partitioning import partitioner_for
 from mapmill.runtime.tasks.stage_runner import StageRunner
-from mapmill.shuffle.aggregates import Aggregate
+from mapmill.shuffle.aggregates import Aggregate, Folds
 from mapmill.shuffle.buffer import GroupBuffer
 from mapmill.shuffle.groups import LongGroup, whole_groups
-from mapmill.shuffle.partition import hash_partitions
 from mapmill.shuffle.ranges import merge_samples, sample_keys, sample_size
 from mapmill.shuffle.runs import RunBlock, write_blocks
 from mapmill.shuffle.spool import Stored
-from mapmill.usercode import tracebacks
 
-_BATCH = 1 << 15
 #: Reduce tasks begin where blocks do. A short run has short blocks, so that a slow reducer gets every core.
 _BLOCKS_IN_A_RUN, _SMALLEST_BLOCK = 24, 16 << 10
 #: A job's own combiner gets a task's pairs in lots of this many. Float addition is not associative, so the
@@ -48,6 +37,8 @@ class MapOutputBuffer:
         self._attempt, self._task, self._finishing = attempt, task, False
         step, limit = attempt.step, attempt.limits.buffer_bytes
         self._aggregate: Aggregate | None = step.reducer.load() if step.reducer.is_aggregate else None
+        if step.reducer.folds:
+            self._aggregate = Folds(step.reducer.folds)
         own_combiner = step.combiner
         if (
             step.combiner
@@ -56,7 +47,7 @@ class MapOutputBuffer:
         ):
             self._aggregate, own_combiner = step.combiner.load(), None
         self._combiner = own_combiner
-        partition = self._partitioner() if step.parts > 1 and not step.total_order else None
+        partition = partitioner_for(attempt, task) if step.parts > 1 and not step.total_order else None
         limit //= 2 if own_combiner else 1
         self._runs = GroupBuffer(self._write_run, limit, step.ordering, self._aggregate, partition)
         self._lots, self._room = 0, COMBINER_LOT
@@ -94,7 +85,9 @@ class MapOutputBuffer:
         with StageRunner(
             self._combiner, attempt.context("m", self._task), attempt, collector, self._lots
         ) as runner:
-            for groups in whole_groups(self._lot.drain(), by_whole_key, limits.long_group_bytes):
+            for groups in whole_groups(
+                self._lot.drain(), by_whole_key, limits.whole_group_bytes(bool(self._combiner.compiled_as))
+            ):
                 for batch in [groups] if isinstance(groups, LongGroup) else groups.cut(limits.batch_bytes):
                     runner.reduce(batch)
         self._lots, self._room = self._lots + 1, COMBINER_LOT
@@ -120,38 +113,6 @@ class MapOutputBuffer:
         attempt.count(counters.REDUCE_SHUFFLE_BYTES, groups.nbytes)
         attempt.count(counters.SPILLED_RECORDS, records if isinstance(run[0].ref, Stored) else 0)
 
-    def _partitioner(self) -> Callable[[Column], I64]:
-        step = self._attempt.step
-        if step.partitioner is None:
-            return lambda keys: hash_partitions(step.ordering.group_keys(keys), step.parts)
-        packed, uses = step.partitioner, itertools.count()
-
-        def partition_of(partitioner: Any, key: Any) -> int:
-            try:
-                index = partitioner(key, step.parts)
-                if not hasattr(index, "__index__") or not 0 <= index < step.parts:
-                    raise BadRecordError(
-                        f"it returned {brief(index)}, not a number from 0 to {step.parts - 1}"
-                    )
-                return operator.index(index)
-            except Exception as error:
-                raise JobError(
-                    tracebacks.describe(f"the partitioner failed at the key {brief(key)}", error)
-                ) from None
-
-        def of_batch(partitioner: Any, keys: Column) -> I64:
-            by_batch = getattr(partitioner, "partition_batch", lambda *_: NotImplemented)
-            if (given := by_batch(keys, step.parts)) is not NotImplemented:
-                return _checked(given, len(keys), step.parts)
-            return np.fromiter(map(functools.partial(partition_of, partitioner), keys), np.int64, len(keys))
-
-        def partitions(keys: Column) -> I64:
-            batches = (keys[start : start + _BATCH] for start in range(0, len(keys), _BATCH))
-            with packed.in_use((self._task, next(uses))) as partitioner:
-                return np.concatenate([of_batch(partitioner, batch) for batch in batches])
-
-        return partitions
-
 
 class MapOnlyOutput:
     """Takes the pairs of a step that has no reducers, and writes them to the part for their piece."""
@@ -174,10 +135,3 @@ class MapOnlyOutput:
 def _count_output(attempt: TaskAttempt, keys: Column, values: Column) -> None:
     attempt.count(counters.MAP_OUTPUT_RECORDS, len(keys))
     attempt.count(counters.MAP_OUTPUT_BYTES, keys.nbytes + values.nbytes)
-
-
-def _checked(given: Any, keys: int, reducers: int) -> I64:
-    partitions = np.asarray(given).astype(np.int64, casting="safe")
-    if partitions.shape != (keys,) or not 0 <= partitions.min() <= partitions.max() < reducers:
-        raise JobError(f"partition_batch must return a number from 0 to {reducers - 1} for each key")
-    return partitions

@@ -81,7 +81,9 @@ class ReduceTask:
         merged = merged_blocks(self.runs, step.ordering, attempt, self.span)
         context, copy_number = attempt.context("r", self.partition), self.number * step.reducer.independent
         with StageRunner(step.reducer, context, attempt, collector, copy_number) as runner:
-            for groups in whole_groups(merged, step.ordering, limits.long_group_bytes):
+            for groups in whole_groups(
+                merged, step.ordering, limits.whole_group_bytes(bool(step.reducer.compiled_as))
+            ):
                 if isinstance(groups, LongGroup):
                     _reduce_long_group(groups, runner, attempt)
                     continue

@@ -6,22 +6,31 @@ import contextlib
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, starmap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from mapmill.columns import Column, Lists, Nulls, Numbers, column, concat, cut_by_size
+from mapmill.columns import Column, Lists, Nulls, Numbers, classes, column, concat, cut_by_size
 from mapmill.columns.building import detached
 from mapmill.columns.patterns.interruptible import interruptibly
 from mapmill.formats.base import Records
 from mapmill.model.context import Context
 from mapmill.model.errors import BadRecordError, JobError, MapmillError, Terminated, brief
-from mapmill.model.stages import overrides, works_by_batch
+from mapmill.model.stages import Adapter, overrides, works_by_batch
 from mapmill.runtime.planning.plan import StagePlan
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector, checked_result
 from mapmill.shuffle.groups import LongGroup
 from mapmill.shuffle.runs import RunBlock, one_group
 from mapmill.usercode import tracebacks
+from mapmill.usercode.effects import effects_of
 from mapmill.usercode.files import is_mapmill_stage
+from mapmill.usercode.source import Finding
+
+if TYPE_CHECKING:
+    from mapmill.runtime.tasks.compiled_stage import CompiledStage
+
+#: The interpreter is done with fewer short records than this before compiled code could start.
+_WORTH_COMPILING = 128
+_FAILED = Finding("", 0, "a batch has failed")
 
 _RECORDS_AT_ONCE, _VALUES_AT_ONCE = 1024, 8192
 
@@ -47,6 +56,9 @@ class StageRunner:
         self._maps = stage_plan.role == "mapper"
         self._method = "map" if self._maps else "reduce"
         self._skips = self._maps and attempt.plan.max_bad_records > 0
+        self._compiled: CompiledStage | None = None
+        #: Why this copy cannot be compiled, if that has turned out.
+        self._obstacle: Finding | None = None
         self._who = f"the {stage_plan.role} {stage_plan.name}"
         if len(attempt.plan.steps) > 1:
             self._who += f" (step {attempt.step.number + 1})"
@@ -122,6 +134,7 @@ class StageRunner:
         if isinstance(groups, RunBlock):
             self._feed(Records(groups.keys, groups.groups, str))
         elif overrides(self._stage, "reduce"):
+            self._attempt.tally(self._stage_plan, "a key has more values than fit in memory", 1)
             values = chain.from_iterable(map(self._listed, groups.parts))
             self._call_each(Records(groups.key, Nulls(1), str), [values])
         elif overrides(self._stage, "reduce_batch"):
@@ -143,6 +156,10 @@ class StageRunner:
 
     def _feed(self, records: Records) -> None:
         self._attempt.check_cancelled()
+        if (compiled := self._compiled_for(records)) and compiled.feed(records, self._interpret):
+            return None
+        if self._obstacle:
+            self._attempt.tally(self._stage_plan, self._obstacle, len(records))
         before = self._checkpoint()
         try:
             batch_method = getattr(self._stage, f"{self._method}_batch")
@@ -156,10 +173,38 @@ class StageRunner:
                 raise
             failure = error
         else:
-            values: Any = records.values
-            seconds = _in_pieces(values, _RECORDS_AT_ONCE) if self._maps else _iterators(values, self._listed)
-            return self._call_each(records, seconds)
+            return self._interpret(records)
         return self._find_culprit(records, failure, before)
+
+    def _compiled_for(self, records: Records) -> CompiledStage | None:
+        plan, attempt = self._stage_plan, self._attempt
+        if self._compiled or self._obstacle or not plan.compiled_as:
+            return self._compiled
+        if (
+            len(records) < _WORTH_COMPILING
+            and records.values.nbytes < 64 * _WORTH_COMPILING
+            and not attempt.plan.explains
+        ):
+            return None
+        if not plan.is_stateless and isinstance(self._stage, Adapter):
+            self._obstacle = effects_of(self._stage.hook).state  # Its values are made from text.
+        elif not plan.is_stateless:
+            self._obstacle = effects_of(getattr(self._stage, self._method), classes.in_use()).state
+        if not self._obstacle:
+            from mapmill.runtime.tasks.compiled_stage import CompiledStage
+
+            function = plan.compiled(self._stage, attempt.step, attempt.limits.compiled_bytes)
+            self._compiled = CompiledStage(
+                function, self._stage, plan, attempt, self._collector, self._context.partition
+            )
+        return self._compiled
+
+    def _interpret(self, records: Records, watch: Callable[[Iterable[Any]], Iterator[Any]] = iter) -> None:
+        values: Any = records.values
+        self._call_each(
+            records,
+            watch(_in_pieces(values, _RECORDS_AT_ONCE) if self._maps else _iterators(values, self._listed)),
+        )
 
     def _pass_on(self, batches: Iterable[tuple[Column, Column]]) -> None:
         for keys, values in batches:
@@ -183,6 +228,7 @@ class StageRunner:
     def _find_culprit(self, records: Records, error: BaseException, restore: Callable[[], None]) -> None:
         """Find the record that made a batch fail, by running each half of the batch again."""
         restore()
+        self._compiled, self._obstacle = None, self._obstacle or _FAILED
         if len(records) == 1:
             self._failed(records, 0, error)
             return

@@ -1,0 +1,468 @@
+"""Names, attributes and calls: what they stand for, and the code that each kind of call becomes."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import enum
+import functools
+import inspect
+import operator
+import re
+import sys
+from abc import abstractmethod
+from collections import Counter, OrderedDict, defaultdict
+from pathlib import PurePath
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+)
+from typing import Any, NamedTuple
+
+from mapmill.compiler.captures import (
+    CONSTANT_TYPES,
+    Captured,
+    Path,
+    is_constant,
+    path_to_class,
+    signature_of,
+    take_step,
+)
+from mapmill.compiler.emitter import Emitter, Facts, describe
+from mapmill.compiler.library import dates, objects, operators, prelude, primitives  # noqa: F401
+from mapmill.compiler.library.registry import ATTRIBUTES, FUNCTIONS, METHODS, Operation
+from mapmill.compiler.types import (
+    NONE,
+    NOT_KNOWN,
+    NOTHING,
+    InstanceOf,
+    RowOf,
+    Scalar,
+    Static,
+    TupleOf,
+    Value,
+    static,
+    tuple_of,
+)
+from mapmill.model.context import Context
+
+TABLE_TYPES = list, dict, set, frozenset, Counter, OrderedDict, defaultdict
+#: The prefixes of a class's methods in the prelude.
+_PREFIXES = {Counter: ("counter", "dict"), frozenset: ("set",), re.Match: ("match",)}
+_PREFIXES |= dict.fromkeys((OrderedDict, defaultdict), ("dict",))
+#: Calls of these with constant arguments are made while compiling, as are calls of a constant text's methods.
+_FOLDED = (
+    float,
+    int,
+    str,
+    len,
+    re.compile,
+    operator.itemgetter,
+    datetime.date,
+    datetime.datetime,
+    datetime.timedelta,
+    datetime.timezone,
+)
+_FOLDED_METHODS = "lower", "replace", "strip", "upper"
+_MISSING: Any = object()
+
+FUNCTIONS.update(
+    {
+        f"{module}.{name}": f"{name.rpartition('.')[2]}_"
+        for module, names in prelude.EXPORTS.items()
+        for name in names.split()
+    }
+)
+FUNCTIONS["bisect.bisect"] = "bisect_right_"
+
+
+class BoundMethod(NamedTuple):
+    owner: Value
+    #: A name, or a function that gets the owner as its first argument.
+    method: str | Value
+
+
+class Callable:
+    """Something static that knows how to call itself."""
+
+    def call(self, out: Any, *arguments: Value, **named: Value) -> Value:
+        raise NotImplementedError
+
+
+@dataclasses.dataclass
+class Primitive(Callable):
+    operation: Any
+
+    def call(self, out: Any, *arguments: Value, **named: Value) -> Value:
+        return self.operation(out, *arguments, **named) or NOTHING
+
+
+def _library() -> dict[Any, Operation | str]:
+    """The listed functions by object, of the modules that are imported."""
+    found = {}
+    for name, operation in FUNCTIONS.items():
+        module, _, member = name.partition(".")
+        if module in sys.modules and module != "prelude":
+            found[operator.attrgetter(member + "_" * (member in ("and", "or")))(sys.modules[module])] = (
+                operation
+            )
+    return found
+
+
+@functools.lru_cache(maxsize=512)
+def signature(operation: Any) -> inspect.Signature:
+    return inspect.signature(operation)
+
+
+class Calls(Emitter):
+    def __init__(self, facts: Facts, varying: frozenset[Path]) -> None:
+        """`varying` are the captured constants that have turned out to differ between copies of the code."""
+        super().__init__(facts)
+        self._varying, self._library = varying, facts.get("library", _library)
+        self._captures: dict[object, Value] = {}
+        #: What each capture must look like in another copy of the code, for this machine code to serve it.
+        self.guards: dict[Path, object] = {}
+
+    @abstractmethod
+    def call_function(self, function: Captured, *arguments: Value, **named: Value) -> Value:
+        """Inline a function that is written in Python."""
+
+    @abstractmethod
+    def table(self, value: Any, path: Path) -> Value:
+        """Captured data that is copied into the buffer, once for each copy of the code."""
+
+    @abstractmethod
+    def count(self, group: Value, name: Value, n: Value | None = None) -> None: ...
+
+    @abstractmethod
+    def write(self, name: Value, key: Value, value: Value) -> None: ...
+
+    def capture(self, value: Any, path: Path, description: str) -> Value:
+        is_table = type(value) in TABLE_TYPES or (isinstance(value, tuple) and not is_constant(value))
+        if is_table and type(value) is tuple and len(value) <= 16:
+            return (
+                tuple_of(
+                    self.member(Captured(value, path, description), "item", n) for n in range(len(value))
+                )
+                if self._guard(path, value)
+                else NOTHING
+            )
+        if is_table or path in self._varying:
+            return self.table(value, path)
+        self._guard(path, value)
+        if is_constant(value):
+            return self.constant(value)
+        if isinstance(value, type) and path is not None:
+            path = path_to_class(value)
+        return self._captures.setdefault(path or id(value), static(Captured(value, path, description)))
+
+    def _guard(self, path: Path, value: Any) -> bool:
+        if path is not None:
+            self.guards[path] = signature_of(value)
+        return True
+
+    def constant(self, value: Any) -> Value:
+        is_moment = type(value) in (datetime.date, datetime.datetime, datetime.timedelta)
+        return (dates.as_value(value) if is_moment else None) or super().constant(value)
+
+    def member(self, owner: Captured, kind: str, argument: Any) -> Value:
+        description = argument if kind in ("name", "default") else f"{owner.description}.{argument}"
+        try:
+            value = take_step(owner.value, kind, argument)
+        except (LookupError, AttributeError):
+            self.fall_back(f"{description} is not defined")
+        return self.capture(value, owner.step(kind, argument), description)
+
+    def run_prelude(self, name: str, *arguments: Value, **named: Value) -> Value:
+        return self.call_function(Captured(vars(prelude)[name], None, name), *arguments, **named)
+
+    # Attributes
+
+    def attribute(self, owner: Value, name: str) -> Value:
+        def of_one(one: Value) -> Value:
+            kind = one.kind
+            if captured := self.thing(one, Captured):
+                return self._captured_attribute(captured, name)
+            if isinstance(kind, InstanceOf) and name in kind.fields:
+                return objects.field_values(self, one, [name])[0]
+            if member := self._class_member(one, name):
+                return member
+            if isinstance(kind, TupleOf) and name in getattr(kind.python, "_fields", ()):
+                return one.items()[kind.python._fields.index(name)]  # type: ignore[attr-defined]
+            if operation := ATTRIBUTES.get((kind.python, name)):
+                return operation(self, one) or NOTHING
+            if not callable(getattr(kind.python, name, None)):
+                self.raise_if(isinstance(kind, Scalar) and not hasattr(kind.python, name), AttributeError)
+                self.fall_back(f".{name} of a {describe(kind)} is not compiled")
+            return static(BoundMethod(one, name))
+
+        return self.dispatch(owner, of_one)
+
+    def _class_member(self, instance: Value, name: str) -> Value | None:
+        """What the user's class of a compiled object defines under this name, as the object gives it."""
+        python = instance.kind.python
+        if not isinstance(instance.kind, InstanceOf | TupleOf):
+            return None
+        member = inspect.getattr_static(python, name, _MISSING)
+        function = getattr(member, "__func__", member)
+        is_generated = isinstance(function, FunctionType) and (
+            function.__module__ in ("collections", "dataclasses")
+            or inspect.unwrap(function).__code__.co_filename == "<string>"
+        )
+        is_builtin = hasattr(type(member), "__get__") and not isinstance(function, FunctionType | property)
+        if (
+            member is _MISSING
+            or is_generated
+            or is_builtin
+            or name in getattr(python, "__dataclass_fields__", ())
+        ):
+            return None
+        owner = Captured(python, path_to_class(python), python.__name__)
+        return self._bound(
+            Captured(member, owner.step("member", name), f"{owner.description}.{name}"), instance, owner
+        )
+
+    def _bound(self, member: Captured, instance: Value | None, kind: Captured) -> Value:
+        """By Python's rules for descriptors."""
+        found = member.value
+        captured = self.capture(found, member.path, member.description)
+        if type(found) is FunctionType:
+            return static(BoundMethod(instance, captured)) if instance else captured
+        if type(found) in (staticmethod, classmethod):
+            function = self.member(member, "attribute", "__func__")
+            return function if type(found) is staticmethod else static(BoundMethod(static(kind), function))
+        if type(found) is property and instance:
+            return self.call(self.member(member, "attribute", "fget"), instance)
+        if hasattr(type(found), "__get__"):
+            self.fall_back(f"{member.description} is not compiled")
+        return captured
+
+    def _captured_attribute(self, owner: Captured, name: str) -> Value:
+        found = owner.value
+        kind = found if isinstance(found, type) else type(found)
+        if isinstance(found, Context | re.Pattern) and callable(getattr(found, name, None)):
+            return static(BoundMethod(static(owner), name))
+        is_users = kind.__module__.partition(".")[0] not in sys.stdlib_module_names
+        if isinstance(found, ModuleType | PurePath | Context) or (isinstance(found, type) and not is_users):
+            return self.member(owner, "attribute", name)
+        if issubclass(kind, enum.Enum) and name in (kind.__members__ if found is kind else ("name", "value")):
+            return self.member(owner, "attribute", name)
+        member = inspect.getattr_static(found, name, _MISSING)
+        if member is _MISSING:
+            self.fall_back(f"{owner.description}.{name} is not defined")
+        if found is not kind and (
+            type(member) is MemberDescriptorType
+            or getattr(found, "__dict__", {}).get(name, _MISSING) is member
+        ):
+            return self.member(owner, "attribute", name)
+        its_class = Captured(kind, path_to_class(kind), kind.__name__)
+        described = Captured(member, owner.step("member", name), f"{owner.description}.{name}")
+        return self._bound(described, None if found is kind else static(owner), its_class)
+
+    def special_method(self, owner: Value, name: str, *arguments: Value) -> Value | None:
+        method = self._class_member(owner, name)
+        return method and self.call(method, *arguments)
+
+    def set_attribute(self, owner: Value, name: str, value: Value) -> None:
+        python: Any = (owner := self.expect(owner, InstanceOf)).kind.python
+        member = inspect.getattr_static(python, name, None)
+        has_setter = hasattr(type(member), "__set__") and type(member) is not MemberDescriptorType
+        if (
+            has_setter
+            or python.__setattr__ is not object.__setattr__
+            or (not python.__dictoffset__ and not member)
+        ):
+            self.fall_back(f"setting {python.__name__}.{name} is not compiled")
+        objects.set_field(self, owner, name, value)
+
+    # Calls
+
+    def call(self, callee: Value, *arguments: Value, **named: Value) -> Value:
+        if bound := self.thing(callee, BoundMethod):
+            if isinstance(bound.method, str):
+                return self.call_method(bound.owner, bound.method, *arguments, **named)
+            return self.call(bound.method, bound.owner, *arguments, **named)
+        if own := self.thing(callee, Callable):
+            return own.call(self, *arguments, **named)
+        if not (captured := self.thing(callee, Captured)):
+            self.fall_back(f"calling a {describe(callee.kind)} is not compiled")
+        function, kind, name = captured.value, type(captured.value), captured.description
+        if kind in (BuiltinFunctionType, FunctionType, type):
+            if function in _FOLDED and (folded := self._folded(function, arguments, named)):
+                return folded
+            if operation := self._library.get(function):
+                return self.operate(operation, f"{name}()", arguments, named)
+        if kind is FunctionType and function.__module__.partition(".")[0] not in sys.stdlib_module_names:
+            return self.call_function(captured, *arguments, **named)
+        if kind is MethodType:
+            parts = (self.member(captured, "attribute", part) for part in ("__func__", "__self__"))
+            return self.call(*parts, *arguments, **named)
+        if kind is functools.partial:
+            fixed = [
+                self.capture(v, (*(captured.step("attribute", "args") or ()), ("item", n)), name)
+                for n, v in enumerate(function.args)
+            ]
+            keywords = Captured(function.keywords, captured.step("attribute", "keywords"), name)
+            named = {key: self.member(keywords, "item", key) for key in function.keywords} | named
+            return self.call(self.member(captured, "attribute", "func"), *fixed, *arguments, **named)
+        if kind is operator.itemgetter and len(arguments) == 1 and not named:
+            items = [
+                operators.get_item(self, arguments[0], self.constant(key)) for key in function.__reduce__()[1]
+            ]
+            return tuple_of(items) if len(items) > 1 else items[0]
+        if kind is MethodDescriptorType and arguments:
+            return self.call_method(
+                self.expect(arguments[0], function.__objclass__), function.__name__, *arguments[1:], **named
+            )
+        if kind is BuiltinFunctionType and not isinstance(function.__self__, ModuleType | type | None):
+            return self.call_method(
+                self.member(captured, "attribute", "__self__"), function.__name__, *arguments, **named
+            )
+        if (
+            isinstance(function, type)
+            and function.__module__.partition(".")[0] not in sys.stdlib_module_names
+        ):
+            return self._construct(captured, arguments, named)
+        self.fall_back(f"{name}() is not compiled")
+
+    def _folded(self, function: Any, arguments: tuple[Value, ...], named: dict[str, Value]) -> Value | None:
+        def python_value(value: Value) -> Any:
+            held = getattr(self.thing(value, Captured), "value", NOT_KNOWN)
+            return (
+                value.known
+                if type(value.known) in CONSTANT_TYPES
+                else held
+                if isinstance(held, re.RegexFlag | datetime.timezone)
+                else NOT_KNOWN
+            )
+
+        positional, by_name = (
+            list(map(python_value, arguments)),
+            {k: python_value(v) for k, v in named.items()},
+        )
+        if any(value is NOT_KNOWN for value in (*positional, *by_name.values())):
+            return None
+        try:
+            result = function(*positional, **by_name)
+        except Exception:
+            return None
+        return (
+            self.constant(result)
+            if is_constant(result)
+            else static(Captured(result, None, type(result).__name__))
+        )
+
+    def operate(
+        self, operation: Operation | str, name: str, arguments: tuple[Value, ...], named: dict[str, Value]
+    ) -> Value:
+        function = vars(prelude)[operation] if isinstance(operation, str) else operation
+        try:
+            signature(function).bind(*[self] * (function is operation), *arguments, **named)
+        except TypeError:
+            self.fall_back(f"{name} is not compiled with these arguments")
+        if isinstance(operation, str):
+            return self.run_prelude(operation, *arguments, **named)
+        return operation(self, *arguments, **named) or NOTHING
+
+    def call_method(self, owner: Value, name: str, /, *arguments: Value, **named: Value) -> Value:
+        def of_one(one: Value) -> Value:
+            held, python = getattr(self.thing(one, Captured), "value", None), one.kind.python
+            if isinstance(held, Context) and name in ("count", "write"):
+                return self.operate(getattr(type(self), name), f"context.{name}()", arguments, named)
+            if isinstance(one.kind, RowOf):
+                if (
+                    name != "get"
+                    or not 1 <= len(arguments) <= 2
+                    or named
+                    or type(arguments[0].known) is not str
+                ):
+                    self.need_rows_as_dicts()
+                key, default = (*arguments, NOTHING)[:2]
+                return operators.get_item(self, one, key) if key.known in one.kind.names else default
+            if isinstance(one.kind, InstanceOf | TupleOf | Static) and not isinstance(
+                held, re.Pattern | Context
+            ):
+                method = self.attribute(one, name)
+                if getattr(self.thing(method, BoundMethod), "method", None) != name:
+                    return self.call(method, *arguments, **named)
+            if (
+                type(one.known) is str
+                and name in _FOLDED_METHODS
+                and (folded := self._folded(getattr(one.known, name), arguments, named))
+            ):
+                return folded
+            python = type(held) if held else python
+            if (
+                isinstance(one.kind, TupleOf)
+                and name == "_replace"
+                and not arguments
+                and named.keys() <= set(getattr(python, "_fields", ()))
+            ):
+                return tuple_of((dict(zip(python._fields, one.items())) | named).values(), python)  # type: ignore[attr-defined]
+            self.raise_if(
+                (isinstance(one.kind, Scalar) or python in TABLE_TYPES) and not hasattr(python, name),
+                AttributeError,
+            )
+            written = (
+                f"{prefix}_{name}"
+                for prefix in _PREFIXES.get(python, [python.__name__] * (python in (str, list, set, dict)))
+            )
+            operation = METHODS.get((python, name)) or next(filter(vars(prelude).__contains__, written), None)
+            if not operation:
+                self.fall_back(f".{name}() of a {describe(one.kind)} is not compiled")
+            with self.within(site=self.site_of(python)):
+                return self.operate(operation, f".{name}()", (one, *arguments), named)
+
+        return self.dispatch(owner, of_one)
+
+    def _construct(self, kind: Captured, arguments: tuple[Value, ...], named: dict[str, Value]) -> Value:
+        python: Any = kind.value
+        is_named_tuple = python.__bases__ == (tuple,) and "_fields" in vars(python)
+        if not is_named_tuple and (
+            type(python) is not type
+            or inspect.getattr_static(python, "__new__") is not vars(object)["__new__"]
+        ):
+            self.fall_back(f"making a {python.__name__} is not compiled")
+        instance = NOTHING if is_named_tuple else objects.new_instance(self, python)
+        if not is_named_tuple and (initializer := self._class_member(instance, "__init__")):
+            self.raise_if(self.call(initializer, *arguments, **named).kind is not NONE, TypeError)
+            return instance
+        try:
+            given = signature(python).bind(*arguments, **named).arguments
+        except (TypeError, ValueError):
+            self.fall_back(f"{python.__name__}() is not compiled with these arguments")
+        if is_named_tuple:
+            defaults = Captured(
+                python._field_defaults, kind.step("attribute", "_field_defaults"), kind.description
+            )
+            return tuple_of(
+                [given.get(name) or self.member(defaults, "item", name) for name in python._fields], python
+            )
+        fields = dataclasses.fields(python) if dataclasses.is_dataclass(python) else ()
+        is_frozen = (
+            bool(fields) and vars(python).get("__dataclass_params__") and python.__dataclass_params__.frozen
+        )
+        if {field.name for field in fields} != set(signature(python).parameters):
+            self.fall_back(f"making a {python.__name__} is not compiled")
+        for field in fields:
+            with self.within(site=self.site_of(field.name)):
+                described = Captured(
+                    field,
+                    (*(kind.step("attribute", "__dataclass_fields__") or ()), ("item", field.name)),
+                    field.name,
+                )
+                has_factory = field.default_factory is not dataclasses.MISSING
+                value = given.get(field.name) or self.member(
+                    described, "attribute", "default_factory" if has_factory else "default"
+                )
+                value = self.call(value) if has_factory and field.name not in given else value
+            (functools.partial(objects.set_field, self) if is_frozen else self.set_attribute)(
+                instance, field.name, value
+            )
+        if fields:
+            self.special_method(instance, "__post_init__")
+        return instance

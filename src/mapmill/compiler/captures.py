@@ -1,0 +1,86 @@
+"""What a function reads from outside itself: globals, closure variables, defaults and attributes of `self`.
+
+Each task has its own copy of the user's code, and `setup` may give each other values. So a capture is named
+by its path from the function, and machine code is reused only for a copy whose captures look the same.
+"""
+
+from __future__ import annotations
+
+import datetime
+import inspect
+import re
+from dataclasses import dataclass
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+from mapmill.columns import classes
+from mapmill.usercode.source import value_of
+
+#: Steps such as ("attribute", "limit"). A path that is None leads to something of mapmill's or Python's own.
+Path = tuple[tuple[str, Any], ...] | None
+CONSTANT_TYPES = type(None), bool, int, float, str, datetime.date, datetime.datetime, datetime.timedelta
+
+
+@dataclass(eq=False)
+class Captured:
+    """An object that stays outside compiled code, such as a function, a module or `self`."""
+
+    value: Any
+    path: Path
+    description: str
+
+    def step(self, kind: str, argument: Any = None) -> Path:
+        return None if self.path is None else (*self.path, (kind, argument))
+
+
+def follow(root: Any, path: Path) -> Any:
+    """It runs none of the user's code. Raises LookupError or AttributeError if the path is gone."""
+    for kind, argument in path or ():
+        root = take_step(root, kind, argument)
+    return root
+
+
+def take_step(value: Any, kind: str, argument: Any) -> Any:
+    match kind:
+        case "name":
+            return value_of(value, argument)
+        case "default":
+            return inspect.signature(value, follow_wrapped=False).parameters[argument].default
+        case "member":  # As the class or the instance holds it, before any descriptor has acted.
+            return inspect.getattr_static(value, argument)
+        case "attribute":
+            return getattr(value, argument)
+        case "table":  # A table that the function makes from constants.
+            return dict(argument)
+        case "item":
+            return value[argument]
+    return classes.current(classes.token_of(argument)) or argument
+
+
+def path_to_class(kind: type) -> Path:
+    return (("class", kind),)
+
+
+def is_constant(value: Any) -> bool:
+    if type(value) is tuple:
+        return len(value) <= 16 and all(map(is_constant, value))
+    return type(value) in CONSTANT_TYPES
+
+
+def signature_of(value: Any) -> object:
+    """Equal for captures that give the same code. What is read from an object has a path of its own."""
+    if is_constant(value):
+        return repr(value)
+    if type(value) is tuple:
+        return len(value)
+    if isinstance(value, FunctionType):
+        return value.__code__
+    if isinstance(value, ModuleType):
+        return value.__name__
+    if isinstance(value, type):
+        return classes.token_of(value)
+    if isinstance(value, re.Pattern | datetime.timezone):
+        return value
+    if inspect.isroutine(value) and not isinstance(value, MethodType):
+        return type(value), getattr(value, "__module__", None), getattr(value, "__qualname__", None)
+    return classes.token_of(type(value)), repr(value) if type(value).__module__ == "operator" else None

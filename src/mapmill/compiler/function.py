@@ -1,0 +1,140 @@
+"""A user's function as the runtime sees it: it takes batches, and compiles for them as need be."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from mapmill.columns import Column, Lists
+from mapmill.compiler.captures import Path, follow, is_constant, signature_of
+from mapmill.compiler.emitter import TooLargeError
+from mapmill.compiler.program import Program, Request, compile_function
+from mapmill.compiler.running import Outcome, Run
+from mapmill.compiler.shapes import Shape
+from mapmill.usercode.source import Finding
+
+_MOST_PROGRAMS = 8
+#: After this many programs, a constant that differs between copies is loaded instead of compiled in.
+_MOST_SPECIALIZED = 2
+#: Rarer kinds of value are at first left to the interpreter, since each makes the code longer.
+_RARE = 0.01
+_TOO_OFTEN = Finding("", 0, "it has been compiled too many times")
+
+
+@dataclass
+class _Programs:
+    """What this process has compiled for one stage. The newest comes first."""
+
+    programs: list[Program] = field(default_factory=list)
+    attempts: int = 0
+    refusal: Finding = _TOO_OFTEN
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+@functools.lru_cache(maxsize=32)
+def _programs_of(stage: str) -> _Programs:
+    return _Programs()
+
+
+def _differences(program: Program, function: Any) -> dict[Path, Any]:
+    """The captures of this copy that are not what the program was compiled for."""
+    found = {}
+    for path, signature in program.guards.items():
+        try:
+            if signature_of(value := follow(function, path)) != signature:
+                found[path] = value
+        except (LookupError, AttributeError, TypeError):
+            found[path] = NotImplemented
+    return found
+
+
+class CompiledFunction:
+    """One copy of a function whose calls are known not to affect each other."""
+
+    def __init__(
+        self,
+        function: Any,
+        stage: str,
+        role: str,
+        sorts_keys: bool,
+        most_bytes: int,
+        check_cancelled: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Copies with the same `stage` share programs. `most_bytes` limits the arena, and the output too."""
+        self._function, self._shared = function, _programs_of(stage)
+        self._blank = Request(role, sorts_keys, Shape(), Shape(), frozenset())
+        self._new_run = functools.partial(Run, most_bytes=most_bytes, check_cancelled=check_cancelled)
+        self._run: Run | None = None
+        self._tried: list[Program] = []
+        self._refusal: Finding | None = None
+
+    @property
+    def shows_set_order(self) -> bool:
+        return self._run is not None and self._run.program.shows_set_order
+
+    def run(self, keys: Column, values: Column) -> Iterator[Outcome]:
+        if not self._fits(keys, values):
+            with self._shared.lock:
+                self._find_program(keys, values)
+        if self._run:
+            return self._run.outcomes()
+        everything = np.arange(len(keys))
+        return iter(
+            [Outcome(len(keys), {}, everything, [self._refusal or self._shared.refusal], 0 * everything, {})]
+        )
+
+    def _fits(self, keys: Column, values: Column) -> bool:
+        """Bind the batch, and say whether the program can read nearly all of it."""
+        if not self._run:
+            return False
+        if (unreadable := self._run.bind(keys, values)) is None:
+            return True
+        if self._blank.role != "mapper" and isinstance(values, Lists):
+            return bool(values.lengths()[unreadable].sum() <= 2 * _RARE * len(values.items))
+        return bool(unreadable.sum() <= 2 * _RARE * len(keys))
+
+    def _find_program(self, keys: Column, values: Column) -> None:
+        shared = self._shared
+        for program in shared.programs:
+            if program not in self._tried and not _differences(program, self._function):
+                self._start(program)
+                if self._fits(keys, values):
+                    return
+        for least_share in _RARE, 0:
+            request = self._widened(keys, values, least_share)
+            if shared.attempts >= _MOST_PROGRAMS or not request:
+                continue
+            shared.attempts += 1
+            try:
+                shared.programs.insert(0, compile_function(self._function, request))
+            except (TooLargeError, RecursionError):
+                shared.attempts, shared.refusal = _MOST_PROGRAMS, Finding("", 0, "it is too long to compile")
+                return
+            self._start(shared.programs[0])
+            if self._fits(keys, values) or not self._run:
+                return
+
+    def _start(self, program: Program) -> None:
+        self._tried.append(program)
+        loaded = (run := self._new_run(program)).load_tables(self._function)
+        if loaded is True:
+            self._run = run
+        else:
+            self._refusal = loaded or Finding("", 0, "a table holds values of a kind that is not compiled")
+
+    def _widened(self, keys: Column, values: Column, least_share: float) -> Request | None:
+        """None if compiling again would not help."""
+        programs = self._shared.programs
+        old = programs[0].request if programs else self._blank
+        request = replace(old, keys=old.keys.copy(), values=old.values.copy())
+        has_learnt = request.keys.learn(keys, least_share) | request.values.learn(values, least_share)
+        if len(programs) >= _MOST_SPECIALIZED:
+            differing = _differences(programs[0], self._function)
+            varying = {path for path, value in differing.items() if is_constant(value)}
+            request = replace(request, varying=old.varying | varying)
+        return request if has_learnt or not self._run else None

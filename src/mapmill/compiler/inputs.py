@@ -1,0 +1,208 @@
+"""Read values from columns: `load` writes the code, and `Binding` points that code at a batch.
+
+The code knows only the variants of its shape. A record that holds any other is marked, and falls back.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mapmill.columns import Column, Dates, Datetimes, Lists, Mixed, Numbers, Text, Timedeltas, concat
+from mapmill.columns.building import without_fields
+from mapmill.columns.instances import is_named_tuple
+from mapmill.columns.mixed import variants_of
+from mapmill.compiler.buffer import Buffer
+from mapmill.compiler.emitter import ROWS_AS_DICTS, Emitter, Label
+from mapmill.compiler.library import containers, objects
+from mapmill.compiler.library.iterators import Indexed
+from mapmill.compiler.library.text import load_json
+from mapmill.compiler.native.dates import NAIVE
+from mapmill.compiler.native.memory import LENGTH
+from mapmill.compiler.shapes import MAP, Head, Shape, Variant, head_of, part_of
+from mapmill.compiler.types import BOOL, DATETIME, NONE, NOTHING, STR, RowOf, Type, Value, static, tuple_of
+from mapmill.kernels.ir import Word
+
+UNUSUAL_INPUT = "a key or value is of a kind that compiled code was not given"
+#: For each row, whether compiled code cannot read it. None means that it can read them all.
+Unreadable = NDArray[np.bool_] | None
+_MAKERS = {dict: "dict_", tuple: "tuple_", set: "set_", frozenset: "frozenset_", Counter: "Counter_"}
+
+
+def _element(out: Emitter, owner: object, name: str, index: Word) -> Word:
+    return out.load(out.load(out.data.word(owner, name)) + 8 * index)
+
+
+def load(out: Emitter, shape: Shape, index: Word) -> Value:
+    if not shape.variants:
+        out.fall_back(UNUSUAL_INPUT)
+    *others, last = shape.variants.values()
+    if not others:
+        return _load_variant(out, last, index)
+    after, tag = Label(out), _element(out, shape, "tags", index)
+    position = _element(out, shape, "positions", index)
+    for number, variant in enumerate(others):
+        (rest := Label(out)).jump_if(out.code.differ(tag, number))
+        after.after(functools.partial(_load_variant, out, variant, position))
+        rest.place()
+    after.after(lambda: _load_variant(out, last, position))
+    return after.place()
+
+
+def items_of(out: Emitter, shape: Shape, index: Word) -> Value:
+    """An iterator over a list, which saves building it. Any other value is loaded as it is."""
+    if list(shape.variants) != [Head("list")]:
+        return load(out, shape, index)
+    variant = shape.variants[Head("list")]
+    start, stop = (_element(out, variant, "offsets", index + n) for n in (0, 1))
+    return static(Indexed(out, lambda: stop - start, lambda n: load(out, variant.part(None), start + n)))
+
+
+def _load_variant(out: Emitter, variant: Variant, index: Word) -> Value:
+    form, detail = variant.head
+    # A column may be read in several places, and must give one type in all of them.
+    with out.within(site=out.facts.site_number(variant)):
+        if form is STR or form == "json":
+            start, end = (_element(out, variant, name, index) for name in ("starts", "ends"))
+            text = Value(STR, [start + out.load(out.data.word(variant, "text")), end - start])
+            return text if form is STR else load_json(out, text)
+        if form is BOOL:
+            return Value(BOOL, [out.load(out.load(out.data.word(variant, "numbers")) + index, "i8")])
+        if form is NONE:
+            return NOTHING
+        if isinstance(form, Type):
+            zone = [_element(out, variant, "zones", index) if detail else NAIVE] if form is DATETIME else []
+            return Value(form, [_element(out, variant, "numbers", index), *zone])
+        if form == "tuple":
+            return tuple_of([load(out, variant.part(n), index) for n in range(detail)])
+        if form == "row":
+            if not out.facts.holds(ROWS_AS_DICTS):
+                return Value(RowOf(detail, variant), [index])
+            made = containers.new_dict(out)
+            for name in detail:
+                containers.put(out, made, out.constant(name), load(out, variant.part(name), index))
+            return made
+        if form == "list":
+            return _load_list(out, variant, index)
+        if form == "instance":
+            return _load_instance(out, variant, index)
+        if detail is defaultdict:
+            out.fall_back(UNUSUAL_INPUT)
+        return out.run_prelude(_MAKERS[detail], items_of(out, variant.part(None), index))
+
+
+def _load_list(out: Emitter, variant: Variant, index: Word) -> Value:
+    start, stop = (_element(out, variant, "offsets", index + n) for n in (0, 1))
+    made = containers.new_list(out, stop - start)
+    with out.code.loop(stop - start) as n, out.may_end():
+        words = out.stored(load(out, variant.part(None), start + n), containers.cell_of(made))
+        out.store_words(containers.item_address(out, made, n), words)
+    out.store(made.word + LENGTH, stop - start)
+    return made
+
+
+def _load_instance(out: Emitter, variant: Variant, index: Word) -> Value:
+    states = list(variant.part(None).variants.values())
+    if len(states) != 1 or states[0].head.form != ("tuple" if is_named_tuple(variant.python) else "row"):
+        out.fall_back(UNUSUAL_INPUT)
+    if is_named_tuple(variant.python):
+        return tuple_of(_load_variant(out, states[0], index).items(), variant.python)
+    made = objects.new_instance(out, variant.python)
+    for name in states[0].head.detail:
+        objects.set_field(out, made, name, load(out, states[0].part(name), index))
+    return made
+
+
+def load_field(out: Emitter, row: Value, name: str) -> Value:
+    """A row's field is read only when the function asks for it."""
+    assert isinstance(row.kind, RowOf)
+    if not _is_immutable(shape := row.kind.variant.part(name)):
+        out.need_rows_as_dicts()  # Each reading would make a new list, and lose the changes to the last.
+    return load(out, shape, row.word)
+
+
+def _is_immutable(shape: Shape) -> bool:
+    return all(
+        isinstance(head.form, Type) or (head.form == "tuple" and all(map(_is_immutable, each.parts.values())))
+        for head, each in shape.variants.items()
+    )
+
+
+class Binding:
+    """Points compiled code at one batch's columns."""
+
+    def __init__(self, buffer: Buffer) -> None:
+        self._buffer = buffer
+        #: The text buffers that have been copied in whole, with their addresses. Fields often share one.
+        self._copied: dict[int, tuple[Any, int]] = {}
+
+    def bind(self, shape: Shape, column: Column) -> Unreadable:
+        by_head: dict[Head | None, list[tuple[int, Column]]] = defaultdict(list)
+        for number, each in enumerate(variants_of(column)):
+            head = head_of(each)
+            if head and head.form == "row" and head not in shape.variants and MAP in shape.variants:
+                head, each = MAP, without_fields(each)
+            by_head[head].append((number, each))
+        if not isinstance(column, Mixed):
+            if len(shape.variants) == 1 and head in shape.variants:
+                return self._bind_variant(shape.variants[head], each)
+            column = Mixed(np.zeros(len(each), np.int64), np.arange(len(each)), [each])
+        tags, firsts = np.zeros((2, len(column.variants)), np.int64)
+        unreadable, known = np.ones(len(column), np.bool_), []
+        for tag, (head, variant) in enumerate(shape.variants.items()):
+            if alike := by_head.get(head):
+                numbers, parts = map(list, zip(*alike))
+                tags[numbers], firsts[numbers] = tag, np.cumsum([0, *map(len, parts[:-1])])
+                known.append((variant, concat(parts), np.isin(column.tags, numbers)))
+        positions = firsts.take(column.tags) + column.positions
+        for variant, joined, is_its in known:
+            if head_of(joined) != variant.head:
+                continue
+            if len(shape.variants) == 1:  # Its code reads no tags, so each odd row gets a stand-in.
+                positions[~is_its] = 0 if isinstance(variant.head.form, Type) else joined.sizes().argmin()
+                joined, positions = joined.take(positions), np.arange(len(column))
+            within = self._bind_variant(variant, joined)
+            unreadable[is_its] = False if within is None else within.take(positions[is_its])
+        self._point(shape, tags=tags.take(column.tags), positions=positions)
+        return unreadable if unreadable.any() else None
+
+    def _point(self, owner: object, **arrays: Any) -> None:
+        for name, array in arrays.items():
+            if address := self._buffer.data.word_if_used(owner, name):
+                self._buffer.point(address, np.ascontiguousarray(array))
+
+    def _bind_variant(self, variant: Variant, column: Column) -> Unreadable:
+        match column.json_text if variant.head.form == "json" else column:
+            case Text() as text:
+                self._bind_text(variant, text)
+            case Numbers(array=numbers) | Dates(ordinals=numbers) | Timedeltas(micros=numbers):
+                self._point(variant, numbers=numbers)
+            case Datetimes(micros=numbers, offsets=zones):
+                self._point(variant, numbers=numbers, zones=zones)
+            case Lists(offsets=offsets) as lists:
+                self._point(variant, offsets=offsets)
+                if not len(lists.items) or (items := self.bind(variant.part(None), lists.items)) is None:
+                    return None
+                unreadable = np.zeros(len(lists), np.bool_)
+                unreadable[np.searchsorted(offsets, np.flatnonzero(items), "right") - 1] = True
+                return unreadable
+        return either(*(self.bind(shape, part_of(column, name)) for name, shape in variant.parts.items()))
+
+    def _bind_text(self, variant: Variant, text: Text) -> None:
+        if not (address := self._buffer.data.word_if_used(variant, "text")):
+            return
+        if id(text.data) not in self._copied:
+            if len(text.data) > 4 * text.nbytes + (1 << 20):  # It is a small part of something larger.
+                text = text.pack()
+            self._copied[id(text.data)] = text.data, self._buffer.copy_in(text.data)
+        self._buffer[address] = self._copied[id(text.data)][1]
+        self._point(variant, starts=text.starts, ends=text.ends)
+
+
+def either(*masks: Unreadable) -> Unreadable:
+    given = [mask for mask in masks if mask is not None]
+    return functools.reduce(np.logical_or, given) if given else None

@@ -1,0 +1,294 @@
+"""Truth, equality, order and hashing, for values of every type."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from mapmill.columns.ops.interning import hash_bytes
+from mapmill.compiler.emitter import Emitter, Label, describe
+from mapmill.compiler.library.numbers import NUMBERS, exactly_real, real
+from mapmill.compiler.library.objects import field_values
+from mapmill.compiler.library.registry import function
+from mapmill.compiler.native import text
+from mapmill.compiler.native.dates import NAIVE
+from mapmill.compiler.native.memory import LENGTH
+from mapmill.compiler.types import (
+    BOOL,
+    DATE,
+    DATETIME,
+    FLOAT,
+    NONE,
+    NOT_KNOWN,
+    STR,
+    TIMEDELTA,
+    DictOf,
+    InstanceOf,
+    ListOf,
+    MatchOf,
+    RowOf,
+    Scalar,
+    Static,
+    TupleOf,
+    Value,
+    number,
+    tuple_of,
+)
+from mapmill.kernels.ir import Condition, Word
+
+ORDERS: dict[type, tuple[Callable[[Any, Any], Any], str]] = {
+    ast.Lt: (operator.lt, "__lt__"),
+    ast.LtE: (operator.le, "__le__"),
+    ast.Gt: (operator.gt, "__gt__"),
+    ast.GtE: (operator.ge, "__ge__"),
+}
+_NAN_BY_IDENTITY = "a NaN is in a container, where its identity counts"
+
+
+def _condition(out: Emitter, value: Value) -> Condition:
+    return out.code.differ(value.word, 0)
+
+
+def _of_both(
+    out: Emitter, left: Value, right: Value, write: Callable[[Value, Value], Condition]
+) -> Condition:
+    def with_both(a: Value, b: Value) -> Value:
+        with out.going_into(a, b):
+            return out.of_truth(write(a, b))
+
+    def with_left(a: Value) -> Value:
+        return out.dispatch(right, functools.partial(with_both, a))
+
+    return _condition(out, out.dispatch(left, with_left))
+
+
+def truth(out: Emitter, value: Value) -> Condition:
+    def of_one(one: Value) -> Condition:
+        kind, code = one.kind, out.code
+        if kind is FLOAT:
+            return code.differ(real(out, one), 0.0)
+        if kind in (*NUMBERS, TIMEDELTA, STR):
+            return code.differ(one.words[-1], 0)
+        if isinstance(kind, ListOf | DictOf):
+            return code.differ(out.load(one.word + LENGTH), 0)
+        if kind is NONE or kind in (DATE, DATETIME) or isinstance(kind, MatchOf | RowOf):
+            return kind is not NONE
+        python: Any = type(getattr(kind.thing, "value", None)) if isinstance(kind, Static) else kind.python
+        if isinstance(kind, TupleOf) and (
+            python.__len__ is tuple.__len__ and not hasattr(python, "__bool__")
+        ):
+            return bool(kind.items)
+        if (
+            hasattr(python, "__bool__")
+            or hasattr(python, "__len__")
+            or not isinstance(kind, Static | InstanceOf)
+        ):
+            out.fall_back(f"the truth of a {describe(kind)} is not compiled")
+        return True
+
+    return _condition(out, out.dispatch(value, lambda one: out.of_truth(of_one(one))))
+
+
+@function("bool")
+def _bool(out: Emitter, value: Value, /) -> Value:
+    return out.of_truth(truth(out, value))
+
+
+def identical(out: Emitter, left: Value, right: Value) -> Condition:
+    def of_each(a: Value, b: Value) -> Condition:
+        if isinstance(a.kind, Static) and isinstance(b.kind, Static):
+            return getattr(a.kind.thing, "value", a) is getattr(b.kind.thing, "value", b)
+        if a.kind.python is not b.kind.python or a.kind is NONE:
+            return a.kind is b.kind
+        if a.kind is not BOOL:
+            out.fall_back("`is` compares objects, which compiled code does not keep")
+        return out.code.equal(a.word, b.word)
+
+    return _of_both(out, left, right, of_each)
+
+
+def _equal_texts(out: Emitter, left: Value, right: Value) -> Condition:
+    code = out.code
+    if left.known is not NOT_KNOWN:
+        if right.known is not NOT_KNOWN:
+            return left.known == right.known
+        left, right = right, left
+    same_size = code.equal(left.words[1], right.words[1])
+    if right.known is not NOT_KNOWN and (size := right.words[1]) <= 24:
+        for start in range(0, size, 8):
+            piece = right.known.encode()[start : start + 8]
+            word = out.load(left.word + start) & ((1 << 8 * len(piece)) - 1 if len(piece) < 8 else -1)
+            same_size &= code.equal(word, int.from_bytes(piece, "little", signed=len(piece) == 8))
+        return same_size
+
+    def same_bytes() -> Value:
+        return out.of_truth(code.equal(out.helper(text.compare, *left.words, *right.words), 0))
+
+    return _condition(out, out.choose(same_size, same_bytes, lambda: number(False)))
+
+
+def _instants(out: Emitter, left: Value, right: Value) -> tuple[Word, Word]:
+    """Two datetimes as numbers that compare as they do."""
+    is_naive = (out.code.as_int(out.code.equal(side.words[1], NAIVE)) for side in (left, right))
+    out.fall_back_if(out.code.differ(*is_naive), "it mixes times with and without a zone")
+    return left.word - left.words[1], right.word - right.words[1]
+
+
+def _as_operands(out: Emitter, left: Value, right: Value) -> tuple[Any, Any] | None:
+    """Registers that compare as the values do, if the values are of one simple kind."""
+    if left.kind in NUMBERS and right.kind in NUMBERS:
+        has_float = FLOAT in (left.kind, right.kind)
+        return (exactly_real(out, left), exactly_real(out, right)) if has_float else (left.word, right.word)
+    if left.kind is right.kind and left.kind in (DATE, TIMEDELTA, DATETIME):
+        return _instants(out, left, right) if left.kind is DATETIME else (left.word, right.word)
+    return None
+
+
+def _compared_fields(out: Emitter, value: Value) -> Value:
+    names = [field.name for field in dataclasses.fields(value.kind.python) if field.compare]
+    return tuple_of(field_values(out, value, names))
+
+
+def _is_generated(kind: type, name: str, option: str) -> bool:
+    parameters = vars(kind).get("__dataclass_params__")
+    code = getattr(vars(kind).get(name), "__code__", None)
+    return getattr(parameters, option, False) and code is not None and code.co_filename == "<string>"
+
+
+def _is_plain(value: Value, name: str) -> bool:
+    """Whether it is compared by Python's own rules for its kind."""
+    kind = value.kind
+    if isinstance(kind, TupleOf):
+        return all(getattr(kind.python, each) is getattr(tuple, each) for each in (name, "__eq__"))
+    return isinstance(kind, Scalar | ListOf | DictOf) and kind.words + (kind is NONE) > 0
+
+
+def equal(out: Emitter, left: Value, right: Value, are_items: bool = False) -> Condition:
+    """Containers take items that are the same object for equal, which only a NaN can show."""
+
+    def of_each(a: Value, b: Value) -> Condition:
+        code = out.code
+        out.refuse_rows(a, b)
+        if (
+            isinstance(a.kind, InstanceOf)
+            and a.kind is b.kind
+            and _is_generated(a.kind.python, "__eq__", "eq")
+        ):
+            return equal(out, _compared_fields(out, a), _compared_fields(out, b), True)
+        if isinstance(a.kind, Static) and isinstance(getattr(a.kind.thing, "value", None), type):
+            return identical(out, a, b)
+        if not (_is_plain(a, "__ne__") and _is_plain(b, "__ne__")):
+            out.fall_back(f"comparing a {describe(a.kind)} with a {describe(b.kind)} is not compiled")
+        if operands := _as_operands(out, a, b):
+            if are_items and a.kind is b.kind is FLOAT:
+                out.fall_back_if(code.differ(operands[0], operands[0]), _NAN_BY_IDENTITY)
+            return code.equal(*operands)
+        if isinstance(a.kind, TupleOf) and isinstance(b.kind, TupleOf):
+            if len(a.kind.items) != len(b.kind.items):
+                return False
+            done = Label(out)
+
+            def all_items() -> Value:
+                for pair in zip(a.items(), b.items()):
+                    done.jump_if(code.negate(equal(out, *pair, True)), number(False))
+                return number(True)
+
+            done.after(all_items)
+            return _condition(out, done.place())
+        if issubclass(a.kind.python, tuple) and issubclass(b.kind.python, tuple):
+            return _condition(out, out.run_prelude("equal_lists", a, b))
+        if type(a.kind) is type(b.kind) and isinstance(a.kind, ListOf | DictOf):
+            if a.kind.python is not b.kind.python or a.kind.python not in (list, set, dict):
+                out.fall_back(f"comparing a {a.kind} with a {b.kind} is not compiled")
+            return _condition(out, out.run_prelude(f"equal_{a.kind}s", a, b))
+        return _equal_texts(out, a, b) if a.kind is b.kind is STR else a.kind is b.kind is NONE
+
+    return _of_both(out, left, right, of_each)
+
+
+@function("prelude.same_item")
+def _same_item(out: Emitter, left: Value, right: Value) -> Value:
+    return out.of_truth(equal(out, left, right, are_items=True))
+
+
+def ordered(out: Emitter, kind: type[ast.cmpop], left: Value, right: Value) -> Condition:
+    compare, name = ORDERS[kind]
+
+    def of_each(a: Value, b: Value) -> Condition:
+        if operands := _as_operands(out, a, b):
+            return compare(*operands)
+        if a.kind is b.kind is STR:
+            return compare(out.helper(text.compare, *a.words, *b.words), 0)
+        if isinstance(a.kind, InstanceOf) and a.kind is b.kind:
+            if _is_generated(a.kind.python, name, "order"):
+                return ordered(out, kind, _compared_fields(out, a), _compared_fields(out, b))
+            if result := out.special_method(a, name, b):
+                return _condition(out, out.expect(result, bool))
+        if (
+            isinstance(a.kind, TupleOf)
+            and isinstance(b.kind, TupleOf)
+            and _is_plain(a, name)
+            and _is_plain(b, name)
+        ):
+            done = Label(out)
+
+            def first_difference() -> Value:
+                for x, y in zip(a.items(), b.items()):
+                    with_order = lambda: done.jump(out.of_truth(ordered(out, kind, x, y)))  # noqa: B023, E731
+                    out.choose(equal(out, x, y, True), lambda: None, with_order)
+                return number(compare(len(a.items()), len(b.items())))
+
+            done.after(first_difference)
+            return _condition(out, done.place())
+        if a.kind.python is b.kind.python and a.kind.python in (list, tuple):
+            return ordered(out, kind, *out.run_prelude("first_difference", a, b).items())
+        if a.kind.python is b.kind.python is set:
+            smaller, larger = (a, b) if kind in (ast.Lt, ast.LtE) else (b, a)
+            is_within = _condition(out, out.run_prelude("set_issubset", smaller, larger))
+            return is_within & compare(*(out.load(side.word + LENGTH) for side in (a, b)))
+        out.raise_if(all(side.kind in (*NUMBERS, STR, NONE) for side in (a, b)), TypeError)
+        out.fall_back(f"ordering a {describe(a.kind)} and a {describe(b.kind)} is not compiled")
+
+    return _of_both(out, left, right, of_each)
+
+
+def _mixed(out: Emitter, word: Word) -> Word:
+    if type(word) is int:
+        word = out.code.slot(word).get()  # Only a register wraps.
+    return (word * 0x1E3779B97F4A7C15) >> 33 & 0x7FFFFFFF
+
+
+@function("prelude.mix_hash")
+def _mix_hash(out: Emitter, hashed: Value, item: Value) -> Value:
+    return out.of_int(_mixed(out, (hashed.word << 31) + hash_of(out, item)))
+
+
+def hash_of(out: Emitter, value: Value) -> Word:
+    """31 bits, the same for equal values. Text hashes as the JSON parser hashes a member's name."""
+
+    mixed = functools.partial(_mixed, out)
+
+    def of_one(one: Value) -> Word:
+        kind, code = one.kind, out.code
+        if kind is STR and one.known is not NOT_KNOWN:
+            return hash_bytes(memoryview(one.known.encode()), 0, one.words[1])  # type: ignore[arg-type]
+        if kind is STR:
+            return out.helper(hash_bytes, one.word, one.word + one.words[1])
+        if kind is FLOAT:
+            x = real(out, one)
+            out.fall_back_if(code.negate(code.absolute(x) < 2.0**53), "a key is not finite, or very large")
+            whole = code.as_int(x)
+            return mixed(code.select(code.equal(code.as_float(whole), x), whole, one.word))
+        if isinstance(kind, TupleOf) and _is_plain(one, "__hash__"):
+            return functools.reduce(functools.partial(_mix_hash, out), one.items(), number(0)).word
+        if isinstance(kind, ListOf) and kind.python is tuple:
+            return out.run_prelude("mixed_hashes", one).word
+        if not isinstance(kind, Scalar) or not _is_plain(one, "__hash__"):
+            out.fall_back(f"a {describe(kind)} as a key is not compiled")
+        return 0 if kind is NONE else mixed(one.word - one.words[1] if kind is DATETIME else one.word)
+
+    return out.dispatch(value, lambda one: out.of_int(of_one(one))).word

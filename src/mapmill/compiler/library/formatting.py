@@ -1,0 +1,195 @@
+"""Values as text: str, repr, f-strings, `%` and `format`. A format must be a constant."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Iterator
+
+from mapmill.compiler.emitter import Emitter, describe
+from mapmill.compiler.library import dates
+from mapmill.compiler.library.numbers import NUMBERS, TOO_LARGE, powers, real, rounded_digits
+from mapmill.compiler.library.registry import FUNCTIONS, function, method
+from mapmill.compiler.library.text import cut, joined, zero_fill
+from mapmill.compiler.native import numbers as native
+from mapmill.compiler.types import (
+    BOOL,
+    DATE,
+    DATETIME,
+    FLOAT,
+    INT,
+    NONE,
+    STR,
+    InstanceOf,
+    ListOf,
+    TupleOf,
+    Value,
+    number,
+)
+
+_SPECIFICATION = re.compile(
+    r"(?:(?P<fill>.)?(?P<align>[<>^]))?(?P<plus>\+)?(?P<zero>0)?(?P<width>[1-9][0-9]{0,3})?"
+    r"(?P<comma>,)?(?:\.(?P<precision>[0-9]{1,2}))?(?P<kind>[sdf%])?"
+)
+_PERCENT_FIELD = re.compile(r"%(?:(%)|([-0]?)(\+?)([1-9][0-9]{0,3})?(\.[0-9]{1,2})?([srdif]))|(%)")
+
+
+def _integer_text(out: Emitter, value: Value, has_commas: bool = False) -> Value:
+    arguments = value.word < 0, out.code.absolute(value.word), 0, has_commas
+    out.fall_back_if(out.code.equal(value.word, -(2**63)), TOO_LARGE)
+    return Value(STR, out.settled(native.write_fixed, *arguments))
+
+
+@function("repr")
+def as_repr(out: Emitter, value: Value, /) -> Value:
+    def of_one(one: Value) -> Value:
+        kind = one.kind
+        out.refuse_rows(one)
+        if kind is INT:
+            return _integer_text(out, one)
+        if kind is FLOAT:
+            return Value(
+                STR, out.settled(native.write_float, one.word, powers(out), problem="a float is unusual")
+            )
+        if kind is BOOL:
+            return out.choose(one.word > 0, lambda: out.constant("True"), lambda: out.constant("False"))
+        if kind is NONE:
+            return out.constant("None")
+        if kind.python is tuple and isinstance(kind, TupleOf):
+            items = [part for item in one.items() for part in (out.constant(", "), as_repr(out, item))][1:]
+            return joined(out, out.constant("("), *items, out.constant(",)" if len(items) == 1 else ")"))
+        if kind.python in (str, list, dict, tuple):
+            with out.going_into(one):
+                return out.run_prelude(f"repr_of_{kind}", one)
+        out.fall_back(f"the text of a {describe(kind)} is not compiled")
+
+    return out.dispatch(value, of_one)
+
+
+@function("str")
+def as_str(out: Emitter, value: Value, /) -> Value:
+    def of_one(one: Value) -> Value:
+        if one.kind in (DATE, DATETIME):
+            return dates.isoformat(out, one, out.constant(" ") if one.kind is DATETIME else None)
+        if isinstance(one.kind, InstanceOf | TupleOf) and (own := out.special_method(one, "__str__")):
+            return out.expect(own, str)
+        return one if one.kind is STR else as_repr(out, one)
+
+    return out.dispatch(value, of_one)
+
+
+@function("format")
+def formatted(out: Emitter, value: Value, specification: Value | None = None, /) -> Value:
+    written = out.known(specification, str) if specification else ""
+    return out.dispatch(value, lambda one: _format_one(out, one, written))
+
+
+def _format_one(out: Emitter, value: Value, written: str) -> Value:
+    kind = value.kind
+    if not written and getattr(kind.python.__format__, "__code__", None) is None:
+        return as_str(out, value)
+    if kind in (DATE, DATETIME):
+        return dates.strftime(out, value, out.constant(written))
+    parts = _SPECIFICATION.fullmatch(written)
+    if not parts or (parts["zero"] and (parts["align"] or parts["comma"] or kind is STR)):
+        out.fall_back(f"the format {written!r} is not compiled")
+    letter, precision, has_commas = parts["kind"], parts["precision"], bool(parts["comma"])
+    if kind is STR and letter in (None, "s") and not (has_commas or parts["plus"]):
+        text = cut(out, value, 0, int(precision)) if precision else value
+    elif kind in NUMBERS and letter in ("f", "%"):
+        bits = out.code.bits_of(real(out, value) * 100.0 if letter == "%" else real(out, value))
+        decimals = int(precision or 6)
+        digits = rounded_digits(out, bits, decimals)
+        text = Value(STR, out.settled(native.write_fixed, bits < 0, digits, decimals, has_commas))
+        text = joined(out, text, out.constant("%" * (letter == "%")))
+    elif kind in (INT, BOOL) and letter in (None, "d") and not precision:
+        text = _integer_text(out, value, has_commas)
+    elif kind is FLOAT and not (letter or precision or has_commas):
+        text = as_repr(out, value)
+    else:
+        out.fall_back(f"the format {written!r} is not compiled for a {describe(kind)}")
+    if parts["plus"]:
+        text = out.run_prelude("with_sign", text)
+    if not parts["width"]:
+        return text
+    width, align = number(int(parts["width"])), parts["align"] or ("<" if kind is STR else ">")
+    if parts["zero"]:
+        return zero_fill(out, text, width)
+    name = {"<": "str_ljust", ">": "str_rjust", "^": "centred"}[align]
+    return out.run_prelude(name, text, width, out.constant(parts["fill"] or " "))
+
+
+def converted(out: Emitter, value: Value, conversion: str | None) -> Value:
+    if conversion == "a":
+        out.fall_back("!a is not compiled")
+    return as_repr(out, value) if conversion == "r" else as_str(out, value) if conversion else value
+
+
+def _in_turn(out: Emitter, pieces: Iterator[Value]) -> Value:
+    return joined(out, out.constant(""), *pieces)
+
+
+@method(str, "format")
+def _format_method(out: Emitter, template: Value, /, *positional: Value, **named: Value) -> Value:
+    try:
+        fields = list(string.Formatter().parse(out.known(template, str)))
+    except ValueError:
+        out.fall_back("the format is not valid")
+    names = [name for _, name, _, _ in fields if name is not None]
+    given, automatic = {str(n): value for n, value in enumerate(positional)} | named, iter(positional)
+    mixes_numbering = "" in names and any(map(str.isdigit, names))
+
+    def pieces() -> Iterator[Value]:
+        for place, (literal, name, specification, conversion) in enumerate(fields):
+            yield out.constant(literal)
+            if name is not None:
+                value = given.get(name) if name else next(automatic, None)
+                if (
+                    not value
+                    or mixes_numbering
+                    or "{" in (specification or "")
+                    or conversion not in (None, *"rsa")
+                ):
+                    out.fall_back("this kind of field is not compiled")
+                with out.within(site=out.site_of(place)):
+                    piece = formatted(out, converted(out, value, conversion), out.constant(specification))
+                yield piece
+
+    return _in_turn(out, pieces())
+
+
+def percent_format(out: Emitter, template: Value, given: Value) -> Value:
+    text = out.known(template, str)
+    if isinstance(given.kind, ListOf) and given.kind.python is tuple:
+        out.fall_back("% with a tuple of any length is not compiled")
+    values = given.items() if isinstance(given.kind, TupleOf) else [given]
+    fields = list(_PERCENT_FIELD.finditer(text))
+    if any(field[7] for field in fields) or sum(not field[1] for field in fields) != len(values):
+        out.fall_back(f"the format {text!r} is not compiled for these values")
+
+    def pieces() -> Iterator[Value]:
+        start, remaining = 0, iter(values)
+        for field in fields:
+            yield out.constant(text[start : field.start()] + (field[1] or ""))
+            start = field.end()
+            if not field[1]:
+                with out.within(site=out.site_of(start)):
+                    piece = _percent_field(out, field, next(remaining))
+                yield piece
+        yield out.constant(text[start:])
+
+    return _in_turn(out, pieces())
+
+
+def _percent_field(out: Emitter, field: re.Match[str], value: Value) -> Value:
+    _, flag, plus, width, precision, letter, _ = field.groups("")
+    if letter in "sr":
+        specification = f"{'<' if flag == '-' else '>'}{width}{precision}"
+        return formatted(out, converted(out, value, letter), out.constant(specification))
+    if letter != "f":
+        truncate = FUNCTIONS["math.trunc"]
+        assert callable(truncate)
+        value, letter = truncate(out, value) or value, "d"
+    return formatted(
+        out, value, out.constant(f"{'<' * (flag == '-')}{plus}{flag.strip('-')}{width}{precision}{letter}")
+    )

@@ -1,0 +1,284 @@
+"""Python's operators, `len` and `isinstance`, for values of every type."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections import Counter, defaultdict
+from typing import Any
+
+from mapmill.compiler.captures import Captured
+from mapmill.compiler.emitter import Emitter, describe
+from mapmill.compiler.library import containers, dates, text
+from mapmill.compiler.library.comparing import equal, truth
+from mapmill.compiler.library.containers import DICTS, SETS
+from mapmill.compiler.library.formatting import percent_format
+from mapmill.compiler.library.iterators import Iterable, View
+from mapmill.compiler.library.numbers import NUMBERS, arithmetic, checked, real
+from mapmill.compiler.library.patterns import group_text
+from mapmill.compiler.library.registry import FUNCTIONS, function
+from mapmill.compiler.native import text as native
+from mapmill.compiler.types import (
+    BOOL,
+    FLOAT,
+    INT,
+    NONE,
+    NOT_KNOWN,
+    STR,
+    TIMEDELTA,
+    DictOf,
+    InstanceOf,
+    ListOf,
+    MatchOf,
+    RowOf,
+    Static,
+    TupleOf,
+    Value,
+    number,
+    static,
+    tuple_of,
+)
+from mapmill.kernels.ir import Condition
+
+NAMES: dict[type, str] = {
+    ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
+    ast.Mod: "mod", ast.Pow: "pow", ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor",
+}  # fmt: skip
+_OF_SETS = {
+    ast.BitOr: "union",
+    ast.BitAnd: "intersection",
+    ast.Sub: "difference",
+    ast.BitXor: "symmetric_difference",
+}
+
+
+def binary(
+    out: Emitter, kind: type[ast.operator], left: Value, right: Value, in_place: bool = False
+) -> Value:
+    def of_each(a: Value, b: Value) -> Value:
+        if a.kind in NUMBERS and b.kind in NUMBERS:
+            return arithmetic(out, kind, a, b)
+        with out.within(site=out.site_of((a.kind.site_key, b.kind.site_key))):
+            result = _of_others(out, kind, a, b, in_place)
+        out.raise_if(not result and all(side.kind in (*NUMBERS, STR, NONE) for side in (a, b)), TypeError)
+        return result or out.fall_back(
+            f"this operation on a {describe(a.kind)} and a {describe(b.kind)} is not compiled"
+        )
+
+    out.refuse_rows(left, right)
+    return out.dispatch(left, lambda a: out.dispatch(right, functools.partial(of_each, a)))
+
+
+def _of_others(out: Emitter, kind: type[ast.operator], a: Value, b: Value, in_place: bool) -> Value | None:
+    classes = a.kind.python, b.kind.python
+    if isinstance(a.kind, InstanceOf) or (isinstance(a.kind, TupleOf) and a.kind.python is not tuple):
+        name = NAMES.get(kind)
+        own = out.special_method(a, f"__i{name}__", b) if in_place else None
+        return own or out.special_method(a, f"__{name}__", b)
+    if a.kind is STR and kind is ast.Mod:
+        return percent_format(out, a, b)
+    if kind is ast.Mult and a.kind in (INT, BOOL) and b.kind.python in (str, list):
+        return _of_others(out, kind, b, a, False)
+    if kind is ast.Mult and b.kind in (INT, BOOL):
+        if a.kind is STR:
+            return Value(STR, out.settled(native.repeat, *a.words, b.word))
+        if a.kind.python is list and not in_place:
+            return out.run_prelude("repeated", a, b)
+    if kind is ast.Add and in_place and a.kind.python is list:
+        return out.run_prelude("list_extend", a, b) and a
+    if kind is ast.Add and classes in ((str, str), (tuple, tuple), (list, list)):
+        if a.kind.python is list:
+            return out.run_prelude("concatenated", a, b)
+        if ListOf in (type(a.kind), type(b.kind)):
+            return out.run_prelude("concatenated_tuples", a, b)
+        return text.joined(out, a, b) if a.kind is STR else tuple_of([*a.items(), *b.items()])
+    if classes[0] in SETS and classes[1] in SETS and kind in _OF_SETS:
+        if in_place and classes[0] is set:
+            return (
+                out.run_prelude("set_update" if kind is ast.BitOr else f"set_{_OF_SETS[kind]}_update", a, b)
+                and a
+            )
+        return out.run_prelude(f"set_{_OF_SETS[kind]}", a, b)
+    if classes == (dict, dict) and kind is ast.BitOr:
+        target = a if in_place else out.run_prelude("dict_copy", a)
+        return out.run_prelude("dict_update", target, b) and target
+    if classes == (Counter, Counter) and kind is ast.Add:
+        return out.run_prelude("counter_add", a if in_place else out.run_prelude("dict_copy", a), b)
+    return dates.calculate(out, kind, a, b)
+
+
+def _as_function(kind: type[ast.operator]) -> Any:
+    def operate(out: Emitter, left: Value, right: Value, /) -> Value:
+        return binary(out, kind, left, right)
+
+    return operate
+
+
+FUNCTIONS.update({f"operator.{name}": _as_function(kind) for kind, name in NAMES.items()})
+FUNCTIONS["builtins.pow"] = FUNCTIONS["operator.pow"]
+
+
+def unary(out: Emitter, kind: type[ast.unaryop], value: Value) -> Value:
+    if kind is ast.Not:
+        return out.of_truth(out.code.negate(truth(out, value)))
+
+    def of_one(one: Value) -> Value:
+        if one.kind is FLOAT and kind is not ast.Invert:
+            if one.known is not NOT_KNOWN:
+                return number(-one.known if kind is ast.USub else one.known)
+            return out.of_float(-real(out, one)) if kind is ast.USub else one
+        if one.kind is TIMEDELTA and kind is ast.USub:
+            return Value(TIMEDELTA, [checked(out, ast.Sub, 0, one.word)])
+        word = out.expect(one, int).word if kind is ast.Invert else out.integer(one)
+        return out.of_int(
+            ~word if kind is ast.Invert else checked(out, ast.Sub, 0, word) if kind is ast.USub else word
+        )
+
+    return out.dispatch(value, of_one)
+
+
+def _is_plain_tuple(value: Value, name: str) -> bool:
+    return isinstance(value.kind, TupleOf) and getattr(value.kind.python, name) is getattr(tuple, name)
+
+
+def contains(out: Emitter, container: Value, item: Value) -> Condition:
+    def of_one(one: Value) -> Condition:
+        if (view := out.thing(one, View)) and view.part == "keys":
+            one = view.table
+        if one.kind is STR:
+            return out.helper(native.find, *one.words, *out.text(item)) >= 0
+        if isinstance(one.kind, DictOf):
+            return containers.find(out, one, item)[0] > 0
+        if isinstance(one.kind, RowOf):
+            return item.known in one.kind.names if type(item.known) is str else out.need_rows_as_dicts()
+        if _is_plain_tuple(one, "__contains__"):
+            found: Condition = False
+            for member in one.items():
+                found |= equal(out, member, item, are_items=True)
+            return found
+        if isinstance(one.kind, InstanceOf | TupleOf):
+            out.fall_back(f"`in` a {one.kind} is not compiled")
+        return out.run_prelude("has_item", one, item).word > 0
+
+    return out.dispatch(container, lambda one: out.of_truth(of_one(one))).word > 0
+
+
+def get_item(out: Emitter, owner: Value, index: Value) -> Value:
+    def of_one(one: Value) -> Value:
+        kind = one.kind
+        if isinstance(kind, ListOf):
+            place = containers.checked_index(out, out.integer(index), containers.length_of(out, one))
+            return containers.item_at(out, one, place)
+        if isinstance(kind, DictOf) and kind.python in DICTS:
+            return containers.look_up(out, one, index, lambda: _missing(out, one, index))
+        if isinstance(kind, RowOf):
+            if type(index.known) is not str:
+                out.need_rows_as_dicts()
+            out.raise_if(index.known not in kind.names, KeyError)
+            return out.row_field(one, index.known)
+        if isinstance(kind, MatchOf):
+            return group_text(out, one, index)
+        if _is_plain_tuple(one, "__getitem__"):
+            place = containers.checked_index(out, out.integer(index), len(one.items()))
+            return (
+                one.items()[place]
+                if type(place) is int
+                else containers.item_at(out, containers.list_of(out, one.items()), place)
+            )
+        if kind is STR:
+            place = containers.checked_index(out, out.integer(index), text.length(out, one))
+            return text.cut(out, one, place, place + 1)
+        out.raise_if(kind in (*NUMBERS, NONE), TypeError)
+        out.fall_back(f"an item of a {describe(kind)} is not compiled")
+
+    return out.dispatch(owner, of_one)
+
+
+def _missing(out: Emitter, table: Value, key: Value) -> Value:
+    kind: Any = table.kind
+    if kind.python is not defaultdict:
+        return number(0) if kind.python is Counter else out.raise_error(KeyError)
+    if kind.factory is None:
+        out.fall_back("this defaultdict lacks a key")
+    containers.put(out, table, key, made := out.call(kind.factory.callee))
+    return made
+
+
+def get_slice(out: Emitter, owner: Value, start: Value, stop: Value, step: Value) -> Value:
+    def of_one(one: Value) -> Value:
+        if _is_plain_tuple(one, "__getitem__"):
+            bounds = (out.known(bound, int, type(None)) for bound in (start, stop, step))
+            out.raise_if(step.known == 0, ValueError)
+            return tuple_of(one.items()[slice(*bounds)])
+        if one.kind is STR and step.kind is NONE:
+            first, last = (
+                default if b.kind is NONE else out.integer(b) for b, default in ((start, 0), (stop, 2**62))
+            )
+            return text.cut(out, one, first, last)
+        if one.kind.python not in (str, list, tuple):
+            out.fall_back(f"a slice of a {describe(one.kind)} is not compiled")
+        with out.within(site=out.site_of(one.kind.site_key)):
+            return out.run_prelude(f"slice_of_{one.kind}", one, start, stop, step)
+
+    return out.dispatch(owner, of_one)
+
+
+def set_item(out: Emitter, owner: Value, index: Value, value: Value | None) -> None:
+    """Without a value, the item is deleted."""
+
+    def of_one(one: Value) -> None:
+        if isinstance(one.kind, RowOf):
+            out.need_rows_as_dicts()
+        if one.kind.python in DICTS:
+            if value:
+                containers.put(out, one, index, value)
+            else:  # A Counter does not mind a missing key.
+                containers.pop(out, one, index, number(0) if one.kind.python is Counter else None)
+        elif value:
+            containers.set_item(out, out.expect(one, list), index, value)
+        else:
+            out.run_prelude("list_pop", out.expect(one, list), index)
+
+    out.dispatch(owner, of_one)
+
+
+@function("len")
+def _len(out: Emitter, value: Value, /) -> Value:
+    def of_one(one: Value) -> Any:
+        if isinstance(one.kind, ListOf | DictOf):
+            return containers.length_of(out, one)
+        if _is_plain_tuple(one, "__len__") or isinstance(one.kind, RowOf):
+            return len(one.kind.names if isinstance(one.kind, RowOf) else one.items())
+        if iterable := out.thing(one, Iterable):
+            return iterable.length(out)
+        out.raise_if(one.kind in (*NUMBERS, NONE), TypeError)
+        return text.length(out, out.expect(one, str))
+
+    return out.dispatch(value, lambda one: out.of_int(of_one(one)))
+
+
+@function("isinstance")
+def _isinstance(out: Emitter, value: Value, classes: Value, /) -> Value:
+    options = [
+        out.thing(each, Captured)
+        for each in (classes.items() if isinstance(classes.kind, TupleOf) else [classes])
+    ]
+    wanted = tuple(option.value for option in options if option and type(option.value) is type)
+
+    def of_one(one: Value) -> Value:
+        if (
+            len(wanted) < len(options)
+            or isinstance(one.kind, Static)
+            or not (one.kind.words or one.kind is NONE)
+        ):
+            out.fall_back("this use of isinstance is not compiled")
+        return number(issubclass(one.kind.python, wanted))
+
+    return out.dispatch(value, of_one)
+
+
+@function("prelude.class_of", "type")
+def _class_of(out: Emitter, value: Value, /) -> Value:
+    if len(value.kind.members) != 1 or isinstance(value.kind, Static):
+        out.fall_back("the type of this value is not compiled")
+    return static(Captured(value.kind.python, None, value.kind.python.__name__))

@@ -1,0 +1,66 @@
+"""Decide which of a job's functions are compiled, and which reducers start their work on the map side."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from mapmill.columns import classes
+from mapmill.model.options import Options
+from mapmill.model.stages import Adapter, overrides, works_by_batch
+from mapmill.model.step import Step, is_stage
+from mapmill.runtime.planning.plan import StagePlan, StepPlan
+from mapmill.storage.listing import InputFile
+from mapmill.usercode.independence import stage_effects
+
+
+def plan_compiling(
+    steps: list[StepPlan], written: Sequence[Step], options: Options, files: Sequence[InputFile]
+) -> list[StepPlan]:
+    steps = [_with_stages_marked(*both, options) for both in zip(steps, written)]
+    if not any(stage.compiled_as for step in steps for stage in step.stages_and_partitioner):
+        return steps
+    # A job with no plain function never waits for these imports.
+    from mapmill.runtime.planning.folding import with_folds
+    from mapmill.runtime.planning.trial import tried
+
+    return tried([with_folds(*both) for both in zip(steps, written)], written, options, files)
+
+
+def _with_stages_marked(step: StepPlan, written: Step, options: Options) -> StepPlan:
+    def marked(stage: Any, code: Any) -> Any:
+        return stage and _marked(stage, code, options)
+
+    return replace(
+        step,
+        mappers={
+            name: marked(stage, code) for (name, stage), code in zip(step.mappers.items(), written.mappers)
+        },
+        combiner=marked(step.combiner, written.combiner),
+        reducer=marked(step.reducer, written.reducer if step.parts else None),
+        partitioner=marked(step.partitioner, written.partitioner if step.parts > 1 else None),
+    )
+
+
+def _marked(stage: StagePlan, code: Any, options: Options) -> StagePlan:
+    method = stage.method
+    if code is None:
+        return stage
+    if isinstance(code, Adapter):
+        if code.obstacle:
+            return replace(stage, verdict=f"is interpreted: {code.obstacle}")
+    elif hasattr(code, "partition_batch") or (
+        is_stage(code) and (works_by_batch(code, method) or not overrides(code, method))
+    ):
+        return replace(stage, verdict="works on a batch at a time")
+    if not options.vectorize:
+        return replace(stage, verdict="is interpreted: --no-vectorize is given")
+    if is_stage(code) or not stage.independent:
+        if not (effects := stage_effects(code, stage.role, classes.in_use())):
+            # What it reads may be made by its setup, so each copy is judged after that.
+            return replace(stage, compiled_as=os.urandom(8).hex())
+        if effects.state:
+            return replace(stage, verdict=f"is interpreted: {effects.state}")
+    return replace(stage, compiled_as=os.urandom(8).hex(), is_stateless=True)

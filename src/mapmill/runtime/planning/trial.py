@@ -1,0 +1,144 @@
+"""Try a job's compiled functions on its first records, to see whether threads will do.
+
+Compiled code runs without the GIL, so a job that hardly ever falls back needs no worker processes. The
+trial runs none of the user's code in Python and reads no clock, so it never shows and always ends the same.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mapmill.columns import Column, Lists, Numbers, column, group
+from mapmill.formats.base import Piece, ReadSettings
+from mapmill.model.context import Context
+from mapmill.model.errors import MapmillError
+from mapmill.model.options import Options
+from mapmill.model.step import Step
+from mapmill.runtime.planning import memory
+from mapmill.runtime.planning.plan import StagePlan, StepPlan
+from mapmill.storage.listing import InputFile
+from mapmill.usercode.files import is_mapmill_stage
+from mapmill.usercode.independence import has_hooks
+
+Sample = tuple[Column, Any]
+_SAMPLED_FILES, _SAMPLED_RECORDS, _SAMPLED_PAIRS = 256, 4096, 16_384
+#: A stage that sees one file at a time gets batches too small for threads if files are smaller.
+_SMALLEST_FILES_FOR_THREADS = 256 << 10
+#: With each worker's share of falling back below this, threads seldom wait for each other.
+_MOST_FALLING_BACK = 0.1
+
+
+class _NeedsProcessesError(Exception):
+    pass
+
+
+def tried(
+    steps: list[StepPlan], written: Sequence[Step], options: Options, files: Sequence[InputFile]
+) -> list[StepPlan]:
+    """The steps, with their compiled stages on threads if all of them can be."""
+    on_threads = list(map(_on_threads, steps))
+    code = [each for step in written for each in (*step.mappers, step.combiner, step.reducer)]
+    # Nothing could stop a function that hangs here, as --task-timeout promises to.
+    if any(step.in_python for step in on_threads) or options.task_timeout or options.cluster is not None:
+        return steps
+    if (
+        any(getattr(each, "needs_process", False) for each in code)
+        or len(steps[0].mappers) + len(steps[0].input_formats) > 2
+    ):
+        return steps
+    are_small = sum(file.size for file in files) < len(files) * _SMALLEST_FILES_FOR_THREADS
+    if are_small and not all(mapper.independent for mapper in steps[0].mappers.values()):
+        return steps
+    try:
+        trial = _Trial(options, files)
+        sample = trial.first_records(steps[0])
+        for step, own in zip(steps, written):
+            sample = trial.through(step, own, sample)
+    except _NeedsProcessesError:
+        return steps
+    return on_threads
+
+
+def _on_threads(step: StepPlan) -> StepPlan:
+    def changed(stage: Any) -> Any:
+        is_native = stage and stage.compiled_as and stage.is_stateless and not stage.code.draws_from_modules
+        return replace(stage, in_python=False) if is_native else stage
+
+    mappers = {name: changed(mapper) for name, mapper in step.mappers.items()}
+    others = {name: changed(getattr(step, name)) for name in ("combiner", "reducer", "partitioner")}
+    return replace(step, mappers=mappers, **others)
+
+
+class _Trial:
+    def __init__(self, options: Options, files: Sequence[InputFile]) -> None:
+        self._options, self._files = options, files
+
+    def first_records(self, step: StepPlan) -> Sample | None:
+        options, [reader] = self._options, step.input_formats.values()
+        pieces = [
+            Piece(file, number, 0, file.size) for number, file in enumerate(self._files[:_SAMPLED_FILES])
+        ]
+        settings = ReadSettings(options.encoding, options.errors, options.skip_header, lambda *_: None)
+        with contextlib.suppress(MapmillError, OSError):  # The job itself will meet it, and report it.
+            for records in filter(len, reader.read(pieces, settings)):
+                return records.keys[:_SAMPLED_RECORDS], records.values[:_SAMPLED_RECORDS]
+        return None
+
+    def through(self, step: StepPlan, written: Step, sample: Sample | None) -> Sample | None:
+        [mapper] = step.mappers.values()
+        sample = self._run(step, mapper, written.mapper, sample)
+        if not step.parts:
+            return sample
+        if step.combiner and step.combiner.compiled_as:
+            sample = self._run(step, step.combiner, written.combiner, sample and group(*sample))
+        if step.partitioner and step.partitioner.compiled_as:
+            keys = sample and (sample[0], Numbers(np.full(len(sample[0]), step.parts)))
+            self._run(step, step.partitioner, written.partitioner, keys)
+        if written.reducer is None:
+            return sample
+        return self._run(step, step.reducer, written.reducer, sample and group(*sample))
+
+    def _run(self, step: StepPlan, stage: StagePlan, code: Any, sample: Sample | None) -> Sample | None:
+        """What the stage makes of the sample, if that is known."""
+        if not stage.compiled_as:
+            is_known = (
+                sample and stage.is_aggregate and is_mapmill_stage(stage.load()) and not has_hooks(code)
+            )
+            return (
+                _aggregated(stage.load(), *sample)
+                if sample and is_known
+                else sample
+                if code is None
+                else None
+            )
+        if sample is None:
+            raise _NeedsProcessesError
+        from mapmill.compiler.program import PAIRS
+
+        context = Context(dict(step.conf))
+        if step.number == 0 and stage.role == "mapper":
+            file = self._files[0]
+            context = Context(context.conf, file.as_path(), file.name, file.address)
+        with stage.in_use((0, 0)) as copy:
+            copy.context = context
+            function = stage.compiled(copy, step, memory.SMALLEST_BUDGET // 8)
+            outcome = next(function.run(*sample))
+        weights = sample[1].lengths() if stage.method == "reduce" else np.ones(len(sample[0]))
+        share = weights[outcome.left].sum() / weights[: outcome.records].sum()
+        # Worker processes share one seed for hash(), and so the order of a set of strings.
+        if share * (self._options.workers or memory.cores()) > _MOST_FALLING_BACK or function.shows_set_order:
+            raise _NeedsProcessesError
+        pairs: Any = outcome.rows.get(PAIRS)
+        return tuple(pairs[:_SAMPLED_PAIRS].fields) if pairs else None
+
+
+def _aggregated(aggregate: Any, keys: Column, groups: Lists[Any]) -> Sample | None:
+    with contextlib.suppress(Exception):  # The job itself will meet it, and report it.
+        for batch in aggregate.reduce_batch(keys, Lists(groups.offsets, aggregate.create(groups.items))):
+            return column(batch[0]), column(batch[1])
+    return None
