@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 import inspect
+import sys
 from abc import ABCMeta
 from collections.abc import Iterator
 from types import (
@@ -91,7 +92,8 @@ def is_generated(kind: type, member: Any) -> bool:
     if isinstance(kind, enum.EnumType) and not isinstance(function, FunctionType):
         return callable(function)  # Such as the __format__ of int.
     if not isinstance(function, FunctionType):
-        return False
+        # From Python 3.15, a dataclass writes its docstring only when that is read.
+        return type(member) is getattr(sys.modules.get("dataclasses"), "_AutoDocstring", None)
     if function.__globals__ is vars(functools) and "_from_" in function.__code__.co_name:
         return True  # total_ordering derives these from a comparison that the user wrote.
     home = function.__globals__.get("__name__", "")
