@@ -5,6 +5,8 @@ A moment is microseconds of wall-clock time since 0001-01-01, and its UTC offset
 
 from __future__ import annotations
 
+import sys
+
 from mapmill.compiler.native.memory import TOP, UNSETTLED, allocate
 from mapmill.compiler.native.numbers import write_digits
 from mapmill.kernels.intrinsics import append_bytes, load_bytes, store_word
@@ -16,6 +18,8 @@ NAIVE = 1 << 62
 LAST_ORDINAL = 3_652_059
 #: The table of names has the months, then the weekdays. Each has this many bytes, and its size in the last.
 NAME_BYTES = 16
+#: Systems pad earlier years in different ways, and on Windows %y refuses a year before 1900.
+FIRST_WRITTEN_YEAR = 1900 if sys.platform == "win32" else 1000
 
 
 @helper
@@ -112,9 +116,7 @@ def write_moment(
     to = result = allocate(memory, 8 * form_size)
     ordinal, seconds, form_end = moment // DAY + 1, moment % DAY // SECOND, form + form_size
     year, month, day = date_of(ordinal)
-    if (
-        result < 0 or year < 1000 or (offset != NAIVE and offset % (60 * SECOND))
-    ):  # Systems pad years their own way.
+    if result < 0 or year < FIRST_WRITTEN_YEAR or (offset != NAIVE and offset % (60 * SECOND)):
         return UNSETTLED, 0
     while form < form_end:
         is_literal = memory[form] != 37
