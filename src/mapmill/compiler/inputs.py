@@ -151,24 +151,27 @@ class Binding:
             if len(shape.variants) == 1 and head in shape.variants:
                 return self._bind_variant(shape.variants[head], each)
             column = Mixed(np.zeros(len(each), np.int64), np.arange(len(each)), [each])
-        tags, firsts = np.zeros((2, len(column.variants)), np.int64)
-        unreadable, known = np.ones(len(column), np.bool_), []
+        # For each of the column's variants: its tag in the shape or -1, and where it starts among its like.
+        tags, firsts = np.full((2, len(column.variants)), -1)
+        known = []
         for tag, (head, variant) in enumerate(shape.variants.items()):
             if alike := by_head.get(head):
                 numbers, parts = map(list, zip(*alike))
-                tags[numbers], firsts[numbers] = tag, np.cumsum([0, *map(len, parts[:-1])])
-                known.append((variant, concat(parts), np.isin(column.tags, numbers)))
-        positions = firsts.take(column.tags) + column.positions
-        for variant, joined, is_its in known:
-            if head_of(joined) != variant.head:
-                continue
+                if head_of(joined := concat(parts)) == head:
+                    tags[numbers], firsts[numbers] = tag, np.cumsum([0, *map(len, parts[:-1])])
+                    known.append((tag, variant, joined))
+        own_tags = column.tags if (tags == np.arange(len(tags))).all() else tags.take(column.tags)
+        positions = firsts.take(column.tags) + column.positions if firsts.any() else column.positions
+        unreadable = own_tags < 0 if tags.min() < 0 else None
+        for tag, variant, joined in known:
             if len(shape.variants) == 1:  # Its code reads no tags, so each odd row gets a stand-in.
-                positions[~is_its] = 0 if isinstance(variant.head.form, Type) else joined.sizes().argmin()
-                joined, positions = joined.take(positions), np.arange(len(column))
-            within = self._bind_variant(variant, joined)
-            unreadable[is_its] = False if within is None else within.take(positions[is_its])
-        self._point(shape, tags=tags.take(column.tags), positions=positions)
-        return unreadable if unreadable.any() else None
+                stand_in = 0 if isinstance(variant.head.form, Type) else joined.sizes().argmin()
+                joined = joined.take(np.where(own_tags < 0, stand_in, positions))
+                return either(unreadable, self._bind_variant(variant, joined))
+            if (within := self._bind_variant(variant, joined)) is not None:
+                unreadable = either(unreadable, (own_tags == tag) & within.take(positions, mode="clip"))
+        self._point(shape, tags=own_tags, positions=positions)
+        return unreadable
 
     def _point(self, owner: object, **arrays: Any) -> None:
         for name, array in arrays.items():

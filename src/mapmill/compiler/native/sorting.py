@@ -22,6 +22,8 @@ def _order_of(memory: U8, left: int, right: int, key_bytes: int) -> int:
         b, b_kind = load_word(memory, right + field), load_word(memory, right + field + 8)
         if a_kind > 0 and b_kind > 0 and memory[a] != memory[b]:
             return int(memory[a] - memory[b])
+        if a_kind == 1 and b_kind == 1:
+            continue
         if a_kind >= 0 and b_kind >= 0:
             if order := compare(memory, a, a_kind, b, b_kind):
                 return order

@@ -21,9 +21,11 @@ from mapmill.kernels.intrinsics import (
     append_bytes,
     bytes_between,
     count_bits,
+    load_bytes,
     load_word,
     lowest_bit,
     shared_prefix,
+    shift_down,
     store_word,
 )
 from mapmill.kernels.kernel import U8, helper
@@ -34,6 +36,8 @@ CASED = LOWER | UPPER | TITLE
 #: An entry in a table of cases has the new character's bytes, and above them how many they are.
 CASE_SIZE_SHIFT = 56
 NOT_FOUND = -1
+_ONES = 0x0101010101010101
+_HIGH_BITS = (_ONES << 7) - (1 << 64)
 
 
 @helper
@@ -311,7 +315,16 @@ def change_case(memory: U8, at: int, size: int, first: int, later: int, classes:
     end, table = at + size, first
     if result < 0:
         return UNSETTLED, 0
+    # Where all of it gets one case, ASCII is done eight letters at a time. `changed` is "A" or "a".
+    changed = 97 if look_up(memory, first, 65) & 255 == 65 else 65
     while at < end:
+        if first == later and not (word := load_bytes(memory, at, end - at)) & _HIGH_BITS:
+            are_letters = (
+                (word + (128 - changed) * _ONES) & ~(word + (128 - changed - 26) * _ONES) & _HIGH_BITS
+            )
+            store_word(memory, to, word ^ shift_down(are_letters, 2))
+            to, at = to + min(end - at, 8), at + 8
+            continue
         code, width = character_at(memory, at)
         entry, bits = look_up(memory, table, code), look_up(memory, classes, code) if classes else CASED
         if entry <= 0 or bits < 0:

@@ -127,6 +127,15 @@ class StepPlan:
     def stages_and_partitioner(self) -> list[StagePlan]:
         return [*self.stages, *filter(None, [self.partitioner])]
 
+    def with_stages(self, change: Callable[[StagePlan], StagePlan]) -> StepPlan:
+        return replace(
+            self,
+            mappers={pattern: change(mapper) for pattern, mapper in self.mappers.items()},
+            combiner=self.combiner and change(self.combiner),
+            reducer=change(self.reducer),
+            partitioner=self.partitioner and change(self.partitioner),
+        )
+
     @property
     def objects_in_place(self) -> list[Any]:
         """The objects that the step's code uses and that cannot be copied to another process."""

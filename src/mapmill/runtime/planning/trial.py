@@ -33,15 +33,22 @@ _SMALLEST_FILES_FOR_THREADS = 256 << 10
 _MOST_FALLING_BACK = 0.1
 
 
+#: With a larger share than this, workers do not spend their time on compiling.
+_HOPELESS = 0.9
+
+
 class _NeedsProcessesError(Exception):
-    pass
+    """It may name a stage that is better left to the interpreter, and why."""
+
+    def __init__(self, hopeless: StagePlan | None = None, reason: object = None) -> None:
+        self.hopeless, self.reason = hopeless, reason
 
 
 def tried(
     steps: list[StepPlan], written: Sequence[Step], options: Options, files: Sequence[InputFile]
 ) -> list[StepPlan]:
     """The steps, with their compiled stages on threads if all of them can be."""
-    on_threads = list(map(_on_threads, steps))
+    on_threads = [step.with_stages(_on_threads) for step in steps]
     code = [each for step in written for each in (*step.mappers, step.combiner, step.reducer)]
     # Nothing could stop a function that hangs here, as --task-timeout promises to.
     if any(step.in_python for step in on_threads) or options.task_timeout or options.cluster is not None:
@@ -59,19 +66,19 @@ def tried(
         sample = trial.first_records(steps[0])
         for step, own in zip(steps, written):
             sample = trial.through(step, own, sample)
-    except _NeedsProcessesError:
-        return steps
+    except _NeedsProcessesError as error:
+        hopeless, verdict = error.hopeless, f"is interpreted: {error.reason}"
+
+        def unless_hopeless(stage: StagePlan) -> StagePlan:
+            return replace(stage, compiled_as="", verdict=verdict) if stage is hopeless else stage
+
+        return [step.with_stages(unless_hopeless) for step in steps]
     return on_threads
 
 
-def _on_threads(step: StepPlan) -> StepPlan:
-    def changed(stage: Any) -> Any:
-        is_native = stage and stage.compiled_as and stage.is_stateless and not stage.code.draws_from_modules
-        return replace(stage, in_python=False) if is_native else stage
-
-    mappers = {name: changed(mapper) for name, mapper in step.mappers.items()}
-    others = {name: changed(getattr(step, name)) for name in ("combiner", "reducer", "partitioner")}
-    return replace(step, mappers=mappers, **others)
+def _on_threads(stage: StagePlan) -> StagePlan:
+    is_native = stage.compiled_as and stage.is_stateless and not stage.code.draws_from_modules
+    return replace(stage, in_python=False) if is_native else stage
 
 
 class _Trial:
@@ -130,6 +137,14 @@ class _Trial:
             outcome = next(function.run(*sample))
         weights = sample[1].lengths() if stage.method == "reduce" else np.ones(len(sample[0]))
         share = weights[outcome.left].sum() / weights[: outcome.records].sum()
+        if share > _HOPELESS:
+            commonest = np.bincount(outcome.reason_numbers, weights[outcome.left]).argmax()
+            # A few odd records at the start, or a few large keys, say little about the rest.
+            is_typical = (
+                len(outcome.left) > _HOPELESS * outcome.records
+                and "is not compiled" in outcome.reasons[commonest].problem
+            )
+            raise _NeedsProcessesError(stage if is_typical else None, outcome.reasons[commonest])
         # Worker processes share one seed for hash(), and so the order of a set of strings.
         if share * (self._options.workers or memory.cores()) > _MOST_FALLING_BACK or function.shows_set_order:
             raise _NeedsProcessesError

@@ -87,7 +87,8 @@ class ReduceTask:
                 if isinstance(groups, LongGroup):
                     _reduce_long_group(groups, runner, attempt)
                     continue
-                for batch in groups.cut(limits.batch_bytes):
+                # Compiled code makes no objects for a batch, so it gains nothing from a small one.
+                for batch in [groups] if step.reducer.compiled_as else groups.cut(limits.batch_bytes):
                     _reduce_batch(batch, runner, attempt)
 
 
