@@ -78,7 +78,7 @@ class CompiledFunction:
         return self._run is not None and self._run.program.shows_set_order
 
     def run(self, keys: Column, values: Column) -> Iterator[Outcome]:
-        if not self._fits(keys, values):
+        if not self._fits(keys, values) and not self._refusal:
             with self._shared.lock:
                 self._find_program(keys, values)
         if self._run:
@@ -115,16 +115,16 @@ class CompiledFunction:
             except (TooLargeError, RecursionError):
                 shared.attempts, shared.refusal = _MOST_PROGRAMS, Finding("", 0, "it is too long to compile")
                 return
-            self._start(shared.programs[0])
+            self._start(shared.programs[0], is_new=True)
             if self._fits(keys, values) or not self._run:
                 return
 
-    def _start(self, program: Program) -> None:
+    def _start(self, program: Program, is_new: bool = False) -> None:
         self._tried.append(program)
         loaded = (run := self._new_run(program)).load_tables(self._function)
         if loaded is True:
             self._run = run
-        else:
+        elif loaded or is_new:  # An older program may just have been made for other tables.
             self._refusal = loaded or Finding("", 0, "a table holds values of a kind that is not compiled")
 
     def _widened(self, keys: Column, values: Column, least_share: float) -> Request | None:
