@@ -355,6 +355,23 @@ def test_json_records():
     assert explained(job, records).count("runs natively") == 2
 
 
+@pytest.mark.parametrize("output_format", ["jsonl", "text", "csv", "parquet"])
+def test_json_that_is_passed_on_is_written_as_the_interpreter_writes_it(output_format, tmp_path):
+    lines = [
+        '{ "a": 1.50, "b" : "\\u00e9\\/\\u0001\\"\x7f😀"}',
+        '{"b": "", "a": 1e-7, "a": 1e22}',
+        '{"a": -0.0}',
+    ]
+    job = Job(lambda _, row: [(None, row)], reducers=0, input_format="jsonl", output_format=output_format)
+    text = write(tmp_path / "in.jsonl", "\n".join(lines[: 2 + (output_format in ("jsonl", "text"))]))
+    for name, options in ("fast", {"explain": True}), ("plain", {"vectorize": False}):
+        job.run(text, tmp_path / name, **options)
+    fast, plain = (
+        [part.read_bytes() for part in (tmp_path / name).glob("part-*")] for name in ("fast", "plain")
+    )
+    assert fast == plain != []
+
+
 def test_a_batch_whose_loops_would_not_fit_gives_the_same_pairs():
     source = (
         mapper_of("for a in line:\n    for b in line:\n        if a + b == 'xy':\n            yield a, 1")

@@ -146,7 +146,7 @@ class Writer:
         elif isinstance(kind, InstanceOf) and is_just_its_dict(python) and kind.fields:
             head = Head("instance", token_of(python))
         elif is_parsed_json(kind):
-            head = Head("json")
+            head = Head("json", python is dict and not self._is_shuffled)
         elif python in (list, dict, set, frozenset, Counter):
             head = Head("list") if python is list else Head("container", python)
         if not head:
@@ -194,11 +194,8 @@ class Writer:
     def _json_text(self, value: Value) -> Value:
         out = self._out
         written = functools.partial(json_text, out, value, number(False), number(False), self._stamp)
-        if (
-            value.kind.python is list
-            or type(self._stamp) is not int
-            or out.facts.holds(containers.CHANGES_JSON)
-        ):
+        may_differ = type(self._stamp) is not int or out.facts.holds(containers.CHANGES_JSON)
+        if may_differ or value.kind.python is list or not self._is_shuffled:
             return written()
         source = Value(STR, [out.load(value.word + word) for word in (SOURCE, SOURCE_SIZE)])
         return out.choose(source.word > 0, lambda: source, written)
@@ -269,9 +266,9 @@ class Drain:
             text = Text.from_offsets(self._array(variant, "text")[: offsets[-1]].copy(), offsets)
             if form is STR:
                 return text
-            from mapmill.formats.json.columns import JsonValues
+            from mapmill.formats.json.columns import CompactJsonObjects, JsonValues
 
-            return JsonValues(text)
+            return CompactJsonObjects(text) if variant.head.detail else JsonValues(text)
         lists: Lists[Any] = Lists.unchecked(offsets, self.column(variant.part(None), int(offsets[-1])))
         if python is tuple:
             return _tuples(lists)

@@ -30,7 +30,8 @@ class Head(NamedTuple):
 
     #: A scalar's type, or one of "json", "tuple", "list", "row", "container" and "instance".
     form: Type | str
-    #: A tuple's length, a row's names, a container's class, a user's class's token, or if a time has a zone.
+    #: A tuple's length, a row's names, a container's class or the token of a user's class. For a time,
+    #: whether it has a zone, and for JSON, whether it is in the output's own form.
     detail: Any = None
 
 

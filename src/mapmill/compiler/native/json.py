@@ -20,6 +20,7 @@ from mapmill.compiler.native.memory import (
     UNSETTLED,
     USED,
     allocate,
+    append_text,
     bucket_of,
     new_dict,
     new_entry,
@@ -229,17 +230,23 @@ def _put_unit(memory: U8, unit: int) -> int:
 def _write_text(memory: U8, at: int, size: int, is_ascii: int) -> int:
     end, failed = at + size, _put(memory, 34, 1)
     while at < end:
+        count = min(end - at, WINDOW)
+        marks = bytes_between(memory, at, count, 0, 31) | bytes_between(memory, at, count, 34, 34)
+        marks |= bytes_between(memory, at, count, 92, 92) | is_ascii * bytes_between(
+            memory, at, count, 127, 255
+        )
+        if plain := lowest_bit(marks | 1 << count):
+            failed, at = failed | append_text(memory, load_word(memory, TOP), 0, at, plain), at + plain
+            continue
         code, width = character_at(memory, at)
         short = 110 if code == 10 else 116 if code == 9 else 114 if code == 13 else 98 if code == 8 else 102
         if code in (34, 92, 8, 9, 10, 12, 13):
             failed |= _put(memory, (code if code > 13 else short) << 8 | 92, 2)
-        elif code >= 0x10000 and is_ascii:
+        elif code >= 0x10000:
             failed |= _put_unit(memory, 0xD800 | (code - 0x10000) >> 10)
             failed |= _put_unit(memory, 0xDC00 | code & 0x3FF)
-        elif code < 32 or (code > 126 and is_ascii):
-            failed |= _put_unit(memory, code)
         else:
-            failed |= _put(memory, load_bytes(memory, at, width), width)
+            failed |= _put_unit(memory, code)
         at += width
     return failed | _put(memory, 34, 1)
 

@@ -68,8 +68,6 @@ def doubtful_rows(lines: Text) -> list[int]:
 class JsonValues(Column):
     """Values held as their JSON text, which is valid."""
 
-    is_parsed_by_python = True  # So threads would wait for each other.
-
     def __init__(self, text: Text) -> None:
         self.text = text
 
@@ -102,6 +100,12 @@ class JsonValues(Column):
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         return cls(Text.concat([part.text for part in parts]))
+
+
+class CompactJsonObjects(JsonValues):
+    """Objects whose text is just what `encoding.dumps` gives for them, so it can be written as it is."""
+
+    is_compact_json = True
 
 
 class JsonObjects(LazyDicts):

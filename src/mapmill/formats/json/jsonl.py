@@ -106,7 +106,13 @@ class JsonLinesOutput(OutputFormat):
 
 
 def _json_lines(keys: Column, values: Column) -> Strings:
-    if isinstance(keys, Nulls) and getattr(values, "is_parsed_by_python", False):
+    if (
+        isinstance(keys, Nulls)
+        and isinstance(text := values.json_text, Text)
+        and not isinstance(values, Dicts)
+    ):
+        if hasattr(values, "is_compact_json"):
+            return text.suffixed("\n")
         values = from_list(values.to_list())  # Columns are written sooner than one object after another.
     if isinstance(keys, Nulls) and isinstance(values, Mixed):
         parts: list[Any] = [_json_lines(Nulls(len(variant)), variant) for variant in values.variants]
