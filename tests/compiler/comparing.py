@@ -7,7 +7,7 @@ import os
 import numpy as np
 
 from mapmill.columns import column
-from mapmill.compiler.function import CompiledFunction
+from mapmill.compiler.function import FAULT, CompiledFunction
 from mapmill.compiler.program import PAIRS
 from mapmill.model.context import Context
 from mapmill.model.counters import Counters
@@ -34,6 +34,8 @@ def compare(function, values, role="mapper", context=None, most_bytes=1 << 22):
                 pairs.append(repr(row)) if channel == PAIRS else counted.add(*channel.names, *row)
         assert (np.diff(outcome.left) > 0).all()
     assert not context.counters
+    for reason in filter(None, reasons):
+        assert not reason.problem.startswith(FAULT), reason.problem
     found = iter(pairs)
     for key, value, reason in zip(keys, given.to_list(), reasons):
         if reason is None:

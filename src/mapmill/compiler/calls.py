@@ -6,8 +6,10 @@ import dataclasses
 import datetime
 import enum
 import functools
+import importlib
 import inspect
 import operator
+import os
 import re
 import sys
 from abc import abstractmethod
@@ -32,7 +34,7 @@ from mapmill.compiler.captures import (
     signature_of,
     take_step,
 )
-from mapmill.compiler.emitter import Emitter, Facts, describe
+from mapmill.compiler.emitter import Emitter, Facts, one_of
 from mapmill.compiler.library import dates, objects, operators, prelude, primitives  # noqa: F401
 from mapmill.compiler.library.registry import ATTRIBUTES, FUNCTIONS, METHODS, Operation
 from mapmill.compiler.types import (
@@ -44,6 +46,7 @@ from mapmill.compiler.types import (
     Scalar,
     Static,
     TupleOf,
+    Type,
     Value,
     static,
     tuple_of,
@@ -69,6 +72,7 @@ _FOLDED = (
 )
 _FOLDED_METHODS = "lower", "replace", "strip", "upper"
 _MISSING: Any = object()
+_STANDARD_FOLDER = os.path.dirname(inspect.__file__) + os.sep
 
 FUNCTIONS.update(
     {
@@ -78,6 +82,9 @@ FUNCTIONS.update(
     }
 )
 FUNCTIONS["bisect.bisect"] = "bisect_right_"
+METHODS.update({(tuple, "count"): "list_count", (tuple, "index"): "list_index"})
+#: Importing these does nothing that a program could notice.
+_IMPORTABLE = {name.partition(".")[0] for name in FUNCTIONS} - {"prelude"} | {"contextlib", "string"}
 
 
 class BoundMethod(NamedTuple):
@@ -89,7 +96,7 @@ class BoundMethod(NamedTuple):
 class Callable:
     """Something static that knows how to call itself."""
 
-    def call(self, out: Any, *arguments: Value, **named: Value) -> Value:
+    def call(self, out: Any, /, *arguments: Value, **named: Value) -> Value:
         raise NotImplementedError
 
 
@@ -97,8 +104,17 @@ class Callable:
 class Primitive(Callable):
     operation: Any
 
-    def call(self, out: Any, *arguments: Value, **named: Value) -> Value:
+    def call(self, out: Any, /, *arguments: Value, **named: Value) -> Value:
         return self.operation(out, *arguments, **named) or NOTHING
+
+
+def _is_standard(module_name: str | None) -> bool:
+    """A user's own `statistics.py` has the name of a standard module, but lies elsewhere."""
+    name = str(module_name).partition(".")[0]
+    if name not in sys.stdlib_module_names:
+        return False
+    path = getattr(sys.modules.get(name), "__file__", None) or ""
+    return not path.endswith(".py") or path.startswith(_STANDARD_FOLDER)
 
 
 def _library() -> dict[Any, Operation | str]:
@@ -106,16 +122,27 @@ def _library() -> dict[Any, Operation | str]:
     found = {}
     for name, operation in FUNCTIONS.items():
         module, _, member = name.partition(".")
-        if module in sys.modules and module != "prelude":
-            found[operator.attrgetter(member + "_" * (member in ("and", "or")))(sys.modules[module])] = (
-                operation
-            )
+        if module in sys.modules and _is_standard(module):
+            function = operator.attrgetter(member + "_" * (member in ("and", "or")))(sys.modules[module])
+            # A program may have put another function in its place.
+            if _is_standard(getattr(function, "__module__", None) or module):
+                found[function] = operation
     return found
 
 
 @functools.lru_cache(maxsize=512)
 def signature(operation: Any) -> inspect.Signature:
     return inspect.signature(operation)
+
+
+def _lacks(kind: Type, name: str) -> bool:
+    """Whether Python is sure to find no such attribute."""
+    return (isinstance(kind, Scalar) or kind.python in TABLE_TYPES) and not hasattr(kind.python, name)
+
+
+def _is_private(name: str) -> bool:
+    """Inside a class, Python changes such a name."""
+    return name.startswith("__") and not name.endswith("__")
 
 
 class Calls(Emitter):
@@ -128,7 +155,7 @@ class Calls(Emitter):
         self.guards: dict[Path, object] = {}
 
     @abstractmethod
-    def call_function(self, function: Captured, *arguments: Value, **named: Value) -> Value:
+    def call_function(self, function: Captured, /, *arguments: Value, **named: Value) -> Value:
         """Inline a function that is written in Python."""
 
     @abstractmethod
@@ -142,6 +169,8 @@ class Calls(Emitter):
     def write(self, name: Value, key: Value, value: Value) -> None: ...
 
     def capture(self, value: Any, path: Path, description: str) -> Value:
+        if value is NotImplemented:
+            self.fall_back("NotImplemented is not compiled")
         is_table = type(value) in TABLE_TYPES or (isinstance(value, tuple) and not is_constant(value))
         if is_table and type(value) is tuple and len(value) <= 16:
             return (
@@ -177,6 +206,15 @@ class Calls(Emitter):
             self.fall_back(f"{description} is not defined")
         return self.capture(value, owner.step(kind, argument), description)
 
+    def standard_module(self, name: str) -> Captured:
+        """For an `import` inside a function."""
+        if name in _IMPORTABLE and name not in sys.modules:
+            importlib.import_module(name)
+            self._library.update(_library())
+        if "." in name or name not in sys.modules or not _is_standard(name):
+            self.fall_back(f"importing {name} is not compiled")
+        return Captured(sys.modules[name], None, name)
+
     def run_prelude(self, name: str, *arguments: Value, **named: Value) -> Value:
         return self.call_function(Captured(vars(prelude)[name], None, name), *arguments, **named)
 
@@ -195,12 +233,19 @@ class Calls(Emitter):
                 return one.items()[kind.python._fields.index(name)]  # type: ignore[attr-defined]
             if operation := ATTRIBUTES.get((kind.python, name)):
                 return operation(self, one) or NOTHING
-            if not callable(getattr(kind.python, name, None)):
-                self.raise_if(isinstance(kind, Scalar) and not hasattr(kind.python, name), AttributeError)
-                self.fall_back(f".{name} of a {describe(kind)} is not compiled")
+            if not callable(getattr(kind.python, name, None)) or name == "__class__":
+                self.raise_if(_lacks(kind, name), AttributeError)
+                self.fall_back(f".{name} of {one_of(kind)} is not compiled")
             return static(BoundMethod(one, name))
 
+        if _is_private(name):
+            self.fall_back(f"the private name {name} is not compiled")
         return self.dispatch(owner, of_one)
+
+    def require_method(self, owner: Value, name: str) -> None:
+        """Python looks for a method before it evaluates the arguments."""
+        if any(_lacks(kind, name) for kind in owner.kind.members):
+            self.dispatch(owner, lambda one: self.raise_if(_lacks(one.kind, name), AttributeError))
 
     def _class_member(self, instance: Value, name: str) -> Value | None:
         """What the user's class of a compiled object defines under this name, as the object gives it."""
@@ -246,7 +291,7 @@ class Calls(Emitter):
         kind = found if isinstance(found, type) else type(found)
         if isinstance(found, Context | re.Pattern) and callable(getattr(found, name, None)):
             return static(BoundMethod(static(owner), name))
-        is_users = kind.__module__.partition(".")[0] not in sys.stdlib_module_names
+        is_users = not _is_standard(kind.__module__)
         if isinstance(found, ModuleType | PurePath | Context) or (isinstance(found, type) and not is_users):
             return self.member(owner, "attribute", name)
         if issubclass(kind, enum.Enum) and name in (kind.__members__ if found is kind else ("name", "value")):
@@ -273,6 +318,7 @@ class Calls(Emitter):
         has_setter = hasattr(type(member), "__set__") and type(member) is not MemberDescriptorType
         if (
             has_setter
+            or _is_private(name)
             or python.__setattr__ is not object.__setattr__
             or (not python.__dictoffset__ and not member)
         ):
@@ -281,7 +327,7 @@ class Calls(Emitter):
 
     # Calls
 
-    def call(self, callee: Value, *arguments: Value, **named: Value) -> Value:
+    def call(self, callee: Value, /, *arguments: Value, **named: Value) -> Value:
         if bound := self.thing(callee, BoundMethod):
             if isinstance(bound.method, str):
                 return self.call_method(bound.owner, bound.method, *arguments, **named)
@@ -289,14 +335,14 @@ class Calls(Emitter):
         if own := self.thing(callee, Callable):
             return own.call(self, *arguments, **named)
         if not (captured := self.thing(callee, Captured)):
-            self.fall_back(f"calling a {describe(callee.kind)} is not compiled")
+            self.fall_back(f"calling {one_of(callee.kind)} is not compiled")
         function, kind, name = captured.value, type(captured.value), captured.description
         if kind in (BuiltinFunctionType, FunctionType, type):
             if function in _FOLDED and (folded := self._folded(function, arguments, named)):
                 return folded
             if operation := self._library.get(function):
                 return self.operate(operation, f"{name}()", arguments, named)
-        if kind is FunctionType and function.__module__.partition(".")[0] not in sys.stdlib_module_names:
+        if kind is FunctionType and not _is_standard(function.__module__):
             return self.call_function(captured, *arguments, **named)
         if kind is MethodType:
             parts = (self.member(captured, "attribute", part) for part in ("__func__", "__self__"))
@@ -322,10 +368,7 @@ class Calls(Emitter):
             return self.call_method(
                 self.member(captured, "attribute", "__self__"), function.__name__, *arguments, **named
             )
-        if (
-            isinstance(function, type)
-            and function.__module__.partition(".")[0] not in sys.stdlib_module_names
-        ):
+        if isinstance(function, type) and not _is_standard(function.__module__):
             return self._construct(captured, arguments, named)
         self.fall_back(f"{name}() is not compiled")
 
@@ -403,17 +446,14 @@ class Calls(Emitter):
                 and named.keys() <= set(getattr(python, "_fields", ()))
             ):
                 return tuple_of((dict(zip(python._fields, one.items())) | named).values(), python)  # type: ignore[attr-defined]
-            self.raise_if(
-                (isinstance(one.kind, Scalar) or python in TABLE_TYPES) and not hasattr(python, name),
-                AttributeError,
-            )
+            self.raise_if(_lacks(one.kind, name), AttributeError)
             written = (
                 f"{prefix}_{name}"
                 for prefix in _PREFIXES.get(python, [python.__name__] * (python in (str, list, set, dict)))
             )
             operation = METHODS.get((python, name)) or next(filter(vars(prelude).__contains__, written), None)
             if not operation:
-                self.fall_back(f".{name}() of a {describe(one.kind)} is not compiled")
+                self.fall_back(f".{name}() of {one_of(one.kind)} is not compiled")
             with self.within(site=self.site_of(python)):
                 return self.operate(operation, f".{name}()", (one, *arguments), named)
 
@@ -442,17 +482,18 @@ class Calls(Emitter):
             return tuple_of(
                 [given.get(name) or self.member(defaults, "item", name) for name in python._fields], python
             )
-        fields = dataclasses.fields(python) if dataclasses.is_dataclass(python) else ()
-        is_frozen = (
-            bool(fields) and vars(python).get("__dataclass_params__") and python.__dataclass_params__.frozen
-        )
-        if {field.name for field in fields} != set(signature(python).parameters):
+        # The class that has the __init__ decides what it does.
+        owner: Any = next(base for base in python.__mro__ if "__init__" in vars(base))
+        options = vars(owner).get("__dataclass_params__")
+        fields, is_frozen = (dataclasses.fields(owner), options.frozen) if options else ((), False)
+        is_known = options.init if options else owner is object
+        if not is_known or {field.name for field in fields} != set(signature(python).parameters):
             self.fall_back(f"making a {python.__name__} is not compiled")
         for field in fields:
             with self.within(site=self.site_of(field.name)):
                 described = Captured(
                     field,
-                    (*(kind.step("attribute", "__dataclass_fields__") or ()), ("item", field.name)),
+                    (*path_to_class(owner), ("attribute", "__dataclass_fields__"), ("item", field.name)),
                     field.name,
                 )
                 has_factory = field.default_factory is not dataclasses.MISSING
@@ -463,6 +504,6 @@ class Calls(Emitter):
             (functools.partial(objects.set_field, self) if is_frozen else self.set_attribute)(
                 instance, field.name, value
             )
-        if fields:
+        if options and hasattr(owner, "__post_init__"):
             self.special_method(instance, "__post_init__")
         return instance

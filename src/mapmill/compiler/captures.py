@@ -57,7 +57,7 @@ def take_step(value: Any, kind: str, argument: Any) -> Any:
     return classes.current(classes.token_of(argument)) or argument
 
 
-def path_to_class(kind: type) -> Path:
+def path_to_class(kind: type) -> tuple[tuple[str, Any], ...]:
     return (("class", kind),)
 
 
@@ -79,7 +79,7 @@ def signature_of(value: Any) -> object:
         return value.__name__
     if isinstance(value, type):
         return classes.token_of(value)
-    if isinstance(value, re.Pattern | datetime.timezone):
+    if isinstance(value, re.Pattern | re.RegexFlag | datetime.timezone):
         return value
     if inspect.isroutine(value) and not isinstance(value, MethodType):
         return type(value), getattr(value, "__module__", None), getattr(value, "__qualname__", None)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, TypeVar
 
+from mapmill.compiler.captures import Captured, path_to_class
 from mapmill.compiler.native import memory as layout
 from mapmill.compiler.types import (
     BOOL,
@@ -16,6 +17,7 @@ from mapmill.compiler.types import (
     FLOAT,
     INT,
     NEVER,
+    NONE,
     NOT_KNOWN,
     NOTHING,
     STR,
@@ -33,6 +35,7 @@ from mapmill.compiler.types import (
     is_storable,
     json_type,
     number,
+    static,
     tuple_of,
 )
 from mapmill.kernels import ir
@@ -97,6 +100,15 @@ class Scope:
     #: Where `continue` and `break` go.
     loop: tuple[Label, ...] = ()
     is_in_json: bool = False
+    is_in_table: bool = False
+
+
+@dataclass(eq=False)
+class ClassOf:
+    """What `type(value)` gives. `Emitter.dispatch` tells the classes apart."""
+
+    value: Value
+    description = "class"
 
 
 @dataclass
@@ -238,7 +250,7 @@ class Emitter(ABC):
         self.shows_set_order = False
 
     @abstractmethod
-    def call(self, callee: Value, *arguments: Value, **named: Value) -> Value: ...
+    def call(self, callee: Value, /, *arguments: Value, **named: Value) -> Value: ...
 
     @abstractmethod
     def run_prelude(self, name: str, *arguments: Value, **named: Value) -> Value:
@@ -357,6 +369,8 @@ class Emitter(ABC):
 
     def dispatch(self, value: Value, write: Callable[[Value], Value | None]) -> Value:
         """Write code for each type that the value may have."""
+        if class_of := self.thing(value, ClassOf):
+            return self.dispatch(class_of.value, lambda one: write(class_value(one.kind.python)))
         if not isinstance(value.kind, UnionOf):
             return write(value) or NOTHING
         after, members = Label(self), value.kind.members
@@ -388,9 +402,9 @@ class Emitter(ABC):
                 if family in (member.family, type(member)):
                     if member is value.kind:
                         return value
-                    self.fall_back_if(self.code.differ(value.word, tag), f"it expected a {member} here")
+                    self.fall_back_if(self.code.differ(value.word, tag), f"it expected {one_of(member)} here")
                     return Value(member, value.words[1 : 1 + member.words])
-        self.fall_back(f"using a {describe(value.kind)} in this way is not compiled")
+        self.fall_back(f"using {one_of(value.kind)} in this way is not compiled")
 
     # Values
 
@@ -473,7 +487,7 @@ class Emitter(ABC):
         """The words to put in a container that has this cell. Ask for them before asking for its size."""
         if not self.facts.admit(cell, value.kind):
             self.refuse_rows(value)
-            self.fall_back(f"keeping a {describe(value.kind)} in this container is not compiled")
+            self.fall_back(f"keeping {one_of(value.kind)} in this container is not compiled")
         return self.widened(value, cell.kind)
 
     def store_words(self, address: Word, words: Sequence[Word]) -> None:
@@ -505,9 +519,17 @@ class Emitter(ABC):
 OUT_OF_ROOM = "one record needs more memory than compiled code may use"
 
 
+def class_value(python: type) -> Value:
+    return static(Captured(python, path_to_class(python), python.__name__))
+
+
+def one_of(kind: Type) -> str:
+    """Such as "an int" or "a list"."""
+    words = describe(kind)
+    return words if words.startswith("None") else f"{'an' if words[:1].lower() in 'aeio' else 'a'} {words}"
+
+
 def describe(kind: Type) -> str:
     if isinstance(kind, Static):
         return str(getattr(kind.thing, "description", "function or iterator"))
-    if kind is CONFLICT:
-        return "variable that holds unlike things"
-    return " or ".join(map(str, kind.members))
+    return " or ".join("None" if member is NONE else str(member) for member in kind.members)

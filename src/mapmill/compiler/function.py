@@ -23,6 +23,7 @@ _MOST_PROGRAMS = 8
 _MOST_SPECIALIZED = 2
 #: Rarer kinds of value are at first left to the interpreter, since each makes the code longer.
 _RARE = 0.01
+FAULT = "mapmill failed to compile it"
 _TOO_OFTEN = Finding("", 0, "it has been compiled too many times")
 
 
@@ -114,6 +115,9 @@ class CompiledFunction:
                 shared.programs.insert(0, compile_function(self._function, request))
             except (TooLargeError, RecursionError):
                 shared.attempts, shared.refusal = _MOST_PROGRAMS, Finding("", 0, "it is too long to compile")
+                return
+            except Exception as error:  # The interpreter can still run the job.
+                shared.attempts, shared.refusal = _MOST_PROGRAMS, Finding("", 0, f"{FAULT}: {error!r}")
                 return
             self._start(shared.programs[0], is_new=True)
             if self._fits(keys, values) or not self._run:

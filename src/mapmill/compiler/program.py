@@ -208,7 +208,10 @@ class _Reading(Compiler):
         code = self.code
         here, variables, code.block = code.block, self.variables, self._loading
         self.variables = {}
-        with self.within(Scope(place=self.scope.place)), contextlib.suppress(UnreachableError):
+        with (
+            self.within(Scope(place=self.scope.place, is_in_table=True)),
+            contextlib.suppress(UnreachableError),
+        ):
             words = self.stored(inputs.load(self, shape, 0), cell)
             self.store_words(at := self.allocate(8 * len(words)), words)
             self.store(address, at)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
-import importlib
 import inspect
 import itertools
 import linecache
@@ -18,13 +17,14 @@ from types import FunctionType
 from typing import Any
 
 from mapmill.compiler import calls
-from mapmill.compiler.captures import Captured, Path, is_constant
+from mapmill.compiler.captures import Captured, Path, is_constant, take_step
 from mapmill.compiler.emitter import Facts, Label, Scope, UnreachableError
 from mapmill.compiler.library import comparing, containers, formatting, operators, prelude, text
-from mapmill.compiler.library.iterators import Body, Iterator, Transformed, iterate
+from mapmill.compiler.library.iterators import Body, GeneratorExpression, Iterator, iterate
 from mapmill.compiler.library.registry import FUNCTIONS
 from mapmill.compiler.library.set_order import forget_order
 from mapmill.compiler.types import (
+    CONFLICT,
     NOTHING,
     UNBOUND,
     ListOf,
@@ -47,6 +47,8 @@ from mapmill.usercode.source import (
 )
 
 _DEEPEST_CALLS = 24
+#: Making one of these may fail, or give another class.
+_FUSSY_ERRORS = BaseExceptionGroup, OSError, SyntaxError, UnicodeError
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
@@ -83,7 +85,7 @@ class Closure(calls.Callable):
         names = (node.id for node in ast.walk(self.definition) if isinstance(node, ast.Name))
         return not self.defaults and not any(map(self.frame.key_of, names))
 
-    def call(self, out: Any, *arguments: Value, **named: Value) -> Value:
+    def call(self, out: Any, /, *arguments: Value, **named: Value) -> Value:
         result: Value = out.inline(
             self.definition, self.frame.function, self.frame, arguments, named, self.defaults.get
         )
@@ -137,9 +139,17 @@ class Compiler(calls.Calls):
         #: Where the latest yield is, for the code that takes its pair.
         self.last_yield: Scope | None = None
 
+    def raise_if(self, condition: Condition, error: type[BaseException]) -> None:
+        """On an argument of the wrong type, the prelude may not fail as CPython does. So that falls back."""
+        is_in_prelude = self.scope.frame and self.scope.frame.function.path is None
+        if is_in_prelude and error in (TypeError, AttributeError):
+            self.fall_back_if(condition, "a built-in function gets a value of the wrong type")
+        else:
+            super().raise_if(condition, error)
+
     # Functions
 
-    def call_function(self, function: Captured, *arguments: Value, **named: Value) -> Value:
+    def call_function(self, function: Captured, /, *arguments: Value, **named: Value) -> Value:
         found: FunctionType = function.value
         try:
             definition = (
@@ -149,7 +159,7 @@ class Compiler(calls.Calls):
             self.fall_back(f"{function.description} cannot be read: {error}")
 
         def default(name: str) -> Value | None:
-            is_given = calls.signature(found).parameters[name].default is not inspect.Parameter.empty
+            is_given = take_step(found, "default", name) is not inspect.Parameter.empty
             return self.member(function, "default", name) if is_given else None
 
         return self.inline(definition, function, None, arguments, named, default)
@@ -241,7 +251,7 @@ class Compiler(calls.Calls):
     def _at(self, node: Any) -> contextlib.AbstractContextManager[None]:
         """The prelude's lines are never shown: the user's line that called it is."""
         function = self.scope.frame.function
-        is_users = function.path is not None and not function.value.__module__.startswith("mapmill.")
+        is_users = function.path is not None and not str(function.value.__module__).startswith("mapmill.")
         place = (function.value.__code__.co_filename, node.lineno) if is_users else self.scope.place
         return self.within(site=self.site_of(node), place=place)
 
@@ -254,14 +264,12 @@ class Compiler(calls.Calls):
 
     def _statement(self, node: ast.stmt) -> None:
         match node:
-            case (
-                ast.Pass()
-                | ast.Global()
-                | ast.Nonlocal()
-                | ast.AnnAssign(value=None)
-                | ast.Expr(ast.Constant())
-            ):
+            case ast.Pass() | ast.Nonlocal() | ast.AnnAssign(value=None) | ast.Expr(ast.Constant()):
                 pass
+            case ast.Global(names) if not any(map(self.scope.frame.key_of, names)):
+                pass
+            case ast.Expr(ast.YieldFrom(inner)):
+                iterate(self, self.value(inner)).each(self, self._yield, self.scope.frame.assigned)
             case ast.Expr(value):
                 self.value(value)
             case ast.Assign(targets, value):
@@ -272,8 +280,9 @@ class Compiler(calls.Calls):
                 self._assign(target, self.value(value))
             case ast.AugAssign():
                 self._update(node)
-            case ast.Delete([ast.Subscript(owner, index)]) if not isinstance(index, ast.Slice):
-                operators.set_item(self, self.value(owner), self.value(index), None)
+            case ast.Delete(targets):
+                for target in targets:
+                    self._set_item(target, None)
             case ast.If(test, body, otherwise):
                 self._either(test, lambda: self._block(body), lambda: self._block(otherwise))
             case ast.For() | ast.While():
@@ -288,15 +297,20 @@ class Compiler(calls.Calls):
                 callee, contextlib.suppress
             ):
                 self._try(body, [(self._error_classes(ast.Tuple(errors, lineno=node.lineno)), None, [])], [])
-            case ast.Raise(error, None) if error:
+            case ast.Raise(error, None | ast.Constant(None)) if error:
                 self._raise(error)
             case ast.Assert(test, _):
                 if not sys.flags.optimize:
                     self._either(test, lambda: None, lambda: self.fall_back("an assertion fails"))
             case ast.FunctionDef(name, decorator_list=[]):
                 self._assign(ast.Name(name), self._closure(node))
-            case ast.Import([ast.alias(name, alias)]) if name in sys.stdlib_module_names:
-                self._assign(ast.Name(alias or name), self.capture(importlib.import_module(name), None, name))
+            case ast.Import(imported):
+                for each in imported:
+                    self._assign(ast.Name(each.asname or each.name), static(self.standard_module(each.name)))
+            case ast.ImportFrom(str(module), imported, 0):
+                for each in imported:
+                    found = self.member(self.standard_module(module), "attribute", each.name)
+                    self._assign(ast.Name(each.asname or each.name), found)
             case _:
                 self.fall_back("this kind of statement is not compiled")
 
@@ -378,6 +392,8 @@ class Compiler(calls.Calls):
         def handle(label: Label, name: str | None, statements: list[ast.stmt]) -> None:
             label.place()
             if name:  # The exception itself is not kept, so reading it falls back.
+                if any(name in _stored_names(statement) for statement in statements):
+                    self.fall_back(f"assigning to {name} in its own `except` is not compiled")
                 self._assign(ast.Name(name), Value(UNBOUND))
             self._block(statements)
 
@@ -387,12 +403,14 @@ class Compiler(calls.Calls):
         after.place()
 
     def _raise(self, node: ast.expr) -> None:
-        [error] = self._error_classes(node.func if isinstance(node, ast.Call) else node)[:1]
-        if isinstance(node, ast.Call):
-            has_own_constructor = isinstance(inspect.getattr_static(error, "__init__"), FunctionType)
-            if node.keywords or has_own_constructor or issubclass(error, OSError | UnicodeError):
-                self.fall_back(f"it raises {error.__name__}")
-            self._values(node.args)
+        made = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+        error = getattr(self.thing(self.value(made.func), Captured), "value", None)
+        if not isinstance(error, type) or not issubclass(error, BaseException):
+            self.fall_back("this `raise` is not compiled")
+        has_own_constructor = FunctionType in (type(error.__init__), type(error.__new__))
+        if made.keywords or has_own_constructor or issubclass(error, _FUSSY_ERRORS):
+            self.fall_back(f"it raises {error.__name__}")
+        self._values(made.args)
         self.raise_error(error)
 
     def _assign(self, target: ast.expr, value: Value) -> None:
@@ -409,22 +427,30 @@ class Compiler(calls.Calls):
                     ).items()
                 for part, item in zip(parts, items):
                     self._assign(part.value if isinstance(part, ast.Starred) else part, item)
-            case ast.Subscript(owner, index) if not isinstance(index, ast.Slice):
-                operators.set_item(self, self.value(owner), self.value(index), value)
+            case ast.Subscript():
+                self._set_item(target, value)
             case ast.Attribute(owner, name):
                 self.set_attribute(self.value(owner), name, value)
             case _:
                 self.fall_back("this kind of assignment is not compiled")
 
+    def _set_item(self, target: ast.expr, value: Value | None) -> None:
+        """Without a value, the item or slice is deleted."""
+        match target:
+            case ast.Subscript(owner, ast.Slice(start, stop, None)):
+                items, *bounds = (self.value(part) if part else NOTHING for part in (owner, start, stop))
+                with self._at(target):
+                    self.run_prelude("set_slice", self.expect(items, list), *bounds, value or tuple_of([]))
+            case ast.Subscript(owner, index):
+                operators.set_item(self, self.value(owner), self.value(index), value)
+            case _:
+                self.fall_back("this kind of `del` is not compiled")
+
     def unpacked(self, value: Value, count: int, star: int | None) -> list[Value]:
-        if (
-            value.kind.python.__dict__.get("__iter__", tuple.__iter__) is tuple.__iter__
-            and isinstance(value.kind, TupleOf)
-            and star is None
-        ):
+        if operators.is_plain_tuple(value, "__iter__") and star is None:
             self.raise_if(len(value.items()) != count, ValueError)
             return value.items()
-        if not isinstance(value.kind, ListOf):
+        if not isinstance(value.kind, ListOf) or (star is not None and value.kind.python is not list):
             with self.within(site=self.site_of(value.kind.site_key)):
                 items = self.run_prelude("islice_", value, number(count + 1)) if star is None else value
                 value = self.run_prelude("list_", items)
@@ -461,6 +487,8 @@ class Compiler(calls.Calls):
         if key not in self.variables:
             self.facts.note(("may be unbound", key))
         value = self.variables.get(key, Value(UNBOUND))
+        if value.kind is CONFLICT:
+            self.fall_back(f"{name} may hold a function or iterator that is chosen as the code runs")
         if UNBOUND not in value.kind.members:
             return value
         return self.dispatch(
@@ -488,7 +516,9 @@ class Compiler(calls.Calls):
         if isinstance(node, ast.Name):
             return self._name(node.id)
         with self._at(node):
-            return self._compound(node)
+            if (value := self._compound(node)).kind is CONFLICT:
+                self.fall_back("choosing a function or iterator as the code runs is not compiled")
+            return value
 
     def _compound(self, node: ast.expr) -> Value:
         match node:
@@ -504,6 +534,8 @@ class Compiler(calls.Calls):
                 )
             case ast.Call(callee, arguments, keywords) if all(keyword.arg for keyword in keywords):
                 owner_ = self.value(callee.value if isinstance(callee, ast.Attribute) else callee)
+                if isinstance(callee, ast.Attribute):
+                    self.require_method(owner_, callee.attr)
                 given = (
                     [self._translation(arguments[0])]
                     if getattr(callee, "attr", "") == "translate" and len(arguments) == 1
@@ -554,9 +586,6 @@ class Compiler(calls.Calls):
                 return self._closure(node)
             case ast.Yield(inner):
                 return self._yield(self.value(inner) if inner else NOTHING)
-            case ast.YieldFrom(inner):
-                iterate(self, self.value(inner)).each(self, self._yield, self.scope.frame.assigned)
-                return Value(UNBOUND)
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 return self._comprehension(node)
         self.fall_back("this kind of expression is not compiled")
@@ -649,10 +678,10 @@ class Compiler(calls.Calls):
                 (containers.put if is_set else containers.append)(self, made, self.value(part))
         if (
             is_set
-            and len(parts) > 2
+            and len(parts) > 1
             and not any(isinstance(n, ast.Name) for part in parts for n in ast.walk(part))
         ):
-            forget_order(self, made)  # Python copies it from a constant.
+            forget_order(self, made)  # Python may make it from a constant.
         return made
 
     def _dict_display(self, keys: list[ast.expr | None], values: list[ast.expr]) -> Value:
@@ -708,7 +737,7 @@ class Compiler(calls.Calls):
         if isinstance(node, ast.GeneratorExp):
             if later:
                 return static(Generator(self, functools.partial(each, node.generators, source)))
-            return static(Transformed(self, source, changed))
+            return static(GeneratorExpression(self, source, changed))
         if isinstance(node, ast.ListComp):
             made = containers.new_list(self)
             each(node.generators, source, functools.partial(containers.append, self, made), ())

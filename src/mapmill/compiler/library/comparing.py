@@ -10,7 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 from mapmill.columns.ops.interning import hash_bytes
-from mapmill.compiler.emitter import Emitter, Label, describe
+from mapmill.compiler.captures import Captured
+from mapmill.compiler.emitter import Emitter, Label, one_of
 from mapmill.compiler.library.numbers import NUMBERS, exactly_real, real
 from mapmill.compiler.library.objects import field_values
 from mapmill.compiler.library.registry import function
@@ -24,6 +25,7 @@ from mapmill.compiler.types import (
     FLOAT,
     NONE,
     NOT_KNOWN,
+    NOTHING,
     STR,
     TIMEDELTA,
     DictOf,
@@ -75,8 +77,12 @@ def truth(out: Emitter, value: Value) -> Condition:
             return code.differ(one.words[-1], 0)
         if isinstance(kind, ListOf | DictOf):
             return code.differ(out.load(one.word + LENGTH), 0)
-        if kind is NONE or kind in (DATE, DATETIME) or isinstance(kind, MatchOf | RowOf):
+        if kind is NONE or kind in (DATE, DATETIME) or isinstance(kind, MatchOf):
             return kind is not NONE
+        if isinstance(kind, RowOf):
+            return bool(kind.names)
+        if isinstance(kind, Static) and hasattr(kind.thing, "length"):  # A range or a dict's view.
+            return code.differ(kind.thing.length(out), 0)
         python: Any = type(getattr(kind.thing, "value", None)) if isinstance(kind, Static) else kind.python
         if isinstance(kind, TupleOf) and (
             python.__len__ is tuple.__len__ and not hasattr(python, "__bool__")
@@ -87,23 +93,27 @@ def truth(out: Emitter, value: Value) -> Condition:
             or hasattr(python, "__len__")
             or not isinstance(kind, Static | InstanceOf)
         ):
-            out.fall_back(f"the truth of a {describe(kind)} is not compiled")
+            out.fall_back(f"the truth of {one_of(kind)} is not compiled")
         return True
 
     return _condition(out, out.dispatch(value, lambda one: out.of_truth(of_one(one))))
 
 
 @function("bool")
-def _bool(out: Emitter, value: Value, /) -> Value:
+def _bool(out: Emitter, value: Value = NOTHING, /) -> Value:
     return out.of_truth(truth(out, value))
 
 
 def identical(out: Emitter, left: Value, right: Value) -> Condition:
     def of_each(a: Value, b: Value) -> Condition:
-        if isinstance(a.kind, Static) and isinstance(b.kind, Static):
-            return getattr(a.kind.thing, "value", a) is getattr(b.kind.thing, "value", b)
-        if a.kind.python is not b.kind.python or a.kind is NONE:
-            return a.kind is b.kind
+        first, second = held = [out.thing(side, Captured) for side in (a, b)]
+        if first and second:
+            return first.value is second.value
+        if any(type(each.value) is object for each in held if each):  # Nothing else is that very object.
+            return False
+        classes = [type(each.value) if each else side.kind.python for each, side in zip(held, (a, b))]
+        if classes[0] is not classes[1] or a.kind is NONE:
+            return a.kind is b.kind is NONE
         if a.kind is not BOOL:
             out.fall_back("`is` compares objects, which compiled code does not keep")
         return out.code.equal(a.word, b.word)
@@ -167,22 +177,30 @@ def _is_plain(value: Value, name: str) -> bool:
     return isinstance(kind, Scalar | ListOf | DictOf) and kind.words + (kind is NONE) > 0
 
 
+def _equals_no_scalar(value: Value) -> bool:
+    """Whether it is an object that is compared by identity, or as a dataclass."""
+    python: Any = value.kind.python
+    return (
+        isinstance(value.kind, InstanceOf)
+        and python.__ne__ is object.__ne__
+        and (python.__eq__ is object.__eq__ or _is_generated(python, "__eq__", "eq"))
+    )
+
+
 def equal(out: Emitter, left: Value, right: Value, are_items: bool = False) -> Condition:
     """Containers take items that are the same object for equal, which only a NaN can show."""
 
     def of_each(a: Value, b: Value) -> Condition:
         code = out.code
         out.refuse_rows(a, b)
-        if (
-            isinstance(a.kind, InstanceOf)
-            and a.kind is b.kind
-            and _is_generated(a.kind.python, "__eq__", "eq")
-        ):
+        if a.kind is b.kind and _equals_no_scalar(a) and _is_generated(a.kind.python, "__eq__", "eq"):
             return equal(out, _compared_fields(out, a), _compared_fields(out, b), True)
-        if isinstance(a.kind, Static) and isinstance(getattr(a.kind.thing, "value", None), type):
+        if any(_equals_no_scalar(x) and isinstance(y.kind, Scalar) for x, y in ((a, b), (b, a))):
+            return False
+        if all(type(getattr(out.thing(side, Captured), "value", None)) is type for side in (a, b)):
             return identical(out, a, b)
         if not (_is_plain(a, "__ne__") and _is_plain(b, "__ne__")):
-            out.fall_back(f"comparing a {describe(a.kind)} with a {describe(b.kind)} is not compiled")
+            out.fall_back(f"comparing {one_of(a.kind)} with {one_of(b.kind)} is not compiled")
         if operands := _as_operands(out, a, b):
             if are_items and a.kind is b.kind is FLOAT:
                 out.fall_back_if(code.differ(operands[0], operands[0]), _NAN_BY_IDENTITY)
@@ -203,7 +221,7 @@ def equal(out: Emitter, left: Value, right: Value, are_items: bool = False) -> C
             return _condition(out, out.run_prelude("equal_lists", a, b))
         if type(a.kind) is type(b.kind) and isinstance(a.kind, ListOf | DictOf):
             if a.kind.python is not b.kind.python or a.kind.python not in (list, set, dict):
-                out.fall_back(f"comparing a {a.kind} with a {b.kind} is not compiled")
+                out.fall_back(f"comparing {one_of(a.kind)} with {one_of(b.kind)} is not compiled")
             return _condition(out, out.run_prelude(f"equal_{a.kind}s", a, b))
         return _equal_texts(out, a, b) if a.kind is b.kind is STR else a.kind is b.kind is NONE
 
@@ -251,7 +269,7 @@ def ordered(out: Emitter, kind: type[ast.cmpop], left: Value, right: Value) -> C
             is_within = _condition(out, out.run_prelude("set_issubset", smaller, larger))
             return is_within & compare(*(out.load(side.word + LENGTH) for side in (a, b)))
         out.raise_if(all(side.kind in (*NUMBERS, STR, NONE) for side in (a, b)), TypeError)
-        out.fall_back(f"ordering a {describe(a.kind)} and a {describe(b.kind)} is not compiled")
+        out.fall_back(f"ordering {one_of(a.kind)} and {one_of(b.kind)} is not compiled")
 
     return _of_both(out, left, right, of_each)
 
@@ -288,7 +306,7 @@ def hash_of(out: Emitter, value: Value) -> Word:
         if isinstance(kind, ListOf) and kind.python is tuple:
             return out.run_prelude("mixed_hashes", one).word
         if not isinstance(kind, Scalar) or not _is_plain(one, "__hash__"):
-            out.fall_back(f"a {describe(kind)} as a key is not compiled")
+            out.fall_back(f"{one_of(kind)} as a key is not compiled")
         return 0 if kind is NONE else mixed(one.word - one.words[1] if kind is DATETIME else one.word)
 
     return out.dispatch(value, lambda one: out.of_int(of_one(one))).word

@@ -7,7 +7,7 @@ from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from mapmill.compiler.emitter import OUT_OF_ROOM, Emitter, Label, UnreachableError, describe
+from mapmill.compiler.emitter import OUT_OF_ROOM, Emitter, Label, UnreachableError, one_of
 from mapmill.compiler.library.comparing import equal, hash_of
 from mapmill.compiler.library.numbers import NUMBERS, exactly_real
 from mapmill.compiler.library.registry import function, method
@@ -186,7 +186,7 @@ def _write_key(out: Emitter, address: Word, key: Value, is_field: bool) -> Word:
         elif one.kind is STR or (one.kind is NONE and is_field):
             words = list(one.words) or [0, -6]
         else:
-            out.fall_back(f"sorting by a {describe(one.kind)} is not compiled")
+            out.fall_back(f"sorting by {one_of(one.kind)} is not compiled")
         out.store_words(address, words)
 
     out.dispatch(key, write)

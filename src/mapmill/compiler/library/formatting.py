@@ -6,7 +6,7 @@ import re
 import string
 from collections.abc import Iterator
 
-from mapmill.compiler.emitter import Emitter, describe
+from mapmill.compiler.emitter import Emitter, one_of
 from mapmill.compiler.library import dates
 from mapmill.compiler.library.numbers import NUMBERS, TOO_LARGE, powers, real, rounded_digits
 from mapmill.compiler.library.registry import FUNCTIONS, function, method
@@ -61,7 +61,7 @@ def as_repr(out: Emitter, value: Value, /) -> Value:
         if kind.python in (str, list, dict, tuple):
             with out.going_into(one):
                 return out.run_prelude(f"repr_of_{kind}", one)
-        out.fall_back(f"the text of a {describe(kind)} is not compiled")
+        out.fall_back(f"the text of {one_of(kind)} is not compiled")
 
     return out.dispatch(value, of_one)
 
@@ -107,7 +107,7 @@ def _format_one(out: Emitter, value: Value, written: str) -> Value:
     elif kind is FLOAT and not (letter or precision or has_commas):
         text = as_repr(out, value)
     else:
-        out.fall_back(f"the format {written!r} is not compiled for a {describe(kind)}")
+        out.fall_back(f"the format {written!r} is not compiled for {one_of(kind)}")
     if parts["plus"]:
         text = out.run_prelude("with_sign", text)
     if not parts["width"]:

@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from mapmill.compiler.emitter import Emitter, Label, UnreachableError, describe
+from mapmill.compiler.emitter import Emitter, Label, UnreachableError, one_of
 from mapmill.compiler.library.comparing import truth
 from mapmill.compiler.library.containers import (
     DICTS,
@@ -32,6 +32,7 @@ from mapmill.compiler.types import (
     ListOf,
     Static,
     TupleOf,
+    Type,
     UnionOf,
     Value,
     number,
@@ -89,7 +90,7 @@ class Range(Iterable):
     description = "range"
 
     def __init__(self, out: Emitter, start: Word, stop: Word, step: Word) -> None:
-        self._start, self._step = start, step
+        self._start, self._stop, self._step = start, stop, step
         out.raise_if(out.code.equal(step, 0), ValueError)
         span = checked(out, ast.Sub, start, stop)
         out.fall_back_if(out.code.equal(span, -(2**63)), "a range is too long")
@@ -100,6 +101,9 @@ class Range(Iterable):
 
     def length(self, out: Emitter) -> Word:
         return self._length
+
+    def holds(self, out: Emitter, word: Word) -> Value:
+        return out.run_prelude("is_in_range", *map(out.of_int, (word, self._start, self._stop, self._step)))
 
 
 class View(Iterable):
@@ -149,7 +153,8 @@ class _Members(_Entries):
         self._order, self._count = entries_in_order(out, members), length_of(out, members)
 
     def _number(self, out: Emitter, index: Word) -> Word:
-        return out.load(self._order + 8 * index)
+        listed = lambda: out.of_int(out.load(self._order + 8 * index))  # noqa: E731
+        return out.choose(self._order > 0, listed, lambda: out.of_int(index)).word
 
 
 def iterate(out: Emitter, value: Value) -> Iterator:
@@ -168,7 +173,7 @@ def iterate(out: Emitter, value: Value) -> Iterator:
             value = list_of(out, value.items())
     if not isinstance(value.kind, ListOf):
         out.raise_if(kind in (*NUMBERS, NONE), TypeError)
-        out.fall_back(f"a loop over a {describe(kind)} is not compiled")
+        out.fall_back(f"a loop over {one_of(kind)} is not compiled")
     return Indexed(out, lambda: length_of(out, value), lambda index: item_at(out, value, index))
 
 
@@ -214,6 +219,36 @@ class Transformed(Iterator):
         self._source.each(out, for_one, assigned)
 
 
+class GeneratorExpression(Transformed):
+    """Unlike `map`, it is finished once an exception has left it."""
+
+    description = "generator"
+
+    def __init__(self, out: Emitter, source: Iterator, change: Callable[[Value, Label], Value]) -> None:
+        super().__init__(out, source, change)
+        self._is_running = out.code.slot(0)
+
+    def _resume(self, out: Emitter) -> None:
+        out.fall_back_if(self._is_running.get() > 0, "it goes on with a generator that has ended")
+        self._is_running.set(1)
+
+    def pull(self, out: Emitter, end: Label) -> Value:
+        self._resume(out)
+        item = super().pull(out, end)
+        self._is_running.set(0)
+        return item
+
+    def each(self, out: Emitter, body: Body, assigned: Sequence[object] = ()) -> None:
+        def for_one(item: Value) -> None:
+            self._is_running.set(0)
+            body(item)
+            self._resume(out)
+
+        self._resume(out)
+        super().each(out, for_one, assigned)
+        self._is_running.set(0)
+
+
 class _Zip(Iterator):
     def __init__(self, sources: list[Iterator]) -> None:
         self._first, *self._others = sources
@@ -240,7 +275,7 @@ def _iter(out: Emitter, value: Value, /) -> Value:
 def _next(out: Emitter, value: Value, default: Value | None = None, /) -> Value:
     iterator, found = out.thing(value, Iterator), Label(out)
     if not iterator:
-        out.fall_back(f"next() of a {describe(value.kind)} is not compiled")
+        out.fall_back(f"next() of {one_of(value.kind)} is not compiled")
 
     def first_or_default() -> Value:
         iterator.each(out, found.jump)
@@ -307,6 +342,19 @@ def _members(out: Emitter, value: Value) -> Value:
     """For a loop whose result does not depend on the order of a set's members."""
     kinds = [member.family for member in value.kind.members if member.python in SETS]
     return static(View(out.expect(value, *kinds), "keys")) if kinds else value
+
+
+def _always_compares(kind: Type) -> bool:
+    if isinstance(kind, TupleOf | ListOf):
+        return all(map(_always_compares, kind.items if isinstance(kind, TupleOf) else [kind.items.kind]))
+    return not isinstance(kind, UnionOf) or all(member in NUMBERS for member in kind.members)
+
+
+@function("prelude.members_to_rank")
+def _members_to_rank(out: Emitter, value: Value) -> Value:
+    """Where comparing two members may fail, their order decides whether it does."""
+    keys = [member.keys.kind for member in value.kind.members if isinstance(member, DictOf)]
+    return _members(out, value) if all(map(_always_compares, keys)) else value
 
 
 def _view_method(part: str) -> Any:

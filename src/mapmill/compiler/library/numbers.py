@@ -13,7 +13,7 @@ from typing import Any
 from mapmill.compiler.emitter import Emitter
 from mapmill.compiler.library.registry import FUNCTIONS, function, method
 from mapmill.compiler.native import numbers as native
-from mapmill.compiler.types import BOOL, FLOAT, INT, NONE, NOTHING, STR, InstanceOf, Value
+from mapmill.compiler.types import BOOL, FLOAT, INT, NONE, NOTHING, STR, TIMEDELTA, Value
 from mapmill.kernels import ir, linker
 from mapmill.kernels.ir import Condition, Word
 
@@ -207,7 +207,11 @@ def _parsed(out: Emitter, verdict: Word, word: Word) -> Word:
 
 
 @function("int")
-def _int(out: Emitter, value: Value, /) -> Value:
+def _int(out: Emitter, value: Value, /, base: Value | None = None) -> Value:
+    if base:
+        out.fall_back_if(out.code.differ(out.integer(base), 10), "only the base 10 is compiled")
+        value = out.expect(value, str)
+
     def of_one(one: Value) -> Value:
         if one.kind is STR:
             return out.of_int(_parsed(out, *out.helper(native.parse_int, *one.words)))
@@ -255,7 +259,7 @@ def _abs(out: Emitter, value: Value, /) -> Value:
     def of_one(one: Value) -> Value:
         if one.kind is FLOAT:
             return Value(FLOAT, [one.word & (2**63 - 1)])
-        if one.kind not in NUMBERS and not isinstance(one.kind, InstanceOf):
+        if one.kind is TIMEDELTA:
             return out.run_prelude("absolute", one)
         word = out.integer(one)
         return out.of_int(out.code.select(word < 0, checked(out, ast.Sub, 0, word), word))

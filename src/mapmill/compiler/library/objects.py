@@ -17,7 +17,9 @@ def _offset_of(kind: Any, name: str | None) -> tuple[int, int]:
     return number, _FIRST_FIELD + 8 * sum(cell.kind.words for cell in list(kind.fields.values())[:number])
 
 
-def new_instance(out: Emitter, python: type) -> Value:
+def new_instance(out: Emitter, python: Any) -> Value:
+    if python.__getattribute__ is not object.__getattribute__ or hasattr(python, "__del__"):
+        out.fall_back(f"the special methods of {python.__name__} are not compiled")
     kind = out.instance_type(python)
     address = out.allocate(_offset_of(kind, None)[1])
     out.store_words(address, [0, 0])

@@ -8,12 +8,12 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from mapmill.compiler.captures import Captured
-from mapmill.compiler.emitter import Emitter, describe
+from mapmill.compiler.emitter import ClassOf, Emitter, class_value, one_of
 from mapmill.compiler.library import containers, dates, text
 from mapmill.compiler.library.comparing import equal, truth
 from mapmill.compiler.library.containers import DICTS, SETS
 from mapmill.compiler.library.formatting import percent_format
-from mapmill.compiler.library.iterators import Iterable, View
+from mapmill.compiler.library.iterators import Iterable, Range, View
 from mapmill.compiler.library.numbers import NUMBERS, arithmetic, checked, real
 from mapmill.compiler.library.patterns import group_text
 from mapmill.compiler.library.registry import FUNCTIONS, function
@@ -62,7 +62,7 @@ def binary(
             result = _of_others(out, kind, a, b, in_place)
         out.raise_if(not result and all(side.kind in (*NUMBERS, STR, NONE) for side in (a, b)), TypeError)
         return result or out.fall_back(
-            f"this operation on a {describe(a.kind)} and a {describe(b.kind)} is not compiled"
+            f"this operation on {one_of(a.kind)} and {one_of(b.kind)} is not compiled"
         )
 
     out.refuse_rows(left, right)
@@ -72,18 +72,22 @@ def binary(
 def _of_others(out: Emitter, kind: type[ast.operator], a: Value, b: Value, in_place: bool) -> Value | None:
     classes = a.kind.python, b.kind.python
     if isinstance(a.kind, InstanceOf) or (isinstance(a.kind, TupleOf) and a.kind.python is not tuple):
+        if classes[1] is not classes[0] and issubclass(classes[1], classes[0]):
+            return None  # Python asks the subclass first.
         name = NAMES.get(kind)
         own = out.special_method(a, f"__i{name}__", b) if in_place else None
         return own or out.special_method(a, f"__{name}__", b)
     if a.kind is STR and kind is ast.Mod:
         return percent_format(out, a, b)
-    if kind is ast.Mult and a.kind in (INT, BOOL) and b.kind.python in (str, list):
+    if kind is ast.Mult and a.kind in (INT, BOOL) and b.kind.python in (str, list, tuple):
         return _of_others(out, kind, b, a, False)
     if kind is ast.Mult and b.kind in (INT, BOOL):
         if a.kind is STR:
             return Value(STR, out.settled(native.repeat, *a.words, b.word))
         if a.kind.python is list and not in_place:
             return out.run_prelude("repeated", a, b)
+        if a.kind.python is tuple:
+            return out.run_prelude("repeated_tuple", a, b)
     if kind is ast.Add and in_place and a.kind.python is list:
         return out.run_prelude("list_extend", a, b) and a
     if kind is ast.Add and classes in ((str, str), (tuple, tuple), (list, list)):
@@ -102,8 +106,9 @@ def _of_others(out: Emitter, kind: type[ast.operator], a: Value, b: Value, in_pl
     if classes == (dict, dict) and kind is ast.BitOr:
         target = a if in_place else out.run_prelude("dict_copy", a)
         return out.run_prelude("dict_update", target, b) and target
-    if classes == (Counter, Counter) and kind is ast.Add:
-        return out.run_prelude("counter_add", a if in_place else out.run_prelude("dict_copy", a), b)
+    if classes == (Counter, Counter) and kind in (ast.Add, ast.Sub):
+        name = "change_counts" if in_place else "combined_counts"
+        return out.run_prelude(name, a, b, number(kind is ast.Add))
     return dates.calculate(out, kind, a, b)
 
 
@@ -137,7 +142,7 @@ def unary(out: Emitter, kind: type[ast.unaryop], value: Value) -> Value:
     return out.dispatch(value, of_one)
 
 
-def _is_plain_tuple(value: Value, name: str) -> bool:
+def is_plain_tuple(value: Value, name: str) -> bool:
     return isinstance(value.kind, TupleOf) and getattr(value.kind.python, name) is getattr(tuple, name)
 
 
@@ -145,19 +150,21 @@ def contains(out: Emitter, container: Value, item: Value) -> Condition:
     def of_one(one: Value) -> Condition:
         if (view := out.thing(one, View)) and view.part == "keys":
             one = view.table
+        if (numbers := out.thing(one, Range)) and item.kind is INT:
+            return numbers.holds(out, item.word).word > 0
         if one.kind is STR:
             return out.helper(native.find, *one.words, *out.text(item)) >= 0
         if isinstance(one.kind, DictOf):
             return containers.find(out, one, item)[0] > 0
         if isinstance(one.kind, RowOf):
             return item.known in one.kind.names if type(item.known) is str else out.need_rows_as_dicts()
-        if _is_plain_tuple(one, "__contains__"):
+        if is_plain_tuple(one, "__contains__"):
             found: Condition = False
             for member in one.items():
                 found |= equal(out, member, item, are_items=True)
             return found
         if isinstance(one.kind, InstanceOf | TupleOf):
-            out.fall_back(f"`in` a {one.kind} is not compiled")
+            out.fall_back(f"`in` {one_of(one.kind)} is not compiled")
         return out.run_prelude("has_item", one, item).word > 0
 
     return out.dispatch(container, lambda one: out.of_truth(of_one(one))).word > 0
@@ -178,7 +185,7 @@ def get_item(out: Emitter, owner: Value, index: Value) -> Value:
             return out.row_field(one, index.known)
         if isinstance(kind, MatchOf):
             return group_text(out, one, index)
-        if _is_plain_tuple(one, "__getitem__"):
+        if is_plain_tuple(one, "__getitem__"):
             place = containers.checked_index(out, out.integer(index), len(one.items()))
             return (
                 one.items()[place]
@@ -189,7 +196,7 @@ def get_item(out: Emitter, owner: Value, index: Value) -> Value:
             place = containers.checked_index(out, out.integer(index), text.length(out, one))
             return text.cut(out, one, place, place + 1)
         out.raise_if(kind in (*NUMBERS, NONE), TypeError)
-        out.fall_back(f"an item of a {describe(kind)} is not compiled")
+        out.fall_back(f"an item of {one_of(kind)} is not compiled")
 
     return out.dispatch(owner, of_one)
 
@@ -206,7 +213,7 @@ def _missing(out: Emitter, table: Value, key: Value) -> Value:
 
 def get_slice(out: Emitter, owner: Value, start: Value, stop: Value, step: Value) -> Value:
     def of_one(one: Value) -> Value:
-        if _is_plain_tuple(one, "__getitem__"):
+        if is_plain_tuple(one, "__getitem__"):
             bounds = (out.known(bound, int, type(None)) for bound in (start, stop, step))
             out.raise_if(step.known == 0, ValueError)
             return tuple_of(one.items()[slice(*bounds)])
@@ -216,7 +223,7 @@ def get_slice(out: Emitter, owner: Value, start: Value, stop: Value, step: Value
             )
             return text.cut(out, one, first, last)
         if one.kind.python not in (str, list, tuple):
-            out.fall_back(f"a slice of a {describe(one.kind)} is not compiled")
+            out.fall_back(f"a slice of {one_of(one.kind)} is not compiled")
         with out.within(site=out.site_of(one.kind.site_key)):
             return out.run_prelude(f"slice_of_{one.kind}", one, start, stop, step)
 
@@ -247,7 +254,7 @@ def _len(out: Emitter, value: Value, /) -> Value:
     def of_one(one: Value) -> Any:
         if isinstance(one.kind, ListOf | DictOf):
             return containers.length_of(out, one)
-        if _is_plain_tuple(one, "__len__") or isinstance(one.kind, RowOf):
+        if is_plain_tuple(one, "__len__") or isinstance(one.kind, RowOf):
             return len(one.kind.names if isinstance(one.kind, RowOf) else one.items())
         if iterable := out.thing(one, Iterable):
             return iterable.length(out)
@@ -277,8 +284,8 @@ def _isinstance(out: Emitter, value: Value, classes: Value, /) -> Value:
     return out.dispatch(value, of_one)
 
 
-@function("prelude.class_of", "type")
+@function("type")
 def _class_of(out: Emitter, value: Value, /) -> Value:
-    if len(value.kind.members) != 1 or isinstance(value.kind, Static):
+    if isinstance(value.kind, Static):
         out.fall_back("the type of this value is not compiled")
-    return static(Captured(value.kind.python, None, value.kind.python.__name__))
+    return class_value(value.kind.python) if len(value.kind.members) == 1 else static(ClassOf(value))

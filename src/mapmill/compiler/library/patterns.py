@@ -92,9 +92,11 @@ class _Search(Iterator):
 def _pattern(out: Emitter, given: Value, flags: Value | None = None) -> re.Pattern[str]:
     if (captured := out.thing(given, Captured)) and type(captured.value) is re.Pattern and not flags:
         return captured.value
+    named = flags and getattr(out.thing(flags, Captured), "value", None)
+    options = named if isinstance(named, re.RegexFlag) else out.known(flags, int) if flags else 0
     try:
-        return re.compile(out.known(given, str), out.known(flags, int) if flags else 0)
-    except re.error:
+        return re.compile(out.known(given, str), options)
+    except (re.error, OverflowError, ValueError):
         out.fall_back("the regular expression is not valid")
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import sys
+from datetime import timedelta
 from typing import Any
 
 MISSING: Any = object()
@@ -21,18 +22,19 @@ add_member = around_match = as_float = as_text = as_tuple = each_type = _PRIMITI
 empty_like = follows_set_order = forget_order = has_flat_keys = hypotenuse = _PRIMITIVE
 is_json = is_list = is_mapping = is_set = is_text = is_tuple = joined_fields = _PRIMITIVE
 json_text = members = mix_hash = new_container = same_item = shorten = sort_by = _PRIMITIVE
-unset = unsure = _PRIMITIVE
+as_int = as_list = members_to_rank = unset = unsure = _PRIMITIVE
 
 EXPORTS = {
-    "builtins": "all any dict dict.fromkeys divmod frozenset list max min set sorted sum tuple",
+    "builtins": "all any dict.fromkeys divmod frozenset list max min set sorted sum tuple",
     "bisect": "bisect_left bisect_right insort",
     "collections": "Counter OrderedDict",
     "functools": "reduce",
     "heapq": "heapify heappop heappush heappushpop heapreplace nlargest nsmallest",
-    "itertools": "chain chain.from_iterable combinations groupby islice pairwise permutations product",
+    "itertools": "accumulate chain chain.from_iterable combinations groupby islice pairwise permutations"
+    " product",
     "json": "dumps",
     "math": "degrees dist fabs gcd hypot isinf isnan prod radians",
-    "statistics": "median",
+    "statistics": "mean median",
 }
 
 # Numbers
@@ -77,7 +79,7 @@ def float_divmod(x: Any, y: Any) -> Any:
 
 
 def divmod_(x: Any, y: Any, /) -> Any:
-    if isinstance(x, str):
+    if not isinstance(x, (int, float, timedelta)):
         raise TypeError
     return x // y, x % y
 
@@ -132,6 +134,21 @@ def dist_(p: Any, q: Any, /) -> Any:
     return hypotenuse([as_float(a) - as_float(b) for a, b in zip(p, q)])
 
 
+def mean_(data: Any) -> Any:
+    total = count = 0
+    for item in data:
+        if not isinstance(item, int):
+            unsure("statistics.mean is compiled only for integers")
+        total, count = total + as_int(item), count + 1
+    if not count:
+        unsure("it raises StatisticsError")
+    return total / count if total % count else total // count
+
+
+def is_in_range(number: Any, start: Any, stop: Any, step: Any) -> Any:
+    return (start <= number < stop if step > 0 else stop < number <= start) and not (number - start) % step
+
+
 def median_(data: Any) -> Any:
     data = sorted(data)
     if not data:
@@ -146,7 +163,7 @@ def median_(data: Any) -> Any:
 def _extreme(items: Any, key: Any, default: Any, is_greatest: Any) -> Any:
     best = best_rank = unset()
     is_first = True
-    for item in members(items) if key is None else items:
+    for item in members_to_rank(items) if key is None else items:
         rank = item if key is None else key(item)
         if is_first or (rank > best_rank if is_greatest else rank < best_rank):
             best, best_rank, is_first = item, rank, False
@@ -204,7 +221,24 @@ def reduce_(function: Any, items: Any, initial: Any = MISSING, /) -> Any:
 
 
 def list_sort(items: Any, *, key: Any = None, reverse: Any = False) -> None:
-    keys = items if key is None else [key(item) for item in items]
+    if key is None:
+        _sort(items, items, reverse)
+        return
+    # As in CPython, the key function finds the list empty.
+    held = list(items)
+    shorten(items, 0)
+    try:
+        keys = [key(item) for item in held]
+    except BaseException:
+        unsure("a key function raises an exception")
+    if items:
+        unsure("a key function changes the list")
+    for item in held:
+        items.append(item)
+    _sort(items, keys, reverse)
+
+
+def _sort(items: Any, keys: Any, reverse: Any) -> None:
     if has_flat_keys(keys):
         sort_by(items, keys, reverse)
     else:
@@ -213,8 +247,8 @@ def list_sort(items: Any, *, key: Any = None, reverse: Any = False) -> None:
 
 def _merge_sort(items: Any, keys: Any, is_reversed: Any) -> None:
     count, width = len(items), 1
-    if count != len(keys) or not all(same_item(key, key) for key in keys):
-        unsure("a key function changes the list")
+    if not all(same_item(key, key) for key in keys):
+        unsure("it sorts a value that differs from itself")
     order, merged = list(range(count)), list(range(count))
     while width < count:
         for start in range(0, count, 2 * width):
@@ -234,7 +268,7 @@ def _merge_sort(items: Any, keys: Any, is_reversed: Any) -> None:
 
 def sorted_(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     result = list(members(items) if key is None else items)
-    list_sort(result, key=key, reverse=reverse)
+    _sort(result, result if key is None else [key(item) for item in result], reverse)
     return result
 
 
@@ -288,27 +322,27 @@ def _sift_towards_leaves(heap: Any, start: Any) -> None:
 
 
 def heappush_(heap: Any, item: Any, /) -> None:
-    heap.append(item)
+    as_list(heap).append(item)
     _sift_towards_root(heap, 0, len(heap) - 1)
 
 
 def heapreplace_(heap: Any, item: Any, /) -> Any:
-    least, heap[0] = heap[0], item
+    least, heap[0] = as_list(heap)[0], item
     _sift_towards_leaves(heap, 0)
     return least
 
 
 def heappop_(heap: Any, /) -> Any:
-    last = heap.pop()
+    last = as_list(heap).pop()
     return heapreplace_(heap, last) if heap else last
 
 
 def heappushpop_(heap: Any, item: Any, /) -> Any:
-    return heapreplace_(heap, item) if heap and heap[0] < item else item
+    return heapreplace_(heap, item) if as_list(heap) and heap[0] < item else item
 
 
 def heapify_(heap: Any, /) -> None:
-    for start in range(len(heap) // 2 - 1, -1, -1):
+    for start in range(len(as_list(heap)) // 2 - 1, -1, -1):
         _sift_towards_leaves(heap, start)
 
 
@@ -343,8 +377,15 @@ def mixed_hashes(items: Any) -> Any:
 
 
 def spread_zip(rows: Any) -> Any:
-    table = [list(row) for row in list(rows)]
-    return (as_tuple([row[place] for row in table]) for place in range(min(map(len, table), default=0)))
+    table = [as_list(row) if is_list(row) else list(row) for row in list(rows)]
+    sizes = [len(row) for row in table]
+    return (_column(table, sizes, place) for place in range(min(sizes, default=0)))
+
+
+def _column(table: Any, sizes: Any, place: Any) -> Any:
+    if any(len(row) != size for row, size in zip(table, sizes)):
+        unsure("a list changes its length during a loop over it")
+    return as_tuple([row[place] for row in table])
 
 
 def spread_chain(parts: Any) -> Any:
@@ -382,7 +423,7 @@ def list_pop(items: Any, place: Any = -1, /) -> Any:
 
 
 def list_insert(items: Any, place: Any, item: Any, /) -> None:
-    place = max(place + len(items), 0) if place < 0 else min(place >> 0, len(items))
+    place = max(place + len(items), 0) if as_int(place) < 0 else min(place, len(items))
     items.append(item)
     for later in range(len(items) - 1, place, -1):
         items[later] = items[later - 1]
@@ -424,6 +465,10 @@ def repeated(items: Any, times: Any) -> Any:
     return [item for _ in range(times) for item in items]
 
 
+def repeated_tuple(items: Any, times: Any) -> Any:
+    return as_tuple(repeated(items, times))
+
+
 def _slice_bound(bound: Any, default: Any, length: Any, least: Any) -> Any:
     if bound is None:
         return default
@@ -435,6 +480,19 @@ def slice_of_list(items: Any, start: Any, stop: Any, step: Any) -> Any:
     first, last, least = (0, length, 0) if step > 0 else (length - 1, -1, -1)
     places = range(_slice_bound(start, first, length, least), _slice_bound(stop, last, length, least), step)
     return [items[place] for place in places]
+
+
+def set_slice(items: Any, start: Any, stop: Any, new: Any) -> None:
+    length = len(items)
+    start, stop = _slice_bound(start, 0, length, 0), _slice_bound(stop, length, length, 0)
+    new, rest = list(new), items[max(start, stop) :]
+    if len(items) != length:
+        unsure("a list changes while a slice of it is set")
+    shorten(items, start)
+    for item in new:
+        items.append(item)
+    for item in rest:
+        items.append(item)
 
 
 def equal_lists(first: Any, second: Any) -> Any:
@@ -519,17 +577,43 @@ def counter_update(counts: Any, items: Any, /) -> None:
         dict_update(counts, items)
 
 
-def counter_add(counts: Any, more: Any) -> Any:
+def counter_subtract(counts: Any, items: Any, /) -> None:
+    if is_mapping(items):
+        for item, count in items.items():
+            counts[item] -= count
+    else:
+        for item in items:
+            counts[item] -= 1
+
+
+def counter_elements(counts: Any) -> Any:
+    return (item for item, count in counts.items() for _ in range(count))
+
+
+def combined_counts(first: Any, second: Any, adds: Any) -> Any:
+    result = empty_like(first)
+    for item, count in first.items():
+        if (total := count + second[item] if adds else count - second[item]) > 0:
+            result[item] = total
+    for item, count in second.items():
+        if item not in first and (count > 0 if adds else count < 0):
+            result[item] = count if adds else 0 - count
+    return result
+
+
+def change_counts(counts: Any, more: Any, adds: Any) -> Any:
     for item, count in list(more.items()):
-        counts[item] += count
+        counts[item] = counts[item] + count if adds else counts[item] - count
     for item in [item for item, count in counts.items() if not count > 0]:
         del counts[item]
     return counts
 
 
 def counter_most_common(counts: Any, n: Any = None) -> Any:
+    if n is not None and as_int(n) < 1:
+        return []
     ranked = sorted(counts.items(), key=lambda pair: pair[1], reverse=True)
-    return ranked if n is None else ranked[: max(n, 0)]
+    return ranked if n is None else ranked[:n]
 
 
 def counter_total(counts: Any) -> Any:
@@ -571,6 +655,8 @@ def _add_common(result: Any, items: Any, others: Any) -> None:
     for item in _in_order_if_it_shows(items):
         if item in others:
             add_member(result, item)
+            if len(result) == len(others):  # CPython takes no more from an iterator.
+                return
 
 
 def set_intersection(first: Any, second: Any, /) -> Any:
@@ -624,8 +710,9 @@ def set_symmetric_difference_update(target: Any, items: Any, /) -> None:
 
 
 def set_issubset(first: Any, second: Any, /) -> Any:
-    others = second if is_set(second) else set(second)
-    return all(item in others for item in members(first))
+    if not is_set(second):
+        return len(set_intersection(first, second)) == len(first)
+    return all(item in second for item in members(first))
 
 
 def set_isdisjoint(first: Any, second: Any, /) -> Any:
@@ -643,6 +730,20 @@ def chain_(first: Any, second: Any, third: Any = (), /) -> Any:
     yield from first
     yield from second
     yield from third
+
+
+def _accumulate(items: Any, function: Any, initial: Any) -> Any:
+    total, is_first = unset() if initial is None else initial, initial is None
+    if not is_first:
+        yield total
+    for item in items:
+        total = item if is_first else total + item if function is None else function(total, item)
+        is_first = False
+        yield total
+
+
+def accumulate_(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
+    return _accumulate(iter(iterable), func, initial)
 
 
 def from_iterable_(parts: Any, /) -> Any:
@@ -681,7 +782,7 @@ def pairwise_(items: Any, /) -> Any:
 def combinations_(iterable: Any, r: Any) -> Any:
     pool = list(iterable)
     n = len(pool)
-    if r == 2:
+    if as_int(r) == 2:
         return ((pool[i], pool[j]) for i in range(n) for j in range(i + 1, n))
     if r != 3:
         unsure("only combinations of two or three are compiled")
@@ -691,7 +792,7 @@ def combinations_(iterable: Any, r: Any) -> Any:
 def permutations_(iterable: Any, r: Any) -> Any:
     pool = list(iterable)
     n = len(pool)
-    if r == 2:
+    if as_int(r) == 2:
         return ((pool[i], pool[j]) for i in range(n) for j in range(n) if i != j)
     if r != 3:
         unsure("only permutations of two or three are compiled")
@@ -701,7 +802,7 @@ def permutations_(iterable: Any, r: Any) -> Any:
 
 def product_(first: Any, second: Any = MISSING, third: Any = MISSING, /, *, repeat: Any = 1) -> Any:
     xs = list(first)
-    if second is MISSING and repeat == 2:
+    if as_int(repeat) == 2 and second is MISSING:
         return ((x, y) for x in xs for y in xs)
     if second is MISSING or repeat != 1:
         unsure("only products of two or three are compiled")
@@ -767,6 +868,12 @@ def centred(text: Any, width: Any, fill: Any) -> Any:
     return (fill * ((width - len(text)) // 2) + text).ljust(width, fill)
 
 
+def str_center(text: Any, width: Any, fill: Any = " ", /) -> Any:
+    """Unlike a format, it may put the odd character on the left."""
+    margin = width - len(text)
+    return (as_text(fill) * (margin // 2 + (margin & width & 1)) + text).ljust(width, fill)
+
+
 def with_sign(text: Any) -> Any:
     return text if text.startswith("-") else "+" + text
 
@@ -782,7 +889,7 @@ def str_removesuffix(text: Any, suffix: Any, /) -> Any:
 def str_rsplit(text: Any, sep: Any = None, maxsplit: Any = -1) -> Any:
     if sep is None:
         unsure("rsplit() at whitespace is not compiled")
-    parts = []
+    parts, sep, maxsplit = [], as_text(sep), as_int(maxsplit)
     while maxsplit and sep in text:
         text, _, last = text.rpartition(sep)
         parts.append(last)
@@ -800,7 +907,7 @@ def str_splitlines(text: Any) -> Any:
 
 
 def str_translate(text: Any, table: Any, /) -> Any:
-    if not is_mapping(table):
+    if type(table) is not dict:
         unsure("only a dict is compiled as a table")
     changed = (table.get(ord(character), character) for character in text)
     return "".join(chr(new) if isinstance(new, int) else new for new in changed if new is not None)

@@ -10,7 +10,8 @@ from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import Emitter
 from mapmill.compiler.library import containers
 from mapmill.compiler.library.numbers import powers
-from mapmill.compiler.library.registry import FUNCTIONS, function
+from mapmill.compiler.library.registry import FUNCTIONS, function, method
+from mapmill.compiler.library.set_order import IS_IN_ORDER
 from mapmill.compiler.library.text import joined
 from mapmill.compiler.native.json import write_json
 from mapmill.compiler.types import (
@@ -43,7 +44,9 @@ def _defaultdict(out: Emitter, factory: Value, /) -> Value:
     thing: Any = factory.kind.thing if isinstance(factory.kind, Static) else None
     if not isinstance(thing, Captured) and not getattr(thing, "reads_no_variable", False):
         out.fall_back("this factory of a defaultdict is not compiled")
-    identity = id(thing.value) if isinstance(thing, Captured) else thing.definition
+    identity = (
+        id(thing.value) if isinstance(thing, Captured) else (thing.definition, thing.frame.function.path)
+    )
     return containers.new_dict(out, defaultdict, Factory(identity, factory))
 
 
@@ -59,7 +62,37 @@ def _unset(out: Emitter) -> Value:
 
 @function("prelude.new_container")
 def _new_container(out: Emitter, name: Value) -> Value:
-    return containers.new_dict(out, _CLASSES[name.known])
+    made = containers.new_dict(out, _CLASSES[name.known])
+    if out.scope.is_in_table and made.kind.python in containers.SETS:
+        out.store(made.word + IS_IN_ORDER, 1)
+    return made
+
+
+@function("dict")
+def _dict(out: Emitter, /, *items: Value, **named: Value) -> Value:
+    _put_named(out, made := out.run_prelude("dict_", *items), named)
+    return made
+
+
+@method((dict, defaultdict, OrderedDict), "update")
+def _update(out: Emitter, table: Value, /, *items: Value, **named: Value) -> None:
+    out.run_prelude("dict_update", table, *items)
+    _put_named(out, table, named)
+
+
+def _put_named(out: Emitter, table: Value, named: dict[str, Value]) -> None:
+    for name, value in named.items():
+        containers.put(out, table, out.constant(name), value)
+
+
+@function("prelude.as_int")
+def _as_int(out: Emitter, value: Value) -> Value:
+    return out.of_int(out.integer(value))
+
+
+@function("prelude.as_list")
+def _as_list(out: Emitter, value: Value) -> Value:
+    return out.expect(value, list)
 
 
 @function("prelude.add_member")

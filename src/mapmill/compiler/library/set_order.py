@@ -1,6 +1,7 @@
 """Go through a set in the order that CPython would, so that even a job that shows it gives the same output.
 
-That order is known for a set whose members were added one by one. Any other falls back.
+That order is known for a set whose members were added one by one, and for a captured set, which is loaded in
+that order. Any other falls back.
 """
 
 from __future__ import annotations
@@ -12,10 +13,12 @@ from mapmill.compiler.emitter import Emitter, describe
 from mapmill.compiler.library.containers import entry_bytes, key_of, length_of
 from mapmill.compiler.library.registry import function
 from mapmill.compiler.native import set_order as native
-from mapmill.compiler.native.memory import ITEMS, REMOVALS, USED
+from mapmill.compiler.native.memory import ITEMS, REMOVALS, SOURCE, USED
 from mapmill.compiler.types import BOOL, INT, STR, TupleOf, Value, number
 from mapmill.kernels.ir import Word
 
+#: The word that marks a captured set. No set comes from JSON, so it is free.
+IS_IN_ORDER = SOURCE
 _MODULUS = 2**61 - 1
 #: The constants of a tuple's hash, which is a variant of xxHash.
 _PRIME_1, _PRIME_2, _PRIME_5 = 11400714785074694791 - 2**64, 14029467366897019727 - 2**64, 2870177450012600261
@@ -46,8 +49,13 @@ def _python_hash(out: Emitter, value: Value) -> Word:
 
 
 def entries_in_order(out: Emitter, members: Value) -> Word:
-    """The address of a list with the number of each entry."""
+    """The address of a list with the number of each entry, or 0 if they lie in order."""
     out.facts.note(_FOLLOWS_SET_ORDER)
+    hashed = lambda: out.of_int(_entries_by_hash(out, members))  # noqa: E731
+    return out.choose(out.load(members.word + IS_IN_ORDER) > 0, lambda: number(0), hashed).word
+
+
+def _entries_by_hash(out: Emitter, members: Value) -> Word:
     count, has_history = length_of(out, members), out.load(members.word + REMOVALS) > 0
     out.fall_back_if(
         has_history & (out.load(members.word + USED) > 1) & (count > 0),

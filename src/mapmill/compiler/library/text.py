@@ -196,7 +196,9 @@ def _count(out: Emitter, text: Value, needle: Value, /) -> Value:
 
 
 @method(str, "replace")
-def _replace(out: Emitter, text: Value, old: Value, new: Value, /) -> Value:
+def _replace(out: Emitter, text: Value, old: Value, new: Value, count: Value | None = None, /) -> Value:
+    if count:
+        return _join(out, out.expect(new, str), _split(out, text, out.expect(old, str), count))
     return Value(STR, out.settled(native.replace, *text.words, *_needle(out, old), *out.text(new)))
 
 
