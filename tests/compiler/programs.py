@@ -13,7 +13,7 @@ TOKENS = [
 ]
 SEPARATORS = [" "] * 6 + [",", ",", "\t", "  ", " , ", "\u3000", "\xa0", "\x1c", "\u2003", "\x85", ""]
 PRELUDE = '''
-import bisect, heapq, itertools, json, math, re, string
+import bisect, heapq, itertools, json, math, re, statistics, string
 from collections import Counter, defaultdict, namedtuple
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -70,6 +70,8 @@ FORMS = {
         "('%-4s|%03d|%.2f' % ({s}, {i}, {f}))", "format({f}, '>9.3f')", "{s}.capitalize()", "{s}.zfill(4)",
         "{s}.rsplit(',', 1)[-1]", "{s}.removeprefix('a')", "max({d}, key=len)", "repr({t})",
         "{s}.translate(str.maketrans('a1', '水x', ','))", "max({l}, key=len, default='')",
+        "{s}.center(len({s}))", "{s}.replace('a', '', {i})", "next(iter({l}), '')", "next(letters({s}))",
+        "next((w for w in {l} if {b}), {s})", "(lambda w, k={s}: w + k)({s})", "type({x}).__name__",
     ],
     "i": [
         "len({s})", "len({l})", "int({s})", "number({s})", "number({s})", "({i} + {i})", "({i} - {i})",
@@ -79,12 +81,14 @@ FORMS = {
         "{d}.get({s}, 0)", "{d}[{s}]", "len({e})", "sum({d}.values())", "{o}.grow({i}).size", "round({f})",
         "({m} - {m}).days", "{m}.weekday()", "{s}.find({s})", "{l}.index({s})", "divmod({i}, {i})[1]",
         "bisect.bisect(sorted({l}), {s})", "({i} >> 1 & {i})", "math.floor({f})", "{l}.count({s})",
+        "int({s}, 10)", "{t}.count({s})", "{t}.index({s})", "math.gcd({i}, {i})",
     ],
     "f": [
         "float({s})", "float({i})", "({i} / {i})", "({f} + {f})", "({f} * {i})", "({f} / {f})", "({f} - {i})",
         "(-{f})", "abs({f})", "round({f}, 1)", "({f} % 2)", "max({f}, {f})", "min({f}, {i})", "sum({n})",
         "max({n})", "min({n})", "TABLE.get({s}, 0)", "math.sqrt({i})",
         "math.log({f})", "({f} ** 2)", "({f} // {f})", "math.hypot({f}, {i})", "({m} - {m}).total_seconds()",
+        "statistics.mean(map(len, {l}))", "statistics.median({n})", "json.loads({s})",
     ],
     "b": [
         "({s} == {s})", "({s} != {s})", "({s} < {s})", "({s} >= {s})", "({i} < {i})", "({i} == {f})",
@@ -98,11 +102,13 @@ FORMS = {
         "any(w.isalpha() for w in {l})",
         "({s} in {d})", "({e} <= {e})", "({t} < {t})", "({l} > {l})", "({o} < {o})", "({m} < {m})",
         "{s}.islower()", "isinstance({x}, (int, str))", "({t} in Counter([{t}, {t}]))",
+        "({i} in range({i} % 9, {i} % 7, -2))", "(type({x}) == int)", "{e}.issubset({l})", "({x} is None)",
     ],
     "d": [
         "Counter({l})", "dict({d})", "dict(zip({l}, range(9)))", "dict.fromkeys({l}, {i})", "{d}.copy()",
         "dict((k, len(list(g))) for k, g in itertools.groupby({l}, key=str.lower))", "({d} if {b} else {d})",
-        "dict(Counter({s}).most_common(2))",
+        "dict(Counter({s}).most_common(2))", "dict({d}, a={i})", "(Counter({d}) - Counter({l}))",
+        "(Counter({l}) + Counter({d}))",
     ],
     "e": ["set({l})", "set({s})", "({e} & {e})", "({e} - {e})", "({e} | {e})", "{e}.intersection({l})"],
     "t": ["tuple({l})", "({s}, {s})", "({t} + {t})", "{t}[1:]", "tuple(sorted({t}))"],
@@ -119,7 +125,9 @@ FORMS = {
         "sorted(set({l}))", "re.findall('[a-z0-9]+', {s})",
         "[w.lower() for w in {l} if w != {s}]", "({l} if {b} else {l})",
         "sorted({l}, key=lambda w: w != {s})",
-        "[v + w for v in {l} for w in {l}[:2]]", "({l} + {l})",
+        "[v + w for v in {l} for w in {l}[:2]]", "({l} + {l})", "list(itertools.accumulate({l}))",
+        "sum([{l}, {l}], [])", "list(itertools.chain({l}, {t}))", "list(itertools.islice({l}, 1, 3))",
+        "[w for w in STOP if w in {s}]",
     ],
     "n": [
         "[number(w) for w in {l}]", "[len(w) / 10 for w in {l}]", "list(map(float, {l}))", "sorted({n})",
@@ -133,12 +141,18 @@ FORMS = {
 CHANGES = {
     "l": ["@.append({s})", "@.extend({l})", "@.sort()", "@.reverse()", "@.insert({i}, {s})",
           "@[:0] or @.pop()",
-          "@ += {l}", "heapq.heappush(@, {s})", "heapq.heapify(@)", "if @: @[-1] = {s}"],
+          "@ += {l}", "heapq.heappush(@, {s})", "heapq.heapify(@)", "if @: @[-1] = {s}",
+          "@[{i}:{i}] = {l}", "del @[{i}:]", "@.sort(key=len)", "@.remove({s})"],
     "d": ["@[{s}] = {i}", "@[{s}] += 1", "@.pop({s}, 0)", "@.setdefault({s}, {i})", "@.update({d})"],
     "e": ["@.add({s})", "@.discard({s})", "@ |= {e}", "@.update({l})", "@ -= {e}"],
     "o": ["@.size += {i}", "@.name = {s}"],
     "i": ["@ += {i}", "@ = {f} if {b} else @"],
 }
+#: A mapper catches these, since a record whose exception leaves the function is not compared.
+ERRORS = (
+    "ValueError", "IndexError", "KeyError", "ZeroDivisionError", "TypeError", "AttributeError",
+    "StopIteration",
+)
 FOLDS = [
     ("0", "{a} += {b}"), ("0.0", "{a} += {b}"), ("1", "{a} = {a} + {b}"), ("0", "{a} += 1"),
     ("0", "{a} = max({a}, {b})"), ("2.0", "{a} = min({b}, {a})"), ("-math.inf", "if {b} > {a}: {a} = {b}"),
@@ -174,7 +188,7 @@ def lines(rng, count):
 
 class Writer:
     def __init__(self, rng):
-        self.rng, self._names = rng, itertools.count()
+        self.rng, self._names, self._mistakes = rng, itertools.count(), rng.choice([0, 0, 0.1])
 
     def expression(self, kind, known, depth=2):
         names = [name for name, its_kind in known.items() if its_kind == kind]
@@ -190,7 +204,11 @@ class Writer:
 
     def filled(self, form, known, depth):
         first, *holes = form.split("{")
-        return first + "".join(self.expression(hole[0], known, depth) + hole[2:] for hole in holes)
+        return first + "".join(self.expression(self.kind(hole[0]), known, depth) + hole[2:] for hole in holes)
+
+    def kind(self, wanted):
+        """Now and then it is the wrong one, as in a program with a bug."""
+        return self.rng.choice(list(FORMS)) if self.rng.random() < self._mistakes else wanted
 
     def name(self):
         return f"v{next(self._names)}"
@@ -287,7 +305,9 @@ class Writer:
 
     def mapper(self):
         known = {"line": "s", "offset": "i", "fields": "l"}
-        body = ["    fields = line.split()", *self.block(known, 2, False)]
+        body = ["    fields = line.split()", "    try:", *(f"    {b}" for b in self.block(known, 2, False))]
+        for error in ERRORS:
+            body += [f"    except {error}:", f"        yield 'error', '{error}'"]
         return "\n".join(
             ["class Step(Mapper):", "    def map(self, offset, line):", *(f"    {b}" for b in body), ""]
         )

@@ -54,6 +54,8 @@ class Contrary:
     def __ne__(self, other):
         return True
 
+PATTERNS = [re.compile("b"), re.compile("3")]
+RULES = [("x", re.compile("x")), ("two", re.compile("2"))]
 FIRST = Box("first")
 BOXES = {"5": FIRST}
 
@@ -95,7 +97,14 @@ CORNERS = [
     "attempt(lambda: len({1, len(words) * 0 + 1}.intersection(map(int, words))))",
     "attempt(lambda: re.match('z', line).group(0, int(line)))",
     "attempt(lambda: line.nothing(int(line)))",
+    "attempt(lambda: tuple(words).nothing(int(line)))",
+    "attempt(lambda: Box('a').nothing(int(line)))",
+    "attempt(lambda: math.nothing(int(line)))",
+    "sum([0.1] * 10, False), sum([0.1] * 10, 0)",
     "attempt(lambda: abs(None))",
+    "attempt(lambda: Pair(*words))",
+    "row = json.loads('{\"a\": 1}')\ntry:\n    for k in row:\n        row['b'] = 1\n"
+    "except RuntimeError:\n    yield 0, 1",
     "attempt(lambda: heapq.heappush(None, 1))",
     "attempt(lambda: heapq.heapify(('a',)))",
     "attempt(lambda: words.insert(-9.5, 'a'))",
@@ -127,6 +136,7 @@ CORNERS = [
 EVERYDAY = [
     "apply(function=len, callee=line, out=3, self=4), (lambda out: out)(out=1), '{self}'.format(self=1)",
     "wrapped(line)",
+    "sum([0.1] * 10), sum([1e16, 1, 1.0, -1e16]), sum([1, 0.1, 0.2, True, 0.3]), sum([0.1, 0.2, 0.3], 1.5)",
     "[n for n in COLLIDING], any(word in line for word in STOP)",
     "dict(a=1, b=line), dict({'a': 2}, a=line), list(), str(), int(), float(), bool()",
     "table = {}\ntable.update(a=1)\nyield 0, table",
@@ -149,6 +159,13 @@ EVERYDAY = [
     "c = Counter(words)\nc.subtract('13')\nyield [*c.elements()], c - Counter('2')",
     "try:\n    raise KeyError(line) from None\nexcept KeyError:\n    yield 0, 1",
     "bool({}.items()), bool(range(len(words))), Box('a') == None, Box('a') != line",
+    "[list(json.loads(text)) for text in ('[1, 2]', '{\"a\": 1}')], [w for w in words[4:] or ()]",
+    "[name for name, pattern in RULES if pattern.search(line)], any(p.match(line) for p in PATTERNS)",
+    "for name, p in RULES:\n    if p.search(line):\n        break\nelse:\n    name = 0\nyield name, 1",
+    "Pair(*words[:2]), date(*map(int, words[:3])), '%s/%s' % tuple(words[:2]), (0, *words, *(1, 2))",
+    "key = ()\nfor word in words:\n    key += (word,)\n    yield key, 1",
+    "max(map(Box, words), key=operator.attrgetter('size', 'name')).name, set(words).issuperset('12')",
+    r"re.sub(r'(\d)(?P<gap> )?', r'\g<gap><\1\g<0>', line), line.rsplit(None, 1), (line + ' ').rsplit()",
     "words.sort(key=int, reverse=True)\nyield 0, words",
 ]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import datetime
 import enum
@@ -29,6 +30,7 @@ from mapmill.compiler.captures import (
     CONSTANT_TYPES,
     Captured,
     Path,
+    holds_code,
     is_constant,
     path_to_class,
     signature_of,
@@ -36,7 +38,8 @@ from mapmill.compiler.captures import (
 )
 from mapmill.compiler.emitter import Emitter, Facts, one_of
 from mapmill.compiler.library import dates, objects, operators, prelude, primitives  # noqa: F401
-from mapmill.compiler.library.registry import ATTRIBUTES, FUNCTIONS, METHODS, Operation
+from mapmill.compiler.library.iterators import Listed
+from mapmill.compiler.library.registry import ATTRIBUTES, FUNCTIONS, METHODS, Invocable, Operation
 from mapmill.compiler.types import (
     NONE,
     NOT_KNOWN,
@@ -64,6 +67,7 @@ _FOLDED = (
     str,
     len,
     re.compile,
+    operator.attrgetter,
     operator.itemgetter,
     datetime.date,
     datetime.datetime,
@@ -93,15 +97,8 @@ class BoundMethod(NamedTuple):
     method: str | Value
 
 
-class Callable:
-    """Something static that knows how to call itself."""
-
-    def call(self, out: Any, /, *arguments: Value, **named: Value) -> Value:
-        raise NotImplementedError
-
-
 @dataclasses.dataclass
-class Primitive(Callable):
+class Primitive(Invocable):
     operation: Any
 
     def call(self, out: Any, /, *arguments: Value, **named: Value) -> Value:
@@ -172,14 +169,11 @@ class Calls(Emitter):
         if value is NotImplemented:
             self.fall_back("NotImplemented is not compiled")
         is_table = type(value) in TABLE_TYPES or (isinstance(value, tuple) and not is_constant(value))
-        if is_table and type(value) is tuple and len(value) <= 16:
-            return (
-                tuple_of(
-                    self.member(Captured(value, path, description), "item", n) for n in range(len(value))
-                )
-                if self._guard(path, value)
-                else NOTHING
-            )
+        is_short = is_table and len(value) <= 16
+        if is_short and (type(value) is tuple or (type(value) is list and any(map(holds_code, value)))):
+            self._guard(path, value)
+            items = [self.member(Captured(value, path, description), "item", n) for n in range(len(value))]
+            return tuple_of(items) if type(value) is tuple else static(Listed(items))
         if is_table or path in self._varying:
             return self.table(value, path)
         self._guard(path, value)
@@ -189,10 +183,9 @@ class Calls(Emitter):
             path = path_to_class(value)
         return self._captures.setdefault(path or id(value), static(Captured(value, path, description)))
 
-    def _guard(self, path: Path, value: Any) -> bool:
+    def _guard(self, path: Path, value: Any) -> None:
         if path is not None:
             self.guards[path] = signature_of(value)
-        return True
 
     def constant(self, value: Any) -> Value:
         is_moment = type(value) in (datetime.date, datetime.datetime, datetime.timedelta)
@@ -244,8 +237,18 @@ class Calls(Emitter):
 
     def require_method(self, owner: Value, name: str) -> None:
         """Python looks for a method before it evaluates the arguments."""
-        if any(_lacks(kind, name) for kind in owner.kind.members):
-            self.dispatch(owner, lambda one: self.raise_if(_lacks(one.kind, name), AttributeError))
+
+        def may_lack(kind: Type) -> bool:
+            is_captured = isinstance(kind, Static) and isinstance(kind.thing, Captured)
+            holder = kind.thing.value if is_captured else kind.python  # type: ignore[attr-defined]
+            return inspect.getattr_static(holder, name, _MISSING) is _MISSING
+
+        def look_for_it(one: Value) -> None:
+            if may_lack(one.kind):
+                self.attribute(one, name)
+
+        if any(map(may_lack, owner.kind.members)):
+            self.dispatch(owner, look_for_it)
 
     def _class_member(self, instance: Value, name: str) -> Value | None:
         """What the user's class of a compiled object defines under this name, as the object gives it."""
@@ -332,7 +335,7 @@ class Calls(Emitter):
             if isinstance(bound.method, str):
                 return self.call_method(bound.owner, bound.method, *arguments, **named)
             return self.call(bound.method, bound.owner, *arguments, **named)
-        if own := self.thing(callee, Callable):
+        if own := self.thing(callee, Invocable):
             return own.call(self, *arguments, **named)
         if not (captured := self.thing(callee, Captured)):
             self.fall_back(f"calling {one_of(callee.kind)} is not compiled")
@@ -360,6 +363,10 @@ class Calls(Emitter):
                 operators.get_item(self, arguments[0], self.constant(key)) for key in function.__reduce__()[1]
             ]
             return tuple_of(items) if len(items) > 1 else items[0]
+        if kind is operator.attrgetter and len(arguments) == 1 and not named:
+            paths = (dotted.split(".") for dotted in function.__reduce__()[1])
+            items = [functools.reduce(self.attribute, names, arguments[0]) for names in paths]
+            return tuple_of(items) if len(items) > 1 else items[0]
         if kind is MethodDescriptorType and arguments:
             return self.call_method(
                 self.expect(arguments[0], function.__objclass__), function.__name__, *arguments[1:], **named
@@ -371,6 +378,18 @@ class Calls(Emitter):
         if isinstance(function, type) and not _is_standard(function.__module__):
             return self._construct(captured, arguments, named)
         self.fall_back(f"{name}() is not compiled")
+
+    def arity(self, callee: Value) -> int | None:
+        """How many positional arguments a function or class takes at most, if that is known."""
+        function: Any = getattr(self.thing(callee, Captured), "value", None)
+        if function is datetime.date:
+            return 3
+        if not isinstance(function, FunctionType | type) or _is_standard(function.__module__):
+            return None
+        with contextlib.suppress(ValueError):
+            parameters = signature(function).parameters.values()
+            return sum(parameter.kind <= parameter.POSITIONAL_OR_KEYWORD for parameter in parameters)
+        return None
 
     def _folded(self, function: Any, arguments: tuple[Value, ...], named: dict[str, Value]) -> Value | None:
         def python_value(value: Value) -> Any:

@@ -67,12 +67,19 @@ def is_constant(value: Any) -> bool:
     return type(value) in CONSTANT_TYPES
 
 
+def holds_code(value: Any) -> bool:
+    """Whether it is a pattern or a function, or a tuple with one in it."""
+    return (
+        any(map(holds_code, value)) if type(value) is tuple else isinstance(value, re.Pattern | FunctionType)
+    )
+
+
 def signature_of(value: Any) -> object:
     """Equal for captures that give the same code. What is read from an object has a path of its own."""
     if is_constant(value):
         return repr(value)
-    if type(value) is tuple:
-        return len(value)
+    if type(value) in (tuple, list):
+        return type(value), len(value)
     if isinstance(value, FunctionType):
         return value.__code__
     if isinstance(value, ModuleType):

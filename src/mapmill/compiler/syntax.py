@@ -19,9 +19,8 @@ from typing import Any
 from mapmill.compiler import calls
 from mapmill.compiler.captures import Captured, Path, is_constant, take_step
 from mapmill.compiler.emitter import Facts, Label, Scope, UnreachableError
-from mapmill.compiler.library import comparing, containers, formatting, operators, prelude, text
+from mapmill.compiler.library import comparing, containers, formatting, operators, prelude, registry, text
 from mapmill.compiler.library.iterators import Body, GeneratorExpression, Iterator, iterate
-from mapmill.compiler.library.registry import FUNCTIONS
 from mapmill.compiler.library.set_order import forget_order
 from mapmill.compiler.types import (
     CONFLICT,
@@ -74,7 +73,7 @@ class Frame:
 
 
 @dataclass(eq=False)
-class Closure(calls.Callable):
+class Closure(registry.Invocable):
     definition: Definition
     frame: Frame
     defaults: dict[str, Value]
@@ -481,14 +480,14 @@ class Compiler(calls.Calls):
     def _name(self, name: str) -> Value:
         frame = self.scope.frame
         if (key := frame.key_of(name)) is None:
-            if frame.function.path is None and (operation := FUNCTIONS.get(f"prelude.{name}")):
+            if frame.function.path is None and (operation := registry.FUNCTIONS.get(f"prelude.{name}")):
                 return static(calls.Primitive(operation))
             return self.member(frame.function, "name", name)
         if key not in self.variables:
             self.facts.note(("may be unbound", key))
         value = self.variables.get(key, Value(UNBOUND))
         if value.kind is CONFLICT:
-            self.fall_back(f"{name} may hold a function or iterator that is chosen as the code runs")
+            self.fall_back(f"{name} holds a choice of functions or iterators, or is nested too deeply")
         if UNBOUND not in value.kind.members:
             return value
         return self.dispatch(
@@ -500,12 +499,18 @@ class Compiler(calls.Calls):
             ),
         )
 
+    def _spread(self, items: Value, count: int | None = None) -> list[Value]:
+        """The arguments in `*items`. Unless their number is known, it must be `count`."""
+        if count is None or isinstance(items.kind, TupleOf):
+            items = self.expect(items, TupleOf)
+            return self.unpacked(items, len(items.items()), None)
+        return containers.exactly(self, self.run_prelude("list_", items), count)
+
     def _values(self, nodes: Sequence[ast.expr]) -> list[Value]:
         values = []
         for node in nodes:
             if isinstance(node, ast.Starred):
-                spread = self.expect(self.value(node.value), TupleOf)
-                values += self.unpacked(spread, len(spread.items()), None)
+                values += self._spread(self.value(node.value))
             else:
                 values.append(self.value(node))
         return values
@@ -517,7 +522,7 @@ class Compiler(calls.Calls):
             return self._name(node.id)
         with self._at(node):
             if (value := self._compound(node)).kind is CONFLICT:
-                self.fall_back("choosing a function or iterator as the code runs is not compiled")
+                self.fall_back("a choice between functions, iterators or global objects is not compiled")
             return value
 
     def _compound(self, node: ast.expr) -> Value:
@@ -532,6 +537,9 @@ class Compiler(calls.Calls):
                 return self.run_prelude(
                     "spread_zip" if self._is(callee, zip) else "spread_chain", self.value(parts)
                 )
+            case ast.Call(ast.Name() as callee, [ast.Starred(parts)], []):
+                function, spread = self.value(callee), self.value(parts)
+                return self.call(function, *self._spread(spread, self.arity(function)))
             case ast.Call(callee, arguments, keywords) if all(keyword.arg for keyword in keywords):
                 owner_ = self.value(callee.value if isinstance(callee, ast.Attribute) else callee)
                 if isinstance(callee, ast.Attribute):
@@ -567,7 +575,8 @@ class Compiler(calls.Calls):
             case ast.IfExp(test, first_way, second_way):
                 return self._either(test, lambda: self.value(first_way), lambda: self.value(second_way))
             case ast.Tuple(parts):
-                return tuple_of(self._values(parts))
+                has_star = any(isinstance(part, ast.Starred) for part in parts)
+                return self._tuple_with_stars(parts) if has_star else tuple_of(map(self.value, parts))
             case ast.List(parts) | ast.Set(parts):
                 return self._display(parts, isinstance(node, ast.Set))
             case ast.Dict(keys, values):
@@ -667,6 +676,18 @@ class Compiler(calls.Calls):
                 self, left, right
             )
         return self.code.negate(holds) if isinstance(operation, ast.NotIn | ast.NotEq | ast.IsNot) else holds
+
+    def _tuple_with_stars(self, parts: list[ast.expr]) -> Value:
+        made = tuple_of([])
+        for part in parts:
+            if isinstance(part, ast.Starred):
+                with self._at(part):
+                    more = self.run_prelude("tuple_", self.value(part.value))
+            else:
+                more = tuple_of([self.value(part)])
+            with self.within(site=self.site_of((part, "joined"))):
+                made = operators.binary(self, ast.Add, made, more)
+        return made
 
     def _display(self, parts: list[ast.expr], is_set: bool) -> Value:
         made = containers.new_dict(self, set) if is_set else containers.new_list(self, len(parts) or 8)

@@ -98,6 +98,12 @@ def item_at(out: Emitter, sequence: Value, index: Word) -> Value:
     return out.load_value(item_address(out, sequence, index), cell_of(sequence).kind)
 
 
+def exactly(out: Emitter, sequence: Value, count: int) -> list[Value]:
+    """The items of a list. The record falls back if it has more or fewer."""
+    out.fall_back_if(out.code.differ(length_of(out, sequence), count), f"it expected {count} items here")
+    return [item_at(out, sequence, place) for place in range(count)]
+
+
 def checked_index(out: Emitter, index: Word, length: Word) -> Word:
     index = out.code.select(index < 0, index + length, index)
     out.raise_if(out.code.outside(index, length), IndexError)

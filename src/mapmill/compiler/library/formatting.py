@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from mapmill.compiler.emitter import Emitter, one_of
 from mapmill.compiler.library import dates
+from mapmill.compiler.library.containers import exactly
 from mapmill.compiler.library.numbers import NUMBERS, TOO_LARGE, powers, real, rounded_digits
 from mapmill.compiler.library.registry import FUNCTIONS, function, method
 from mapmill.compiler.library.text import cut, joined, zero_fill
@@ -25,6 +26,7 @@ from mapmill.compiler.types import (
     TupleOf,
     Value,
     number,
+    tuple_of,
 )
 
 _SPECIFICATION = re.compile(
@@ -160,11 +162,12 @@ def _format_method(out: Emitter, template: Value, /, *positional: Value, **named
 
 def percent_format(out: Emitter, template: Value, given: Value) -> Value:
     text = out.known(template, str)
-    if isinstance(given.kind, ListOf) and given.kind.python is tuple:
-        out.fall_back("% with a tuple of any length is not compiled")
-    values = given.items() if isinstance(given.kind, TupleOf) else [given]
     fields = list(_PERCENT_FIELD.finditer(text))
-    if any(field[7] for field in fields) or sum(not field[1] for field in fields) != len(values):
+    count = sum(not field[1] for field in fields)
+    if isinstance(given.kind, ListOf) and given.kind.python is tuple:
+        given = tuple_of(exactly(out, given, count))
+    values = given.items() if isinstance(given.kind, TupleOf) else [given]
+    if any(field[7] for field in fields) or count != len(values):
         out.fall_back(f"the format {text!r} is not compiled for these values")
 
     def pieces() -> Iterator[Value]:

@@ -35,6 +35,7 @@ from mapmill.compiler.types import (
     Type,
     UnionOf,
     Value,
+    is_storable,
     number,
     static,
     tuple_of,
@@ -122,7 +123,7 @@ class View(Iterable):
 class _Entries(Iterator):
     def __init__(self, out: Emitter, table: Value, part: str) -> None:
         self._table, self._part, self._index = table, part, out.code.slot(0)
-        self._state = self._sizes(out)
+        self._state = list(map(out.code.slot, self._sizes(out)))
         self._count = self._state[0]
 
     def _number(self, out: Emitter, index: Word) -> Word:
@@ -135,10 +136,10 @@ class _Entries(Iterator):
         code, table = out.code, self._table
         for before, now in zip(self._state, self._sizes(out)):
             out.fall_back_if(
-                code.differ(before, now), "a dict or set gains or loses keys during a loop over it"
+                code.differ(before.get(), now), "a dict or set gains or loses keys during a loop over it"
             )
         code.enter(head := code.new_block())
-        end.jump_if((index := self._index.get()) >= self._count)
+        end.jump_if((index := self._index.get()) >= self._count.get())
         self._index.set(index + 1)
         entry = out.load(table.word + ITEMS) + self._number(out, index) * entry_bytes(table.kind)
         code.leave_if(code.equal(out.load(entry + HASH), DELETED), head)
@@ -150,15 +151,71 @@ class _Entries(Iterator):
 class _Members(_Entries):
     def __init__(self, out: Emitter, members: Value) -> None:
         super().__init__(out, members, "keys")
-        self._order, self._count = entries_in_order(out, members), length_of(out, members)
+        self._order, self._count = entries_in_order(out, members), out.code.slot(length_of(out, members))
 
     def _number(self, out: Emitter, index: Word) -> Word:
         listed = lambda: out.of_int(out.load(self._order + 8 * index))  # noqa: E731
         return out.choose(self._order > 0, listed, lambda: out.of_int(index)).word
 
 
+def _needs_no_copy(kind: Type) -> bool:
+    is_dict = isinstance(kind, DictOf) and kind.python in DICTS
+    return is_dict or isinstance(kind, ListOf) or kind.family == (tuple, 0)
+
+
+class _OfEither(Iterator):
+    """Over a value that may be a list, a dict or an empty tuple, as parsed JSON or `items or ()` may."""
+
+    def __init__(self, out: Emitter, value: Value) -> None:
+        self._value, self._iterators = value, dict[object, Iterator]()
+
+        def start(one: Value) -> None:
+            if not _needs_no_copy(one.kind):
+                out.fall_back(f"it expected a list or a dict here, not {one_of(one.kind)}")
+            if not isinstance(one.kind, TupleOf):
+                self._iterators[one.kind.family] = iterate(out, one)
+
+        out.dispatch(value, start)
+
+    def pull(self, out: Emitter, end: Label) -> Value:
+        def of_one(one: Value) -> Value:
+            iterator = self._iterators.get(one.kind.family)
+            return iterator.pull(out, end) if iterator else end.jump()
+
+        return out.dispatch(self._value, of_one)
+
+
+class Listed(Iterable):
+    """Items that no container can hold, such as patterns. A loop's body is written once for each."""
+
+    description = "list of patterns or functions"
+
+    def __init__(self, items: Sequence[Value]) -> None:
+        self._items = items
+
+    def iterate(self, out: Emitter) -> Iterator:
+        return _Unrolled(out, self._items)
+
+    def length(self, out: Emitter) -> Word:
+        return len(self._items)
+
+
+class _Unrolled(Iterator):
+    def __init__(self, out: Emitter, items: Sequence[Value]) -> None:
+        self._items, self._is_started = items, out.code.slot(0)
+
+    def each(self, out: Emitter, body: Body, assigned: Sequence[object] = ()) -> None:
+        out.fall_back_if(self._is_started.get() > 0, "it goes on with an iterator that it has left")
+        self._is_started.set(1)
+        for place, item in enumerate(self._items):
+            with out.within(site=out.site_of(("unrolled", place))):
+                body(item)
+
+
 def iterate(out: Emitter, value: Value) -> Iterator:
     out.refuse_rows(value)
+    if sum(map(_needs_no_copy, value.kind.members)) > 1:
+        return _OfEither(out, value)
     if isinstance(value.kind, UnionOf):
         value = out.expect(value, ListOf, DictOf, TupleOf, str)
     kind = value.kind
@@ -170,6 +227,8 @@ def iterate(out: Emitter, value: Value) -> Iterator:
         if kind is STR:
             value = list_of_texts(out, out.settled(text.characters, *value.words))
         elif isinstance(kind, TupleOf) and kind.python.__iter__ is tuple.__iter__:  # type: ignore[attr-defined]
+            if not is_storable(kind):
+                return _Unrolled(out, value.items())
             value = list_of(out, value.items())
     if not isinstance(value.kind, ListOf):
         out.raise_if(kind in (*NUMBERS, NONE), TypeError)

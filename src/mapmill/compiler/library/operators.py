@@ -93,7 +93,8 @@ def _of_others(out: Emitter, kind: type[ast.operator], a: Value, b: Value, in_pl
     if kind is ast.Add and classes in ((str, str), (tuple, tuple), (list, list)):
         if a.kind.python is list:
             return out.run_prelude("concatenated", a, b)
-        if ListOf in (type(a.kind), type(b.kind)):
+        # With += in a loop, a tuple would have another length, and so another type, in each round.
+        if ListOf in (type(a.kind), type(b.kind)) or (a.kind.python is tuple and in_place and out.scope.loop):
             return out.run_prelude("concatenated_tuples", a, b)
         return text.joined(out, a, b) if a.kind is STR else tuple_of([*a.items(), *b.items()])
     if classes[0] in SETS and classes[1] in SETS and kind in _OF_SETS:

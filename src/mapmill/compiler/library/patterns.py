@@ -14,7 +14,8 @@ from mapmill.columns.patterns.matching import GIVEN_UP, allowance, next_match
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import Emitter, Label
 from mapmill.compiler.library.iterators import Iterator
-from mapmill.compiler.library.registry import FUNCTIONS, function, method
+from mapmill.compiler.library.registry import FUNCTIONS, Invocable, function, method
+from mapmill.compiler.library.text import joined
 from mapmill.compiler.native import text as native
 from mapmill.compiler.types import NOTHING, STR, MatchOf, Value, number, static, tuple_of
 from mapmill.kernels.ir import Condition, Word
@@ -132,12 +133,30 @@ def _split(out: Emitter, pattern: Value, string: Value, *, flags: Value | None =
     return out.run_prelude("split_at_matches", _matches(out, _pattern(out, pattern, flags), string), string)
 
 
+class _Template(Invocable):
+    r"""A replacement that refers to groups as \1 or \g<name>."""
+
+    def __init__(self, out: Emitter, pattern: re.Pattern[str], text: str) -> None:
+        parts = re.split(r"\\([1-9](?![0-9])|g<\w+>)", text)
+        names = {**{str(n): n for n in range(pattern.groups + 1)}, **pattern.groupindex}
+        self._texts, self._groups = parts[::2], [names.get(p[2:-1] or p, -1) for p in parts[1::2]]
+        if -1 in self._groups or "\\" in "".join(self._texts):
+            out.fall_back("this use of a backslash in a replacement is not compiled")
+
+    def call(self, out: Any, /, *arguments: Value, **named: Value) -> Value:
+        pieces = [out.constant(self._texts[0])]
+        for group, text in zip(self._groups, self._texts[1:]):
+            pieces += group_text(out, arguments[0], number(group), out.constant("")), out.constant(text)
+        return joined(out, *pieces)
+
+
 @function("re.sub")
 @method(re.Pattern, "sub")
 def _sub(out: Emitter, pattern: Value, repl: Value, string: Value, *, flags: Value | None = None) -> Value:
-    return out.run_prelude(
-        "replace_matches", _matches(out, _pattern(out, pattern, flags), string), repl, string
-    )
+    compiled = _pattern(out, pattern, flags)
+    if type(repl.known) is str and "\\" in repl.known:
+        repl = static(_Template(out, compiled, repl.known))
+    return out.run_prelude("replace_matches", _matches(out, compiled, string), repl, string)
 
 
 def _span(out: Emitter, match: Value, group: Value | None) -> tuple[Word, Word, Condition]:

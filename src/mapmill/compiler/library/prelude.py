@@ -41,8 +41,8 @@ EXPORTS = {
 
 
 def sum_(items: Any, /, start: Any = 0) -> Any:
-    if isinstance(start, str):
-        unsure("sum() refuses text")
+    if isinstance(start, (str, bool)):  # CPython refuses text, and adds more roughly after a bool.
+        unsure("a sum that starts with text or a bool is not compiled")
     total, lost, has_left_floats = start, 0.0, False
     for item in items:
         if _SUM_IS_COMPENSATED and isinstance(total, float):
@@ -715,6 +715,10 @@ def set_issubset(first: Any, second: Any, /) -> Any:
     return all(item in second for item in members(first))
 
 
+def set_issuperset(first: Any, second: Any, /) -> Any:
+    return all(item in first for item in members(second))
+
+
 def set_isdisjoint(first: Any, second: Any, /) -> Any:
     return not any(item in first for item in members(second))
 
@@ -888,7 +892,7 @@ def str_removesuffix(text: Any, suffix: Any, /) -> Any:
 
 def str_rsplit(text: Any, sep: Any = None, maxsplit: Any = -1) -> Any:
     if sep is None:
-        unsure("rsplit() at whitespace is not compiled")
+        return [part[::-1] for part in text[::-1].split(None, maxsplit)][::-1]
     parts, sep, maxsplit = [], as_text(sep), as_int(maxsplit)
     while maxsplit and sep in text:
         text, _, last = text.rpartition(sep)

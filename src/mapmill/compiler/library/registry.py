@@ -20,6 +20,13 @@ METHODS: dict[tuple[type, str], Operation | str] = {}
 ATTRIBUTES: dict[tuple[type, str], Operation] = {}
 
 
+class Invocable:
+    """Something static that knows how to call itself."""
+
+    def call(self, out: Any, /, *arguments: Value, **named: Value) -> Value:
+        raise NotImplementedError
+
+
 def _register(table: dict[Any, Any], keys: list[Any]) -> Callable[[Registered], Registered]:
     def register(operation: Registered) -> Registered:
         table.update(dict.fromkeys(keys, operation))
