@@ -209,7 +209,7 @@ class Calls(Emitter):
         return Captured(sys.modules[name], None, name)
 
     def run_prelude(self, name: str, *arguments: Value, **named: Value) -> Value:
-        return self.call_function(Captured(vars(prelude)[name], None, name), *arguments, **named)
+        return self.call_function(Captured(prelude.FUNCTIONS[name], None, name), *arguments, **named)
 
     # Attributes
 
@@ -421,7 +421,7 @@ class Calls(Emitter):
     def operate(
         self, operation: Operation | str, name: str, arguments: tuple[Value, ...], named: dict[str, Value]
     ) -> Value:
-        function = vars(prelude)[operation] if isinstance(operation, str) else operation
+        function = prelude.FUNCTIONS[operation] if isinstance(operation, str) else operation
         try:
             signature(function).bind(*[self] * (function is operation), *arguments, **named)
         except TypeError:
@@ -470,7 +470,7 @@ class Calls(Emitter):
                 f"{prefix}_{name}"
                 for prefix in _PREFIXES.get(python, [python.__name__] * (python in (str, list, set, dict)))
             )
-            operation = METHODS.get((python, name)) or next(filter(vars(prelude).__contains__, written), None)
+            operation = METHODS.get((python, name)) or next(filter(prelude.FUNCTIONS.get, written), None)
             if not operation:
                 self.fall_back(f".{name}() of {one_of(one.kind)} is not compiled")
             with self.within(site=self.site_of(python)):

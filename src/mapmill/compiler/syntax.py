@@ -115,8 +115,9 @@ class Generator(Iterator):
 
 
 @functools.cache
-def _prelude() -> dict[str, ast.FunctionDef]:
-    tree = parse("".join(linecache.getlines(prelude.__file__)))
+def _definitions_in(path: str) -> dict[str, ast.FunctionDef]:
+    """For the prelude's files, whose source need not be checked against the running code."""
+    tree = parse("".join(linecache.getlines(path)))
     return {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
 
 
@@ -152,7 +153,9 @@ class Compiler(calls.Calls):
         found: FunctionType = function.value
         try:
             definition = (
-                _prelude()[found.__name__] if found.__module__ == prelude.__name__ else definition_of(found)
+                _definitions_in(found.__code__.co_filename)[found.__name__]
+                if prelude.FUNCTIONS.get(found.__name__) is found
+                else definition_of(found)
             )
         except NoSourceError as error:
             self.fall_back(f"{function.description} cannot be read: {error}")

@@ -1,0 +1,15 @@
+"""Names for what the prelude cannot say in Python. The library registers each as "prelude.NAME"."""
+
+from __future__ import annotations
+
+from typing import Any
+
+#: The default of an argument that may be left out.
+MISSING: Any = object()
+
+_PRIMITIVE: Any = None
+add_member = around_match = as_float = as_text = as_tuple = each_type = _PRIMITIVE
+empty_like = follows_set_order = forget_order = has_flat_keys = hypotenuse = _PRIMITIVE
+is_json = is_list = is_mapping = is_set = is_text = is_tuple = joined_fields = _PRIMITIVE
+json_text = members = mix_hash = new_container = same_item = shorten = sort_by = _PRIMITIVE
+as_int = as_list = members_to_rank = unset = unsure = _PRIMITIVE
