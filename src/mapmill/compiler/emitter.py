@@ -526,7 +526,9 @@ def class_value(python: type) -> Value:
 def one_of(kind: Type) -> str:
     """Such as "an int" or "a list"."""
     words = describe(kind)
-    return words if words.startswith("None") else f"{'an' if words[:1].lower() in 'aeio' else 'a'} {words}"
+    if words.startswith("None") or (isinstance(kind, Static) and isinstance(kind.thing, Captured)):
+        return words  # It is a name.
+    return f"{'an' if words[:1].lower() in 'aeio' else 'a'} {words}"
 
 
 def describe(kind: Type) -> str:

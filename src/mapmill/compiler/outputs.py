@@ -29,7 +29,7 @@ from mapmill.columns.classes import token_of
 from mapmill.columns.converted import Converted
 from mapmill.columns.instances import Instances, is_just_its_dict, is_named_tuple
 from mapmill.compiler.buffer import Buffer
-from mapmill.compiler.emitter import Emitter, describe
+from mapmill.compiler.emitter import Emitter, one_of
 from mapmill.compiler.inputs import load_field
 from mapmill.compiler.library import containers, objects
 from mapmill.compiler.library.iterators import View, iterate
@@ -150,7 +150,7 @@ class Writer:
         elif python in (list, dict, set, frozenset, Counter):
             head = Head("list") if python is list else Head("container", python)
         if not head:
-            self._out.fall_back(f"yielding a {describe(kind)}{' as a key' * is_key} is not compiled")
+            self._out.fall_back(f"yielding {one_of(kind)}{' as a key' * is_key} is not compiled")
         if head not in shape.variants:
             shape.variants[head] = Variant(head, python)
             self._out.facts.has_changed |= len(shape.variants) > 1

@@ -19,7 +19,7 @@ from mapmill.compiler.emitter import (
     StaticData,
     TooLargeError,
     UnreachableError,
-    describe,
+    one_of,
 )
 from mapmill.compiler.library.formatting import as_str
 from mapmill.compiler.library.iterators import iterate
@@ -154,7 +154,7 @@ class _Reading(Compiler):
     def _send_all(self, result: Value) -> None:
         if result.kind is not NONE:
             if not isinstance(result.kind, Static) and result.kind.python is not list:
-                self.fall_back(f"it returns a {describe(result.kind)}")
+                self.fall_back(f"it returns {one_of(result.kind)}")
             iterate(self, result).each(self, self._send_pair)
 
     def _send_pair(self, pair: Value) -> None:
