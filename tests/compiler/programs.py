@@ -2,6 +2,7 @@
 
 import itertools
 import linecache
+import warnings
 
 # fmt: off
 TOKENS = [
@@ -173,7 +174,8 @@ def load(source):
     """The names that some source defines, with the source where `inspect` would look for it."""
     name, text, names = f"<program {next(_files)}>", PRELUDE + source, {"__name__": "program"}
     linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name
-    exec(compile(text, name, "exec", dont_inherit=True), names)
+    with warnings.catch_warnings(action="ignore", category=SyntaxWarning):  # It sees some of the mistakes.
+        exec(compile(text, name, "exec", dont_inherit=True), names)
     return names
 
 

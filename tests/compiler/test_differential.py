@@ -25,7 +25,7 @@ def native_share(seed):
 
 def test_mappers():
     shares = list(map(native_share, seeds(40)))
-    assert sum(shares) > len(shares) * 0.25  # Many records raise, and those always fall back.
+    assert sum(shares) > len(shares) * 0.5  # The others have rare values, or make mistakes.
 
 
 def outcome(job, text, **options):
