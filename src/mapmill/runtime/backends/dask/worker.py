@@ -25,7 +25,7 @@ from mapmill.kernels import kernel
 from mapmill.model.errors import MapmillError, ScratchError
 from mapmill.model.version import __version__
 from mapmill.runtime.backends.base import POLL_SECONDS, Backend
-from mapmill.runtime.backends.dask import bundle
+from mapmill.runtime.backends.dask import bundle, profiler_deadlock
 from mapmill.runtime.backends.threads import Threads
 from mapmill.runtime.scratch.folder import ScratchFolder
 from mapmill.runtime.tasks.attempt import TaskResult, WorkerState, worker_name
@@ -38,6 +38,7 @@ VERSIONS = f"mapmill {__version__} on Python {sys.version_info.major}.{sys.versi
 STARTS = "mapmill-starts"
 _IDLE_SECONDS = 60  # A driver that was killed never says that its job is over.
 
+profiler_deadlock.prevent()
 _lock = threading.Lock()
 _jobs: dict[JobHandle, _Job] = {}
 _ended = deque["JobHandle"](maxlen=1000)
