@@ -201,3 +201,10 @@ def test_a_users_module_may_have_the_name_of_a_standard_one(monkeypatch):
 def test_a_reason_is_plain_english():
     [reason] = compare(mapper_of("len(iter(words))"), ["a"])
     assert reason.problem == "using an iterator in this way is not compiled"
+
+
+def test_a_helper_is_not_mistaken_for_the_copy_inside_another():
+    """The JSON parser has its own copy of the helper that grows a list, which suits only its own items."""
+    grows = "for word in list(words):\n    words += [word] * 9\nyield 0, words"
+    for case in grows, "json.loads('[1]')", f"{grows}[1:]":
+        assert compare(mapper_of(case), LINES)[0] is None

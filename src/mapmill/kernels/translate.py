@@ -47,7 +47,7 @@ def translate(entry: Callable[..., Any], checks_bounds: bool = False) -> str:
         if (function := pending.pop()) not in definitions:
             translator = _Translator(function, checks_bounds, function is entry)
             text = translator.code.text(
-                *(() if function is entry else ("internal", helpers.get(function, "")))
+                *(() if function is entry else ("private", helpers.get(function, "")))
             )
             definitions[function] = translator.code, text
             pending += translator.callees
