@@ -8,6 +8,10 @@ import pytest
 from comparing import compare
 from programs import load
 
+from mapmill.compiler.native.json import parse_json
+from mapmill.compiler.native.memory import grow_list
+from mapmill.kernels import linker
+
 LINES = ["3 1 2 1", "b a b 7", "5", "", "1 x 2"]
 DEFINITIONS = """
 import contextlib, functools, operator, statistics
@@ -205,6 +209,6 @@ def test_a_reason_is_plain_english():
 
 def test_a_helper_is_not_mistaken_for_the_copy_inside_another():
     """The JSON parser has its own copy of the helper that grows a list, which suits only its own items."""
-    grows = "for word in list(words):\n    words += [word] * 9\nyield 0, words"
-    for case in grows, "json.loads('[1]')", f"{grows}[1:]":
-        assert compare(mapper_of(case), LINES)[0] is None
+    address = linker.address_of(grow_list)
+    linker.address_of(parse_json)
+    assert linker.engine().get_function_address(linker.symbol_of(grow_list)) == address
