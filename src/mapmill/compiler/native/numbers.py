@@ -59,6 +59,8 @@ def _judge_odd_text(memory: U8, at: int, end: int, is_float: int) -> int:
         byte = memory[i]
         if byte >= 128 or (is_float and load_bytes(memory, i, 3) | 0x202020 in (_INF, _NAN)):
             return UNSETTLED  # It may be another script's digit, "inf" or "nan".
+        if byte in (43, 45) and i > at and 48 <= memory[i - 1] <= 57:  # As in a date.
+            return INVALID
         is_digit = 48 <= byte <= 57
         has_digit |= is_digit
         if not (is_digit or byte <= 32 or byte in (43, 45, 95) or (is_float and byte in (46, 69, 101))):
