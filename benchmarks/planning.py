@@ -101,7 +101,7 @@ def main():
     one_worker = memory.plan_limits(Options(memory=45 << 30, workers=16), False, memory.STORE_CLIENT)
     limits = memory.for_cluster(one_worker, given.slots, given.splits * SPLIT)
     [written] = Job(reducers=given.reducers).steps
-    step = plan_step(0, written, written, Shipper())
+    step = plan_step(0, written, Shipper())
     scratch = ScratchFolder.choose(None, "planning")
     atexit.register(scratch.remove_all)
     plan = Plan([step], limits, scratch, ReadSettings(), (), (), None, 0, True, 0, {}, None, None)

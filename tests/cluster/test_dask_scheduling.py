@@ -135,5 +135,5 @@ def test_a_misspelt_setting_is_refused():
 
 def phases_that_speculate(job):
     [step] = job.steps
-    allowed = speculative_phases([step], [plan_step(0, step, step, Shipper())], [])
+    allowed = speculative_phases([step], [plan_step(0, step, Shipper())], [])
     return [phase for phase in ("map", "reduce") if (0, phase) in allowed]
