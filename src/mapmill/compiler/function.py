@@ -107,8 +107,9 @@ class CompiledFunction:
                 if self._fits(keys, values):
                     return
         for least_share in _RARE, 0:
-            request = self._widened(keys, values, least_share)
-            if shared.attempts >= _MOST_PROGRAMS or not request:
+            if shared.attempts >= _MOST_PROGRAMS:
+                return
+            if not (request := self._widened(keys, values, least_share)):
                 continue
             shared.attempts += 1
             try:

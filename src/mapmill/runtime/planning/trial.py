@@ -112,17 +112,14 @@ class _Trial:
 
     def _run(self, step: StepPlan, stage: StagePlan, code: Any, sample: Sample | None) -> Sample | None:
         """What the stage makes of the sample, if that is known."""
+        if code is None:
+            return sample
         if not stage.compiled_as:
-            is_known = (
-                sample and stage.is_aggregate and is_mapmill_stage(stage.load()) and not has_hooks(code)
-            )
-            return (
-                _aggregated(stage.load(), *sample)
-                if sample and is_known
-                else sample
-                if code is None
-                else None
-            )
+            if sample and stage.is_aggregate and not has_hooks(code):
+                aggregate = stage.load()
+                if is_mapmill_stage(aggregate):
+                    return _aggregated(aggregate, *sample)
+            return None
         if sample is None:
             raise _NeedsProcessesError
         from mapmill.compiler.program import PAIRS
