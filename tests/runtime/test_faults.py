@@ -94,7 +94,7 @@ def test_an_input_that_changes_size_fails_the_job(source, tmp_path, content):
     assert not (tmp_path / "out").exists()
 
 
-# Waits at the step and word named in the file `gate`, and notes in `log` what it has worked on.
+# Waits at the step and word that a file in `gates` is named after, and notes in `log` what it has worked on.
 GATED = """
 import os, time
 from mapmill import Job, Sum
@@ -103,7 +103,7 @@ import settings
 def note(step, word):
     with open("log", "a") as log:
         log.write(f"{step} {word}\\n")
-    while os.path.exists("gate") and open("gate").read() == f"{step} {word}":
+    while os.path.exists(f"gates/{step} {word}"):
         open("waiting", "w").close()
         time.sleep(0.05)
 
@@ -134,7 +134,7 @@ class Gated:
             write(folder / name, text)
 
     def start(self, gate, *flags):
-        write(self.folder / "gate", gate)
+        write(self.folder / "gates" / gate, "")
         # A shell's background job ignores Ctrl-C, and its children would too.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         self.driver = psutil.Popen(
@@ -148,11 +148,15 @@ class Gated:
         self.children = self.driver.children(recursive=True)
         assert self.children
 
+    def open_gate(self):
+        shutil.rmtree(self.folder / "gates", ignore_errors=True)
+
     def ended(self):
         """Its stderr, once it and all that it started are gone."""
         errors = self.driver.communicate(timeout=60)[1]
         wait_until(lambda: not any(map(is_alive, self.children)))
-        for name in ("gate", "log", "waiting"):
+        self.open_gate()
+        for name in ("log", "waiting"):
             (self.folder / name).unlink(missing_ok=True)
         return errors
 
@@ -243,7 +247,7 @@ def test_a_run_in_a_container_leaves_a_live_run_of_its_host_alone(source, tmp_pa
     container, gated = needs_namespaces("-rpf", "--mount-proc"), request.getfixturevalue("gated")
     gated.start("2 w5", "--overwrite")
     run([*container, *MAPMILL, "wordcount", "in", "out"], cwd=tmp_path)
-    (tmp_path / "gate").unlink()
+    gated.open_gate()
     errors = gated.ended()
     assert gated.driver.returncode == 0, errors
     assert output_text(tmp_path / "out") == EXPECTED
@@ -365,8 +369,9 @@ def test_nothing_is_reused_after_a_change(gated, tmp_path, scratch, change):
 def test_of_two_runs_aimed_at_one_output_one_wins_whole(gated, tmp_path, scratch, overwrite):
     gated.start("2 w5", *["--overwrite"] * overwrite)
     mapmill("wordcount", "in/0.txt", "out", "--reducers=3", cwd=tmp_path)
-    (tmp_path / "gate").unlink()
-    assert ("already exists" in gated.ended()) != overwrite
+    gated.open_gate()
+    errors = gated.ended()
+    assert (gated.driver.returncode == 0, "already exists" in errors) == (overwrite, not overwrite), errors
     assert (len(parts(tmp_path / "out")), output_text(tmp_path / "out")) == (
         (1, EXPECTED) if overwrite else (3, "w0\t10\n")
     )

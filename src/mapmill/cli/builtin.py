@@ -76,6 +76,8 @@ def _update(folder: str, flags: dict[str, Any]) -> None:
     context = click.get_current_context()
     for parameter in context.command.params:
         is_given = context.get_parameter_source(str(parameter.name)) == ParameterSource.COMMANDLINE
+        if parameter.name == "paths":  # Click 8.2 counts an empty list of arguments as given.
+            is_given = bool(flags["paths"])
         if is_given and parameter.name not in (*KEYWORDS, "update"):
             given = "INPUT or OUTPUT" if parameter.name == "paths" else parameter.opts[0]
             raise click.UsageError(

@@ -26,12 +26,13 @@ _HOST = _host()
 
 def _start_of(pid: int) -> str:
     """The start time, which tells a process from a later one with its PID. It ignores clock changes."""
-    seconds = 0.0  # On macOS, psutil's figure moves with the clock.
+    ticks = 0  # On macOS and Linux, psutil's figure moves with the clock.
     if sys.platform == "win32":
-        seconds = psutil.Process(pid).create_time()
+        ticks = round(psutil.Process(pid).create_time() * 100)
     elif sys.platform == "linux":
-        seconds = -psutil.boot_time() + psutil.Process(pid).create_time()
-    return f"{round(seconds * 100) % 0x10000:04x}"
+        with open(f"/proc/{pid}/stat", "rb") as status:
+            ticks = int(status.read().rpartition(b")")[2].split()[19])  # This is `starttime` in proc(5).
+    return f"{ticks % 0x10000:04x}"
 
 
 def new_run_id() -> str:
@@ -49,7 +50,7 @@ def is_dead(run_id: str) -> bool:
         return run_id not in _made_here
     try:
         return _start_of(pid) != start or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.Error:
+    except (psutil.Error, OSError):
         return not psutil.pid_exists(pid)
 
 
