@@ -7,7 +7,6 @@ import copy
 import functools
 import io
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,6 +23,7 @@ from mapmill.runtime.driver import Driver, Source, destination_for
 from mapmill.runtime.interrupts import Interrupts
 from mapmill.runtime.output.destinations import Collected, Destination
 from mapmill.runtime.output.folder import writing
+from mapmill.runtime.output.reading_back import reader_of, written_files
 from mapmill.runtime.output.rename_commit import RenamedFolder
 from mapmill.runtime.planning.plan import is_aggregate
 from mapmill.runtime.scratch.folder import ScratchFolder
@@ -49,11 +49,10 @@ class Result:
         """The output, or a side output, read back part by part. Text gives strings."""
         if self.path is None:
             raise UsageError("the output was printed, so it cannot be read back")
-        files = [file for file in list_inputs([str(self.path)], str) if file.name.startswith(f"{output}-")]
-        files.sort(key=lambda file: [int(number) for number in re.findall(r"-(\d+)", file.name)])
-        files = [replace(file, folder_columns=()) for file in files]  # The job did not write these.
+        files = written_files(str(self.path), output)
         pieces = [Piece(file, number, 0, file.size) for number, file in enumerate(files)]
-        batches = self._format.with_layout(self._layouts.get(output)).reader().read(pieces, ReadSettings())
+        reader = reader_of(self._format.with_layout(self._layouts.get(output)), output)
+        batches = reader.read(pieces, ReadSettings())
         return (pair for records in batches for pair in zip(records.keys, records.values))
 
 

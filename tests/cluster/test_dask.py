@@ -67,6 +67,22 @@ def test_an_archive_with_guessed_encodings_and_positions(dask, place, tmp_path):
     assert mapmill("search", tmp_path / "out", "change").stdout.split()[0] == "a"
 
 
+@on("s3", "hdfs")
+def test_partitioned_output_replaces_an_earlier_one(dask, place, tmp_path):
+    def rows(offset, line):
+        yield None, {"odd": offset % 2, "where": ["a/b %", None][offset % 4 // 2], "line": line}
+
+    source, out = put(f"{place}/in/a.txt", prose(1, 30)), f"{place}/out"
+    Job(mapper=rows, output_format="csv:partition_by=where").run(source, out)
+    job = Job(mapper=rows, reducers=0, output_format="parquet:partition_by=odd,where")
+    local = job.run(source, tmp_path / "out", split_size=200)
+    result = job.run(source, out, split_size=200, cluster=dask.address, overwrite=True)
+    assert contents(out) == contents(local.path)
+    assert "odd=1/where=a%2Fb%20%25/part-m-00000.parquet" in contents(out)
+    assert list(result.pairs()) == list(local.pairs())
+    assert not litter(place)
+
+
 class Noting(Mapper):
     def map(self, offset, line):
         self.context.count("test", "lines")

@@ -205,6 +205,14 @@ class OutputFormat(ABC):
         """A copy of this format that knows the columns, so that even a part with no rows has them."""
         return self
 
+    def folder_columns(self) -> Sequence[str]:
+        """The columns that are kept in the names of the output's folders, and not in its files."""
+        return ()
+
+    def without_columns(self, names: Sequence[str]) -> OutputFormat:
+        """A copy of this format for rows from which these columns have been taken."""
+        return self
+
     def part_name(self, output: str, side: str, number: int) -> str:
         """`output` is "part" or a side output's name; `side` is "m" or "r"."""
         return f"{output}-{side}-{number:05}{self.suffix}"

@@ -24,6 +24,7 @@ from mapmill.runtime.backends.executor import (
 from mapmill.runtime.console import Console
 from mapmill.runtime.interrupts import Interrupts
 from mapmill.runtime.output.destinations import Destination, Printed
+from mapmill.runtime.output.folder import Folder
 from mapmill.runtime.output.rename_commit import RenamedFolder
 from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.compiling import plan_compiling
@@ -179,6 +180,7 @@ class Driver:
             sources=interactive_sources(),
             output_path=None if storage.is_url(self._destination.path or "") else self._destination.path,
             settings=shipper.settings,
+            has_folder=isinstance(self._destination, Folder),
             keeps_steps=keeps_steps,
             explains=options.explain,
         )

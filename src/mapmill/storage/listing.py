@@ -21,7 +21,7 @@ from mapmill import storage
 from mapmill.model.context import Listing
 from mapmill.model.errors import InputError, InputMissingError
 from mapmill.model.options import AUTO, Options
-from mapmill.storage import archives, globs
+from mapmill.storage import archives, globs, hive
 from mapmill.storage.file_filter import FileFilter
 from mapmill.storage.paths import ancestors, is_url, is_web, without_secrets
 from mapmill.storage.store import Entry, Tree, Version
@@ -31,7 +31,6 @@ SaveStream = Callable[[str], str]
 #: The version of such a copy, which never changes.
 SAVED = "saved"
 FolderColumns = tuple[tuple[str, str | None], ...]
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _LISTED_OPTIONS = "include", "exclude", "encoding", "errors", "skip_header", "max_bad_records"
 #: In a worker process, these paths would mean other files.
 _OWN_DESCRIPTORS = "/dev/fd/", "/dev/stdin", "/proc/self/", "/proc/thread-self/"
@@ -55,6 +54,8 @@ class InputFile:
     folder_columns: FolderColumns = ()
     #: If this is a copy of an archive's member: the archive, and the member's name in it.
     member_of: tuple[InputFile, str] | None = None
+    #: (name, type) for the columns of those folders, if mapmill wrote them and some are not text.
+    folder_types: tuple[tuple[str, str], ...] = ()
 
     @property
     def address(self) -> str:
@@ -96,7 +97,7 @@ def list_inputs(
     arguments: Sequence[str], save_stream: SaveStream, selection: Selection | None = None
 ) -> list[InputFile]:
     files: list[InputFile] = []
-    selection = selection or Selection()
+    selection, types = selection or Selection(), hive.ColumnTypes()
     for argument in arguments:
         if selection.allows_missing and not is_web(argument) and is_missing(argument):
             continue
@@ -115,7 +116,7 @@ def list_inputs(
             raise InputMissingError(f"no files in {argument} (names that start with _ or . are skipped)")
         if found[0].label != found[0].argument and any(file.name.endswith(".parquet") for file in found):
             _refuse_table_with_log(argument)
-        files += (_with_folder_columns(file) if "=" in file.label else file for file in found)
+        files += (_with_folder_columns(file, types) if "=" in file.label else file for file in found)
     if not files and selection.filter:
         raise InputMissingError("no file of the input is left after --include and --exclude")
     return _with_distinct_names(files)
@@ -147,7 +148,7 @@ def _refuse_table_with_log(folder: str) -> None:
             )
 
 
-def _with_folder_columns(file: InputFile) -> InputFile:
+def _with_folder_columns(file: InputFile, types: hive.ColumnTypes) -> InputFile:
     """Every `name=value` folder below the input counts, and so do those that the input's own path ends in."""
     path = file.label.partition("::")[0] if is_url(file.label) else PurePath(file.label).as_posix()
     folders = [folder.partition("=") for folder in path.split("/")[:-1]]
@@ -155,11 +156,9 @@ def _with_folder_columns(file: InputFile) -> InputFile:
     while first and folders[first - 1][1]:
         first -= 1
     columns = {
-        unquote(name): None if value == _HIVE_NULL else unquote(value)
-        for name, equals, value in folders[first:]
-        if name and equals
+        unquote(name): hive.unescaped(value) for name, equals, value in folders[first:] if name and equals
     }
-    return replace(file, folder_columns=tuple(columns.items()))
+    return replace(file, folder_columns=tuple(columns.items()), folder_types=types.of(file.path))
 
 
 def copy_stream(argument: str, copy: BinaryIO) -> None:

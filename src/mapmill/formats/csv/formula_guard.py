@@ -16,6 +16,7 @@ import numpy as np
 from mapmill import storage
 from mapmill.columns import Bytes, Strings
 from mapmill.kernels.kernel import I64
+from mapmill.storage import hive
 from mapmill.storage.listing import InputFile
 
 Cells = TypeVar("Cells", bound=Strings)
@@ -50,5 +51,12 @@ def _matching_rows(cells: Strings, match: Callable[[bytes], Any]) -> I64:
 
 def is_guarded(file: InputFile) -> bool:
     """Whether the file is a part of an output that has the marker."""
-    folder, name = storage.split(file.path if storage.is_url(file.path) else os.path.realpath(file.path))
-    return _PART_NAME.fullmatch(name) is not None and storage.exists(storage.join(folder, MARKER))
+    path = file.path if storage.is_url(file.path) else os.path.realpath(file.path)
+    if not _PART_NAME.fullmatch(storage.split(path)[1]):
+        return False
+    for folder in reversed(hive.output_folders(path)):
+        if storage.exists(storage.join(folder, MARKER)):
+            return True
+        if storage.exists(storage.join(folder, "_SUCCESS")):  # Any folder above it is another output.
+            break
+    return False

@@ -24,6 +24,7 @@ from mapmill.formats.csv.formula_guard import MARKER, guarded
 from mapmill.formats.csv.input import CsvInput, check_delimiter
 from mapmill.formats.json.encoding import dumps, json_pieces
 from mapmill.formats.rows.pairs import as_pairs, as_rows, rows_to_escape, weave
+from mapmill.formats.rows.partitioning import TableOutput
 from mapmill.formats.rows.wide_rows import WideDicts, is_wide
 from mapmill.kernels.kernel import I64, U8
 from mapmill.model.errors import JobError, brief
@@ -45,7 +46,7 @@ class _Layout(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CsvOutput(OutputFormat):
+class CsvOutput(TableOutput):
     """Writes each part as a CSV file, whose rows must all have the same columns."""
 
     delimiter: str = ","
@@ -57,6 +58,7 @@ class CsvOutput(OutputFormat):
     suffix = ".csv"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_delimiter(self.delimiter)
 
     def for_rows_like(self, example: dict[str, Any]) -> OutputFormat:

@@ -13,16 +13,18 @@ import numpy as np
 
 from mapmill.columns import Bytes, Column, Dicts, Mixed, Nulls, Numbers, Strings, Text
 from mapmill.columns.building import from_list
-from mapmill.formats.base import Encoded, InputFormat, OutputFormat, Piece, ReadSettings, Records
+from mapmill.formats.base import Encoded, InputFormat, Piece, ReadSettings, Records
 from mapmill.formats.json.encoding import json_pieces
 from mapmill.formats.rows.folder_columns import with_folder_columns
 from mapmill.formats.rows.pairs import PAIR_NAMES, as_rows, weave
+from mapmill.formats.rows.partitioning import TableOutput
 from mapmill.formats.text.lines import LineFormat, Lines, read_lines
 
 #: An escaped backslash, a whole pair, or, as the group, half of a pair.
 _SURROGATE_ESCAPES = re.compile(
     rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F][0-9a-fA-F]{2}))"
 )
+_JSON_TYPES = "int", "bool"
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,14 @@ class JsonLinesInput(LineFormat):
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         # A batch may span files, but only those that get the same columns.
-        for _, group in groupby(pieces, lambda piece: piece.file.folder_columns):
+        for _, group in groupby(pieces, lambda piece: (piece.file.folder_columns, piece.file.folder_types)):
             alike = list(group)
             for records in self._read(alike, settings):
-                yield with_folder_columns(records, alike[0].file) if self.folder_columns else records
+                yield (
+                    with_folder_columns(records, alike[0].file, _JSON_TYPES)
+                    if self.folder_columns
+                    else records
+                )
 
     def _read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
         for lines in read_lines(pieces, settings):
@@ -88,7 +94,7 @@ def _without_bad_lines(lines: Lines, rows: list[int], settings: ReadSettings) ->
 
 
 @dataclass(frozen=True)
-class JsonLinesOutput(OutputFormat):
+class JsonLinesOutput(TableOutput):
     """An object to a line."""
 
     suffix = ".jsonl"

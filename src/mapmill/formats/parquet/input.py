@@ -23,10 +23,11 @@ from mapmill.columns import Column, Nulls, Numbers
 from mapmill.columns.arrow import from_arrow
 from mapmill.columns.arrow_times import NANOSECOND_CHOICES, counts_of, from_times
 from mapmill.formats.base import InputFormat, Piece, ReadSettings, Records
-from mapmill.formats.rows.folder_columns import repeated
+from mapmill.formats.rows.folder_columns import folder_columns, repeated
 from mapmill.formats.rows.lazy_dicts import LazyDicts
 from mapmill.formats.text.blocks import BLOCK_BYTES, opened
 from mapmill.model.errors import InputError, UsageError, brief
+from mapmill.storage import hive
 from mapmill.storage.listing import InputFile
 
 _SAMPLE_ROWS, _MOST_ROWS = 16, 1 << 15
@@ -87,7 +88,7 @@ class ParquetInput(InputFormat):
         for piece in (piece for piece in pieces if piece.file.size):
             with open_parquet(piece.file) as parquet:
                 stored = parquet.schema_arrow.names
-                folders = piece.file.folder_columns if self.folder_columns else ()
+                folders = folder_columns(piece.file, hive.PARSERS).items() if self.folder_columns else ()
                 added = {name: value for name, value in folders if name not in stored}
                 names = self._names([*stored, *added], piece.file)
                 yield from _Table(parquet, piece, names, added, self.nanoseconds).batches()

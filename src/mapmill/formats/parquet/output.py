@@ -20,6 +20,7 @@ from mapmill.formats.parquet.arrow_arrays import to_array
 from mapmill.formats.parquet.arrow_types import check_fits, common_type, unwritable
 from mapmill.formats.parquet.input import ParquetInput, open_parquet
 from mapmill.formats.rows.pairs import PAIR_NAMES, as_pairs, as_rows, regroup
+from mapmill.formats.rows.partitioning import TableOutput
 from mapmill.kernels.kernel import I64
 from mapmill.storage.compression import in_threads
 
@@ -37,7 +38,7 @@ class _Layout(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ParquetOutput(OutputFormat):
+class ParquetOutput(TableOutput):
     """Writes each part as a Parquet file. All parts have the same schema, even those with no rows."""
 
     #: A pyarrow.Schema to convert the columns to. Without one, their types follow from the values.
@@ -52,6 +53,17 @@ class ParquetOutput(OutputFormat):
 
     def for_rows_like(self, example: dict[str, Any]) -> OutputFormat:
         return replace(self, _example=example)
+
+    def without_columns(self, names: Sequence[str]) -> OutputFormat:
+        if not self._layout:  # An output with no rows has no folders, so its one file has every column.
+            return self
+        example = self._example and {
+            name: value for name, value in self._example.items() if name not in names
+        }
+        schema = self.schema and pa.schema(
+            [c for c in self.schema if c.name not in names], self.schema.metadata
+        )
+        return replace(self, schema=schema, _example=example)
 
     def encode(self, keys: Column, values: Column) -> Encoded:
         rows, named = as_rows(keys, values)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +12,29 @@ from mapmill.columns import Column, Dicts, Tuples, column
 from mapmill.formats.base import Records
 from mapmill.formats.rows.lazy_dicts import LazyDicts
 from mapmill.formats.rows.wide_rows import WideDicts
+from mapmill.model.errors import InputError
+from mapmill.storage import hive
 from mapmill.storage.listing import InputFile
 
 
-def with_folder_columns(records: Records, file: InputFile) -> Records:
+def folder_columns(file: InputFile, types: Collection[str]) -> dict[str, Any]:
+    """`types` names those that the file's format can hold. A column of any other type is text."""
+    columns: dict[str, Any] = dict(file.folder_columns)
+    for name, type_name in file.folder_types:
+        if type_name in types and (text := columns.get(name)) is not None:
+            try:
+                columns[name] = hive.PARSERS[type_name](text)
+            except (ValueError, KeyError):
+                raise InputError(
+                    f"{file.label}: {hive.TYPES_FILE} says that each {name} is of type {type_name}, "
+                    f"but {text!r} is not"
+                ) from None
+    return columns
+
+
+def with_folder_columns(records: Records, file: InputFile, types: Collection[str] = ()) -> Records:
     """Add the folders' columns after each row's own, never replacing one. Only dict rows get them."""
-    rows, given = records.values, dict(file.folder_columns)
+    rows, given = records.values, folder_columns(file, types)
     if not given or isinstance(rows, Tuples):
         return records
     if not isinstance(rows, Dicts):
@@ -34,5 +53,5 @@ def with_folder_columns(records: Records, file: InputFile) -> Records:
     return replace(records, values=LazyDicts([*rows.names, *added], len(rows), field))
 
 
-def repeated(value: str | None, count: int) -> Column:
+def repeated(value: Any, count: int) -> Column:
     return column([value]).take(np.zeros(count, np.int64))

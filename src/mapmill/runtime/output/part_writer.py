@@ -9,7 +9,8 @@ from typing import Any, BinaryIO, cast
 from mapmill.formats.base import OutputFormat
 from mapmill.formats.encoding import encode_pairs
 from mapmill.formats.text.plain import TextOutput
-from mapmill.runtime.output.parts import Layouts, Part, Parts
+from mapmill.runtime.output.partitioned import in_folders
+from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part, Parts
 from mapmill.runtime.planning.plan import Plan, StepPlan
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.paging import page_in_chunks
@@ -31,15 +32,18 @@ class PartWriter:
         self._threads, self._errors = plan.limits.compressing_threads, plan.read_settings.errors
         self._outer_codec = None if output_format.compresses_itself else codec
         self.layouts = layouts
+        self._partition_by = plan.partition_by(step)
         is_plain_text = isinstance(output_format, TextOutput) and codec is None
         self._has_checksums = is_plain_text and plan.steps[-1].conf.get(block_checksums.SETTING) == "true"
 
     @property
     def can_write_while_reducing(self) -> bool:
         """Whether one pass over a part's own chunks is all that it takes to write that part."""
-        return self._format.parts_stand_alone and not self._has_checksums
+        return self._format.parts_stand_alone and not self._has_checksums and not self._partition_by
 
     def in_writing_order(self, parts: Parts) -> Parts:
+        if self._partition_by:
+            parts = in_folders(parts, self._partition_by, self._scratch)
         for part, chunks in self._once_layouts_are_known(parts):
             if not self._has_checksums or "/" in part.output:
                 yield part, chunks
@@ -71,14 +75,18 @@ class PartWriter:
         yield from ((Part(name, "", 0), []) for name in markers)
 
     def _format_of(self, output: str) -> OutputFormat:
-        return self._format.with_layout(self.layouts.get(output))
+        own = self._format.with_layout(self.layouts.get(output))
+        return (
+            own.without_columns(self._partition_by) if self._partition_by and output == MAIN_OUTPUT else own
+        )
 
     def name(self, part: Part) -> str:
         if checked := self._checked_by(part):
             return block_checksums.PREFIX + self.name(checked)
         if part.is_plain_file:
             return part.output
-        return self._format.part_name(*part) + (f".{self._outer_codec}" if self._outer_codec else "")
+        name = self._format.part_name(part.output, part.side, part.number)
+        return part.folder + name + (f".{self._outer_codec}" if self._outer_codec else "")
 
     def values(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
         """The contents of the chunks, ready for `write`."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from mapmill.formats.base import OutputFormat
+from mapmill.formats.rows.partitioning import FolderValues
 from mapmill.runtime.scratch.chunks import Chunk
 
 MAIN_OUTPUT = "part"
@@ -19,6 +20,10 @@ class Part(NamedTuple):
     #: "m" if a mapper wrote it, and "r" if a reducer did.
     side: str
     number: int
+    #: Under `partition_by`, what its rows have in those columns.
+    folder_values: FolderValues = ()
+    #: The folders that stand for those values, such as `day=2026-03-01/`, once all values are known.
+    folder: str = ""
 
     @property
     def is_plain_file(self) -> bool:

@@ -169,6 +169,8 @@ class Plan:
     sources: Mapping[str, Any]
     output_path: str | None
     settings: InterpreterSettings
+    #: Whether the output is a folder, and is not printed or collected.
+    has_folder: bool = False
     keeps_steps: bool = False
     explains: bool = False
     worker_imports: Sequence[Import] = ()
@@ -179,6 +181,10 @@ class Plan:
     def keeps(self, step: StepPlan) -> bool:
         """Whether --keep-steps saves this step's pairs."""
         return self.keeps_steps and not self.is_last(step)
+
+    def partition_by(self, step: StepPlan) -> Sequence[str]:
+        """The columns that name the folders of the step's main output. Anywhere else, rows stay whole."""
+        return step.output_format.folder_columns() if self.has_folder and self.is_last(step) else ()
 
     def format_of(self, step: StepPlan, is_main_output: bool) -> OutputFormat:
         """Side outputs are in the format of the job's last step."""

@@ -12,7 +12,7 @@ import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.folder import ScratchFolder
@@ -22,6 +22,8 @@ from mapmill.shuffle.runs import BlockRef, Run, blocks_between
 from mapmill.shuffle.spool import Disk, Spool, Stored, load
 
 _GOLDEN_RATIO = 0.6180339887
+_CHUNKS_HELD = 20_000
+Name = TypeVar("Name")
 
 
 class Page(Stored):
@@ -88,9 +90,40 @@ def page_out_chunks(chunks: list[Chunk], cuts: int, spool: Spool) -> list[Chunk]
         return chunks
     size = -(-len(chunks) // cuts)
     pages = (chunks[start : start + size] for start in range(0, len(chunks), size))
-    return [Chunk(_keep(spool, page), sum(c.rows for c in page), sum(c.size for c in page)) for page in pages]
+    return [_as_page(page, spool) for page in pages]
+
+
+def _as_page(chunks: list[Chunk], spool: Spool) -> Chunk:
+    return Chunk(_keep(spool, chunks), sum(c.rows for c in chunks), sum(c.size for c in chunks))
+
+
+class ChunkLists(Generic[Name]):
+    """Many growing lists of stored chunks. When they get long, each is replaced by one page."""
+
+    def __init__(self, disk: Disk) -> None:
+        self.chunks: dict[Name, list[Chunk]] = {}
+        self._spool, self._added = Spool(disk, "pages", None), 0
+
+    def extend(self, name: Name, chunks: Iterable[Chunk]) -> None:
+        own = self.chunks.setdefault(name, [])
+        for chunk in chunks:
+            self._added += len(own) > 0
+            own.append(chunk)
+        if self._added > _CHUNKS_HELD:
+            for own in self.chunks.values():
+                own[:] = [_as_page(own, self._spool)] if len(own) > 1 else own
+            self._added = 0
+
+    def close(self) -> None:
+        """Make the pages readable."""
+        self._spool.close()
 
 
 def page_in_chunks(chunks: Iterable[Chunk], disk: Disk) -> Iterator[Chunk]:
-    for chunk in chunks:
-        yield from load(disk, [chunk.ref])[0] if isinstance(chunk.ref, Page) else [chunk]
+    for outer in chunks:
+        waiting = [outer]  # A page may hold pages, to any depth.
+        while waiting:
+            if isinstance((chunk := waiting.pop()).ref, Page):
+                waiting += reversed(load(disk, [chunk.ref])[0])
+            else:
+                yield chunk

@@ -29,13 +29,16 @@ from mapmill.runtime.output.staging import StagedFile
 from mapmill.runtime.planning.explaining import NATIVELY, tally_name
 from mapmill.runtime.planning.plan import Plan, StagePlan, StepPlan
 from mapmill.runtime.scratch.chunks import Chunk
+from mapmill.runtime.scratch.paging import ChunkLists
 from mapmill.runtime.tasks.collector import as_it_is_now
+from mapmill.runtime.tasks.folder_sorter import FolderSorter
 from mapmill.shuffle.ranges import KeySample
 from mapmill.shuffle.runs import Run
 from mapmill.shuffle.spool import Allowance, Held, Spool
 from mapmill.storage.listing import InputFile
 
 _SIDE_BATCH = 4096
+_MOST_SORTED_BY_FOLDER = 32 << 20
 
 
 @dataclass
@@ -99,6 +102,11 @@ class TaskAttempt:
         #: Where the chunks of a part go if the attempt writes that part's file itself.
         self.streams: dict[Part, Callable[[Chunk], None]] = {}
         self._rejected: list[bytes] = []
+        names, room = self.plan.partition_by(step), min(self.limits.buffer_bytes, _MOST_SORTED_BY_FOLDER)
+        self._folder_sorter = FolderSorter(names, room, self._write_chunks) if names else None
+        # These chunks are many and small, so only their pages can be held, and those must refer to files.
+        self._folder_spool = Spool(self.plan.scratch, f"parts{step.number}", None)
+        self._folder_chunks = ChunkLists[Part](self.plan.scratch)
         self._failure: Exception | None = None
 
     def count(self, name: str, amount: int) -> None:
@@ -167,6 +175,16 @@ class TaskAttempt:
             self.write(part, *map(from_list, zip(*pairs)))
 
     def write(self, part: Part, keys: Column, values: Column) -> None:
+        if self._folder_sorter and part.output == MAIN_OUTPUT:
+            self._folder_sorter.add(part, keys, values)
+        else:
+            self._write_chunks(part, keys, values)
+
+    def flush_folders(self) -> None:
+        if self._folder_sorter:
+            self._folder_sorter.flush()
+
+    def _write_chunks(self, part: Part, keys: Column, values: Column) -> None:
         encodes = self.plan.encodes(self.step) or (part.output != MAIN_OUTPUT and self.plan.writes_files)
         limit = 4 * self.limits.batch_bytes if encodes else self.limits.batch_bytes
         output_format = self.plan.format_of(self.step, part.output == MAIN_OUTPUT)
@@ -192,8 +210,10 @@ class TaskAttempt:
     def _keep(self, spool: Spool, part: Part, value: Any, rows: int, size: int) -> None:
         if stream := self.streams.get(part):
             stream(Chunk(Held(value, None), rows, size))
-            return
-        self.result.parts.setdefault(part, []).append(Chunk(spool.keep([value], size)[0], rows, size))
+        elif part.folder_values:
+            self._folder_chunks.extend(part, [Chunk(self._folder_spool.keep([value], size)[0], rows, size)])
+        else:
+            self.result.parts.setdefault(part, []).append(Chunk(spool.keep([value], size)[0], rows, size))
 
     def reject(self, place: str, record: Any, problem: str, description: str) -> None:
         """Set a failing record aside or, past the limit, fail with its description."""
@@ -225,14 +245,16 @@ class TaskAttempt:
         self.flush_side_pairs()
         self._flush_rejected()
         self.close()
+        self.result.parts |= self._folder_chunks.chunks
         self.result.is_durable = not any(spool.holds_memory for spool in self._spools)
         self.result.worker = worker_name()
         self.result.finished = time.time()
         return self.result
 
     def close(self) -> None:
-        for spool in self._spools:
+        for spool in (*self._spools, self._folder_spool):
             spool.close()
+        self._folder_chunks.close()
 
 
 def worker_name() -> str:
