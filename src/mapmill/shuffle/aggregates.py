@@ -10,7 +10,6 @@ from __future__ import annotations
 import heapq
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
 from itertools import chain
 from typing import Any
 
@@ -20,7 +19,9 @@ from mapmill.columns import (
     Column,
     Dates,
     Datetimes,
+    Dicts,
     Lists,
+    Mixed,
     Nulls,
     Numbers,
     Objects,
@@ -28,16 +29,22 @@ from mapmill.columns import (
     Text,
     Timedeltas,
     Tuples,
+    concat,
     join_lists,
 )
 from mapmill.columns.arrays import UnwritableError
+from mapmill.columns.building import from_list
 from mapmill.columns.ops.formatting import field_bytes
 from mapmill.columns.ops.grouping import ADD, GREATEST, LEAST
-from mapmill.model.errors import BadRecordError, UsageError, brief
+from mapmill.model.errors import UsageError, brief
 from mapmill.model.stages import Reducer
 from mapmill.model.step import check_whole_number
 from mapmill.shuffle.folding import add_floats, contending_floats, fold_integers
-from mapmill.shuffle.ordering import VALUE_ORDER, Ordering, sort_within
+from mapmill.shuffle.ordering import VALUE_ORDER, Ordering, order_within, sort_within
+from mapmill.shuffle.totals import add_up, divided
+
+_ORDERED = Strings, Dates, Datetimes, Timedeltas
+_RANKED_AT_ONCE = 4096
 
 
 class Aggregate(Reducer):
@@ -70,30 +77,40 @@ class Folds(Aggregate):
         self.folds = folds
 
 
-def _add_up(values: Iterator[Any]) -> Any:
-    """Like sum(), but integers are added separately, because the map side may already have added some."""
-    whole = 0
-
-    def others() -> Iterator[Any]:
-        nonlocal whole
-        for value in values:
-            # NumPy's integers would overflow silently, so they are added as Python's.
-            if type(value) is int or isinstance(value, bool | np.bool_ | np.integer):
-                whole += int(value)
-            else:
-                yield value
-
-    rest = others()
-    for first in rest:
-        if first is None or isinstance(first, str | bytes | tuple | list):
-            raise BadRecordError(f"cannot add up {brief(first)}: yield a number, such as int(text)")
-        total = sum(chain([first], rest)) if isinstance(first, float) else reduce(operator.add, rest, first)
-        return total + whole if whole else total
-    return whole
+def _sums(groups: Lists[Any]) -> Any:
+    """Each group's total, or None if that takes Python."""
+    items = groups.items
+    if isinstance(items, Tuples):
+        fields = [_sums(Lists.unchecked(groups.offsets, field)) for field in items.fields]
+        return Tuples(*fields) if fields and all(fields) else None
+    if isinstance(items, Lists) and len(items.items) and np.ptp(items.lengths()) == 0:
+        return _sums_of_vectors(groups, len(items.items) // len(items))
+    return add_floats(groups) if items.kind is float else fold_integers(groups, ADD)
 
 
-def _sums(groups: Lists[Any]) -> Numbers | None:
-    return add_floats(groups) if groups.items.kind is float else fold_integers(groups, ADD)
+def _sums_of_vectors(groups: Lists[Lists[Any]], width: int) -> Lists[Any] | None:
+    """The numbers are put in order of (place in the vector, group), which gives each total a stretch."""
+    numbers, vectors = groups.items.items, len(groups.items)
+    if not isinstance(numbers, Numbers):
+        return None
+    starts = np.arange(width)[:, None] * vectors + groups.offsets[:-1]
+    by_place = Numbers(numbers.array.reshape(vectors, width).T.ravel())
+    if not (sums := _sums(Lists(np.append(starts, len(numbers)), by_place))):
+        return None
+    return Lists(np.arange(len(groups) + 1) * width, Numbers(sums.array.reshape(width, -1).T.ravel()))
+
+
+def _leaves(values: Column) -> Iterator[Column]:
+    """The columns that tuples, lists and dicts are made of."""
+    if isinstance(values, Dicts):
+        values = values.rows
+    if isinstance(values, Tuples):
+        yield from chain.from_iterable(map(_leaves, values.fields))
+    elif isinstance(values, Lists | Mixed):
+        parts = values.variants if isinstance(values, Mixed) else [values.items]
+        yield from chain.from_iterable(map(_leaves, parts))
+    else:
+        yield values
 
 
 def _ones(count: int) -> Numbers:
@@ -101,7 +118,7 @@ def _ones(count: int) -> Numbers:
 
 
 class Sum(Aggregate):
-    """Each key's total."""
+    """Each key's total. Tuples, lists and arrays are added item by item."""
 
     folds = (ADD,)
     combines_for_others = True
@@ -110,8 +127,12 @@ class Sum(Aggregate):
         is_bool = isinstance(values, Numbers) and values.kind is bool
         return Numbers(np.asarray(values, np.int64)) if is_bool else values
 
+    def merge(self, groups: Lists[Any]) -> Lists[Any]:
+        are_integers = all(leaf.kind is int for leaf in _leaves(groups.items))
+        return Lists.singles(sums) if are_integers and (sums := _sums(groups)) else groups
+
     def reduce(self, key: Any, values: Iterator[Any]) -> Iterable[tuple[Any, Any]]:
-        yield key, _add_up(values)
+        yield key, add_up(values)
 
     def reduce_batch(self, keys: Column, groups: Lists[Any]) -> Any:
         return [(keys, sums)] if (sums := _sums(groups)) else NotImplemented
@@ -143,11 +164,11 @@ class Mean(Aggregate):
                 count += weight
                 yield total
 
-        yield key, _add_up(totals()) / count
+        yield key, divided(add_up(totals()), count)
 
     def reduce_batch(self, keys: Column, groups: Lists[Tuples]) -> Any:
         totals, counts = (_sums(Lists(groups.offsets, field)) for field in groups.items.fields)
-        if not totals or not counts:
+        if not isinstance(totals, Numbers) or not counts:
             return NotImplemented
         if totals.kind is int and totals.magnitude() > 2**53:  # Python divides these without rounding first.
             return [(keys, list(map(operator.truediv, totals, counts)))]
@@ -159,7 +180,7 @@ def _totally_ordered(values: Column) -> bool:
         return all(map(_totally_ordered, values.fields))
     if isinstance(values, Numbers):
         return not np.isnan(values.array).any()
-    return isinstance(values, Strings | Dates | Datetimes | Timedeltas)
+    return isinstance(values, _ORDERED)
 
 
 class _Extreme(Aggregate):
@@ -228,24 +249,53 @@ class Join(Aggregate):
 
 
 class Top(Aggregate):
-    """Each key's n largest values, largest first, as one pair each. Values are compared as keys are."""
+    """Each key's n largest values, largest first, as one pair each. Of equal ones, the earliest come first.
 
-    def __init__(self, n: int) -> None:
+    Values are compared as keys are. With `key`, what that function returns for them is compared instead.
+    """
+
+    key: Callable[[Any], Any] | None = None
+    #: The engine sets this in the map side's copy, once it has proved it.
+    key_is_pure = False
+
+    def __init__(self, n: int, key: Callable[[Any], Any] | None = None) -> None:
         check_whole_number("Top's n", n, 1)
-        self.n = n
+        if key is not None and not callable(key):
+            raise UsageError(f"Top's key must be a function, not {brief(key)}")
+        self.n, self.key = n, key
+        if key is not None:  # This is the user's code, which may keep state.
+            self.needs_process, self.independent_keys = True, False
 
     def merge(self, groups: Lists[Any]) -> Lists[Any]:
-        if not _totally_ordered(groups.items):
+        ranks = groups.items if self.key is None else self._ranks_ahead(self.key, groups.items)
+        if ranks is None or not _totally_ordered(ranks):
             return groups
-        ranked = sort_within(groups, Ordering(descending=True))
-        starts = ranked.offsets[:-1]
-        return Lists.from_ranges(ranked.items, starts, np.minimum(ranked.offsets[1:], starts + self.n)).pack()
+        order = Numbers(order_within(Lists(groups.offsets, ranks), Ordering(descending=True)))
+        starts = groups.offsets[:-1]
+        best = Lists.from_ranges(order, starts, np.minimum(groups.offsets[1:], starts + self.n))
+        return Lists(best.offsets, groups.items.take(best.items.array)).pack()
+
+    def _ranks_ahead(self, key: Callable[[Any], Any], values: Column) -> Column | None:
+        """The map side may call `key` only if nobody could tell, since `reduce` calls it again."""
+        is_plain = all(isinstance(leaf, (*_ORDERED, Numbers, Nulls)) for leaf in _leaves(values))
+        if not is_plain or not self.key_is_pure:
+            return None
+        try:
+            pieces = (values[at : at + _RANKED_AT_ONCE] for at in range(0, len(values), _RANKED_AT_ONCE))
+            ranks: Column = concat([from_list(list(map(key, piece))) for piece in pieces])
+        except Exception:  # `reduce` will meet it too, and can name the key.
+            return None
+        return ranks
 
     def reduce(self, key: Any, values: Iterator[Any]) -> Iterable[tuple[Any, Any]]:
-        return [(key, value) for value in heapq.nlargest(self.n, values, key=VALUE_ORDER.encode_one)]
+        encode, rank = VALUE_ORDER.encode_one, self.key
+        best = heapq.nlargest(
+            self.n, values, key=encode if rank is None else lambda value: encode(rank(value))
+        )
+        return [(key, value) for value in best]
 
     def reduce_batch(self, keys: Column, groups: Lists[Any]) -> Any:
-        if not _totally_ordered(groups.items):
+        if self.key is not None or not _totally_ordered(groups.items):
             return NotImplemented
         top = self.merge(groups)
         return [(keys.take(top.parents()), top.items)]

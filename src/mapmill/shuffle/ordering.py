@@ -98,9 +98,11 @@ VALUE_ORDER = Ordering(lists=True)
 
 def sort_within(groups: Lists[Any], ordering: Ordering = VALUE_ORDER) -> Lists[Any]:
     """Each group's values, sorted as keys are. Equal values keep their order."""
+    return Lists(groups.offsets, groups.items.take(order_within(groups, ordering)))
+
+
+def order_within(groups: Lists[Any], ordering: Ordering) -> I64:
     fields = ordering.integer_fields(groups.items) if len(groups.items) else None
     if fields and (by_integers := sort_integers([groups.parents(), *fields])):
-        order = by_integers[0]
-    else:
-        order = sort_each_stretch(ordering.sortable(groups.items), groups.offsets)
-    return Lists(groups.offsets, groups.items.take(order))
+        return by_integers[0]
+    return sort_each_stretch(ordering.sortable(groups.items), groups.offsets)

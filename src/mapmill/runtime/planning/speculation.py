@@ -38,7 +38,7 @@ def _has_no_side_effects(written: Step, step: StepPlan, value_classes: Collectio
     ]
     return all(map(is_mapmill_stage, [*step.input_formats.values(), step.output_format])) and all(
         is_built_in(code)
-        or (is_aggregate(code) and is_mapmill_stage(code))
+        or (is_aggregate(code) and is_mapmill_stage(code) and not code.needs_process)
         or is_repeatable(code, role, value_classes)
         for role, code in stages
     )

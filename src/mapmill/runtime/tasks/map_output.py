@@ -13,12 +13,13 @@ from mapmill.runtime.tasks.collector import Collector
 from mapmill.runtime.tasks.external_sort import ExternalSort
 from mapmill.runtime.tasks.partitioning import partitioner_for
 from mapmill.runtime.tasks.stage_runner import StageRunner
-from mapmill.shuffle.aggregates import Aggregate, Folds
+from mapmill.shuffle.aggregates import Aggregate, Folds, Top
 from mapmill.shuffle.buffer import GroupBuffer
 from mapmill.shuffle.groups import LongGroup, whole_groups
 from mapmill.shuffle.ranges import merge_samples, sample_keys, sample_size
 from mapmill.shuffle.runs import RunBlock, write_blocks
 from mapmill.shuffle.spool import Stored
+from mapmill.usercode.effects import effects_of
 
 #: Reduce tasks begin where blocks do. A short run has short blocks, so that a slow reducer gets every core.
 _BLOCKS_IN_A_RUN, _SMALLEST_BLOCK = 24, 16 << 10
@@ -37,6 +38,8 @@ class MapOutputBuffer:
         self._attempt, self._task, self._finishing = attempt, task, False
         step, limit = attempt.step, attempt.limits.buffer_bytes
         self._aggregate: Aggregate | None = step.reducer.load() if step.reducer.is_aggregate else None
+        if isinstance(self._aggregate, Top) and self._aggregate.key is not None:
+            self._aggregate.key_is_pure = not effects_of(self._aggregate.key).obstacle
         if step.reducer.folds:
             self._aggregate = Folds(step.reducer.folds)
         own_combiner = step.combiner
