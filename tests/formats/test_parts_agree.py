@@ -4,6 +4,7 @@ import csv
 import datetime
 import decimal
 import gzip
+import io
 import json
 import os
 import shutil
@@ -17,7 +18,7 @@ import pytest
 from reading import values, written
 from support import parts, python, write
 
-from mapmill import Job, JobError, Mapper
+from mapmill import InputError, Job, JobError, Mapper
 from mapmill.formats import ParquetOutput
 
 EVENTS = [
@@ -157,3 +158,13 @@ def test_an_apostrophe_comes_off_only_where_a_job_put_it(tmp_path):
     assert values(tmp_path / "old", "csv:guard_formulas=true") == [{"a": "@x"}]
     plain = copy("csv").run(a_file_each(tmp_path, [{"a": "'x"}]), tmp_path / "plain").path
     assert sorted(os.listdir(plain)) == ["_SUCCESS", "part-m-00000.csv"]
+
+
+def test_a_guarded_part_without_its_folder_is_not_misread(tmp_path, monkeypatch):
+    out = copy("csv").run(a_file_each(tmp_path, [{"a": "@x"}]), tmp_path / "out").path
+    moved = shutil.move(out / "part-m-00000.csv", tmp_path / "part-m-00000.csv")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(moved.read_bytes())))
+    for source in moved, "-":
+        with pytest.raises(InputError, match=r":2: the apostrophe in .* csv:guard_formulas=true"):
+            Job(input_format="csv").run(source, tmp_path / "again")
+    assert values(moved, "csv:guard_formulas=true") == [{"a": "@x"}]

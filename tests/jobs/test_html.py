@@ -54,3 +54,8 @@ def test_a_page_that_is_not_in_its_declared_charset(tmp_path):
         counted(tmp_path)
     assert counted(tmp_path, encoding="gbk") == {"朱镕基": "1"}
     assert wordcount(Words(html=True)).collect([page]) == [("朱镕基", 1)]
+
+
+def test_a_page_in_latin_1_is_read_as_a_browser_reads_it(tmp_path):
+    (page := tmp_path / "a.html").write_bytes('<meta charset="iso-8859-1">cœur'.encode("cp1252"))
+    assert list(wordcount(Words(html=True)).run(page, tmp_path / "out").pairs()) == [("cœur", "1")]

@@ -30,11 +30,9 @@ def fill(folder, names):
 @pytest.mark.parametrize(
     "names",
     [
-        "part-r-00000 cheap-m-00003 _mapmill-index _rejected/records.jsonl _SUCCESS .DS_Store desktop.ini",
-        "part-m-100000.csv.gz cheap-m-100000.csv.gz _SUCCESS",
+        "part-r-00000 _mapmill-index _rejected/records.jsonl _SUCCESS .DS_Store desktop.ini",
+        "part-m-100000.csv.gz _SUCCESS",
         "part-00000 .part-00000.crc _SUCCESS ._SUCCESS.crc",
-        "only-r-00000.deflate _SUCCESS",
-        "_SUCCESS cheap-m-00000 part-r-00000",
         "part-r-00001",
     ],
 )
@@ -53,6 +51,7 @@ def test_outputs_of_mapmill_and_of_hadoop_are_replaced(names, overwrite, tmp_pat
         ("sales-m-202401.csv part-r-00000.csv _SUCCESS", "sales-m-202401.csv"),
         ("stores-r-10001.csv part-r-00000 _SUCCESS", "stores-r-10001.csv"),
         ("part-r-00000 _SUCCESS backup-r-00000", "backup-r-00000"),
+        ("backup-r-00000 part-r-00000 _SUCCESS", "backup-r-00000"),
         (".photos.crc part-r-00000 _SUCCESS", ".photos.crc"),
     ],
 )
@@ -61,6 +60,20 @@ def test_a_users_file_is_not_taken_for_a_jobs(names, mine, overwrite, tmp_path):
     with pytest.raises(OutputError, match=f"it holds {mine}, which no job wrote"):
         overwrite()
     assert sorted(os.listdir(tmp_path / "out")) == sorted(names.split())
+
+
+def test_only_the_side_outputs_that_the_job_wrote_are_replaced(overwrite, tmp_path):
+    class SetsAside(Mapper):
+        def map(self, offset, line):
+            self.context.write("cheap", line, 1)
+
+    overwrite(Job(SetsAside))
+    assert (overwrite(Job(SetsAside)).path / "cheap-m-00000").read_text() == "new\t1\n"
+    fill(tmp_path / "out", "cheap-m-00001")
+    with pytest.raises(OutputError, match="it holds cheap-m-00001, which no job wrote"):
+        overwrite()
+    (tmp_path / "out/cheap-m-00001").unlink()
+    assert sorted(os.listdir(overwrite().path)) == ["_SUCCESS", "part-r-00000"]
 
 
 @posix_only

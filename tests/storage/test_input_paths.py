@@ -111,3 +111,11 @@ def test_a_delta_table_is_refused_since_its_files_hold_deleted_rows(tmp_path):
     write(tmp_path / "table/_delta_log/0.json", "{}")
     with pytest.raises(InputError, match="is a Delta table"):
         list_inputs([str(tmp_path / "table")], str)
+
+
+@pytest.mark.parametrize("folder", ["table", "table/data", "table/*"])
+def test_an_iceberg_table_is_refused_too(tmp_path, folder):
+    write(tmp_path / "table/data/0.parquet", "")
+    write(tmp_path / "table/metadata/00001-0b1c7d2e-1111-4222-8333-444455556666.metadata.json", "{}")
+    with pytest.raises(InputError, match="is an Iceberg table"):
+        list_inputs([str(tmp_path / folder)], str)

@@ -3,7 +3,7 @@
 import pytest
 
 from mapmill import Sum
-from mapmill.usercode.effects import effects_of
+from mapmill.usercode.effects import allow_list, effects_of
 from mapmill.usercode.independence import is_independent
 
 HEADER = """
@@ -43,6 +43,10 @@ def load(tmp_path):
     ("definitions", "body"),
     [
         ("def f(): pass\nf.params = {}", "f.params[k] = 1"),
+        ("import copy\ndef f(): pass", "g = copy.copy(f); g.size = k"),
+        ("import copy\ndef f(): pass", "g = copy.deepcopy([f])[0]; g.size = k"),
+        ("", "for f in [statistics.mean]: f.size = k"),
+        ("", "for f in [difflib.SequenceMatcher]: f.size = k"),
         ("count = 0", "count = 0\n    def inner():\n        global count\n        count += 1\n    inner()"),
         ("def g():\n    return ROWS\n    yield", "try: next(g())\n    except Exception as e: e.value.pop()"),
         ("", "np.median(MATRIX, 0, None, True)"),
@@ -114,3 +118,11 @@ def test_everyday_code_is_pure(load, definitions, body):
 def test_the_engines_own_calls_of_a_values_methods_count(load, reducer):
     assert is_independent(reducer, "reducer", load(counts_in("split"), "pass")[1])
     assert not is_independent(reducer, "reducer", load(counts_in("__str__"), "pass")[1])
+
+
+def test_a_table_that_replaces_a_librarys_is_not_taken_for_constant(load, monkeypatch):
+    monkeypatch.setattr("calendar.day_name", ["Mon"])
+    allow_list._allow_list.cache_clear()
+    step, _ = load("import calendar", "names = [calendar.day_name][0]; names.append(k)")
+    assert effects_of(step).state
+    allow_list._allow_list.cache_clear()

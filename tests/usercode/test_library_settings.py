@@ -27,6 +27,13 @@ def setting_in(tmp_path, before, after=""):
         "list(map(lambda word: lib.add(word), words))",
         "_ = lib.add(1)",
         "unused = lib.add(1)",
+        "model = lib.load(); model.tune()",
+        "print(lib.configure())",
+        "if not lib.start(): pass",
+        "from lib import add; other = add; other(1)",
+        "first, lib.LEVEL = 1, 2",
+        "last = urllib.parse.uses_netloc.pop()",
+        "class Setup:\n        def __init__(self): lib.add(1)\n    Setup()",
         "from lib import *; add(1)",
         "table = lib.TABLE; table.add(1)",
         "setattr(lib, 'LEVEL', 1)",
@@ -44,15 +51,14 @@ def test_a_line_that_may_configure_a_library_is_found(tmp_path, line):
 @pytest.mark.parametrize(
     "line",
     [
-        "model = lib.load(); model.tune()",
-        "print(lib.version())",
-        "with lib.open('a') as file: pass",
+        "words = set(lib.WORDS)",
+        "class Words:\n        def map(self): lib.cut(1)\n    map(int, [])",
         "from lib import *; words = []; words.append(1); print(1)",
         "urllib.parse.urlparse('a')",
         "codecs.lookup('gbk')",
     ],
 )
-def test_using_a_library_is_no_setting(tmp_path, line):
+def test_a_line_that_cannot_configure_a_library_is_no_setting(tmp_path, line):
     assert not setting_in(tmp_path, line)
 
 

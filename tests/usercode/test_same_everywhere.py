@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 from support import MAPMILL, mapmill, python, write
 
-from mapmill import Job, Mapper, Reducer, Sum
+from mapmill import Job, JobError, Mapper, Reducer, Sum
 from mapmill.runtime.tasks import map_output
 
 anywhere = pytest.mark.parametrize("workers", [1, 2])
@@ -82,6 +82,7 @@ def test_a_helper_that_holds_a_connection_keeps_its_state(tmp_path, workers, use
         ("import mimetypes; mimetypes.add_type('a/b', '.mill')", "mimetypes.guess_type('x.mill')[0]", "a/b"),
         ("import library\ndef start(): library.configure(5)\nstart()", "library.LEVEL[0]", "5"),
         ("import library; [library.configure(n) for n in (4, 5)]", "library.LEVEL[0]", "5"),
+        ("import library; before = library.configure(5); assert not before", "library.LEVEL[0]", "5"),
         ("import late; late.LEVEL = 5\ndef level():\n  import late\n  return late.LEVEL", "level()", "5"),
     ],
 )
@@ -338,3 +339,57 @@ class Span(NamedTuple):
 def test_a_named_tuple_may_have_its_own_len(end):
     [(_, value)] = Job(lambda *_: [("k", Span(10, end))]).collect(["a"])
     assert (type(value), value.start, value.end) == (Span, 10, end)
+
+
+@anywhere
+def test_a_function_that_is_a_value_is_taken_as_it_was_when_yielded(workers, tiny_limits):
+    def counters(offset, line):
+        calls = [int(line)]
+
+        def count():
+            calls[0] += 1
+            return calls[0]
+
+        yield from [(line, count)] * 2
+        calls[0] = -1
+
+    job = Job(counters, reducer=lambda key, functions: [(key, [count() for count in functions])])
+    assert job.collect(["1", "5"], workers=workers) == [("1", [2, 2]), ("5", [6, 6])]
+
+
+def colliding(offset, line):
+    yield offset, {int(word) for word in line.split()}
+
+
+def as_lists(key, sets):
+    for members in sets:
+        yield key, list(members)
+
+
+def test_a_shuffled_set_has_one_order_whether_compiled_or_not():
+    lines = [" ".join(map(str, random.Random(n).sample(range(200), n % 12))) for n in range(300)]
+    job = Job(colliding, reducer=as_lists)
+    assert job.collect(lines, explain=True) == job.collect(lines, vectorize=False)
+
+
+def test_workers_share_the_callers_hash_seed(tmp_path):
+    text = """
+        job = Job(lambda _, line: [(None, "".join(set(line)))])
+        for workers in 1, 2:
+            print(job.collect(["abcdefghijklmnop"], workers=workers))
+    """
+    here, there = python(job_file(tmp_path, text), env={"PYTHONHASHSEED": "7"}).stdout.splitlines()
+    assert here == there
+
+
+@anywhere
+@pytest.mark.parametrize(
+    ("raised", "seen"), [(KeyboardInterrupt, KeyboardInterrupt), (BaseException, JobError)]
+)
+def test_a_step_may_raise_anything(workers, raised, seen, capfd):
+    def fails(offset, line):
+        raise raised
+
+    with pytest.raises(seen):
+        Job(fails).collect(["a"], workers=workers)
+    assert "Traceback" not in capfd.readouterr().err

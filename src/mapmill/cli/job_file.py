@@ -32,9 +32,16 @@ def users_code(headline: str) -> Iterator[None]:
     """Report an exception as a JobError whose traceback has only the user's frames."""
     try:
         yield
-    except (MapmillError, BrokenPipeError, click.ClickException, click.exceptions.Exit):
+    except (
+        MapmillError,
+        BrokenPipeError,
+        click.ClickException,
+        click.exceptions.Exit,
+        SystemExit,
+        KeyboardInterrupt,
+    ):
         raise
-    except Exception as error:
+    except BaseException as error:
         from mapmill.usercode import tracebacks
 
         raise JobError(tracebacks.describe(headline, error)) from None

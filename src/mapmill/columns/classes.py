@@ -17,7 +17,7 @@ _current: ContextVar[Mapping[str, type] | None] = ContextVar("classes", default=
 
 
 def token_of(definition: Any) -> str:
-    """The token that all copies of a class share. A class or function that is no copy has a unique one."""
+    """The token that all copies of a class share. A class that is no copy has a unique one."""
     return str(vars(definition).get(TOKEN) or f"{definition.__qualname__}@{id(definition):x}")
 
 

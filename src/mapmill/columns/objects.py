@@ -8,12 +8,13 @@ definition once.
 from __future__ import annotations
 
 import io
+import marshal
 import pickle
 import sys
 import threading
 import weakref
 from collections.abc import Iterable, Sequence
-from types import FunctionType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple, Self
 
 from mapmill.columns.base import Column
@@ -27,7 +28,7 @@ _known: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 
 
 class Frozen(NamedTuple):
-    """A pickled value, with the classes and functions that the pickle refers to by token."""
+    """A pickled value, with the classes that the pickle refers to by token."""
 
     pickled: bytes
     definitions: Definitions
@@ -41,10 +42,16 @@ class _Freezer(pickle.Pickler):
     def __init__(self) -> None:
         self.buffer = io.BytesIO()
         self.definitions: Definitions = {}
+        #: What takes this value's functions apart, once there are any.
+        self.functions: Any = None
         super().__init__(self.buffer, pickle.HIGHEST_PROTOCOL)
 
     def reducer_override(self, obj: Any) -> Any:
-        if not isinstance(obj, type | FunctionType) or obj is _definition:
+        if type(obj) is CodeType:
+            return marshal.loads, (marshal.dumps(obj),)
+        if type(obj) in (FunctionType, CellType, ModuleType):
+            return self._taken_apart(obj)
+        if not isinstance(obj, type):
             return NotImplemented
         if obj.__module__.partition(".")[0] in sys.stdlib_module_names and "<" not in obj.__qualname__:
             module = sys.modules.get(obj.__module__)
@@ -53,6 +60,17 @@ class _Freezer(pickle.Pickler):
         token = token_of(obj)
         self.definitions[token] = _known[token] = obj
         return _definition, (token,)
+
+    def _taken_apart(self, obj: Any) -> Any:
+        """A function may have state, so each value gets a copy of it, with its closure and its globals."""
+        from mapmill.columns import pickling
+
+        if obj is _definition:
+            return NotImplemented
+        self.functions = self.functions or pickling.Pickler(io.BytesIO())
+        if type(obj) is FunctionType:
+            return self.functions.reducer_override(obj)
+        return self.functions.dispatch_table[type(obj)](obj)
 
 
 _local = threading.local()
@@ -70,7 +88,7 @@ def freeze(value: Any) -> Frozen:
         freezer.clear_memo()
         freezer.buffer.seek(0)
         freezer.buffer.truncate()
-        freezer.definitions = {}
+        freezer.definitions, freezer.functions = {}, None
 
 
 class Objects(Column):

@@ -213,10 +213,9 @@ class Writer:
     def _write_items(self, variant: Variant, level: object, row: Word, value: Value, is_key: bool) -> None:
         out = self._out
         position = out.code.slot(self._extend(variant, level, row, containers.length_of(out, value)))
-        if value.kind.python in containers.DICTS or (
-            value.kind.python in containers.SETS and self._is_shuffled
-        ):
-            value = static(View(value, "items" if value.kind.python in containers.DICTS else "keys"))
+        if value.kind.python in containers.DICTS:
+            value = static(View(value, "items"))
+        # A set is rebuilt in the order in which it is written, so that must be CPython's order too.
         items = iterate(out, value)
 
         def write_item(item: Value) -> None:

@@ -41,7 +41,7 @@ from mapmill.runtime.tasks import stdout
 from mapmill.runtime.tasks.running import is_outage
 from mapmill.storage.listing import InputFile, listing_of
 from mapmill.usercode.files import interactive_sources, standard_library_first
-from mapmill.usercode.library_settings import stop_if_importing
+from mapmill.usercode.library_settings import find_library_settings, stop_if_importing
 from mapmill.usercode.shipping import Shipper
 
 #: Lists a job's input files. Any that it has to make first, such as a copy of stdin, go in scratch.
@@ -152,7 +152,10 @@ class Driver:
             steps = plan_compiling(steps, self._steps, options, files)
 
         # Only a worker process can be killed at a timeout, and only workers share one seed for hash().
-        workers_only = options.task_timeout is not None or shipper.contents.calls_hash
+        workers_only = options.task_timeout is not None
+        if shipper.contents.calls_hash:  # A job that is kept in this process has one seed too.
+            contents = shipper.contents
+            workers_only |= not find_library_settings(contents.libraries, contents.source_files).only_here
         workers_only |= any(step.needs_own_process for step in steps)
         found = shipper.contents, list(shipper.classes.values())
         needs = JobRequirements(self._steps, steps, files, outputs, *found, is_small, workers_only)

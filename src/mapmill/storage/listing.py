@@ -31,6 +31,7 @@ SaveStream = Callable[[str], str]
 #: The version of such a copy, which never changes.
 SAVED = "saved"
 FolderColumns = tuple[tuple[str, str | None], ...]
+_ICEBERG_METADATA = re.compile(r"(^|/)(v\d+|\d+-[0-9a-f-]{36})(\.gz)?\.metadata\.json$")
 _LISTED_OPTIONS = "include", "exclude", "encoding", "errors", "skip_header", "max_bad_records"
 #: In a worker process, these paths would mean other files.
 _OWN_DESCRIPTORS = "/dev/fd/", "/dev/stdin", "/proc/self/", "/proc/thread-self/"
@@ -115,7 +116,7 @@ def list_inputs(
         if not found:
             raise InputMissingError(f"no files in {argument} (names that start with _ or . are skipped)")
         if found[0].label != found[0].argument and any(file.name.endswith(".parquet") for file in found):
-            _refuse_table_with_log(argument)
+            _refuse_table_with_log(argument, found)
         files += (_with_folder_columns(file, types) if "=" in file.label else file for file in found)
     if not files and selection.filter:
         raise InputMissingError("no file of the input is left after --include and --exclude")
@@ -139,13 +140,20 @@ def listing_of(files: Sequence[InputFile], options: Options) -> Listing:
     )
 
 
-def _refuse_table_with_log(folder: str) -> None:
+def _refuse_table_with_log(folder: str, files: list[InputFile]) -> None:
     """Such a table keeps old files after rows are deleted, and only its log says which files are current."""
-    for log, kind in ("_delta_log", "Delta"), (".hoodie", "Hudi"):
-        if not globs.is_pattern(folder) and storage.exists(storage.join(folder, log)):
-            raise InputError(
-                f"{folder} is a {kind} table, which holds deleted rows too: export it as plain Parquet"
-            )
+    logs = {} if globs.is_pattern(folder) else {"_delta_log": "a Delta", ".hoodie": "a Hudi"}
+    kinds = [kind for log, kind in logs.items() if storage.exists(storage.join(folder, log))]
+    # Iceberg's log is not hidden. It is among the files, or else beside the table's folder `data`.
+    names = [file.name for file in files]
+    parent, name = storage.split(folder.rstrip("/") if is_url(folder) else os.path.abspath(folder))
+    with contextlib.suppress(OSError):
+        names += storage.names_in(storage.join(parent, "metadata")) if name == "data" else []
+    kinds += ["an Iceberg" for name in names if _ICEBERG_METADATA.search(name)]
+    if kinds:
+        raise InputError(
+            f"{folder} is {kinds[0]} table, which holds deleted rows too: export it as plain Parquet"
+        )
 
 
 def _with_folder_columns(file: InputFile, types: hive.ColumnTypes) -> InputFile:

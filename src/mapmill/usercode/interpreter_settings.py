@@ -119,6 +119,8 @@ class InterpreterSettings(NamedTuple):
     decimal_context: Any
     numpy_errors: dict[str, Any]
     numpy_printing: dict[str, Any]
+    #: With one seed, all workers agree on hash(key) and on the order of a set. It is the caller's, if fixed.
+    hash_seed: str
 
     @classmethod
     def capture(cls) -> InterpreterSettings:
@@ -128,7 +130,9 @@ class InterpreterSettings(NamedTuple):
 
         modules = {name: sys.modules[name] for name in _PROCESS_WIDE if name in sys.modules}
         process_wide = {name: _PROCESS_WIDE[name][0](module) for name, module in modules.items()}
-        return cls(process_wide, decimal.getcontext().copy(), dict(np.geterr()), dict(np.get_printoptions()))
+        seed = os.environ.get("PYTHONHASHSEED", "")
+        of_numpy = dict(np.geterr()), dict(np.get_printoptions())
+        return cls(process_wide, decimal.getcontext().copy(), *of_numpy, seed if seed.isdecimal() else "0")
 
     def describe(self) -> str:
         """The settings that can change a result, as text that is the same in every process that has them."""
@@ -136,7 +140,7 @@ class InterpreterSettings(NamedTuple):
         settings = defaults | self.process_wide | {"logging": None, "warnings": None}
         context = self.decimal_context.copy()
         context.clear_flags()
-        return repr((settings, context, self.numpy_errors, self.numpy_printing))
+        return repr((settings, context, self.numpy_errors, self.numpy_printing, self.hash_seed))
 
     def apply_to_process(self) -> None:
         for name, settings in self.process_wide.items():

@@ -1,7 +1,7 @@
-"""Recognize, from syntax alone, a statement that may change a library's state.
+"""Recognize, from syntax alone, code that may change a library's state.
 
-Such a statement assigns to something in the library, or calls it for an effect rather than for a result.
-Limit: a call whose result the program uses is assumed to make no setting.
+Such code assigns to something in the library, or calls it. A call whose result is used counts too, since a
+function may make a setting and return the old one.
 """
 
 from __future__ import annotations
@@ -10,11 +10,18 @@ import ast
 import builtins
 import functools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mapmill.usercode.effects.allow_list import METHODS, Behaviour
 
-#: The name through which a library is reached, and the function that is called, or "" for a direct change.
-Change = tuple[str, str]
+
+class Change(NamedTuple):
+    #: The name through which a library is reached.
+    name: str
+    #: The function that is called, or "" for a direct change.
+    function: str
+    #: What is called, if the call's result is used.
+    used_callee: ast.expr | None = None
 
 
 def imported_names(tree: ast.Module) -> dict[str, str]:
@@ -27,8 +34,8 @@ def imported_names(tree: ast.Module) -> dict[str, str]:
             names |= {alias.asname or alias.name: _package(node.module) for alias in node.names}
     for node in ast.walk(tree):
         match node:
-            case ast.Assign([ast.Name(alias_name)], ast.Attribute() as value):
-                root, function = _root(value)
+            case ast.Assign([ast.Name(alias_name)], ast.Attribute() | ast.Name() as value):
+                root, function, _ = _root(value)
                 if root in names and not function:
                     names.setdefault(alias_name, names[root])
     return names
@@ -36,10 +43,6 @@ def imported_names(tree: ast.Module) -> dict[str, str]:
 
 def _package(module: str) -> str:
     return module.partition(".")[0]
-
-
-def names_read(tree: ast.Module) -> set[str]:
-    return {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)} - {"_"}
 
 
 @functools.lru_cache(maxsize=16)
@@ -53,40 +56,23 @@ def bound_in(tree: ast.Module) -> set[str]:
     return names
 
 
-def changes_made(statement: ast.stmt, used_names: set[str]) -> Iterator[Change]:
-    """What the statement may change. `used_names` are the variables that the program ever reads."""
-    match statement:
-        case ast.Expr(value):
-            yield from _calls_for_effect(value)
-        case ast.With(items):  # Such as `with pandas.option_context(...)`.
-            for item in items:
-                yield from () if item.optional_vars else _calls_for_effect(item.context_expr)
-        case ast.Assign([ast.Name(name)], value) if name not in used_names:
-            yield from _calls_for_effect(value)
-        case ast.Assign(targets) | ast.Delete(targets):
-            yield from (_root(each) for each in targets if isinstance(each, ast.Attribute | ast.Subscript))
-        case ast.AugAssign(target) | ast.AnnAssign(ast.Attribute() as target):
-            yield _root(target)
-
-
-def _calls_for_effect(node: ast.expr) -> Iterator[Change]:
-    """The calls in an expression whose value is thrown away."""
+def changes_made(node: ast.AST, is_discarded: bool) -> Iterator[Change]:
+    """What one statement or expression may change, apart from those inside it."""
     match node:
-        case ast.ListComp(inner) | ast.SetComp(inner) | ast.GeneratorExp(inner):
-            yield from _calls_for_effect(inner)
-        case ast.Call(ast.Name("list" | "tuple" | "set"), [inner]):
-            yield from _calls_for_effect(inner)
-        case ast.Call(ast.Name("map"), [function, *_]):
-            body = function.body if isinstance(function, ast.Lambda) else ast.Call(function, [], [])
-            yield from _calls_for_effect(body)
-        case ast.Call(ast.Name("setattr" | "delattr"), [owner, *_]):
-            yield _root(owner)
-        case ast.Call(ast.Attribute(ast.Attribute() as table, method)) if (
-            METHODS.get(method) is Behaviour.MUTATES and method != "write"
-        ):
-            yield _root(table)  # Such as `urllib.parse.uses_netloc.append("s3")`.
-        case ast.Call():
+        case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
             yield _root(node)
+        case ast.AugAssign(ast.Name() as target) | ast.Call(ast.Name("setattr" | "delattr"), [target, *_]):
+            yield _root(target)
+        case ast.Call(ast.Name("map"), [ast.Name() | ast.Attribute() as function, *_]):
+            yield from changes_made(ast.Call(function, [], []), is_discarded)
+        case ast.Call(ast.Attribute(ast.Attribute() as table, method)) if is_mutator(method):
+            yield _root(table)  # Such as `urllib.parse.uses_netloc.append("s3")`.
+        case ast.Call(callee):
+            yield _root(node)._replace(used_callee=None if is_discarded else callee)
+
+
+def is_mutator(method: str) -> bool:
+    return METHODS.get(method) is Behaviour.MUTATES and method != "write"
 
 
 def _root(node: ast.expr) -> Change:
@@ -96,4 +82,4 @@ def _root(node: ast.expr) -> Change:
         if isinstance(node, ast.Call):
             function = function or ast.unparse(node.func).rpartition(".")[2]
         node = node.func if isinstance(node, ast.Call) else node.value
-    return getattr(node, "id", ""), function
+    return Change(getattr(node, "id", ""), function)

@@ -17,7 +17,8 @@ from mapmill import storage
 from mapmill.columns import Bytes, Strings
 from mapmill.kernels.kernel import I64
 from mapmill.storage import hive
-from mapmill.storage.listing import InputFile
+from mapmill.storage.listing import SAVED, InputFile
+from mapmill.storage.paths import is_web
 
 Cells = TypeVar("Cells", bound=Strings)
 MARKER = "_mapmill-formulas-guarded"
@@ -49,8 +50,20 @@ def _matching_rows(cells: Strings, match: Callable[[bytes], Any]) -> I64:
     return rows.compress(np.fromiter(map(match, cells.take(rows).encoded_rows()), bool, len(rows)))
 
 
-def is_guarded(file: InputFile) -> bool:
-    """Whether the file is a part of an output that has the marker."""
+def first_guarded(cells: Strings) -> int | None:
+    """The first cell that looks guarded."""
+    return next(iter(_matching_rows(cells, _has_guard).tolist()), None)
+
+
+def is_guarded(file: InputFile) -> bool | None:
+    """Whether the file is a part of an output that has the marker.
+
+    That is not known, and None, for what may be a part without its folder: a pipe, or a part that was moved.
+    """
+    if file.version == SAVED and not file.member_of and not storage.is_url(file.label):
+        return None
+    if file.member_of or is_web(file.label):
+        return None if _PART_NAME.fullmatch(file.name.rpartition("/")[2]) else False
     path = file.path if storage.is_url(file.path) else os.path.realpath(file.path)
     if not _PART_NAME.fullmatch(storage.split(path)[1]):
         return False
@@ -58,5 +71,5 @@ def is_guarded(file: InputFile) -> bool:
         if storage.exists(storage.join(folder, MARKER)):
             return True
         if storage.exists(storage.join(folder, "_SUCCESS")):  # Any folder above it is another output.
-            break
-    return False
+            return False
+    return None

@@ -22,7 +22,7 @@ from mapmill.formats.csv.dialect import (
     rows_from,
 )
 from mapmill.formats.csv.fields import split_fields
-from mapmill.formats.csv.formula_guard import is_guarded, unguarded
+from mapmill.formats.csv.formula_guard import first_guarded, is_guarded, unguarded
 from mapmill.formats.csv.records import BLANK, WHOLE, Dialect, RecordBlock, place, read_records
 from mapmill.formats.csv.splitting import record_starts, scan_split
 from mapmill.formats.rows.folder_columns import with_folder_columns
@@ -34,6 +34,10 @@ from mapmill.model.errors import InputError, UsageError, brief
 from mapmill.storage.listing import InputFile
 
 _SCAN_BYTES = 128 << 20
+_MAY_BE_GUARDED = (
+    "the apostrophe in {!r:.60} may be the guard that mapmill puts before a formula. If mapmill wrote this "
+    "CSV, use --input-format csv:guard_formulas=true, and otherwise csv:guard_formulas=false"
+)
 _TITLE_HINT = "If a title stands above the header, skip it with --input-format csv:skip_rows=N"
 
 
@@ -54,7 +58,7 @@ class _Layout:
     width: int
     #: The offset of the first data row.
     body: int
-    is_guarded: bool
+    is_guarded: bool | None
 
 
 @dataclass(frozen=True)
@@ -147,6 +151,8 @@ class CsvInput(LineFormat):
             return _Layout(dialect, self.names, len(self.names or fields), body, guarded)
         if first.problem:
             raise InputError(f"{first.place}: {first.problem}")
+        if guarded is None and (cell := first_guarded(fields)) is not None:
+            raise InputError(f"{first.place}: {_MAY_BE_GUARDED.format(fields[cell])}")
         names = self._names(list(unguarded(fields) if guarded else fields), first.place)
         return _Layout(dialect, names, len(fields), body, guarded)
 
@@ -190,6 +196,9 @@ def _records(block: RecordBlock, layout: _Layout, piece: Piece, settings: ReadSe
             problems.setdefault(row, f"this row has a field in a column that has no name{hint}")
     for row in sorted(problems):
         settings.reject(place(piece, block.lines[row], settings), text[row], problems[row])
+    if layout.is_guarded is None and (cell := first_guarded(fields.items)) is not None:
+        where = place(piece, block.lines[rows[fields.offsets.searchsorted(cell, "right") - 1]], settings)
+        raise InputError(f"{where}: {_MAY_BE_GUARDED.format(fields.items[cell])}")
     firsts = fields.offsets[:-1]
     if problems:
         keep = ~np.isin(rows, list(problems))

@@ -45,8 +45,12 @@ def _as_utf8(page: bytes) -> bytes:
 
 
 def decoded_as_declared(page: bytes) -> str:
-    """A byte that the declared charset lacks becomes U+FFFD."""
-    return _as_utf8(page).decode(errors="replace")
+    """A byte that the declared charset lacks becomes U+FFFD.
+
+    Browsers take iso-8859-1 for cp1252, which has letters and quotes where the parser gives control codes.
+    """
+    source = _as_utf8(page).decode(errors="replace")
+    return re.sub("[\x80-\x9f]", lambda code: code[0].encode("latin-1").decode("cp1252", "replace"), source)
 
 
 def visible_text(source: str) -> str:

@@ -104,8 +104,10 @@ class Executor(ABC):
                 raise UsageError(f"{problem}. Make it {advice}")
             self._emit(Notice(f"{problem}, so it runs on one core. To use all, make that {advice}"))
             return None
-        imports, setting = find_library_settings(needs.contents.libraries, needs.contents.source_files)
-        if setting and any(step.needs_own_process for step in plan.steps):
+        imports, setting, is_certain = find_library_settings(
+            needs.contents.libraries, needs.contents.source_files
+        )
+        if is_certain and workers_only:
             raise UsageError(f"{setting}\nThis job must run in workers, so do that in an imported module")
         if setting:
             lead = "If the steps need it" if workers_only else "So the job runs on one core. To use all"
@@ -143,7 +145,8 @@ class LocalExecutor(Executor):
                 return InlineAtFirst(state, workers, math.inf)
             from mapmill.runtime.backends.processes import Processes, sent_by_pickle
 
-            return Processes(sent_by_pickle(for_workers), plan.limits.workers, self._options.task_timeout)
+            timeout, hash_seed = self._options.task_timeout, plan.settings.hash_seed
+            return Processes(sent_by_pickle(for_workers), plan.limits.workers, timeout, hash_seed)
 
         if not needs.workers_only and plan.limits.workers == 1:
             return InlineAtFirst(state, workers, math.inf)

@@ -40,10 +40,9 @@ def sent_by_pickle(plan: Plan) -> Callable[[], Plan]:
 class _Worker:
     """One process, and the thread that waits for its answers."""
 
-    def __init__(self, load_plan: Callable[[], Plan]) -> None:
+    def __init__(self, load_plan: Callable[[], Plan], hash_seed: str) -> None:
         # Tasks use every core already, so NumPy's BLAS gets one thread unless the user chose otherwise.
-        # With one seed, all workers agree on hash(key) and on the order of a set.
-        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"}
+        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": hash_seed}
         command = [sys.executable, "-P", "-X", f"utf8={sys.flags.utf8_mode}", "-c", _BOOTSTRAP]
         with _deaf_to_ctrl_c() as options:
             self._process = subprocess.Popen(
@@ -135,8 +134,11 @@ def _deaf_to_ctrl_c() -> Iterator[dict[str, Any]]:
 class Processes(Backend):
     """Runs each task in one of up to `workers` processes, which are started as they are needed."""
 
-    def __init__(self, load_plan: Callable[[], Plan], workers: int, timeout: float | None) -> None:
-        self._load_plan, self._workers, self._timeout = load_plan, workers, timeout
+    def __init__(
+        self, load_plan: Callable[[], Plan], workers: int, timeout: float | None, hash_seed: str
+    ) -> None:
+        self._new_worker = functools.partial(_Worker, load_plan, hash_seed)
+        self._workers, self._timeout = workers, timeout
         self._all: list[_Worker] = []
         self._busy: dict[Future[TaskResult], _Worker] = {}
 
@@ -146,13 +148,13 @@ class Processes(Backend):
 
     def warm_up(self) -> bool:
         while len(self._all) < self._workers:
-            self._all.append(_Worker(self._load_plan))
+            self._all.append(self._new_worker())
         return any(worker.started.done() for worker in self._all)
 
     def submit(self, task: Task) -> Future[TaskResult]:
         idle = next((each for each in self._all if each not in self._busy.values()), None)
         if idle is None:
-            self._all.append(idle := _Worker(self._load_plan))
+            self._all.append(idle := self._new_worker())
         self._busy[future := idle.submit(task, self._timeout)] = idle
         return future
 

@@ -72,7 +72,7 @@ def _load(request: bytes) -> WorkerState:
         linecache.cache.update(plan.sources)
         import_for_settings(plan.worker_imports)
         plan.settings.apply_to_process()
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         raise JobError(tracebacks.describe("a worker could not load the job", error)) from None
     return WorkerState(plan)
 
@@ -80,7 +80,7 @@ def _load(request: bytes) -> WorkerState:
 def _answer(answers: BinaryIO, compute: Callable[[], Any]) -> None:
     try:
         answer = compute()
-    except (MapmillError, AttemptLostError) as error:
+    except (MapmillError, AttemptLostError, KeyboardInterrupt) as error:  # A step may raise that too.
         answer = error
     except Exception:
         answer = RuntimeError(f"a worker failed:\n{traceback.format_exc()}")

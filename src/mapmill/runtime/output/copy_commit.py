@@ -10,16 +10,14 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, BinaryIO
 
 from mapmill import storage
 from mapmill.model.errors import OutputError, UsageError
 from mapmill.runtime.output.folder import Folder, writing
 from mapmill.runtime.output.job_files import SUCCESS, has_job_name
-from mapmill.runtime.output.part_writer import PartWriter
-from mapmill.runtime.output.parts import Part
 from mapmill.runtime.output.staging import StagedFile
-from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.run_ids import is_dead
 from mapmill.storage.listing import InputFile
 from mapmill.storage.remote_calls import in_parallel
@@ -92,9 +90,9 @@ class CopiedFolder(Folder):
         with writing(self.label):  # Shows now, not after the work, whether the store takes files.
             storage.open_file(self._staged(SUCCESS), "wb").close()
 
-    def add(self, part: Part, chunks: Iterable[Chunk], writer: PartWriter) -> None:
-        super().add(part, chunks, writer)
-        self.accept(writer.name(part), storage.join(self._new, writer.name(part)))
+    def _write(self, name: str, write_content: Callable[[BinaryIO], Any]) -> None:
+        super()._write(name, write_content)
+        self.accept(name, storage.join(self._new, name))
 
     def accept(self, name: str, staged: StagedFile) -> None:
         assert isinstance(staged, str)

@@ -35,6 +35,9 @@ class Destination(ABC):
     def add(self, part: Part, chunks: Iterable[Chunk], writer: PartWriter) -> None:
         """Take a part. Its chunks arrive as their tasks finish."""
 
+    def note_files(self, names: Iterable[str]) -> None:  # noqa: B027
+        """Called once, with the names of all the parts that it was given."""
+
     @abstractmethod
     def commit(self) -> None: ...
 

@@ -7,13 +7,13 @@ import os
 import re
 import zlib
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from typing import BinaryIO
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, BinaryIO
 
 from mapmill import storage
 from mapmill.model.errors import MapmillError, OutputError, OutputExistsError, UsageError
 from mapmill.runtime.output.destinations import Destination
-from mapmill.runtime.output.job_files import foreign_file
+from mapmill.runtime.output.job_files import SIDE_OUTPUT_LIST, foreign_file, list_of_side_outputs
 from mapmill.runtime.output.part_writer import PartWriter
 from mapmill.runtime.output.parts import Part
 from mapmill.runtime.output.staging import StagedFile, Staging
@@ -120,8 +120,17 @@ class Folder(Destination):
         return storage.open_file(self._staged(name), "wb")
 
     def add(self, part: Part, chunks: Iterable[Chunk], writer: PartWriter) -> None:
-        with writing(self.label), self.create(writer.name(part)) as file:
-            writer.write(part, writer.values(chunks), file)
+        with writing(self.label):
+            self._write(writer.name(part), lambda file: writer.write(part, writer.values(chunks), file))
+
+    def note_files(self, names: Iterable[str]) -> None:
+        if listed := list_of_side_outputs(names):
+            with writing(self.label):
+                self._write(SIDE_OUTPUT_LIST, lambda file: file.write(listed))
+
+    def _write(self, name: str, write_content: Callable[[BinaryIO], Any]) -> None:
+        with self.create(name) as file:
+            write_content(file)
 
     @abstractmethod
     def accept(self, name: str, staged: StagedFile) -> None:

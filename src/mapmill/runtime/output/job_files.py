@@ -1,29 +1,29 @@
 """Tell the files that a job wrote from a user's own, so that --overwrite deletes only the former.
 
-Outputs of Hadoop and of every mapmill release must pass, and they have no list of their files. So a name
-is proof only where people do not choose it, as with `part-r-00000`. Other names need more evidence.
+A name is proof only where people do not choose it, as with `part-r-00000`. A side output's name is no proof,
+since people make names such as `sales-m-20240.csv` too. So a job keeps a list of its side outputs.
 """
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from mapmill import storage
 from mapmill.storage import Entry
 
 SUCCESS = "_SUCCESS"
-_ENDING = r"(?P<format>\.csv|\.jsonl|\.parquet|)(\.(gz|bz2|xz|zst|deflate))?"
-_PART = re.compile(rf"part-(?P<side>[mr]-)?(?P<number>\d{{5,}}){_ENDING}")
+SIDE_OUTPUT_LIST = "_mapmill-side-outputs"
+_ENDING = r"(\.csv|\.jsonl|\.parquet|)(\.(gz|bz2|xz|zst|deflate))?"
+_PART = re.compile(rf"part-(?P<side>[mr]-)?\d{{5,}}{_ENDING}")
+_SIDE_OUTPUT = re.compile(rf"[A-Za-z0-9]+-[mr]-\d{{5,}}{_ENDING}")
 #: The folders of `partition_by`. DuckDB, Spark and PyArrow give the files in theirs other names.
 _FOLDERS = r"(?:[^/=]+=[^/]*/)+"
-_PART_IN_FOLDERS = re.compile(rf"{_FOLDERS}part-[mr]-(?P<number>\d{{5,}}){_ENDING}")
-_SIDE_OUTPUT = re.compile(rf"[A-Za-z0-9]+-[mr]-(?P<number>\d{{5,}}){_ENDING}")
+_PART_IN_FOLDERS = re.compile(rf"{_FOLDERS}part-[mr]-\d{{5,}}{_ENDING}")
 _BOOKKEEPING = re.compile(rf"{SUCCESS}|_mapmill-[\w.-]+|_rejected/(records|files)\.jsonl")
 #: What a file manager leaves in a folder that it has shown.
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
-_STORE_CLOCK_SLACK = 2 * 10**9  # S3 tells times in whole seconds.
 
 
 def has_job_name(name: str) -> bool:
@@ -32,26 +32,26 @@ def has_job_name(name: str) -> bool:
     return any(pattern.fullmatch(name) for pattern in (_PART, _PART_IN_FOLDERS, _SIDE_OUTPUT, _BOOKKEEPING))
 
 
+def list_of_side_outputs(names: Iterable[str]) -> bytes:
+    """What SIDE_OUTPUT_LIST holds for an output with these files."""
+    side_outputs = (name for name in names if _SIDE_OUTPUT.fullmatch(name) and not _PART.fullmatch(name))
+    return "".join(f"{name}\n" for name in sorted(side_outputs)).encode()
+
+
 def foreign_file(folder: str, files: Mapping[str, Entry]) -> str | None:
     """The first thing in the folder that is not known to be a job's. `files` is its listing."""
-    parts = [part for name in files if (part := _PART.fullmatch(name) or _PART_IN_FOLDERS.fullmatch(name))]
-    formats, numbers = {part["format"] for part in parts}, {part["number"] for part in parts}
-    # A job writes _SUCCESS last, but a copy of its folder may have the parts later.
-    written = [files[name].modified for name in (SUCCESS, *(part[0] for part in parts)) if name in files]
-    finished = max(written, default=0) + _STORE_CLOCK_SLACK * storage.is_url(folder)
+    side_outputs = set()
+    if SIDE_OUTPUT_LIST in files:
+        with storage.open_file(storage.join(folder, SIDE_OUTPUT_LIST), "rb") as file:
+            side_outputs = set(file.read().decode(errors="replace").split())
 
     def is_known(name: str) -> bool:
         if os.path.islink(os.path.join(folder, name)):
             return False
         if part := _PART.fullmatch(name):  # `split` makes names such as part-00000 too.
             return bool(part["side"]) or SUCCESS in files
-        if side := _SIDE_OUTPUT.fullmatch(name):  # People make names such as sales-m-202401.csv.
-            return (
-                SUCCESS in files
-                and files[name].modified <= finished
-                and side["format"] in (formats or {""})
-                and (len(side["number"]) == 5 or side["number"] in numbers)
-            )
+        if _SIDE_OUTPUT.fullmatch(name):
+            return name in side_outputs
         return re.sub(f"^{_FOLDERS}", "", name) in _LITTER or has_job_name(name)
 
     if unknown := [name for name in files if not is_known(name)]:

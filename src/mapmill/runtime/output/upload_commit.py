@@ -13,17 +13,13 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from mapmill import storage
 from mapmill.runtime.output.copy_commit import CopiedFolder
-from mapmill.runtime.output.folder import writing
-from mapmill.runtime.output.part_writer import PartWriter
-from mapmill.runtime.output.parts import Part
 from mapmill.runtime.output.staging import StagedFile, Staging
-from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.storage.remote_calls import in_parallel
 from mapmill.storage.s3 import PendingUpload, S3Store, Upload
 
@@ -58,12 +54,8 @@ class UploadedFolder(CopiedFolder):
         self._uploads: dict[str, PendingUpload] = {}
         self._completed_records: set[str] = set()
 
-    def add(self, part: Part, chunks: Iterable[Chunk], writer: PartWriter) -> None:
-        name = writer.name(part)
-        with writing(self.label):
-            self.accept(
-                name, self.staging.write(name, lambda file: writer.write(part, writer.values(chunks), file))
-            )
+    def _write(self, name: str, write_content: Callable[[BinaryIO], Any]) -> None:
+        self.accept(name, self.staging.write(name, write_content))
 
     def accept(self, name: str, staged: StagedFile) -> None:
         assert isinstance(staged, PendingUpload)

@@ -186,10 +186,12 @@ class PhaseRunner:
         if not self._plan.is_last(step):  # A kept step's folder has no side outputs.
             layouts = Layouts({name: layout for name, layout in layouts.items() if name == MAIN_OUTPUT})
         writer = PartWriter(self._plan, step, self._options.compress, layouts)
-        parts = writer.in_writing_order(parts)
+        parts, names = writer.in_writing_order(parts), []
         if not (self._plan.limits.on_cluster and isinstance(destination, Folder)):
             for part, chunks in parts:
                 destination.add(part, chunks, writer)
+                names.append(writer.name(part))
+            destination.note_files(names)
             return
         batches = splitting.batches_of_parts(self._plan, [(part, list(chunks)) for part, chunks in parts])
         write = self._write_task(step, writer, destination)
@@ -198,6 +200,8 @@ class PhaseRunner:
         for files in self._written_by_reducers, *written:
             for part, file in files.items():
                 destination.accept(writer.name(part), file)
+                names.append(writer.name(part))
+        destination.note_files(names)
 
     def checkpoint(self, step: StepPlan, pairs: dict[Part, list[Chunk]]) -> None:
         """Keep a finished step's pairs for the next step, and delete the files that they came from."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 import enum
 import functools
 import sys
+from types import FunctionType
 from typing import Any
 
 
@@ -82,7 +83,6 @@ _FUNCTIONS: dict[Behaviour, dict[str, str]] = {
     Behaviour.COPIES: {
         "builtins": "dict enumerate filter frozenset list map reversed set sorted tuple zip",
         "collections": "Counter OrderedDict defaultdict deque",
-        "copy": "copy deepcopy",
         "csv": "reader",
         "dataclasses": "asdict astuple replace",
         "difflib": "get_close_matches",
@@ -93,6 +93,7 @@ _FUNCTIONS: dict[Behaviour, dict[str, str]] = {
     Behaviour.SELECTS: {
         "builtins": f"iter max min next slice sum {_ERRORS}",
         "contextlib": "suppress",
+        "copy": "copy deepcopy",  # They return a function or a class itself.
         "csv": "DictReader Error writer",
         "decimal": "DecimalException DivisionByZero InvalidOperation",
         "difflib": "SequenceMatcher",
@@ -243,4 +244,15 @@ def _allow_list(imported: frozenset[str]) -> AllowList:
 def _found(names_by_module: dict[str, str]) -> list[Any]:
     modules = ((sys.modules.get(module), names) for module, names in names_by_module.items())
     found = (getattr(module, name, None) for module, names in modules if module for name in names.split())
-    return [member for member in found if member is not None]
+    return [member for member in found if member is not None and _is_original(member)]
+
+
+def _is_original(member: Any) -> bool:
+    """A program may have put its own function or table in a library, as in `calendar.day_name = [...]`."""
+    if type(member) is FunctionType:
+        module = member.__globals__.get("__name__", "")
+    else:
+        module = (member if isinstance(member, type) else type(member)).__module__
+    package = module.partition(".")[0]
+    is_librarys = package in sys.stdlib_module_names or package in ("mapmill", "numpy")
+    return is_librarys and type(member) not in (list, dict, set, functools.partial)

@@ -49,10 +49,10 @@ class AttributeEffects(ObjectEffects):
     def set_attribute(self, owner: Value, name: str, value: Sharing, label: str) -> None:
         if isinstance(owner, Known) or name.startswith("__"):
             raise self.refuse(f"it assigns to {label}, which later calls can see")
-        if self._receives_enums and not any(
+        if self._takes_attributes and not any(
             name in names_in_constructors(kind) for kind in self._classes if not issubclass(kind, enum.Enum)
         ):
-            raise self.refuse(f"it assigns to {label}, which may belong to a member of an enum")
+            raise self.refuse(f"it assigns to {label}, which may belong to {self._takes_attributes}")
         self._attributes_set.add(name)
         self.mutate(self.sharing_of(owner), value, label)
 

@@ -59,8 +59,9 @@ class Facts(ABC):
         self._unreadable: dict[str, Finding] = {}
         #: The methods, other than operators, that Python, a library or the engine may call on any value.
         self._called_implicitly = {"keys", "tolist"}
-        #: Whether an argument may be a member of an enum, which all calls share.
-        self._receives_enums = False
+        #: What a value that counts as the call's own may really be, which all calls share and which takes
+        #: attributes: a member of an enum, or a library's function or class.
+        self._takes_attributes = ""
         self._tables: dict[Known, tuple[Sharing, list[Any]]] = {}
 
     @abstractmethod

@@ -43,6 +43,13 @@ _DICTS = dict, Counter, OrderedDict
 _CONTAINERS = frozenset({*_DICTS, list, set, deque, bytearray, tuple, frozenset})
 #: Special methods that are read only once the code is seen to call a value, or to use `with`.
 _NEED_SYNTAX = "__call__", "__enter__", "__exit__"
+_IMMUTABLE_TYPE_FLAG = 1 << 8
+
+
+def _takes_attributes(function: Any) -> bool:
+    if isinstance(function, type):
+        return not function.__flags__ & _IMMUTABLE_TYPE_FLAG
+    return hasattr(function, "__dict__")
 
 
 class ObjectEffects(Facts):
@@ -74,6 +81,8 @@ class ObjectEffects(Facts):
             # Attributes can be set on Python's functions and classes, and `list.append(x, 1)` changes x.
             is_shared = isinstance(found, FunctionType | type) and not self.allowed.behaviour_of(found)
             self.reaches_shared |= is_shared
+            if not is_shared and not self._takes_attributes and _takes_attributes(found):
+                self._takes_attributes, self.has_news = value.name or "a library's function", True
             has_mutators = isinstance(found, type) and not set(dir(found)).isdisjoint(("clear", "fill"))
             height = int(is_shared or (has_mutators and found not in self.allowed.immutable_types))
             return Sharing(max(height, self._height_of_attributes(value)), max(result))
@@ -161,7 +170,7 @@ class ObjectEffects(Facts):
         if is_python_class(kind):
             self.register(kind)
             if isinstance(kind, enum.EnumType):
-                self._receives_enums = True
+                self._takes_attributes = "a member of an enum"
                 self.store(self._enum_members(kind).item())
             return
         # What it inherits from C is judged by name, as for any instance of a library's class.

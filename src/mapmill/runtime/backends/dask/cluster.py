@@ -85,7 +85,11 @@ class DaskExecutor(Executor):
         # A regular expression that backtracks on a thread would hold the Dask worker's GIL for good.
         in_processes = needs.in_processes or bool(modules) or plan.uses_re
         handle = JobHandle(
-            bundle.pack(plan, modules), in_processes, self._options.task_timeout, needs.is_small
+            bundle.pack(plan, modules),
+            in_processes,
+            self._options.task_timeout,
+            needs.is_small,
+            plan.settings.hash_seed,
         )
         self._check_workers(needs, plan, handle)
         return DaskBackend(self._client, handle, self._options.workers)

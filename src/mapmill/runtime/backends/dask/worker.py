@@ -52,6 +52,7 @@ class JobHandle:
     in_processes: bool
     timeout: float | None
     is_small: bool
+    hash_seed: str
 
 
 class _Job:
@@ -77,7 +78,8 @@ class _Job:
             return Threads(WorkerState(plan))
         from mapmill.runtime.backends.processes import Processes
 
-        return Processes(functools.partial(bundle.load_plan, self._local_scratch), 1, self._handle.timeout)
+        load_plan = functools.partial(bundle.load_plan, self._local_scratch)
+        return Processes(load_plan, 1, self._handle.timeout, self._handle.hash_seed)
 
     def run(self, task: Task, worker: Any) -> TaskResult:
         try:
