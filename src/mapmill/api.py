@@ -1,59 +1,30 @@
-"""Job and Result."""
+"""Job, which is what a user builds and runs."""
 
 from __future__ import annotations
 
 import contextlib
 import copy
-import functools
-import io
 import os
-import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO, Unpack
+from typing import Any, Unpack
 
-from mapmill import formats, storage
-from mapmill.formats.base import OutputFormat, Piece, ReadSettings
-from mapmill.model.counters import Counters
+from mapmill import storage
+from mapmill.inputs import Inputs, as_paths
 from mapmill.model.errors import MapmillError, UsageError, brief
 from mapmill.model.options import Options, PathLike, RunKeywords, as_conf
 from mapmill.model.step import Step, name_of
+from mapmill.result import Result as Result
 from mapmill.runtime.driver import Driver, Source, destination_for
 from mapmill.runtime.interrupts import Interrupts
 from mapmill.runtime.output.destinations import Collected, Destination
 from mapmill.runtime.output.folder import writing
-from mapmill.runtime.output.reading_back import reader_of, written_files
+from mapmill.runtime.output.kept import Kept
 from mapmill.runtime.output.rename_commit import RenamedFolder
 from mapmill.runtime.planning.plan import is_aggregate
-from mapmill.runtime.scratch.folder import ScratchFolder
 from mapmill.runtime.summary import Summary
-from mapmill.storage.file_filter import FileFilter
-from mapmill.storage.listing import InputFile, Selection, copy_stream, list_inputs, saved_file
-
-
-@dataclass(frozen=True)
-class Result:
-    """What `Job.run` returns: where the output is, the counters, and a way to read the pairs back."""
-
-    #: The output folder: a Path, a URL as text, or None if the output was printed.
-    path: Path | str | None
-    #: counters[group][name], added up over a chain's steps.
-    counters: Counters
-    #: Each step's own counters.
-    step_counters: Sequence[Counters] = field(repr=False)
-    _format: OutputFormat = field(repr=False)
-    _layouts: Mapping[str, Any] = field(repr=False)
-
-    def pairs(self, output: str = "part") -> Iterator[tuple[Any, Any]]:
-        """The output, or a side output, read back part by part. Text gives strings."""
-        if self.path is None:
-            raise UsageError("the output was printed, so it cannot be read back")
-        files = written_files(str(self.path), output)
-        pieces = [Piece(file, number, 0, file.size) for number, file in enumerate(files)]
-        reader = reader_of(self._format.with_layout(self._layouts.get(output)), output)
-        batches = reader.read(pieces, ReadSettings())
-        return (pair for records in batches for pair in zip(records.keys, records.values))
+from mapmill.storage.listing import InputFile
 
 
 class Job:
@@ -104,7 +75,9 @@ class Job:
             name,
             input_format,
             output_format,
-            dict(zip(files, _paths(files.values()))) if isinstance(files, Mapping) else tuple(_paths(files)),
+            dict(zip(files, as_paths(files.values())))
+            if isinstance(files, Mapping)
+            else tuple(as_paths(files)),
             as_conf(conf or {}),
         )
         self.steps: tuple[Step, ...] = (step,)
@@ -120,55 +93,32 @@ class Job:
         chain.steps = self.steps + following.steps
         return chain
 
-    def run(
-        self, inputs: PathLike | Iterable[PathLike], output: PathLike, **options: Unpack[RunKeywords]
-    ) -> Result:
-        """Run on files, folders, globs or URLs, and write a new folder. `-` is stdin or stdout."""
-        settings, arguments = Options.parse(options), _paths(inputs)
-        if not arguments:
-            raise UsageError("no input is given")
-        destination = destination_for(os.fspath(output), settings.overwrite)
-        summary = self._drive(
-            self._files_as_source(arguments, settings), destination, replace(settings, inputs=arguments)
-        )
+    def run(self, inputs: Any, output: PathLike | None = None, **options: Unpack[RunKeywords]) -> Result:
+        """Run on paths, results, tables or records, or on {name: any of those}, and write a new folder.
+
+        Paths are files, folders, globs or URLs, and `-` is stdin or stdout. With no output, the pairs are
+        kept in scratch with their types, until the Result is closed or collected.
+        """
+        settings = Options.parse(options)
+        source = Inputs.for_run(inputs, self.steps[0].input_format, settings)
+        kept = Kept(self.steps[-1].title) if output is None else None
+        destination = kept or destination_for(os.fspath(output or ""), settings.overwrite)
+        summary = self._drive(source, destination, replace(settings, inputs=source.arguments))
         path = destination.path and (
             destination.path if storage.is_url(destination.path) else Path(destination.path)
         )
-        return Result(
-            path, summary.counters, summary.step_counters, summary.steps[-1].output_format, summary.layouts
-        )
+        output_format = summary.steps[-1].output_format
+        return Result(path, summary.counters, summary.step_counters, output_format, summary.layouts, kept)
 
-    def collect(
-        self, lines: Iterable[str] | Mapping[str, Iterable[str]], **options: Unpack[RunKeywords]
-    ) -> list[tuple[Any, Any]]:
-        """Run on lines, or on {filename: lines}, and return a list of the pairs with their types."""
-        if isinstance(lines, os.PathLike | str):
-            raise UsageError("collect() takes a list of lines; run() takes files")
-        texts = lines if isinstance(lines, Mapping) else {"input": lines}
-
-        def source(scratch: ScratchFolder) -> list[InputFile]:
-            return [_save_lines(scratch, name, text) for name, text in (texts or {"input": []}).items()]
-
+    def collect(self, lines: Any, **options: Unpack[RunKeywords]) -> list[tuple[Any, Any]]:
+        """Run on lines, records, a table or a Result, or on {name: any of those}, and return the pairs."""
         destination = Collected()
         self._drive(
-            source,
+            Inputs.for_collect(lines),
             destination,
             replace(Options.parse({"quiet": True, **options}), encoding="utf-8", encoding_is_named=True),
         )
         return destination.pairs
-
-    def _files_as_source(self, arguments: Sequence[str], options: Options) -> Source:
-        checked, wanted = list(map(storage.checked, arguments)), FileFilter(options.include, options.exclude)
-        given = self.steps[0].input_format or options.input_format
-        readers = map(formats.input_format, given.values() if isinstance(given, dict) else [given])
-        unpacks = all(reader.unpacks_archives() for reader in readers)
-
-        def source(scratch: ScratchFolder) -> list[InputFile]:
-            save_member = functools.partial(_save, scratch, shutil.copyfileobj) if unpacks else None
-            selection = Selection(wanted, save_member, options.encoding)
-            return list_inputs(checked, functools.partial(_save, scratch, copy_stream), selection)
-
-        return source
 
     def _drive(self, source: Source, destination: Destination, options: Options) -> Summary:
         try:
@@ -195,57 +145,3 @@ def replacing(folder: str) -> Iterator[RenamedFolder]:
         staged.begin([], [])
         staged.make_hidden_folder(staged.attempts)
         yield staged
-
-
-def _save(scratch: ScratchFolder, copy_from: Callable[[Any, BinaryIO], None], origin: Any) -> str:
-    name, file = scratch.create("input")
-    with file:
-        copy_from(origin, file)
-    return scratch.file(name)
-
-
-def _refuse_table(given: object, wanted: str) -> None:
-    """Iterating a DataFrame gives the names of its columns, which would pass for lines or paths."""
-    if hasattr(type(given), "columns"):
-        raise UsageError(
-            f"{wanted}, not a table ({type(given).__name__}). "
-            'Save it as Parquet, and run the job on that file with input_format="parquet"'
-        )
-
-
-def _check_sequence(given: object, wanted: str) -> None:
-    """Iterating a dict would give only its keys, and bytes only numbers."""
-    _refuse_table(given, wanted)
-    if isinstance(given, Mapping | bytes | bytearray) or not isinstance(given, Iterable):
-        raise UsageError(f"{wanted}, not {brief(given)}")
-
-
-def _paths(given: PathLike | Iterable[PathLike]) -> list[str]:
-    wanted = "files are given by their paths"
-    if isinstance(given, io.IOBase):  # Its lines would be taken for paths.
-        raise UsageError(f"{wanted}, not as an open file")
-    paths = [given] if isinstance(given, str | os.PathLike) else given
-    _check_sequence(paths, wanted)
-    return [_as_path(path, wanted) for path in paths]
-
-
-def _as_path(given: object, wanted: str) -> str:
-    if not isinstance(given, str | os.PathLike):
-        _refuse_table(given, wanted)
-        raise UsageError(f"{wanted}, not {brief(given)}")
-    return os.fsdecode(given)
-
-
-def _save_lines(scratch: ScratchFolder, filename: object, lines: Iterable[str]) -> InputFile:
-    label, wanted = (
-        _as_path(filename, "the keys of collect()'s dict are file names"),
-        "collect() takes lines of text",
-    )
-    _check_sequence(lines, wanted)
-    name, file = scratch.create("input")
-    with file:
-        for line in [lines] if isinstance(lines, str) else lines:
-            if not isinstance(line, str):
-                raise UsageError(f"{wanted}, not {brief(line)}")
-            file.write(line.encode(errors="surrogatepass") + (b"" if line.endswith("\n") else b"\n"))
-    return saved_file(scratch.file(name), label)

@@ -15,33 +15,28 @@ TABLES = {
     "record batch": lambda: pa.record_batch(COLUMNS),
     "pandas": lambda: pytest.importorskip("pandas").DataFrame(COLUMNS),
     "polars": lambda: pytest.importorskip("polars").DataFrame(COLUMNS),
-    "duckdb": lambda: pytest.importorskip("duckdb").sql("select 'Oslo' as city"),
+    "duckdb": lambda: pytest.importorskip("duckdb").sql(
+        "from (values ('Oslo', 'Norway'), ('Rome', 'Italy')) t(city, land)"
+    ),
 }
 
 
 @pytest.mark.parametrize("kind", TABLES)
-def test_a_table_is_refused(kind, tmp_path):
-    table = TABLES[kind]()
-    for call in (
-        lambda: LINES.collect(table),
-        lambda: LINES.collect({"a.txt": table}),
-        lambda: LINES.run(table, tmp_path / "out"),
-        lambda: LINES.run([table], tmp_path / "out"),
-        lambda: Job(files=table),
-    ):
-        with pytest.raises(UsageError, match="not a table"):
-            call()
+def test_a_table_is_its_rows(kind):
+    table, rows = TABLES[kind](), [{"city": "Oslo", "land": "Norway"}, {"city": "Rome", "land": "Italy"}]
+    assert Job().collect(table) == Job().collect({"name": table}) == list(enumerate(rows))
+    assert list(Job().run(table).pairs()) == list(Job().run([table]).pairs()) == list(enumerate(rows))
+    with pytest.raises(UsageError, match="not a table"):
+        Job(files=table)
 
 
 @pytest.mark.parametrize(
     "given",
     [
         {"city": {"first": "Oslo"}},
-        {"n": [1, 2]},
         {"n": 1},
-        {0: ["a"]},
         {"a.txt": Path("a.txt")},
-        [{"city": "Oslo"}],
+        ["a", None],
         b"",
         io.BytesIO(b"a\n"),
         "a\nb\n",
@@ -54,7 +49,7 @@ def test_what_is_not_lines_is_refused(given):
         LINES.collect(given)
 
 
-@pytest.mark.parametrize("given", [{"a.txt": ["line"]}, io.StringIO("a.txt\n"), b"a.txt", [1], None])
+@pytest.mark.parametrize("given", [{"a": {"b": "c"}}, io.StringIO("a.txt\n"), b"a.txt", None])
 def test_what_is_not_paths_is_refused(given, tmp_path):
     with pytest.raises(UsageError, match="given by their paths"):
         LINES.run(given, tmp_path / "out")
@@ -62,5 +57,11 @@ def test_what_is_not_paths_is_refused(given, tmp_path):
 
 def test_lines_from_a_column_an_open_file_or_one_string():
     column = pytest.importorskip("pandas").Series(["a", "b"], ["columns", "other"])
-    for given in column, io.StringIO("a\r\nb", newline=""), ["a\nb"], {"f": "a\nb\n"}:
+    for given in (
+        column,
+        pytest.importorskip("polars").Series(["a", "b"]),
+        io.StringIO("a\r\nb", newline=""),
+        ["a\nb"],
+        {"f": "a\nb\n"},
+    ):
         assert LINES.collect(given) == [("a", None), ("b", None)]

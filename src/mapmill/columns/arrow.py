@@ -42,8 +42,9 @@ def from_arrow(array: Any, times: Times = from_times) -> Column:
     if not array.null_count:
         return _flat(array, times) if nested is None else nested
     valid = _numbers(array.is_valid())
-    present = iter(_flat(array.drop_null(), times) if nested is None else nested.filter(valid))
-    return from_list([next(present) if is_valid else None for is_valid in valid.tolist()])
+    present = _flat(array.drop_null(), times) if nested is None else nested.filter(valid)
+    with_nulls: Column = concat([present, Nulls(1)]).take(np.where(valid, np.cumsum(valid) - 1, len(present)))
+    return with_nulls
 
 
 def _numbers(array: Any) -> Any:

@@ -35,7 +35,8 @@ class Frozen(NamedTuple):
 
 
 def _definition(token: str) -> Any:
-    return current(token) or _known[token]
+    # The caller's records name an original class, which is known here by a copy that has another token.
+    return current(token) or current(token_of(_known[token])) or _known[token]
 
 
 class _Freezer(pickle.Pickler):

@@ -42,13 +42,15 @@ class Records:
     values: Column
     #: Gives a row's place in the input, such as `a.txt:12`. It may be slow, so it is only for errors.
     place: Callable[[int], str]
+    #: Whether a job yielded the keys. Otherwise a number for a key is an offset, which errors leave out.
+    has_yielded_keys: bool = False
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def slice(self, start: int, stop: int) -> Records:
         keys, values = self.keys.slice(start, stop), self.values.slice(start, stop)
-        return Records(keys, values, lambda row: self.place(start + row))
+        return Records(keys, values, lambda row: self.place(start + row), self.has_yielded_keys)
 
 
 def gathered(batches: Iterable[Records], size: int = 256 << 10) -> Iterator[Records]:

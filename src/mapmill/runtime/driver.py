@@ -25,17 +25,19 @@ from mapmill.runtime.console import Console
 from mapmill.runtime.interrupts import Interrupts
 from mapmill.runtime.output.destinations import Destination, Printed
 from mapmill.runtime.output.folder import Folder
+from mapmill.runtime.output.kept import Kept
 from mapmill.runtime.output.rename_commit import RenamedFolder
 from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.compiling import plan_compiling
 from mapmill.runtime.planning.explaining import explanations
 from mapmill.runtime.planning.outline import outline
-from mapmill.runtime.planning.plan import Plan, apply_options, plan_step
+from mapmill.runtime.planning.plan import Plan, apply_options, plan_step, with_readers_for
 from mapmill.runtime.planning.speculation import speculative_phases
 from mapmill.runtime.scheduling.journal import Journal
 from mapmill.runtime.scheduling.phases import PhaseRunner
 from mapmill.runtime.scheduling.scheduler import Scheduler
 from mapmill.runtime.scratch.folder import ScratchFolder
+from mapmill.runtime.scratch.stored_pairs import stored_among
 from mapmill.runtime.summary import Summary
 from mapmill.runtime.tasks import stdout
 from mapmill.runtime.tasks.running import is_outage
@@ -70,8 +72,8 @@ class Driver:
     """Runs one job once, in the calling process: it plans the job, runs its phases, writes and commits.
 
     The output appears only if the whole job succeeds. However the run ends, its workers are stopped and
-    its temporary files are removed. The one exception is a failure that --resume can go on from, which
-    leaves the scratch folder in place.
+    its temporary files are removed. The scratch folder stays only after a failure that --resume can go on
+    from, or if it holds the result.
     """
 
     def __init__(self, steps: Sequence[Step], destination: Destination, options: Options) -> None:
@@ -80,6 +82,7 @@ class Driver:
         self._listeners: list[Callable[[events.Event], None]] = [Console(options.quiet), *options.listeners]
         self._steps = apply_options(steps, options, self._emit)
         self._journal: Journal | None = None
+        self._value_classes: dict[str, type] = {}
         if options.cluster is not None and options.scratch is None and destination.path:
             # The folder that will hold the output is the only one that every worker is sure to reach.
             self._scratch = ScratchFolder.choose(storage.split(destination.path)[0], destination.path, True)
@@ -141,8 +144,12 @@ class Driver:
         files = source(self._scratch)
         is_small = estimate_unpacked_bytes(files) < _SMALL_INPUT
 
-        shipper = Shipper()
+        shipper = Shipper(
+            {token: kind for each in stored_among(files) for token, kind in each.classes.items()}
+        )
         steps = [plan_step(number, step, shipper) for number, step in enumerate(self._steps)]
+        steps[0] = with_readers_for(steps[0], files)
+        self._value_classes = shipper.classes
         for step in steps if keeps_steps else steps[-1:]:
             step.output_format.check_codec(options.compress)
         self._cleanup.enter_context(classes.using(shipper.classes))
@@ -256,7 +263,8 @@ class Driver:
             self._options, resume=False, overwrite=False, quiet=False, listeners=(), cluster=None
         )
         limits = None if plan.limits.on_cluster else plan.limits  # A cluster's workers come and go.
-        return fingerprint((self._steps, options, limits, repr(needs.files)), needs.side_files)
+        facts = options, limits, repr(needs.files), list(self._value_classes), self._destination.takes_files
+        return fingerprint((self._steps, *facts), needs.side_files)
 
     def _kept_step_folders(self, overwrite: bool) -> list[Destination]:
         """Where --keep-steps saves the output of each step but the last."""
@@ -273,6 +281,8 @@ class Driver:
         if can_resume and self._journal and self._journal.is_started:
             self._scratch.release()
             self._emit(events.Notice("finished tasks are kept: run the job again with --resume"))
+        elif error is None and isinstance(self._destination, Kept):
+            self._destination.take_over(self._scratch, len(self._steps) - 1, self._value_classes)
         else:
             self._scratch.remove_all()
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from operator import itemgetter
 from pathlib import Path, PurePath, PurePosixPath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from urllib.parse import unquote
 
 from mapmill import storage
@@ -57,6 +57,10 @@ class InputFile:
     member_of: tuple[InputFile, str] | None = None
     #: (name, type) for the columns of those folders, if mapmill wrote them and some are not text.
     folder_types: tuple[tuple[str, str], ...] = ()
+    #: The name of the input that it belongs to, if the inputs are given as a dict.
+    input_name: str = ""
+    #: If it is a part of a job's result: the InputFormat that reads it, whatever the job's own is.
+    reader: Any = None
 
     @property
     def address(self) -> str:
@@ -120,7 +124,7 @@ def list_inputs(
         files += (_with_folder_columns(file, types) if "=" in file.label else file for file in found)
     if not files and selection.filter:
         raise InputMissingError("no file of the input is left after --include and --exclude")
-    return _with_distinct_names(files)
+    return with_distinct_names(files)
 
 
 def listing_of(files: Sequence[InputFile], options: Options) -> Listing:
@@ -322,7 +326,7 @@ def _input_files(tree: Tree, found: Iterable[tuple[str, Entry]], argument: str) 
     return files
 
 
-def _with_distinct_names(files: list[InputFile]) -> list[InputFile]:
+def with_distinct_names(files: list[InputFile]) -> list[InputFile]:
     """If two files would share a name, name them all from the deepest folder that holds every input."""
     paths = {file.name: file.path for file in files}
     if all(paths[file.name] == file.path for file in files):

@@ -15,6 +15,9 @@ import marshal
 import operator
 import pickle
 import sys
+import threading
+import weakref
+from collections import Counter
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -31,6 +34,8 @@ from mapmill.usercode.source import nested_code
 _MODULE_BASICS = "__name__", "__package__", "__path__", "__file__"
 _IMPORT_NAME = dis.opmap["IMPORT_NAME"]
 _PICKLED_BY_PICKLE = frozenset({*ATOMS, bytearray, dict, frozenset, list, set, tuple, FunctionType})
+_tokens = weakref.WeakKeyDictionary[type, str]()
+_classes_by_name, _tokens_lock = Counter[str](), threading.Lock()
 
 
 @dataclass
@@ -111,8 +116,7 @@ class CopyingPickler(Pickler):
         return self._modules.setdefault(id(namespace), Call(_new_module, basics))
 
     def _token(self, kind: type) -> str:
-        tokens = self.contents.tokens
-        return tokens.setdefault(kind, f"{kind.__module__}:{kind.__qualname__}#{len(tokens)}")
+        return self.contents.tokens.setdefault(kind, _lasting_token(kind))
 
     def _keeps_member(self, name: str, value: Any) -> bool:
         return name != "__builtins__"
@@ -162,6 +166,16 @@ class InPlacePickler(CopyingPickler):
         trial = InPlacePickler(io.BytesIO(), {}, None)
         trial.dump(value)
         return not trial.in_place
+
+
+def _lasting_token(kind: type) -> str:
+    """A class has one token in all of a process's runs, so that one run can read the values of another."""
+    with _tokens_lock:
+        if kind not in _tokens:
+            name = f"{kind.__module__}:{kind.__qualname__}"
+            _tokens[kind] = f"{name}#{_classes_by_name[name]}"
+            _classes_by_name[name] += 1
+        return _tokens[kind]
 
 
 def _new_module(basics: dict[str, Any]) -> ModuleType:

@@ -7,7 +7,7 @@ import functools
 import io
 import pickle
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -100,9 +100,10 @@ def _flush_files(namespaces: list[dict[str, Any]]) -> None:
 class Shipper:
     """Packs a job's code, and notes what it refers to. Pack it in the order in which pairs flow."""
 
-    def __init__(self) -> None:
+    def __init__(self, input_classes: Mapping[str, type] | None = None) -> None:
+        """`input_classes` are those of the user's classes, by token, whose instances are in the input."""
         self.settings = InterpreterSettings.capture()
-        self.contents = Contents()
+        self.contents = Contents({kind: token for token, kind in (input_classes or {}).items()})
         self._packed = 0
         self._module_generators: dict[str, Any] | None = None
 
@@ -121,6 +122,14 @@ class Shipper:
         self._packed += 1
         uses = pickler.contents.mentions_random, "re" in pickler.contents.modules
         return PackedCode(pickled, tuple(pickler.in_place), *uses, self._packed, self.settings)
+
+    def pack_values(self, values: Any) -> pickling.Call:
+        """What unpickles as these values, with copies of their classes that a stage takes for its own."""
+        pickler = CopyingPickler(file := io.BytesIO(), self.contents.tokens)
+        with _by_value(user_modules()):
+            pickler.dump(values)
+        self.contents.add(pickler.contents)
+        return pickling.Call(pickle.loads, file.getvalue())
 
     def _dump_around_failures(self, code: Any, role: str, may_share_process: bool) -> _Dumped:
         """A module may hold a connection or a lock, which the step may or may not use."""

@@ -79,7 +79,7 @@ class ParquetOutput(TableOutput):
 
     def write(self, chunks: Iterable[Any], file: BinaryIO, codec: str | None) -> None:
         self.check_codec(codec)
-        schema = self._schema()
+        schema = self.arrow_schema()
         if self._layout and self._layout.are_named and tuple(schema.names) == PAIR_NAMES:
             schema = schema.with_metadata(_NOT_PAIRS)
         try:
@@ -87,7 +87,7 @@ class ParquetOutput(TableOutput):
         except pa.ArrowException as error:
             raise unwritable("", error) from None
 
-    def _schema(self) -> Any:
+    def arrow_schema(self) -> Any:
         if self.schema is not None:
             return self.schema
         found = to_array([self._example]).type if self._example else pa.null()

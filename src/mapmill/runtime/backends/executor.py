@@ -20,10 +20,11 @@ from mapmill.runtime.backends.threads import Threads
 from mapmill.runtime.output.destinations import Destination
 from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.plan import Plan, StepPlan
+from mapmill.runtime.scratch.stored_pairs import stored_among
 from mapmill.runtime.tasks.attempt import WorkerState
 from mapmill.shuffle.spool import Allowance
 from mapmill.storage.compression import codec_of
-from mapmill.storage.listing import InputFile
+from mapmill.storage.listing import SAVED, InputFile
 from mapmill.usercode.copying import Contents
 from mapmill.usercode.library_settings import find_library_settings
 
@@ -60,6 +61,7 @@ class JobRequirements:
     def arrow_bytes(self) -> int:
         """The memory that PyArrow takes in each process, if a format needs it."""
         reads = any(reader.uses_arrow for reader in self.steps[0].input_formats.values())
+        reads |= any(stored.uses_arrow for stored in stored_among(self.files))
         return memory.ARROW * (reads or any(step.output_format.uses_arrow for step in self.steps))
 
     @property
@@ -121,7 +123,7 @@ class LocalExecutor(Executor):
     def limits(self, needs: JobRequirements) -> memory.Limits:
         options = self._options
         paths = (options.scratch or "", *(output.path or "" for output in needs.outputs))
-        arguments = {file.argument for file in needs.files}
+        arguments = {file.path if file.version == SAVED else file.argument for file in needs.files}
         libraries = needs.arrow_bytes + memory.STORE_CLIENT * any(map(storage.is_url, (*paths, *arguments)))
         limits = memory.plan_limits(options, needs.in_processes, libraries, needs.input_bytes)
         if options.workers and limits.workers < options.workers:

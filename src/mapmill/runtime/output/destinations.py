@@ -98,7 +98,7 @@ class Collected(Destination):
         elif not part.is_plain_file:
             raise OutputError(
                 f"collect() has no place for the side output {part.output}. "
-                f'Use run() with an output folder, and read it with pairs("{part.output}")'
+                f'Use run(), and read it with pairs("{part.output}")'
             )
 
     def commit(self) -> None:

@@ -28,7 +28,7 @@ class PartWriter:
         output_format = step.output_format
         # The chunks of a step that --keep-steps saves are pairs for the next step, and need encoding.
         self._encodes = plan.keeps(step)
-        self._scratch, self._format, self._codec = plan.scratch, output_format, codec
+        self.scratch, self._format, self._codec = plan.scratch, output_format, codec
         self._threads, self._errors = plan.limits.compressing_threads, plan.read_settings.errors
         self._outer_codec = None if output_format.compresses_itself else codec
         self.layouts = layouts
@@ -43,7 +43,7 @@ class PartWriter:
 
     def in_writing_order(self, parts: Parts) -> Parts:
         if self._partition_by:
-            parts = in_folders(parts, self._partition_by, self._scratch)
+            parts = in_folders(parts, self._partition_by, self.scratch)
         for part, chunks in self._once_layouts_are_known(parts):
             if not self._has_checksums or "/" in part.output:
                 yield part, chunks
@@ -98,13 +98,13 @@ class PartWriter:
     def _load(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
         refs: list[Ref] = []
         size = 0
-        for chunk in page_in_chunks(chunks, self._scratch):
+        for chunk in page_in_chunks(chunks, self.scratch):
             refs.append(chunk.ref)
             size += chunk.size
-            if size >= _REMOTE_READ_BYTES or not self._scratch.is_remote:
-                yield from load(self._scratch, refs)
+            if size >= _REMOTE_READ_BYTES or not self.scratch.is_remote:
+                yield from load(self.scratch, refs)
                 refs, size = [], 0
-        yield from load(self._scratch, refs)
+        yield from load(self.scratch, refs)
 
     def write(self, part: Part, values: Iterable[Any], file: BinaryIO) -> None:
         if checked := self._checked_by(part):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -19,8 +19,10 @@ from mapmill.model.stages import Adapter, Mapper, Reducer, Stage, works_by_batch
 from mapmill.model.step import Step, is_stage, name_of
 from mapmill.runtime.planning.memory import Limits
 from mapmill.runtime.scratch.folder import ScratchFolder
+from mapmill.runtime.scratch.stored_pairs import StoredPairs
 from mapmill.shuffle.aggregates import Aggregate
 from mapmill.shuffle.ordering import Ordering
+from mapmill.storage.listing import InputFile
 from mapmill.usercode.files import is_mapmill_stage
 from mapmill.usercode.independence import is_independent
 from mapmill.usercode.interpreter_settings import InterpreterSettings
@@ -30,6 +32,9 @@ from mapmill.usercode.shipping import PackedCode, Shipper
 
 if TYPE_CHECKING:
     from mapmill.compiler.function import CompiledFunction
+
+#: No pattern starts with this, so it marks the formats that results bring with them.
+_OWN_READER = "\0"
 
 
 @dataclass(frozen=True)
@@ -114,6 +119,14 @@ class StepPlan:
     @property
     def stages(self) -> list[StagePlan]:
         return [*self.mappers.values(), self.reducer, *filter(None, [self.combiner])]
+
+    def mapper_for(self, file: InputFile) -> str:
+        """The key of an input's mapper in `mappers`."""
+        return _route(file, self.mappers, "mapper")
+
+    def format_for(self, file: InputFile) -> str:
+        """The key of an input's format in `input_formats`."""
+        return _OWN_READER + file.argument if file.reader else _route(file, self.input_formats, "format")
 
     @property
     def combines_files(self) -> bool:
@@ -239,6 +252,24 @@ def plan_step(number: int, step: Step, shipper: Shipper) -> StepPlan:
         _side_files(step.files),
         formats.output_format(step.output_format).configured(step.conf),
     )
+
+
+def with_readers_for(step: StepPlan, files: Sequence[InputFile]) -> StepPlan:
+    """A first step with the formats in use. Stored pairs need none, and output folders bring their own."""
+    own = {_OWN_READER + file.argument: file.reader for file in files if file.reader}
+    is_used = any(not file.reader and not isinstance(file, StoredPairs) for file in files)
+    return replace(step, input_formats={**(step.input_formats if is_used else {}), **own})
+
+
+def _route(file: InputFile, choices: Collection[str], what: str) -> str:
+    name = file.input_name
+    if name in choices and name != file.label:  # An input's name counts for more than its files' names.
+        return name
+    for pattern in choices:
+        if pattern in ("*", name) or (not pattern.startswith(_OWN_READER) and file.matches(pattern)):
+            return pattern
+    given = ", ".join(pattern for pattern in choices if not pattern.startswith(_OWN_READER))
+    raise UsageError(f"no {what} is given for {name or file.label}: it matches none of {given}")
 
 
 def _by_pattern(given: Any) -> Iterable[tuple[str, Any]]:

@@ -13,14 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Lists, Numbers, column, group
-from mapmill.formats.base import Piece, ReadSettings
+from mapmill.columns import Column, Lists, Numbers, column, concat, group
+from mapmill.formats.base import InputFormat, Piece, ReadSettings
 from mapmill.model.context import Context
 from mapmill.model.errors import MapmillError
 from mapmill.model.options import Options
 from mapmill.model.step import Step
 from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.plan import StagePlan, StepPlan
+from mapmill.runtime.scratch.stored_pairs import StoredPairs, stored_among
 from mapmill.storage.listing import InputFile
 from mapmill.usercode.files import is_mapmill_stage
 from mapmill.usercode.independence import has_hooks
@@ -53,19 +54,16 @@ def tried(
     # Nothing could stop a function that hangs here, as --task-timeout promises to.
     if any(step.in_python for step in on_threads) or options.task_timeout or options.cluster is not None:
         return steps
-    if (
-        any(getattr(each, "needs_process", False) for each in code)
-        or len(steps[0].mappers) + len(steps[0].input_formats) > 2
-    ):
+    if any(getattr(each, "needs_process", False) for each in code):
         return steps
     are_small = sum(file.size for file in files) < len(files) * _SMALLEST_FILES_FOR_THREADS
     if are_small and not all(mapper.independent for mapper in steps[0].mappers.values()):
         return steps
     try:
         trial = _Trial(options, files)
-        sample = trial.first_records(steps[0])
-        for step, own in zip(steps, written):
-            sample = trial.through(step, own, sample)
+        sample = trial.reduced(steps[0], written[0], trial.first_pairs(steps[0], written[0]))
+        for step, own in zip(steps[1:], written[1:]):
+            sample = trial.reduced(step, own, trial.run(step, step.mappers["*"], own.mapper, sample))
     except _NeedsProcessesError as error:
         hopeless, verdict = error.hopeless, f"is interpreted: {error.reason}"
 
@@ -85,32 +83,51 @@ class _Trial:
     def __init__(self, options: Options, files: Sequence[InputFile]) -> None:
         self._options, self._files = options, files
 
-    def first_records(self, step: StepPlan) -> Sample | None:
-        options, [reader] = self._options, step.input_formats.values()
-        pieces = [
-            Piece(file, number, 0, file.size) for number, file in enumerate(self._files[:_SAMPLED_FILES])
-        ]
+    def first_pairs(self, step: StepPlan, written: Step) -> Sample | None:
+        """What the first step's mappers make of the first records of their inputs, if that is known."""
+        routes: dict[tuple[str, str], list[InputFile]] = {}
+        for file in self._files:
+            reader = "" if isinstance(file, StoredPairs) else step.format_for(file)
+            routes.setdefault((step.mapper_for(file), reader), []).append(file)
+        code, samples = dict(zip(step.mappers, written.mappers)), []
+        for (mapper, reader), files in routes.items():
+            records = self._first_records(step.input_formats.get(reader), files[:_SAMPLED_FILES])
+            samples.append(self.run(step, step.mappers[mapper], code[mapper], records, files[0]))
+        if None in samples:
+            return None
+        keys, values = map(concat, zip(*samples))
+        return keys, values
+
+    def _first_records(self, reader: InputFormat | None, files: Sequence[InputFile]) -> Sample | None:
+        options, pieces = self._options, [Piece(file, n, 0, file.size) for n, file in enumerate(files)]
         settings = ReadSettings(options.encoding, options.errors, options.skip_header, lambda *_: None)
+        stored = (records for file in stored_among(files) for records in file.read())
         with contextlib.suppress(MapmillError, OSError):  # The job itself will meet it, and report it.
-            for records in filter(len, reader.read(pieces, settings)):
+            for records in filter(len, reader.read(pieces, settings) if reader else stored):
                 return records.keys[:_SAMPLED_RECORDS], records.values[:_SAMPLED_RECORDS]
         return None
 
-    def through(self, step: StepPlan, written: Step, sample: Sample | None) -> Sample | None:
-        [mapper] = step.mappers.values()
-        sample = self._run(step, mapper, written.mapper, sample)
+    def reduced(self, step: StepPlan, written: Step, sample: Sample | None) -> Sample | None:
+        """What the rest of a step makes of its mappers' pairs, if that is known."""
         if not step.parts:
             return sample
         if step.combiner and step.combiner.compiled_as:
-            sample = self._run(step, step.combiner, written.combiner, sample and group(*sample))
+            sample = self.run(step, step.combiner, written.combiner, sample and group(*sample))
         if step.partitioner and step.partitioner.compiled_as:
             keys = sample and (sample[0], Numbers(np.full(len(sample[0]), step.parts)))
-            self._run(step, step.partitioner, written.partitioner, keys)
+            self.run(step, step.partitioner, written.partitioner, keys)
         if written.reducer is None:
             return sample
-        return self._run(step, step.reducer, written.reducer, sample and group(*sample))
+        return self.run(step, step.reducer, written.reducer, sample and group(*sample))
 
-    def _run(self, step: StepPlan, stage: StagePlan, code: Any, sample: Sample | None) -> Sample | None:
+    def run(
+        self,
+        step: StepPlan,
+        stage: StagePlan,
+        code: Any,
+        sample: Sample | None,
+        file: InputFile | None = None,
+    ) -> Sample | None:
         """What the stage makes of the sample, if that is known."""
         if code is None:
             return sample
@@ -125,8 +142,7 @@ class _Trial:
         from mapmill.compiler.program import PAIRS
 
         context = Context(dict(step.conf))
-        if step.number == 0 and stage.role == "mapper":
-            file = self._files[0]
+        if file and not isinstance(file, StoredPairs):
             context = Context(context.conf, file.as_path(), file.name, file.address)
         with stage.in_use((0, 0)) as copy:
             copy.context = context

@@ -10,17 +10,17 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 from mapmill.formats.base import Piece
-from mapmill.model.errors import UsageError
 from mapmill.runtime.output.parts import Part
 from mapmill.runtime.planning.memory import LARGEST_TASK, MIB
 from mapmill.runtime.planning.plan import Plan, StepPlan
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.paging import ListedRuns
-from mapmill.runtime.tasks.map_task import MapTask, PairsPiece, pairs_piece
+from mapmill.runtime.scratch.stored_pairs import Origin, PairsPiece, StoredPairs, pieces_of
+from mapmill.runtime.tasks.map_task import MapTask
 from mapmill.runtime.tasks.reduce_task import MergeTask, ReduceTask
 from mapmill.runtime.tasks.split_task import SplitTask
 from mapmill.runtime.tasks.write_task import WriteTask
@@ -31,6 +31,7 @@ from mapmill.storage.listing import InputFile
 
 Route = tuple[str, str]
 T = TypeVar("T")
+_NO_FORMAT = ""
 _LARGEST_MERGE = 1024 * MIB
 _FEW_RUNS = 32
 _SMALLEST_CUT = 256 << 10
@@ -63,22 +64,25 @@ def _can_cut_anywhere(step: StepPlan, mapper: str) -> bool:
     return step.mappers[mapper].independent and step.parts > 0
 
 
-def _route(file: InputFile, choices: Mapping[str, Any], what: str) -> str:
-    for pattern in choices:
-        if pattern == "*" or file.matches(pattern):
-            return pattern
-    raise UsageError(f"no {what} is given for {file.label}: it matches none of {', '.join(choices)}")
-
-
 def _piece_size(step: StepPlan, file: InputFile, task_size: int, split_size: int) -> int:
-    if not _can_cut_anywhere(step, _route(file, step.mappers, "mapper")):
+    if not _can_cut_anywhere(step, step.mapper_for(file)):
         return split_size
     # Cut equal pieces that fill a task exactly.
     return max(task_size // -(-task_size // split_size), min(_SMALLEST_CUT, split_size))
 
 
 def _input_task_size(plan: Plan, files: Sequence[InputFile]) -> int:
-    return _task_size(plan, plan.steps[0], sum(file.size + _OPENING_COST for file in files))
+    step = plan.steps[0]
+    return _task_size(plan, step, sum(_weight(step, file) + _OPENING_COST for file in files))
+
+
+def _weight(step: StepPlan, work: InputFile | Piece | PairsPiece | Chunk) -> int:
+    """Its size for sharing out. How many bytes pairs take depends on the kind of column that holds them."""
+    if isinstance(work, StoredPairs | PairsPiece | Chunk) and (
+        _boundaries_matter(step) or step.combines_files
+    ):
+        return work.rows * _BYTES_PER_PAIR
+    return work.size
 
 
 def split_tasks(plan: Plan, files: Sequence[InputFile], split_size: int) -> list[SplitTask]:
@@ -87,8 +91,10 @@ def split_tasks(plan: Plan, files: Sequence[InputFile], split_size: int) -> list
     batches: list[list[tuple[str, Piece, int]]] = []
     filled = task_size
     for number, file in enumerate(files):
+        if isinstance(file, StoredPairs):
+            continue
         pattern, size = (
-            _route(file, step.input_formats, "format"),
+            step.format_for(file),
             _piece_size(step, file, task_size, split_size),
         )
         starts = step.input_formats[pattern].ranges_to_scan(file, size, plan.read_settings)
@@ -107,9 +113,14 @@ def tasks_for_files(
     """`scans` has the summaries that split tasks made, by the number of the file."""
     step, task_size = plan.steps[0], _input_task_size(plan, files)
 
-    def pieces() -> Iterator[tuple[Route, Piece]]:
+    def pieces() -> Iterator[tuple[Route, Piece | PairsPiece]]:
         for number, file in enumerate(files):
-            route = _route(file, step.mappers, "mapper"), _route(file, step.input_formats, "format")
+            if isinstance(file, StoredPairs):
+                yield from _cut_pairs(
+                    step, step.mapper_for(file), file.origin, file.chunks, task_size, split_size
+                )
+                continue
+            route = step.mapper_for(file), step.format_for(file)
             reader, size = step.input_formats[route[1]], _piece_size(step, file, task_size, split_size)
             cuts = (
                 reader.cuts_from(scans[number])
@@ -120,34 +131,27 @@ def tasks_for_files(
                 yield route, Piece(file, number, start, stop)
 
     if step.combines_files:  # A task is then what one mapper sees, so it must not depend on the workers.
-        return _pack(step, pieces(), split_size, lambda piece: piece.size)
-    return _pack(step, pieces(), task_size, lambda piece: piece.size + _OPENING_COST)
+        return _pack(step, pieces(), split_size, lambda piece: _weight(step, piece))
+    return _pack(step, pieces(), task_size, lambda piece: _weight(step, piece) + _OPENING_COST)
 
 
 def tasks_for_pairs(
     plan: Plan, step: StepPlan, parts: Sequence[Sequence[Chunk]], split_size: int
 ) -> list[MapTask]:
-    rows = sum(chunk.rows for part in parts for chunk in part)
-    # How many bytes pairs take depends on the kind of column that holds them.
-    total = (
-        rows * _BYTES_PER_PAIR
-        if _boundaries_matter(step)
-        else sum(chunk.size for part in parts for chunk in part)
-    )
-    task_size, piece_rows = _task_size(plan, step, total), max(split_size // _BYTES_PER_PAIR, 1)
-    if _can_cut_anywhere(step, "*") and total:
-        piece_rows = max(rows * max(task_size // 8, _SMALLEST_CUT // 8) // total, 1)
+    task_size = _task_size(plan, step, sum(_weight(step, chunk) for part in parts for chunk in part))
+    origin = Origin(plan.scratch, f"step {step.number}")
+    pieces = (each for part in parts for each in _cut_pairs(step, "*", origin, part, task_size, split_size))
+    return _pack(step, pieces, task_size, lambda piece: _weight(step, piece) + 1)
 
-    def pieces() -> Iterator[tuple[Route, PairsPiece]]:
-        for chunks in parts:
-            bounds = [0, *accumulate(chunk.rows for chunk in chunks)]
-            for start in range(0, max(bounds[-1], 1), piece_rows):
-                yield ("*", "*"), pairs_piece(chunks, bounds, start, min(piece_rows, bounds[-1] - start))
 
-    def size_of(piece: PairsPiece) -> int:
-        return (piece.rows * _BYTES_PER_PAIR if _boundaries_matter(step) else piece.size) + 1
-
-    return _pack(step, pieces(), task_size, size_of)
+def _cut_pairs(
+    step: StepPlan, mapper: str, origin: Origin, part: Sequence[Chunk], task_size: int, split_size: int
+) -> Iterator[tuple[Route, PairsPiece]]:
+    rows, total = max(split_size // _BYTES_PER_PAIR, 1), sum(_weight(step, chunk) for chunk in part)
+    if _can_cut_anywhere(step, mapper) and total:
+        # A piece reads the chunks at its two ends whole, so there are as few pieces as fill the tasks.
+        rows = -(-sum(chunk.rows for chunk in part) // -(-total // max(task_size, _SMALLEST_CUT // 8)))
+    return (((mapper, _NO_FORMAT), piece) for piece in pieces_of(origin, part, rows))
 
 
 def _pack(

@@ -171,6 +171,15 @@ class ScratchFolder:
         with _using(self.path):
             storage.remove_files(self.path, self.names(prefix))
 
+    def remove_all_but(self, pattern: str) -> None:
+        """Keep only the files whose names match a regular expression."""
+        with contextlib.suppress(OSError):  # Whatever is left goes later, with the folder.
+            storage.remove_folder(self.file("work"))
+            names = storage.names_in(self.path)
+            storage.remove_files(self.path, [name for name in names if not re.fullmatch(pattern, name)])
+        if self.local_scratch:
+            self.local_scratch.remove_all()
+
     def remove_all(self) -> None:
         storage.remove_folder(self.path)
         if storage.split(self._home)[1].startswith("."):  # It is among the user's own folders.

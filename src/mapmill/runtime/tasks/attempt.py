@@ -200,7 +200,8 @@ class TaskAttempt:
             if part.output == MAIN_OUTPUT and self.plan.keeps(self.step):
                 self._encode(part, output_format, *pairs)  # The kept step's parts will need the layout.
             packed = pairs[0].pack(), pairs[1].pack()
-            self._keep(self._pair_spool, part, packed, stop - start, packed[0].nbytes + packed[1].nbytes)
+            spool = self._pair_spool if part.output == MAIN_OUTPUT else self._file_spool
+            self._keep(spool, part, packed, stop - start, packed[0].nbytes + packed[1].nbytes)
 
     def _encode(self, part: Part, output_format: OutputFormat, keys: Column, values: Column) -> Encoded:
         encoded = encode_pairs(output_format, keys, values, self.plan.read_settings.errors)

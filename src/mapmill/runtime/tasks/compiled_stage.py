@@ -90,7 +90,8 @@ class CompiledStage:
             collector.emit = pairs.add
             try:
                 taken = records.keys.take(left), records.values.take(left)
-                interpret(Records(*taken, lambda row: records.place(int(left[row]))), noting_starts)
+                fallen = Records(*taken, lambda row: records.place(int(left[row])), records.has_yielded_keys)
+                interpret(fallen, noting_starts)
                 pairs.is_last = True
                 collector.flush()
             finally:

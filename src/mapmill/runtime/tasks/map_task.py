@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
@@ -10,34 +9,12 @@ from typing import Any, ClassVar
 from mapmill.formats.base import Piece, Records
 from mapmill.model import counters
 from mapmill.model.errors import InputError, brief
-from mapmill.runtime.scratch.chunks import Chunk
+from mapmill.runtime.scratch.stored_pairs import PairsPiece
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector
 from mapmill.runtime.tasks.map_output import MapOnlyOutput, MapOutputBuffer
 from mapmill.runtime.tasks.sampling import MapSampler
 from mapmill.runtime.tasks.stage_runner import StageRunner
-from mapmill.shuffle.spool import load
-
-
-@dataclass(frozen=True)
-class PairsPiece:
-    """`rows` of the previous step's pairs, after the first `skip` in these chunks."""
-
-    chunks: Sequence[Chunk]
-    skip: int
-    rows: int
-
-    @property
-    def size(self) -> int:
-        return (
-            sum(chunk.size for chunk in self.chunks) * self.rows // max(sum(c.rows for c in self.chunks), 1)
-        )
-
-
-def pairs_piece(chunks: Sequence[Chunk], bounds: Sequence[int], start: int, rows: int) -> PairsPiece:
-    """`bounds` are the rows at which the chunks start and end."""
-    first = bisect_right(bounds, start) - 1
-    return PairsPiece(chunks[first : bisect_left(bounds, start + rows)], start - bounds[first], rows)
 
 
 @dataclass(frozen=True)
@@ -50,7 +27,7 @@ class MapTask:
     #: The keys of this input's mapper in `StepPlan.mappers`, and of its format in `input_formats`.
     route: tuple[str, str]
     first_piece: int
-    #: Pieces of files in a job's first step, and PairsPieces in later steps.
+    #: Pieces of files, or PairsPieces of an earlier step's or run's pairs.
     pieces: Sequence[Any]
     #: Keys with a higher hash are left out of the sample. The journal must not see it, hence no repr.
     highest_sampled: int = field(default=1 << 64, repr=False)
@@ -86,7 +63,7 @@ class MapTask:
     def _read(self, pieces: Sequence[Any], attempt: TaskAttempt) -> Iterator[Records]:
         if isinstance(pieces[0], PairsPiece):
             for piece in pieces:
-                yield from _read_pairs(piece, attempt)
+                yield from piece.read()
             return
 
         def reject(place: str, record: Any, problem: str) -> None:
@@ -98,12 +75,3 @@ class MapTask:
         reader = attempt.step.input_formats[self.route[1]]
         settings = replace(attempt.plan.read_settings, reject=reject, note_encoding=attempt.note_encoding)
         yield from filter(len, reader.read(pieces, settings))
-
-
-def _read_pairs(piece: PairsPiece, attempt: TaskAttempt) -> Iterator[Records]:
-    skip, rows = piece.skip, piece.rows
-    for chunk in piece.chunks:
-        [(keys, values)] = load(attempt.plan.scratch, [chunk.ref])
-        records = Records(keys, values, lambda _: f"a pair from step {attempt.step.number}")
-        yield records.slice(skip, min(skip + rows, chunk.rows))
-        skip, rows = 0, rows - (chunk.rows - skip)

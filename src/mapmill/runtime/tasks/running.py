@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import replace
-from itertools import accumulate
 
 from mapmill.columns.arrow_times import UnusableTimeError
 from mapmill.columns.ops.key_encoding import UnusableKeyError
@@ -18,11 +17,11 @@ from mapmill.runtime.scratch import paging
 from mapmill.runtime.tasks import stdout
 from mapmill.runtime.tasks.attempt import Cancelled, TaskAttempt, TaskResult, WorkerState
 from mapmill.runtime.tasks.check_task import CheckTask
-from mapmill.runtime.tasks.map_task import MapTask, PairsPiece, pairs_piece
+from mapmill.runtime.tasks.map_task import MapTask
 from mapmill.runtime.tasks.reduce_task import MergeTask, ReduceTask
 from mapmill.runtime.tasks.split_task import SplitTask
 from mapmill.runtime.tasks.write_task import WriteTask
-from mapmill.shuffle.spool import Disk, Spool
+from mapmill.shuffle.spool import Spool
 from mapmill.storage import StoreError
 from mapmill.usercode import tracebacks
 
@@ -84,8 +83,6 @@ def _run_with_pages(task: Task, attempt: TaskAttempt) -> TaskResult:
     disk, result, cuts = attempt.plan.scratch, attempt.result, attempt.limits.index_cuts
     if isinstance(task, MergeTask | ReduceTask):
         task = replace(task, runs=paging.page_in_runs(task.runs, task.span, disk))
-    elif isinstance(task, MapTask) and isinstance(task.pieces[0], PairsPiece):
-        task = replace(task, pieces=[_unfold_piece(piece, disk) for piece in task.pieces])
     task.run(attempt)
     result.runs = [paging.page_out_run(run, cuts, task.number, attempt.run_spool) for run in result.runs]
     attempt.finish()
@@ -94,11 +91,6 @@ def _run_with_pages(task: Task, attempt: TaskAttempt) -> TaskResult:
             part: paging.page_out_chunks(chunks, cuts, spool) for part, chunks in result.parts.items()
         }
     return result
-
-
-def _unfold_piece(piece: PairsPiece, disk: Disk) -> PairsPiece:
-    chunks = list(paging.page_in_chunks(piece.chunks, disk))
-    return pairs_piece(chunks, [0, *accumulate(chunk.rows for chunk in chunks)], piece.skip, piece.rows)
 
 
 def name_of_task(task: Task) -> str:

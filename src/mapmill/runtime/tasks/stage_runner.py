@@ -264,7 +264,7 @@ class StageRunner:
         key, value = records.keys[row], records.values[row] if self._maps else None
         if not self._maps:
             raise self._error(f"at the key {brief(key)}", error) from None
-        key_is_a_place = self._attempt.step.number == 0 and isinstance(records.keys, Numbers | Nulls)
+        key_is_a_place = not records.has_yielded_keys and isinstance(records.keys, Numbers | Nulls)
         place, record = records.place(row), value if key_is_a_place else (key, value)
         is_blank = isinstance(record, str) and not record.strip()
         hint = " (a mapper gets blank lines too; skip them with `if not line.strip(): return`)" * is_blank

@@ -20,6 +20,8 @@ from mapmill.runtime.backends.executor import Executor, JobRequirements
 from mapmill.runtime.output.folder import Folder, writing
 from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.plan import Plan
+from mapmill.runtime.scratch.stored_pairs import StoredPairs
+from mapmill.shuffle.spool import Stored
 from mapmill.storage.listing import InputFile
 from mapmill.usercode.fingerprint import user_modules
 
@@ -96,7 +98,9 @@ class DaskExecutor(Executor):
 
     def _check_workers(self, needs: JobRequirements, plan: Plan, handle: JobHandle) -> None:
         scratch = f"the scratch folder {storage.split(plan.scratch.path)[0]}"
-        files = [(f"the input {file.label}", file.path, file.size) for file in _sample(needs.files)]
+        files = [
+            (f"the input {file.label}", *found) for file in _sample(needs.files) for found in _places(file)
+        ]
         files.append((scratch, handle.bundle.file, handle.bundle.size))
         folders = [(scratch, plan.scratch.path)]
         for output in needs.outputs:
@@ -117,6 +121,17 @@ class DaskExecutor(Executor):
             raise JobError(
                 f"the worker {address} {fault}" + (f". {advice}" if fault.startswith("cannot") else "")
             )
+
+
+def _places(file: InputFile) -> list[tuple[str, int]]:
+    """A path and its size, by which a worker can tell whether it reaches this input."""
+    if not isinstance(file, StoredPairs):
+        return [(file.path, file.size)]
+    folder, names = (
+        file.origin.folder,
+        [each.ref.file for each in file.chunks[:1] if isinstance(each.ref, Stored)],
+    )
+    return [(folder.file(name), folder.size_of(name)) for name in names]
 
 
 def _sample(files: Sequence[InputFile]) -> list[InputFile]:
