@@ -3,18 +3,21 @@
 import bz2
 import functools
 import gzip
+import itertools
 import lzma
+import shutil
 import zlib
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet
 from backports import zstd
 from harness import DATA, HERE, HOME, MAPMILL, PEER_PYTHON, Row, made
 
-from mapmill.columns import column
+from mapmill.columns import Nulls, column
 from mapmill.formats import CsvOutput, JsonLinesOutput, SequenceFileInput, SequenceFileOutput
 from mapmill.formats.base import Piece, ReadSettings
 from mapmill.storage.listing import list_inputs
@@ -22,17 +25,20 @@ from mapmill.storage.listing import list_inputs
 CODECS = {"gz": gzip, "zst": zstd, "bz2": bz2, "xz": lzma}
 SLOW_CODECS = ("bz2", "xz")
 TINY_ROWS, TINY_MEGABYTES = 10, 0.001
+LOT = 1_000_000
+#: How many orders take 500 MB or more.
+LARGE_ROWS = {"csv": 6 * LOT, "jsonl": 4 * LOT, "parquet": 11 * LOT}
 
 
 @functools.cache
-def orders() -> pa.Table:
+def orders(lot: int = 0) -> pa.Table:
     """A million orders, each with a line of real prose, so that many fields need quotes."""
-    random, count = np.random.default_rng(1), 1_000_000
+    random, count = np.random.default_rng(1 + lot), LOT
     notes = [line for line in map(str.strip, (DATA / "prose.txt").read_text().splitlines()) if line]
     days = np.datetime64("2020-01-01") + random.integers(1500, size=count)
     return pa.table(
         {
-            "id": np.arange(count),
+            "id": np.arange(count) + lot * count,
             "day": days.astype(str),
             "user": [f"user{n:06}" for n in random.integers(200_000, size=count)],
             "city": [f"city {n}" for n in random.zipf(1.3, count) % 5000],
@@ -42,22 +48,29 @@ def orders() -> pa.Table:
     )
 
 
-def table(suffix, writer, rows, stem="orders"):
+def table(suffix, writer, rows):
     def make(path):
+        lots = [orders(start // LOT)[: rows - start] for start in range(0, rows, LOT)]
         if not writer:
-            pyarrow.parquet.write_table(orders()[:rows], path, 100_000)
+            pyarrow.parquet.write_table(pa.concat_tables(lots), path, 100_000)
             return
-        values = column(orders()[:rows].to_struct_array())
+        encoded = [writer.encode(Nulls(len(lot)), column(lot.to_struct_array())) for lot in lots]
         with open(path, "wb") as file:
-            writer.write([writer.encode(column([None] * rows), values)], file, None)
+            writer.with_layout(encoded[0].layout).write([each.chunk for each in encoded], file, None)
 
-    return made(f"{stem}.{suffix}", make)
+    return made(f"orders-{rows}.{suffix}", make)
+
+
+def write_copies_of_drivers(folder):
+    folder.mkdir()
+    for copy, path in itertools.product(range(4), (DATA / "drivers").iterdir()):
+        shutil.copyfile(path, folder / f"{copy}-{path.name}")
 
 
 def sequencefile(layout, rows=None):
     def make(path):
         writer = SequenceFileOutput(compression="record" if layout == "record" else "block")
-        chunk = writer.encode(column(orders()[:rows]["user"]), column(orders()[:rows]["cents"]))
+        chunk = writer.encode(column(orders()[:rows]["user"]), column(orders()[:rows]["cents"])).chunk
         with open(path, "wb") as file:
             writer.write(
                 [chunk] * (1 if layout == "record" else 3), file, None if layout == "none" else "deflate"
@@ -83,10 +96,7 @@ def code(codec=None, size=100):
 
 WRITERS = {"csv": CsvOutput(), "jsonl": JsonLinesOutput(), "parquet": None}
 TABLES = {
-    name: (
-        table(name, writer, 600_000 if name == "jsonl" else 1_000_000),
-        table(name, writer, TINY_ROWS, "tiny-orders"),
-    )
+    name: (table(name, writer, LARGE_ROWS[name]), table(name, writer, TINY_ROWS))
     for name, writer in WRITERS.items()
 }
 
@@ -102,7 +112,13 @@ def same_table(name, out):
         "parquet": pyarrow.parquet.read_table,
     }[name]
     whole = pa.concat_tables(map(read, part_files(out)))
-    return [zlib.crc32(repr(whole[name].to_pylist()).encode()) for name in whole.column_names]
+    return [(pa.types.is_integer(each.type), checksum(each)) for each in whole.columns]
+
+
+def checksum(values):
+    texts = values.cast(pa.string()).combine_chunks()
+    joined = pyarrow.compute.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "\n")
+    return zlib.crc32(joined[0].as_buffer())
 
 
 def same_text(codec, out):
@@ -176,7 +192,7 @@ ROWS = [
     *(row for name in TABLES for row in table_rows(name)),
     *rows(
         "formats/wholefile-in",
-        ("drivers", "tiny"),
+        (made("drivers-4-times", write_copies_of_drivers), "tiny"),
         ours("lines", "--input-format", "wholefile") | peers("lines", engines=["duckdb"]),
     ),
     *(row for layout in ("none", "record", "block") for row in sequencefile_rows(layout)),
