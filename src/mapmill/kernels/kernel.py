@@ -27,6 +27,10 @@ DTYPES = {"U8": np.dtype(np.uint8), "I64": np.dtype(np.int64), "F64": np.dtype(n
 #: How many elements a process interprets before loading LLVM is the cheaper choice.
 WORTH_LINKING = 60_000
 
+# In NumPy's C API, an array's first field points to its data. `array.ctypes.data` takes ten times as long to
+# read it, with the GIL held.
+_DATA_FIELD, _pointer_at = object.__basicsize__, ctypes.c_void_p.from_address
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 mode = os.environ.get("MAPMILL_KERNELS", "auto")
@@ -50,12 +54,12 @@ class Kernel:
         self._linked: Callable[..., int] | None = None
 
     def __call__(self, *arguments: Any) -> int:
-        flat: list[int] = []
+        flat: list[Any] = []
         for argument, dtype in zip(arguments, self.dtypes, strict=True):
             if dtype is None:
                 flat.append(int(argument))
-            elif argument.dtype == dtype and argument.flags.c_contiguous:
-                flat += argument.ctypes.data, len(argument)
+            elif isinstance(argument, np.ndarray) and argument.dtype == dtype and argument.flags.c_contiguous:
+                flat += _pointer_at(id(argument) + _DATA_FIELD), len(argument)
             else:
                 raise TypeError(f"{self.function.__name__} needs contiguous {dtype} arrays")
         if mode == "checked":
@@ -101,7 +105,7 @@ class Kernel:
             parameters += [ctypes.c_int64] if dtype is None else [ctypes.c_void_p, ctypes.c_int64]
         return self.prototype(ctypes.c_int64, *parameters)(address)
 
-    def _run_checked(self, arguments: list[int]) -> int:
+    def _run_checked(self, arguments: list[Any]) -> int:
         from mapmill.kernels.translate import STRAYED
 
         if (result := self._machine_code(checks_bounds=True)(*arguments)) == STRAYED:

@@ -32,6 +32,19 @@ def local_user() -> str:
     return str(os.getuid())
 
 
+def _first_bytes(path: str, size: int) -> bytes:
+    """With three system calls, where `open` makes seven. Threads hand the GIL over at each of them."""
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        parts = []
+        while size and (part := os.read(descriptor, size)):
+            parts.append(part)
+            size -= len(part)
+        return b"".join(parts)
+    finally:
+        os.close(descriptor)
+
+
 class LocalStore(Store):
     """This machine's file systems, including those that it has mounted."""
 
@@ -39,6 +52,8 @@ class LocalStore(Store):
         return cast(BinaryIO, open(path, mode))
 
     def read(self, path: str, offset: int = 0, size: int | None = None) -> bytes:
+        if size is not None and not offset:
+            return _first_bytes(path, size)
         with open(path, "rb") as file:
             file.seek(offset)
             return file.read(size)

@@ -19,7 +19,7 @@ from mapmill.formats.base import Piece, ReadSettings
 from mapmill.formats.text.signatures import HEAD_BYTES, wrong_kind
 from mapmill.model.errors import InputError, MapmillError
 from mapmill.model.options import show_size
-from mapmill.storage import FileChangedError, is_web, open_file
+from mapmill.storage import FileChangedError, is_url, is_web, open_file, read_range
 from mapmill.storage.archives import is_archive
 from mapmill.storage.changes import changed
 from mapmill.storage.compression import codec_of, decompressing, in_threads
@@ -27,6 +27,7 @@ from mapmill.storage.listing import InputFile
 
 BLOCK_BYTES = 1 << 20
 LONGEST_LINE = 32 << 20
+_USUAL_LINE = 4000  # Few lines are longer.
 # Reading these archives and codecs as lines would give nonsense, often without any error.
 PACKED = re.compile(r"\.(tar(\.(gz|bz2|xz|zst))?|tgz|zip|7z|rar|lzo)$", re.IGNORECASE)
 HOW_TO_LEAVE_OUT = (
@@ -56,7 +57,14 @@ def opened(file: InputFile, decompress: bool = True) -> Iterator[BinaryIO]:
         raise InputError(f"cannot read {file.label}: {getattr(error, 'strerror', None) or error}") from None
 
 
+class _InMemory(io.BytesIO):
+    def peek(self, size: int = HEAD_BYTES) -> bytes:
+        return self.getvalue()[self.tell() : self.tell() + size]
+
+
 def _open(file: InputFile) -> BinaryIO:
+    if 0 < file.size <= BLOCK_BYTES and not is_url(file.path):
+        return _InMemory(read_range(file.path, 0, file.size))
     if not is_web(file.path):
         return open_file(file.path, "rb")
     from mapmill.storage.web import WebEntry, WebFile
@@ -122,9 +130,21 @@ def _blocks_of_range(stream: BinaryIO, piece: Piece) -> Iterator[tuple[int, byte
     start = _next_line_start(stream, file, piece.start, piece.stop)
     if start < piece.stop:
         stop = _next_line_start(stream, file, piece.stop, min(piece.stop + LONGEST_LINE + 2, file.size))
-        stream.seek(start)
-        chunks = (stream.read(min(BLOCK_BYTES, stop - at)) for at in range(start, stop, BLOCK_BYTES))
-        yield from _whole_lines(chunks, file, start, ReadSettings())
+        yield from _whole_lines(_chunks(stream, file, start, stop), file, start, ReadSettings())
+
+
+def _chunks(stream: BinaryIO, file: InputFile, start: int, stop: int) -> Iterator[bytes]:
+    """Where seeking is cheap, a chunk ends with its last whole line, so that it need not be copied."""
+    stream.seek(start)
+    for end in range(start + BLOCK_BYTES, stop, BLOCK_BYTES):
+        if not is_url(file.path):
+            near = stream.seek(end - min(_USUAL_LINE, BLOCK_BYTES))
+            tail = stream.read(end - near + 1)
+            end = near + cut if (cut := _last_line_end(tail[:-1], tail[-1:])) else end
+            stream.seek(start)
+        yield stream.read(end - start)
+        start = end
+    yield stream.read(stop - start)
 
 
 def _next_line_start(stream: BinaryIO, file: InputFile, offset: int, give_up: int) -> int:
@@ -153,7 +173,7 @@ def _whole_lines(
             place = f"{file.label}:{lines_before(file, offset, settings) + 1}"
             raise InputError(f"{place}: the line is longer than the limit of {show_size(LONGEST_LINE)}")
         if cut := _last_line_end(chunk, following) if following else len(chunk):
-            block = b"".join([*pending, memoryview(chunk)[:cut]]) if pending or following else chunk
+            block = b"".join([*pending, memoryview(chunk)[:cut]]) if pending or cut < len(chunk) else chunk
             pending = []
             yield offset, block
             offset += len(block)

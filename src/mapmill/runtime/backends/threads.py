@@ -18,6 +18,7 @@ from typing import Any
 
 from mapmill.columns.patterns.interruptible import hand_over
 from mapmill.runtime.backends.base import POLL_SECONDS, Backend
+from mapmill.runtime.planning.memory import reuse_freed_memory
 from mapmill.runtime.tasks.attempt import Cancelled, TaskResult, WorkerState
 from mapmill.runtime.tasks.running import Task, run_task
 
@@ -31,6 +32,7 @@ class Threads(Backend):
     """
 
     def __init__(self, state: WorkerState) -> None:
+        reuse_freed_memory()
         self._state = state
         self._threads: list[threading.Thread] = []
         self._tasks = SimpleQueue[tuple[Task, Future[TaskResult]] | None]()
