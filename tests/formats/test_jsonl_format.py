@@ -8,8 +8,9 @@ from reading import batches, places, read_back, values, with_rejections, written
 from support import write
 
 from mapmill import Job
-from mapmill.columns import Dicts, Lists, Nulls, Tuples, column
+from mapmill.columns import Dicts, Lists, Nulls, Text, Tuples, column
 from mapmill.formats import JsonLinesOutput
+from mapmill.formats.json.columns import doubtful_rows
 from mapmill.model.errors import JobError
 
 ODD_LINES = [
@@ -92,6 +93,22 @@ def test_one_damaged_line_among_objects_is_judged_as_json_loads_does(tmp_path, e
         except ValueError:
             expected, places = [json.loads(good)] * 2, [f"{path}:2"]
         assert (repr(records.values.pack().to_list()), rejected) == (repr(expected), places)
+
+
+def test_the_kernel_doubts_every_line_that_json_refuses(every_kernel_mode):
+    rng = random.Random(3)
+    tokens = [*'[]{}:,"\\ \t-+.eE01', '"a"', '"a":', "null", "true", "false", "\\u00e9", "\\n", "7" * 70]
+    lines = ["".join(rng.choices(tokens, k=rng.randint(1, 6))) for _ in range(5000)]
+    lines += ['{"a":[1,{"b":-0.5e+3}, []] ,"c":{}}', "[1,]", '{"a":1,}', '{"a" 1}', "[1}", "1e", '"\\u12"']
+
+    def is_refused(line):
+        try:
+            json.loads(line)
+        except ValueError:
+            return True
+        return False
+
+    assert doubtful_rows(Text.from_list(lines)) == [row for row, line in enumerate(lines) if is_refused(line)]
 
 
 def test_a_mapper_that_changes_a_record_does_not_change_the_column(tmp_path):

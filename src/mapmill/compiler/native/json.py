@@ -29,6 +29,16 @@ from mapmill.compiler.native.memory import (
 )
 from mapmill.compiler.native.numbers import PARSED, parse_float, parse_int, write_fixed, write_float
 from mapmill.compiler.native.text import character_at, compare, write_character
+from mapmill.formats.json.syntax import (
+    FALSE_WORD,
+    NULL_WORD,
+    TRUE_WORD,
+    after_literal,
+    after_number,
+    after_plain_text,
+    after_space,
+    read_hex,
+)
 from mapmill.kernels.intrinsics import WINDOW, bytes_between, load_bytes, load_word, lowest_bit, store_word
 from mapmill.kernels.kernel import U8, helper, rare_helper
 
@@ -36,24 +46,6 @@ NULL, BOOLEAN, INTEGER, FLOAT, TEXT, ARRAY, OBJECT = range(7)
 VALUE_BYTES = 24
 _ENTRY_BYTES = KEY + 16 + VALUE_BYTES
 _DEEPEST = 64
-_NULL, _TRUE, _FALSE = (int.from_bytes(word, "little") for word in (b"null", b"true", b"false"))
-
-
-@helper
-def _after_space(memory: U8, at: int, end: int) -> int:
-    while at < end and memory[at] <= 32 and memory[at] in (32, 9, 10, 13):
-        at += 1
-    return at
-
-
-@helper
-def _read_hex(memory: U8, at: int) -> int:
-    code = 0
-    for i in range(at, at + 4):
-        if not (48 <= memory[i] <= 57 or 97 <= memory[i] | 32 <= 102):
-            return UNSETTLED
-        code = code << 4 | ((memory[i] & 15) + 9 * (memory[i] > 57))
-    return code
 
 
 @rare_helper
@@ -69,9 +61,9 @@ def _read_escaped(memory: U8, at: int, end: int) -> tuple[int, int, int]:
             continue
         code, at = memory[at], at + 1
         if code == 117:
-            code, at = _read_hex(memory, at), at + 4
+            code, at = read_hex(memory, at), at + 4
             if 0xD800 <= code < 0xDC00 and load_bytes(memory, at, 2) == 0x755C:
-                low, at = _read_hex(memory, at + 2), at + 6
+                low, at = read_hex(memory, at + 2), at + 6
                 code = 0x10000 + ((code & 0x3FF) << 10 | low & 0x3FF) if 0xDC00 <= low < 0xE000 else UNSETTLED
         elif code not in (34, 47, 92):
             code = 10 if code == 110 else 9 if code == 116 else 13 if code == 114 else -code
@@ -85,41 +77,22 @@ def _read_escaped(memory: U8, at: int, end: int) -> tuple[int, int, int]:
 @helper
 def _read_text(memory: U8, start: int, end: int) -> tuple[int, int, int]:
     """From just inside its opening quote. Returns where it ends, and the text."""
-    for at in range(start, end, WINDOW):
-        count = min(end - at, WINDOW)
-        marks = bytes_between(memory, at, count, 34, 34) | bytes_between(memory, at, count, 92, 92)
-        if marks := marks | bytes_between(memory, at, count, 0, 31):
-            found = at + lowest_bit(marks)
-            if memory[found] != 34:
-                return _read_escaped(memory, start, end)
-            return found + 1, start, found - start
-    return UNSETTLED, 0, 0
-
-
-@helper
-def _after_digits(memory: U8, start: int, end: int) -> int:
-    """Far past `end` if there are none."""
-    at = start
-    while at < end and 48 <= memory[at] <= 57:
-        at += 1
-    return at if at > start else end + 1
+    at = after_plain_text(memory, start, end)
+    if at < end and memory[at] == 34:
+        return at + 1, start, at - start
+    return _read_escaped(memory, start, end)
 
 
 @helper
 def _read_number(memory: U8, start: int, end: int, powers: int) -> tuple[int, int, int]:
-    first = start + (memory[start] == 45)
-    at = whole_end = first + 1 if memory[first] == 48 else _after_digits(memory, first, end)
-    if at < end and memory[at] == 46:
-        at = _after_digits(memory, at + 1, end)
-    if at < end and memory[at] | 32 == 101:
-        at = _after_digits(memory, at + 1 + (memory[at + 1] in (43, 45)), end)
+    at, is_whole = after_number(memory, start, end)
     if at > end:
         return UNSETTLED, 0, 0
-    if at == whole_end:
+    if is_whole:
         verdict, word = parse_int(memory, start, at - start)
     else:
         verdict, word = parse_float(memory, start, at - start, powers)
-    return at if verdict == PARSED else UNSETTLED, INTEGER if at == whole_end else FLOAT, word
+    return at if verdict == PARSED else UNSETTLED, INTEGER if is_whole else FLOAT, word
 
 
 @helper
@@ -145,7 +118,7 @@ def _read_container(memory: U8, start: int, end: int, powers: int, depth: int) -
     """An array or an object. Returns where it ends, and its address."""
     closer, is_object = memory[start] + 2, memory[start] == 123
     container = new_dict(memory, 8, _ENTRY_BYTES) if is_object else new_list(memory, 4, VALUE_BYTES)
-    at = _after_space(memory, start + 1, end)
+    at = after_space(memory, start + 1, end)
     if container < 0 or depth > _DEEPEST:
         return UNSETTLED, 0
     is_closed = at < end and memory[at] == closer
@@ -154,9 +127,9 @@ def _read_container(memory: U8, start: int, end: int, powers: int, depth: int) -
             if at >= end or memory[at] != 34:
                 return UNSETTLED, 0
             at, name, size = _read_text(memory, at + 1, end)
-            if at < 0 or (at := _after_space(memory, at, end)) >= end or memory[at] != 58:
+            if at < 0 or (at := after_space(memory, at, end)) >= end or memory[at] != 58:
                 return UNSETTLED, 0
-            place, at = _entry_for(memory, container, name, size), _after_space(memory, at + 1, end)
+            place, at = _entry_for(memory, container, name, size), after_space(memory, at + 1, end)
         else:
             place = new_item(memory, container, VALUE_BYTES)
         if (
@@ -164,11 +137,11 @@ def _read_container(memory: U8, start: int, end: int, powers: int, depth: int) -
             or (at := _read_value(memory, at, end, place + is_object * (KEY + 16), powers, depth)) < 0
         ):
             return UNSETTLED, 0
-        at = _after_space(memory, at, end)
+        at = after_space(memory, at, end)
         if at >= end or (memory[at] != 44 and memory[at] != closer):
             return UNSETTLED, 0
         if not (is_closed := memory[at] == closer):
-            at = _after_space(memory, at + 1, end)
+            at = after_space(memory, at + 1, end)
     if is_object:
         store_word(memory, container + SOURCE, start)
         store_word(memory, container + SOURCE_SIZE, at + 1 - start)
@@ -189,10 +162,8 @@ def _read_value(memory: U8, at: int, end: int, place: int, powers: int, depth: i
     elif byte <= 57:
         at, tag, word = _read_number(memory, at, end, powers)
     else:
-        length = 5 if byte == 102 else 4
-        literal = load_bytes(memory, at, length)
-        tag, word = NULL if byte == 110 else BOOLEAN, byte == 116
-        at = at + length if at + length <= end and literal in (_NULL, _TRUE, _FALSE) else UNSETTLED
+        tag, word, at = NULL if byte == 110 else BOOLEAN, byte == 116, after_literal(memory, at, end)
+        at = at if at <= end else UNSETTLED
     store_word(memory, place, tag)
     store_word(memory, place + 8, word)
     store_word(memory, place + 16, size)
@@ -203,9 +174,9 @@ def _read_value(memory: U8, at: int, end: int, place: int, powers: int, depth: i
 def parse_json(memory: U8, at: int, size: int, powers: int) -> int:
     """The address of the value. Whatever is not plain, valid JSON is unsettled."""
     place, end = allocate(memory, VALUE_BYTES), at + size
-    if place < 0 or (at := _read_value(memory, _after_space(memory, at, end), end, place, powers, 0)) < 0:
+    if place < 0 or (at := _read_value(memory, after_space(memory, at, end), end, place, powers, 0)) < 0:
         return UNSETTLED
-    return place if _after_space(memory, at, end) == end else UNSETTLED
+    return place if after_space(memory, at, end) == end else UNSETTLED
 
 
 @helper
@@ -266,7 +237,9 @@ def _write_value(
     """Negative if it fails. The numbers' writers also add to the text that ends the arena."""
     if tag <= BOOLEAN:
         return _put(
-            memory, _NULL if tag == NULL else _TRUE if word else _FALSE, 4 + (tag == BOOLEAN and not word)
+            memory,
+            NULL_WORD if tag == NULL else TRUE_WORD if word else FALSE_WORD,
+            4 + (tag == BOOLEAN and not word),
         )
     if tag == INTEGER:
         return write_fixed(memory, word < 0, abs(word), 0, 0)[0] if word > -(1 << 62) else UNSETTLED

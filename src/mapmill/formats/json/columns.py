@@ -1,7 +1,7 @@
 """Lines of JSON as a column that is parsed only as far as a job looks into it.
 
-Invariant: every row is what `json.loads` gives for its line. The kernel only finds where values lie;
-msgspec checks the lines, and decodes all but plain strings.
+Invariant: every row is what `json.loads` gives for its line. Kernels check the lines and find where
+values lie, and msgspec decodes all but plain strings.
 """
 
 from __future__ import annotations
@@ -11,58 +11,41 @@ import re
 from collections.abc import Sequence
 from typing import Any, Self
 
-import msgspec
 import numpy as np
 
 from mapmill.columns import Bytes, Column, Text
 from mapmill.columns.building import from_list
+from mapmill.formats.json.syntax import after_space, after_value
 from mapmill.formats.rows.lazy_dicts import LazyDicts
 from mapmill.formats.rows.wide_rows import is_wide
-from mapmill.kernels.intrinsics import WINDOW, bytes_between, count_bits, lowest_bit, shared_prefix
-from mapmill.kernels.kernel import I64, U8, helper, kernel
+from mapmill.kernels.intrinsics import shared_prefix
+from mapmill.kernels.kernel import I64, U8, kernel
 
-# Well within Python's limits on nesting and on an integer's digits, which msgspec's check does not apply.
-_DEEPEST, _LONGEST_NUMBER = 64, 512
 _BEFORE_VALUE = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
-
-
-class _Unread(msgspec.Struct, gc=False):
-    """An object decodes to this without any of its members being built."""
-
-
-_check_objects, _decode = msgspec.json.Decoder(_Unread).decode_lines, msgspec.json.Decoder()
-_check_value = msgspec.json.Decoder(msgspec.Raw)
 
 
 def parsed(text: Text) -> list[Any]:
     """Each row must be one JSON value. msgspec is faster than json, and raises where it would differ."""
-    values: list[Any]
+    import msgspec
+
+    decoder = msgspec.json.Decoder()
     try:
-        values = _decode.decode_lines(text.suffixed("\n").data.data)
+        values: list[Any] = decoder.decode_lines(text.suffixed("\n").data.data)
     except (msgspec.DecodeError, RecursionError):
-        values, refused = _decode_each(_decode, text)
-        for row in refused:
-            values[row] = json.loads(text[row])
+        values, rows = [], iter(text.encoded_rows())
+        while len(values) < len(text):
+            try:
+                values.extend(map(decoder.decode, rows))
+            except (msgspec.DecodeError, RecursionError):
+                values.append(json.loads(text[len(values)]))
     return values
 
 
-def _decode_each(decoder: msgspec.json.Decoder[Any], text: Text) -> tuple[list[Any], list[int]]:
-    """Each row's value, and the rows that the decoder refused. Those have None."""
-    values, refused, rows = list[Any](), [], iter(text.encoded_rows())
-    while len(values) < len(text):
-        try:
-            values.extend(map(decoder.decode, rows))
-        except (msgspec.DecodeError, RecursionError):
-            refused.append(len(values))
-            values.append(None)
-    return values, refused
-
-
 def doubtful_rows(lines: Text) -> list[int]:
-    """The rows that `json.loads` may refuse. The others are checked without building their values."""
+    """The rows that `json.loads` may refuse."""
     rows = np.empty(len(lines), np.int64)
-    large = rows[: find_large_values(lines.data, lines.starts, lines.ends, rows)]
-    return sorted({*large.tolist(), *_decode_each(_check_value, lines)[1]})
+    doubtful: list[int] = rows[: find_doubtful_rows(lines.data, lines.starts, lines.ends, rows)].tolist()
+    return doubtful
 
 
 class JsonValues(Column):
@@ -185,7 +168,7 @@ def as_objects(lines: Text) -> JsonObjects | None:
             return None
         edges = np.empty((len(lines), len(names), 2), np.int64)
         found = find_members(lines.data, lines.starts, lines.ends, *_padded(frame), edges.ravel())
-        if found < len(lines) or len(_check_objects(lines.suffixed("\n").data.data)) != len(lines):
+        if found < len(lines):
             return None
     except (ValueError, RecursionError):
         return None
@@ -195,6 +178,7 @@ def as_objects(lines: Text) -> JsonObjects | None:
 def _frame(line: str) -> tuple[list[str], Bytes]:
     """An object's names, and its text before, between and after their values."""
     names, gaps, at, decoder = [], [], 0, json.JSONDecoder()
+    decoder.decode(line)  # The kernel checks only the values, so this is what checks the text between them.
     while gap := _BEFORE_VALUE.match(line, at):
         names.append(json.loads(gap[1]))
         gaps.append(gap[0].encode())
@@ -207,43 +191,6 @@ def _padded(frame: Bytes) -> tuple[U8, I64]:
     return np.append(data, np.zeros(32, np.uint8)), bounds  # Room for the kernel's wide loads.
 
 
-@helper
-def _after_string(data: U8, at: int, end: int) -> int:
-    """From just inside its opening quote. Past `end` if it is never closed."""
-    while at < end:
-        count = min(end - at, WINDOW)
-        quotes = bytes_between(data, at, count, 34, 34)
-        if quotes:
-            at += lowest_bit(quotes) + 1
-            before = at - 2
-            while data[before] == 92:
-                before -= 1
-            if (at - before) & 1 == 0:  # An even number of backslashes escape each other.
-                return at
-        else:
-            at += count
-    return end + 1
-
-
-@helper
-def _after_value(data: U8, at: int, end: int) -> int:
-    depth = bare = 0
-    while at < end and depth <= _DEEPEST and bare <= _LONGEST_NUMBER:
-        byte = data[at] + 0
-        if byte == 34:
-            at, bare = _after_string(data, at + 1, end), 0
-            continue
-        if byte == 44 or byte <= 32 or (byte | 32) == 125:  # A comma, a space, ] or }.
-            if not depth:
-                return at
-            depth -= (byte | 32) == 125
-            bare = 0
-        depth += (byte | 32) == 123
-        bare += 1
-        at += 1
-    return end + 1
-
-
 @kernel
 def find_members(data: U8, starts: I64, ends: I64, gaps: U8, bounds: I64, edges: I64) -> int:
     """How many rows, from the first, are the gaps with a value between each two."""
@@ -253,7 +200,7 @@ def find_members(data: U8, starts: I64, ends: I64, gaps: U8, bounds: I64, edges:
         for gap in range(len(bounds) - 1):
             if gap:
                 edges[found] = at
-                at = edges[found + 1] = _after_value(data, at, end)
+                at = edges[found + 1] = after_value(data, at, end, 0)
                 found += 2
             size = bounds[gap + 1] - bounds[gap]
             if at + size > end or shared_prefix(data, at, gaps, bounds[gap], size) < size:
@@ -265,17 +212,10 @@ def find_members(data: U8, starts: I64, ends: I64, gaps: U8, bounds: I64, edges:
 
 
 @kernel
-def find_large_values(data: U8, starts: I64, ends: I64, rows: I64) -> int:
-    """List the rows with so many brackets or digits that they might be too deep, or a number too long."""
+def find_doubtful_rows(data: U8, starts: I64, ends: I64, rows: I64) -> int:
     found = 0
     for row in range(len(starts)):
-        brackets = has_long_number = 0
-        for at in range(starts[row], ends[row], WINDOW):
-            count = min(ends[row] - at, WINDOW)
-            brackets += count_bits(
-                bytes_between(data, at, count, 91, 91) | bytes_between(data, at, count, 123, 123)
-            )
-            has_long_number |= count_bits(bytes_between(data, at, count, 48, 57)) == WINDOW
+        end = ends[row]
         rows[found] = row
-        found += brackets > 4 * _DEEPEST or has_long_number
+        found += after_space(data, after_value(data, after_space(data, starts[row], end), end, 0), end) != end
     return found

@@ -64,7 +64,7 @@ def _without_half_surrogates(lines: Lines) -> Lines:
 
 
 def _values(lines: Lines, settings: ReadSettings) -> tuple[Lines, Column]:
-    from mapmill.formats.json.columns import JsonValues, as_objects, doubtful_rows  # This imports msgspec.
+    from mapmill.formats.json.columns import JsonValues, as_objects, doubtful_rows
 
     assert isinstance(lines.text, Text)
     if objects := as_objects(lines.text):
