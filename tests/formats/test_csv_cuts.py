@@ -7,6 +7,7 @@ import pytest
 from support import write
 
 from mapmill.formats.base import Piece, ReadSettings, even_cuts
+from mapmill.formats.csv import splitting
 from mapmill.formats.csv.records import Dialect, read_records
 from mapmill.formats.csv.splitting import record_starts, scan_split
 from mapmill.formats.text import blocks
@@ -30,6 +31,7 @@ FIELDS = [
 def test_cuts_are_the_first_records_of_the_splits(tmp_path, monkeypatch, seed):
     rng, settings = random.Random(seed), ReadSettings()
     monkeypatch.setattr(blocks, "BLOCK_BYTES", rng.choice([8, 50, 1 << 20]))
+    monkeypatch.setattr(splitting, "_END_BYTES", 1 + seed)
     rows = (",".join(rng.choices(FIELDS, k=3)) + rng.choice(["\n", "\r\n"]) for _ in range(40))
     text = rng.choice(["", "\ufeff"]) + "".join(rows) + '"\n"' * (seed % 2)
     dialect = Dialect(",", skips_spaces=True, quoting=seed % 10 > 0)

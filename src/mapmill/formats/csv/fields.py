@@ -5,11 +5,13 @@ Arrow's parser would take some kilobytes for each column of each batch, which a 
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from mapmill.columns import Lists, Text
-from mapmill.columns.ops.scanning import count_bytes
+from mapmill.columns import Text
 from mapmill.formats.csv.records import Dialect
+from mapmill.formats.rows.wide_rows import is_wide
 from mapmill.kernels.intrinsics import WINDOW, bytes_between, lowest_bit
 from mapmill.kernels.kernel import I64, U8, helper, kernel
 
@@ -25,6 +27,21 @@ def _find_byte(data: U8, at: int, end: int, byte: int) -> int:
     return end
 
 
+@helper
+def _unquote(data: U8, at: int, end: int) -> tuple[int, int]:
+    """From just inside a field's opening quote, make its doubled quotes single, in place.
+
+    Returns where its text now ends, and where its closing quote is.
+    """
+    to = at = _find_byte(data, at, end, 34)
+    while at + 1 < end and data[at + 1] == 34:
+        start, at = at + 1, _find_byte(data, at + 2, end, 34)
+        for source in range(start, at):
+            data[to] = data[source]
+            to += 1
+    return to, at
+
+
 @kernel
 def find_csv_fields(
     data: U8,
@@ -33,51 +50,73 @@ def find_csv_fields(
     delimiter: int,
     skips_spaces: int,
     quoting: int,
+    width: int,
+    row_step: int,
+    column_step: int,
     firsts: I64,
     lasts: I64,
-    has_quotes: U8,
-    offsets: I64,
+    widths: I64,
 ) -> int:
-    """Each field's bounds, inside its quotes if it has any, and whether it holds doubled quotes."""
-    found = offsets[0] = 0
+    """Count each row's fields. Note the bounds of those of the rows that have `width`, and count the rows."""
+    kept = 0
     for row in range(len(starts)):
-        at, end = starts[row], ends[row]
+        at, end, cell, count = starts[row], ends[row], kept * row_step, 0
+        window = seen = marks = 0  # `marks` has the delimiters from `at` up to `seen`, counted from `window`.
         while at <= end:
             while skips_spaces and at < end and data[at] == 32:
                 at += 1
             if quoting and at < end and data[at] == 34:
-                firsts[found] = at + 1
-                at = _find_byte(data, at + 1, end, 34)
-                while at + 1 < end and data[at + 1] == 34:
-                    has_quotes[found] = 1
-                    at = _find_byte(data, at + 2, end, 34)
-                lasts[found] = at
-                at = _find_byte(data, at, end, delimiter)  # Text after a closing quote is refused elsewhere.
+                first = at + 1
+                last, at = _unquote(data, first, end)
+                at = _find_byte(data, at + 1, end, delimiter)  # Text after the quote is refused elsewhere.
+                seen = marks = 0
             else:
-                firsts[found] = at
-                at = lasts[found] = _find_byte(data, at, end, delimiter)
-            at += 1
-            found += 1
-        offsets[row + 1] = found
-    return found
+                first, seen = at, max(seen, at)
+                while not marks and seen < end:
+                    window, seen = seen, min(seen + WINDOW, end)
+                    marks = bytes_between(data, window, seen - window, delimiter, delimiter)
+                at = last = window + lowest_bit(marks) if marks else end
+                marks &= marks - 1
+            if count < width:
+                firsts[cell], lasts[cell] = first, last
+            at, cell, count = at + 1, cell + column_step, count + 1
+        widths[row] = count
+        kept += count == width
+    return kept
 
 
-def split_fields(records: Text, dialect: Dialect) -> Lists[Text]:
-    delimiter = ord(dialect.delimiter)
-    most = count_bytes(records.data, delimiter, delimiter) + len(records)
-    (firsts, lasts), has_quotes = np.empty((2, most), np.int64), np.zeros(most, np.uint8)
-    offsets = np.empty(len(records) + 1, np.int64)
-    rules = delimiter, dialect.skips_spaces, dialect.quoting
-    count = find_csv_fields(
-        records.data, records.starts, records.ends, *rules, firsts, lasts, has_quotes, offsets
+class Fields(NamedTuple):
+    #: How many fields each record has.
+    widths: I64
+    #: The fields of the records that have as many as they should, indexed by row and column.
+    data: U8
+    starts: I64
+    ends: I64
+
+    def column(self, number: int) -> Text:
+        starts, ends = (np.ascontiguousarray(each[:, number]) for each in (self.starts, self.ends))
+        return Text.of_spans(self.data, starts, ends)
+
+    def cells(self, width: int) -> Text:
+        """The first `width` fields of each row, row after row."""
+        return Text.of_spans(self.data, self.starts[:, :width].ravel(), self.ends[:, :width].ravel())
+
+
+def split_fields(records: Text, dialect: Dialect, width: int) -> Fields:
+    """The bounds are laid out as they will be used: column after column, unless the rows are wide."""
+    most_rows = min(len(records), (records.total_length() + len(records)) // width + 1)
+    bounds = np.empty((2, most_rows * width), np.int64)
+    steps = (width, 1) if is_wide(range(width)) else (1, most_rows)
+    data, widths = records.data.copy(), np.empty(len(records), np.int64)
+    rules = ord(dialect.delimiter), dialect.skips_spaces, dialect.quoting
+    rows = find_csv_fields(
+        data, records.starts, records.ends, *rules, width, *steps, bounds[0], bounds[1], widths
     )
-    fields = Text.of_spans(records.data, firsts[:count], lasts[:count])
-    if len(rows := np.flatnonzero(has_quotes)):
-        fields = fields.replace_rows(rows, _with_single_quotes(fields.take(rows)))
-    return Lists.unchecked(offsets, fields)
+    starts, ends = (each.reshape((most_rows, width), order="C" if steps[1] == 1 else "F") for each in bounds)
+    return Fields(widths, data, starts[:rows], ends[:rows])
 
 
-def _with_single_quotes(fields: Text) -> Text:
-    data, offsets = fields.contiguous()
-    seconds = np.flatnonzero(data == ord('"'))[1::2]
-    return Text.from_offsets(np.delete(data, seconds), offsets - np.searchsorted(seconds, offsets))
+def fields_of(record: str, dialect: Dialect) -> Text:
+    text = Text.from_list([record])
+    width = int(split_fields(text, dialect, 1).widths[0])
+    return split_fields(text, dialect, width).cells(width)

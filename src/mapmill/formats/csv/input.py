@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Dicts, Lists, Numbers, Text, Tuples
-from mapmill.columns.base import offsets_of
+from mapmill.columns import Column, Dicts, Nulls, Numbers, Tuples
 from mapmill.formats.base import Piece, ReadSettings, Records, gathered
 from mapmill.formats.csv.dialect import (
     STRAY_QUOTE,
@@ -21,7 +20,7 @@ from mapmill.formats.csv.dialect import (
     refuse_joined_rows,
     rows_from,
 )
-from mapmill.formats.csv.fields import split_fields
+from mapmill.formats.csv.fields import Fields, fields_of, split_fields
 from mapmill.formats.csv.formula_guard import first_guarded, is_guarded, unguarded
 from mapmill.formats.csv.records import BLANK, WHOLE, Dialect, RecordBlock, place, read_records
 from mapmill.formats.csv.splitting import record_starts, scan_split
@@ -29,7 +28,6 @@ from mapmill.formats.rows.folder_columns import with_folder_columns
 from mapmill.formats.rows.wide_rows import WideDicts, WideTuples, is_wide
 from mapmill.formats.text.guessing import by_encoding
 from mapmill.formats.text.lines import LineFormat, decoded, not_text
-from mapmill.kernels.kernel import I64
 from mapmill.model.errors import InputError, UsageError, brief
 from mapmill.storage.listing import InputFile
 
@@ -145,7 +143,7 @@ class CsvInput(LineFormat):
                 dialect, first = shown, next(rows_from(whole, skip, shown, settings), None)
         if not first:
             return None
-        body, fields = first.offset + has_header, split_fields(Text.from_list([first.text]), dialect).items
+        body, fields = first.offset + has_header, fields_of(first.text, dialect)
         guarded = is_guarded(file) if self.guard_formulas is None else self.guard_formulas
         if self.names or not self.header:
             return _Layout(dialect, self.names, len(self.names or fields), body, guarded)
@@ -185,38 +183,35 @@ def _records(block: RecordBlock, layout: _Layout, piece: Piece, settings: ReadSe
             np.intersect1d(rows, undecodable).tolist() if undecodable else (), not_text(settings)
         )
     hint = f". {_TITLE_HINT}" if layout.names and len(layout.names) == 1 else ""
-    fields = split_fields(text.take(rows), layout.dialect)
-    widths, named = fields.lengths(), len(layout.names) if layout.names else layout.width
-    for row, width in zip(*(each[widths != layout.width].tolist() for each in (rows, widths))):
-        problems.setdefault(row, f"this row has {width} fields, not {layout.width}{hint}")
+    fields = split_fields(text.take(rows), layout.dialect, layout.width)
+    is_misfit, named = fields.widths != layout.width, len(layout.names) if layout.names else layout.width
+    if is_misfit.any():
+        for row, width in zip(rows[is_misfit].tolist(), fields.widths[is_misfit].tolist()):
+            problems.setdefault(row, f"this row has {width} fields, not {layout.width}{hint}")
+        rows = rows[~is_misfit]
     if named < layout.width:
-        filled = offsets_of(fields.items.lengths())
-        after_names = np.minimum(fields.offsets[:-1] + named, fields.offsets[1:])
-        for row in rows[filled[fields.offsets[1:]] > filled[after_names]].tolist():
+        for row in rows[(fields.ends[:, named:] > fields.starts[:, named:]).any(axis=1)].tolist():
             problems.setdefault(row, f"this row has a field in a column that has no name{hint}")
     for row in sorted(problems):
         settings.reject(place(piece, block.lines[row], settings), text[row], problems[row])
-    if layout.is_guarded is None and (cell := first_guarded(fields.items)) is not None:
-        where = place(piece, block.lines[rows[fields.offsets.searchsorted(cell, "right") - 1]], settings)
-        raise InputError(f"{where}: {_MAY_BE_GUARDED.format(fields.items[cell])}")
-    firsts = fields.offsets[:-1]
+    if layout.is_guarded is None and (cell := first_guarded(cells := fields.cells(named))) is not None:
+        where = place(piece, block.lines[rows[cell // named]], settings)
+        raise InputError(f"{where}: {_MAY_BE_GUARDED.format(cells[cell])}")
+    values = _rows(fields, named, layout) if len(rows) else Nulls(0)
     if problems:
-        keep = ~np.isin(rows, list(problems))
-        rows, firsts = rows[keep], firsts[keep]
+        kept = np.flatnonzero(~np.isin(rows, list(problems)))
+        rows, values = rows[kept], values.take(kept)
     if len(rows):
-        values = _rows(unguarded(fields.items) if layout.is_guarded else fields.items, firsts, named, layout)
         yield Records(
             Numbers(block.offsets[rows]), values, lambda row: place(piece, block.lines[rows[row]], settings)
         )
 
 
-def _rows(cells: Text, firsts: I64, width: int, layout: _Layout) -> Column:
-    """Make a row from the `width` cells that start at each of `firsts`."""
+def _rows(fields: Fields, width: int, layout: _Layout) -> Column:
+    """Make a row from each record's first `width` fields."""
     if is_wide(range(width)):
-        is_every_cell = len(cells) == len(firsts) * width
-        wide = WideTuples(
-            cells if is_every_cell else Lists.from_ranges(cells, firsts, firsts + width).items, width
-        )
+        wide = WideTuples(unguarded(fields.cells(width)) if layout.is_guarded else fields.cells(width), width)
         return WideDicts(layout.names, wide) if layout.names else wide
-    rows = Tuples(*(cells.take(firsts + column) for column in range(width)))
+    columns = map(fields.column, range(width))
+    rows = Tuples(*(map(unguarded, columns) if layout.is_guarded else columns))
     return Dicts(layout.names, rows) if layout.names else rows

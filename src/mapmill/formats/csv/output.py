@@ -6,6 +6,7 @@ module joins whole columns itself.
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +24,8 @@ from mapmill.formats.base import Encoded, InputFormat, OutputFormat, Piece, Read
 from mapmill.formats.csv.formula_guard import MARKER, guarded
 from mapmill.formats.csv.input import CsvInput, check_delimiter
 from mapmill.formats.json.encoding import dumps, json_pieces
-from mapmill.formats.rows.pairs import as_pairs, as_rows, rows_to_escape, weave
+from mapmill.formats.rows.escaping import Escaping
+from mapmill.formats.rows.pairs import as_pairs, as_rows, weave
 from mapmill.formats.rows.partitioning import TableOutput
 from mapmill.formats.rows.wide_rows import WideDicts, is_wide
 from mapmill.kernels.kernel import I64, U8
@@ -112,13 +114,13 @@ class _LineEncoder:
 
     def __init__(self, output: CsvOutput) -> None:
         self._delimiter, self._guards = output.delimiter, output.guard_formulas
-        self.has_guards = False
+        self._quoting, self.has_guards = _quoting(output.delimiter), False
 
     def header(self, names: Names) -> U8:
         cells = self._cells(list(names))
         misleading = [row for row, name in enumerate(names) if _MISLEADS_READERS.search(name)]
         bare = [row for row in misleading if cells.data[cells.starts[row]] != ord('"')]
-        return self._from_rows(_quoted(cells, np.array(bare, np.int64)), len(names))
+        return self._from_rows(self._quoting.of_rows(cells, np.array(bare, np.int64)), len(names))
 
     def lines(self, names: Names, rows: Rows) -> U8:
         if not names:
@@ -136,15 +138,16 @@ class _LineEncoder:
         # Readers skip a row that has only spaces, so the first field of such a row is quoted.
         blank = np.arange(len(columns[0]))
         for cells in columns:
-            blank = np.delete(blank, _rows_with_text(cells.take(blank)))
-        columns[0] = _quoted(columns[0], blank)
+            if len(blank):
+                blank = np.delete(blank, _rows_with_text(cells.take(blank)))
+        columns[0] = self._quoting.of_rows(columns[0], blank)
         pieces = [piece for cells in columns for piece in (self._delimiter, cells)]
         return weave([*pieces[1:], "\n"], len(columns[0])).data
 
     def _from_rows(self, cells: Strings, width: int) -> U8:
         """Like `_from_columns`, for cells that are stored row after row."""
         bounds = np.arange(0, len(cells) + 1, width)
-        cells = _quoted(cells, np.delete(bounds[:-1], _rows_with_text(cells) // width))
+        cells = self._quoting.of_rows(cells, np.delete(bounds[:-1], _rows_with_text(cells) // width))
         lines: U8 = join_lists(Lists(bounds, cells), self._delimiter).suffixed("\n").data
         return lines
 
@@ -154,21 +157,16 @@ class _LineEncoder:
             return text
         if self._guards and (safe := guarded(text)) is not text:
             text, self.has_guards = safe, True
-        return _quoted(text, rows_to_escape(text, _LINE_ENDS, self._delimiter))
+        return self._quoting.where_needed(text)
 
 
 def _rows_with_text(cells: Strings) -> I64:
     return cells.rows_with_bytes(ord("!"), 0xFF)
 
 
-def _quoted(cells: Strings, rows: I64) -> Strings:
-    """The cells, with those in `rows` put in quotes."""
-    if not len(rows):
-        return cells
-    data, offsets = cells.take(rows).contiguous()
-    offsets = offsets + np.searchsorted(np.flatnonzero(data == ord('"')), offsets)
-    doubled = Bytes.from_offsets(np.frombuffer(data.tobytes().replace(b'"', b'""'), np.uint8), offsets)
-    return cells.replace_rows(rows, weave(['"', doubled, '"'], len(rows)))
+@functools.cache
+def _quoting(delimiter: str) -> Escaping:
+    return Escaping(_LINE_ENDS, delimiter, lambda each: each.replace('"', '""'), adds_quotes=True)
 
 
 def _alike(rows: Rows) -> Iterator[tuple[Names, Rows]]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from mapmill.columns.ops.scanning import count_bytes
 from mapmill.formats.base import Piece, ReadSettings
 from mapmill.formats.csv.records import UNCLOSED, Dialect, find_records
 from mapmill.formats.text.blocks import read_blocks
+
+_END_BYTES = 64 << 10
 
 
 class Scan(NamedTuple):
@@ -26,6 +29,18 @@ class Scan(NamedTuple):
 
 def scan_split(split: Piece, settings: ReadSettings, dialect: Dialect) -> list[Scan]:
     """The scan if the split starts outside quotes, and the scan if it starts inside."""
+    if dialect.quoting and split.size > 4 * _END_BYTES and split.stop < split.file.size:
+        # The two cases mostly agree after a few quotes. Then the middle need not be read.
+        head = _scan_all(replace(split, stop=split.start + _END_BYTES), settings, dialect)
+        outside, inside = _scan_all(replace(split, start=split.stop - _END_BYTES), settings, dialect)
+        if outside.ends_in_quotes == inside.ends_in_quotes and all(
+            case.first_record is not None for case in head
+        ):
+            return [Scan(case.first_record, inside.ends_in_quotes) for case in head]
+    return _scan_all(split, settings, dialect)
+
+
+def _scan_all(split: Piece, settings: ReadSettings, dialect: Dialect) -> list[Scan]:
     cases = [Scan(None, False), Scan(None, split.start > 0 and dialect.quoting)]
     for offset, block in read_blocks(split, settings):
         lines = block.removeprefix(codecs.BOM_UTF8) if offset == 0 else block

@@ -31,7 +31,8 @@ from mapmill.columns import (
 )
 from mapmill.columns.arrays import UnwritableError, array_items, is_array, python_time, what_to_yield
 from mapmill.columns.objects import ATOMS
-from mapmill.formats.rows.pairs import rows_to_escape, weave
+from mapmill.formats.rows.escaping import Escaping
+from mapmill.formats.rows.pairs import weave
 from mapmill.formats.rows.wide_rows import is_wide
 from mapmill.model.errors import brief
 
@@ -55,6 +56,9 @@ def _plain(value: Any) -> Any:
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain)
+_ESCAPING = Escaping(
+    range(32), "\\", lambda each: json.encoder.encode_basestring(each)[1:-1], adds_quotes=False
+)
 
 
 def dumps(value: Any) -> bytes:
@@ -97,10 +101,7 @@ def json_pieces(values: Column | list[Any]) -> list[str | Strings]:
         case Numbers() if len(values):
             return [Text.from_encoded([dumps(values.to_list())[1:-1]]).split(",").items]
         case Text():
-            if len(rows := rows_to_escape(values, range(32), "\\")):
-                escaped = [text[1:-1] for text in map(json.encoder.encode_basestring, values.take(rows))]
-                values = values.replace_rows(rows, Text.from_list(escaped))
-            return ['"', values, '"']
+            return ['"', _ESCAPING.where_needed(values), '"']
         case Tuples() if not is_wide(values.fields):
             return _enclosed("[", map(json_pieces, values.fields), "]")
         case Dicts() if not is_wide(values.names):

@@ -33,6 +33,8 @@ from mapmill.storage.listing import InputFile
 _SAMPLE_ROWS, _MOST_ROWS = 16, 1 << 15
 # A piece must decode and discard the earlier rows of its group, so many cuts would waste time.
 _MOST_CUTS_IN_A_GROUP = 8
+# If a job leaves columns alone, batches grow by up to this factor. It may yet ask for them.
+_MOST_GROWTH = 3
 
 
 class _RowGroup(NamedTuple):
@@ -149,16 +151,21 @@ class _Table:
         self._added, self._nanoseconds = added, nanoseconds
         self._groups = [group for group in _row_groups(parquet.metadata) if group.rows_of(piece)]
         stored = [name for name in names if name not in added]
-        self._batch_rows = _batch_rows(parquet, self._groups, stored) if self._groups else 1
+        self._batch_rows, self._shares = _measure(parquet, self._groups, stored) if self._groups else (1, {})
+        self._rows_if_all_used = self._batch_rows
         #: For each reader and column in use: the current row group, the next row, and the remaining
         #: batches.
         self._cursors: dict[Any, tuple[_RowGroup, int, Iterator[Any]]] = {}
 
     def batches(self) -> Iterator[Records]:
-        step = self._batch_rows
         try:
             for group in self._groups:
-                wanted = group.rows_of(self._piece)
+                if used := sum(
+                    self._shares[name] for name in dict.fromkeys(name for _, name in self._cursors)
+                ):
+                    growth = min(max(1 / used, 1), _MOST_GROWTH)
+                    self._batch_rows = min(int(self._rows_if_all_used * growth), _MOST_ROWS)
+                wanted, step = group.rows_of(self._piece), self._batch_rows
                 for at in range(wanted.start - wanted.start % step, wanted.stop, step):
                     yield self._records(group, range(max(at, wanted.start), min(at + step, wanted.stop)))
         finally:
@@ -230,8 +237,13 @@ def _from_int96(array: Any, finer: Any, nanoseconds: str) -> Column:
     return from_arrow(array, convert)
 
 
-def _batch_rows(parquet: Any, groups: list[_RowGroup], names: list[str]) -> int:
-    """Choose the rows per batch by decoding a sample. Stored sizes mislead, as repeats are stored once."""
+def _measure(parquet: Any, groups: list[_RowGroup], names: list[str]) -> tuple[int, dict[str, float]]:
+    """The rows per batch and each column's share of their size.
+
+    It decodes a sample. Stored sizes mislead, as repeats are stored once.
+    """
     sample = next(parquet.iter_batches(_SAMPLE_ROWS, [groups[0].number], names, use_threads=False))
     row_bytes: int = max(1, sample.nbytes // len(sample), *(group.raw_size // group.rows for group in groups))
-    return min(BLOCK_BYTES // row_bytes + 1, _MOST_ROWS)
+    sizes = {name: values.nbytes for name, values in zip(sample.schema.names, sample.columns)}
+    shares = {name: sizes.get(name, 0) / len(sample) / row_bytes for name in names}
+    return min(BLOCK_BYTES // row_bytes + 1, _MOST_ROWS), shares

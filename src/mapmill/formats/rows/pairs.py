@@ -13,7 +13,7 @@ import numpy as np
 
 from mapmill.columns import Bytes, Column, Dates, Datetimes, Dicts, Lists, Nulls, Numbers, Strings, Tuples
 from mapmill.formats.base import Records
-from mapmill.kernels.intrinsics import WINDOW, bytes_between
+from mapmill.kernels.intrinsics import append_bytes
 from mapmill.kernels.kernel import I64, U8, kernel
 
 PAIR_NAMES = ("key", "value")
@@ -55,36 +55,42 @@ def weave(pieces: Sequence[str | Strings], count: int) -> Strings:
             cells[-1] = cells[-1][0], cells[-1][1] + piece
         else:
             cells.append((Bytes.repeat(piece, count), ""))
-    # Join neighbours in pairs, so that a wide row is not copied once for each of its fields.
-    while len(cells) > 2:
-        neighbours = zip(cells[::2], cells[1::2])
-        joined = [(left.joined_with(right, middle, end), "") for (left, middle), (right, end) in neighbours]
-        cells = joined + cells[2 * len(joined) :]
-    (left, middle), *rest = cells
-    return left.joined_with(rest[0][0], middle, rest[0][1]) if rest else left.suffixed(middle)
+    if len(cells) <= 2:
+        (left, middle), *rest = cells
+        return left.joined_with(rest[0][0], middle, rest[0][1]) if rest else left.suffixed(middle)
+    # A kernel takes a fixed number of arrays, so the constants and all the columns go into one buffer.
+    constants = Bytes.from_encoded([constant.encode() for _, constant in cells])
+    columns = [text.pack() if len(text.data) > 2 * text.nbytes else text for text, _ in cells]
+    buffers = [constants.data, *(text.data for text in columns), np.empty(32, np.uint8)]
+    size = count * constants.total_length() + sum(text.total_length() for text in columns)
+    out, offsets = np.empty(size, np.uint8), np.empty(count + 1, np.int64)
+    starts, ends = np.concatenate([t.starts for t in columns]), np.concatenate([t.ends for t in columns])
+    bases = np.cumsum(list(map(len, buffers)))
+    _weave(np.concatenate(buffers), bases, starts, ends, constants.starts, constants.ends, out, offsets)
+    return columns[0].from_offsets(out, offsets)
 
 
 @kernel
-def find_rows_to_escape(data: U8, starts: I64, ends: I64, low: int, high: int, other: int, rows: I64) -> int:
-    found = 0
-    for row in range(len(starts)):
-        at, marks = starts[row], 0
-        while at < ends[row] and not marks:
-            count = min(ends[row] - at, WINDOW)
-            marks = bytes_between(data, at, count, low, high) | bytes_between(data, at, count, 34, 34)
-            marks |= bytes_between(data, at, count, other, other)
-            at += WINDOW
-        rows[found] = row
-        found += marks != 0
-    return found
-
-
-def rows_to_escape(text: Strings, controls: range, other: str) -> I64:
-    """The rows that hold a quote, one of the control codes, or the other character."""
-    rows = np.empty(len(text), np.int64)
-    return rows[
-        : find_rows_to_escape(text.data, text.starts, text.ends, controls[0], controls[-1], ord(other), rows)
-    ]
+def _weave(
+    data: U8,
+    bases: I64,
+    starts: I64,
+    ends: I64,
+    constant_starts: I64,
+    constant_ends: I64,
+    out: U8,
+    offsets: I64,
+) -> int:
+    """The spans come column after column, and those of a column count from its entry in `bases`."""
+    rows, to = len(offsets) - 1, 0
+    offsets[0] = 0
+    for row in range(rows):
+        for column in range(len(constant_starts)):
+            cell, at = column * rows + row, constant_starts[column]
+            to = append_bytes(out, to, data, bases[column] + starts[cell], ends[cell] - starts[cell])
+            to = append_bytes(out, to, data, at, constant_ends[column] - at)
+        offsets[row + 1] = to
+    return to
 
 
 def regroup(batches: Iterable[tuple[Any, I64]], limit: int) -> Iterator[list[Any]]:
