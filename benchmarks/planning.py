@@ -105,7 +105,7 @@ def main():
     scratch = ScratchFolder.choose(None, "planning")
     atexit.register(scratch.remove_all)
     plan = Plan([step], limits, scratch, ReadSettings(), (), (), None, 0, True, 0, {}, None, None)
-    tasks = len(splitting.tasks_for_files(plan, files, SPLIT, {}))
+    tasks = len(splitting.tasks_for_files(plan, files, SPLIT, {}, None))
     print(f"planned {tasks:,} map tasks in {time.process_time() - start:.1f} s")
 
     backend, phases, start = MadeUp(plan), [], time.process_time()

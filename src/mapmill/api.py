@@ -124,7 +124,8 @@ class Job:
         try:
             return Driver(self.steps, destination, options).run(source)
         except MapmillError as error:
-            raise error.with_traceback(None) from None  # The message has the place; our frames add nothing.
+            # The message has the place; our frames add nothing.
+            raise error.with_traceback(None) from error.__cause__
 
 
 def run_on_files(job: Job, files: list[InputFile], output: str, options: Options) -> None:

@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -81,6 +82,25 @@ def test_partitioned_output_replaces_an_earlier_one(dask, place, tmp_path):
     assert "odd=1/where=a%2Fb%20%25/part-m-00000.parquet" in contents(out)
     assert list(result.pairs()) == list(local.pairs())
     assert not litter(place)
+
+
+def test_a_profile_a_limit_and_a_cause_come_from_the_workers(dask, tmp_path, capsys):
+    class OddError(Exception):
+        pass
+
+    def slow(offset, line):
+        time.sleep(0.1)
+        if line == "odd":
+            raise OddError(offset)
+        yield line, 1
+
+    source, job = write(tmp_path / "in.txt", "a\nb\nodd\n"), Job(mapper=slow)
+    result = job.run(source, tmp_path / "out", cluster=dask.address, limit=2, profile=True)
+    assert output_text(result.path) == "a\t1\nb\t1\n"
+    assert "time.sleep(0.1)" in capsys.readouterr().err
+    with pytest.raises(JobError) as caught:
+        job.run(source, tmp_path / "all", cluster=dask.address)
+    assert (type(caught.value.__cause__), caught.value.__cause__.args) == (OddError, (4,))
 
 
 class Noting(Mapper):

@@ -4,7 +4,7 @@ import sys
 # Freeing a thread-local takes the lock that `_current_frames` holds, so one thread is enough to hang.
 PROGRAM = """
 import gc, sys, threading
-from mapmill.runtime.backends.dask import profiler_deadlock
+from mapmill.runtime.tasks import profiler_deadlock
 profiler_deadlock.prevent()
 for threshold in range(1, 30):
     gc.collect(0)

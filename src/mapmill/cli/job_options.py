@@ -43,6 +43,8 @@ FLAGS = [
     click.option(
         "--no-vectorize", "vectorize", flag_value=False, default=True, help="Interpret every function."
     ),
+    click.option("--limit", type=int, metavar="N", help="Run on only the first N records."),
+    click.option("--profile", is_flag=True, help="Show which of your lines took the most time."),
     click.option("--trace", is_flag=True, help="Show how the first records go through the job."),
     click.option("--report", type=_PATH, metavar="FILE.html", help="Write a page about the run."),
     click.option("--quiet", "-q", is_flag=True, help="No progress bar or summary."),

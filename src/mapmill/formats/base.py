@@ -28,6 +28,8 @@ class Piece:
     file_number: int
     start: int
     stop: int
+    #: Under --limit, how many of its records are mapped, if not all. Formats need not heed it.
+    most_records: int | None = None
 
     @property
     def size(self) -> int:

@@ -41,7 +41,10 @@ class DamagedScratchError(ScratchError):
 
 
 class JobError(MapmillError):
-    """A step failed."""
+    """A step failed. If your code raised an exception, a copy of that is the `__cause__`."""
+
+    #: That exception on its way from a task, since pickle drops `__cause__`.
+    packed_cause: bytes | None = None
 
 
 class Terminated(SystemExit):

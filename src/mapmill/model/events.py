@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -114,6 +114,52 @@ class Observations:
     reduced: list[str] = field(default_factory=list)
 
 
+class Activity(NamedTuple):
+    """What --profile saw a thread do: a line of a user's function, or some kind of the engine's work."""
+
+    name: str
+    #: Empty for the engine's work.
+    file: str = ""
+    line: int = 0
+    #: If so, it stands for the whole function, which starts at `line`.
+    is_compiled: bool = False
+
+
+class Cost(NamedTuple):
+    seconds: float
+    #: `file.py:line`, or empty for the engine's work.
+    place: str
+    what: str
+    is_compiled: bool = False
+
+
+@dataclass(frozen=True)
+class Profiled(Event):
+    """Comes last but one under --profile. Seconds are added up over all workers."""
+
+    own_seconds: float
+    engine_seconds: float
+    #: The costliest of the user's lines, and of the engine's work.
+    lines: Sequence[Cost]
+    engine: Sequence[Cost]
+
+    @property
+    def seconds(self) -> float:
+        return self.own_seconds + self.engine_seconds
+
+    @property
+    def sections(self) -> list[tuple[str, float, Sequence[Cost]]]:
+        return [("Your code", self.own_seconds, self.lines), ("mapmill", self.engine_seconds, self.engine)]
+
+    @property
+    def remark(self) -> str:
+        if not self.seconds:
+            return "The job was too short to sample."
+        if sum(cost.seconds for cost in self.lines if cost.is_compiled) > self.own_seconds / 10:
+            return "Compiled code has no lines to sample. --no-vectorize shows the interpreter's."
+        return ""
+
+
 @dataclass(frozen=True)
 class TaskFinished(Event):
     step: int
@@ -126,6 +172,8 @@ class TaskFinished(Event):
     counters: Counters
     spills: int
     observations: Observations | None
+    #: Under --profile, the seconds that it spent on each thing.
+    samples: Mapping[Activity, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,8 @@ class RunKeywords(TypedDict, total=False):
     cluster: Any
     vectorize: bool
     explain: bool
+    profile: bool
+    limit: int | None
     quiet: bool
     conf: Mapping[str, Any]
     listeners: Sequence[Callable[[Event], None]]
@@ -71,6 +73,8 @@ class Options:
     cluster: Any = None
     vectorize: bool = True
     explain: bool = False
+    profile: bool = False
+    limit: int | None = None
     quiet: bool = False
     conf: Mapping[str, str] = field(default_factory=dict)
     listeners: Sequence[Callable[[Event], None]] = ()
@@ -100,6 +104,8 @@ class Options:
             check_whole_number("reducers", self.reducers, 0, MOST_REDUCERS)
         if self.workers is not None:
             check_whole_number("workers", self.workers, 1)
+        if self.limit is not None:
+            check_whole_number("limit", self.limit, 1)
         check_whole_number("max bad records", self.max_bad_records, 0)
         if self.task_timeout is not None and not self.task_timeout > 0:
             raise UsageError(f"the task timeout must be above 0 seconds, not {self.task_timeout}")

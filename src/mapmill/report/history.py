@@ -97,6 +97,7 @@ class History:
     steps: list[StepHistory] = field(default_factory=list)
     retries: list[events.TaskRetried] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    profile: events.Profiled | None = None
 
     @property
     def seconds(self) -> float:
@@ -122,6 +123,8 @@ class History:
                 self.retries.append(event)
             case events.Notice():
                 self.notices.append(event.text)
+            case events.Profiled():
+                self.profile = event
             case events.JobFinished():
                 self.end = event
             case events.JobFailed():

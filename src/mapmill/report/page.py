@@ -37,6 +37,7 @@ def render(history: History) -> str:
         _totals(history),
         _advice(history),
         _time(history),
+        _profile(history.profile) if history.profile else None,
         (_step(step, len(history.steps)) for step in history.steps),
         _incidents(history),
         _counters(history),
@@ -135,6 +136,23 @@ def _time(history: History) -> Html | None:
     )
     listed = table(["Phase", "Tasks", "Longest task", "Elapsed", ""], rows, "barred")
     return _section("time", "Where the time went", charts.timeline(history), listed)
+
+
+def _profile(profile: events.Profiled) -> Html:
+    def row(name: Content, seconds: float, kind: str) -> list[Content]:
+        share = seconds / profile.seconds
+        return [name, show_seconds(seconds), f"{share:.1%}", charts.bar(share, kind)]
+
+    rows = []
+    for (heading, seconds, costs), kind in zip(
+        profile.sections if profile.seconds else (), ("map", "reduce")
+    ):
+        rows.append(row(tag("strong", heading), seconds, kind))
+        for cost in costs:
+            place = [tag("code", printable(cost.place)), " "] if cost.place else None
+            rows.append(row([place, printable(cost.what)], cost.seconds, kind))
+    listed = table(["Over all workers", "Time", "Share", ""], rows, "barred") if rows else None
+    return _section("profile", "Profile", listed, tag("p.faint", profile.remark))
 
 
 def _step(step: StepHistory, steps: int) -> Html:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from mapmill.model import events
 from mapmill.model.counters import FRAMEWORK, JOB
-from mapmill.model.messages import counted, printable
+from mapmill.model.messages import counted, printable, show_seconds
 from mapmill.model.options import show_size
 
 _BAR_FROM_BYTES, _BAR_AFTER_SECONDS = 8 << 20, 0.3
@@ -26,6 +27,9 @@ class Console:
         match event:
             case events.Notice() if event.important or not self._quiet:
                 self._say(f"mapmill: {event.text}")
+            case events.Profiled():
+                self._stop_bar()
+                self._say("\n".join(_profile_lines(event)))
             case _ if self._quiet:
                 pass
             case events.JobStarted():
@@ -76,3 +80,17 @@ class Console:
         if self._bar:
             self._bar.stop()
             self._bar = None
+
+
+def _profile_lines(profile: events.Profiled) -> Iterator[str]:
+    def row(seconds: float, text: str) -> str:
+        return f"{seconds / profile.seconds:6.1%} {show_seconds(seconds):>8}  {printable(text)}"
+
+    yield f"Profile: {show_seconds(profile.seconds)}, added up over all workers"
+    width = max((len(cost.place) + 2 for cost in profile.lines), default=0)
+    for heading, seconds, costs in profile.sections if profile.seconds else ():
+        yield row(seconds, heading)
+        yield from (
+            row(cost.seconds, f"  {cost.place and cost.place.ljust(width)}{cost.what}") for cost in costs
+        )
+    yield from filter(None, [profile.remark])

@@ -33,6 +33,7 @@ from mapmill.runtime.planning.explaining import explanations
 from mapmill.runtime.planning.outline import outline
 from mapmill.runtime.planning.plan import Plan, apply_options, plan_step, with_readers_for
 from mapmill.runtime.planning.speculation import speculative_phases
+from mapmill.runtime.profile import Profile
 from mapmill.runtime.scheduling.journal import Journal
 from mapmill.runtime.scheduling.phases import PhaseRunner
 from mapmill.runtime.scheduling.scheduler import Scheduler
@@ -40,8 +41,10 @@ from mapmill.runtime.scratch.folder import ScratchFolder
 from mapmill.runtime.scratch.stored_pairs import stored_among
 from mapmill.runtime.summary import Summary
 from mapmill.runtime.tasks import stdout
+from mapmill.runtime.tasks.profiling import Sampler
 from mapmill.runtime.tasks.running import is_outage
 from mapmill.storage.listing import InputFile, listing_of
+from mapmill.usercode.causes import cause_of
 from mapmill.usercode.files import interactive_sources, standard_library_first
 from mapmill.usercode.library_settings import find_library_settings, stop_if_importing
 from mapmill.usercode.shipping import Shipper
@@ -97,9 +100,11 @@ class Driver:
                 self._cleanup.enter_context(standard_library_first())
                 self._cleanup.push(lambda _, error, __: self._leave_scratch(error))
                 try:
-                    summary = self._execute(source)
+                    summary = self._profiled(source) if self._options.profile else self._execute(source)
                 except storage.StoreError as error:
                     raise JobError(f"a store did not answer: {error.strerror}") from None
+                except JobError as error:
+                    raise error from cause_of(error)
                 finally:
                     self._interrupts.start_cleaning_up()
         except BaseException as error:
@@ -108,6 +113,16 @@ class Driver:
         for event in summary.closing_events(self._destination.label):
             self._emit(event)
         return summary
+
+    def _profiled(self, source: Source) -> Summary:
+        """A job that fails or is interrupted also gets its profile, of the tasks that have finished."""
+        self._listeners.append(profile := Profile())
+        try:
+            with (sampler := Sampler()):
+                return self._execute(source)
+        finally:
+            profile.add(sampler.seconds)
+            self._emit(profile.event())
 
     def _execute(self, source: Source) -> Summary:
         # 1. Plan: check the outputs, list the inputs, and decide how and where each step will run.
@@ -193,6 +208,7 @@ class Driver:
             has_folder=isinstance(self._destination, Folder),
             keeps_steps=keeps_steps,
             explains=options.explain,
+            profiles=options.profile,
         )
         return plan, needs, executor
 

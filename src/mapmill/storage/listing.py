@@ -134,7 +134,8 @@ def listing_of(files: Sequence[InputFile], options: Options) -> Listing:
     keywords = {name: getattr(options, name) for name in _LISTED_OPTIONS}
     if not options.encoding_is_named and options.encoding != AUTO:
         keywords["encoding"] = None
-    versions = tuple(None if file.version == SAVED else file.version for file in origins)
+    # Under --limit a file may have been read in part, so it must not pass for unchanged later.
+    versions = tuple(None if file.version == SAVED or options.limit else file.version for file in origins)
     return Listing(
         [without_secrets(each) if is_url(each) else os.path.abspath(each) for each in arguments],
         keywords,

@@ -7,7 +7,8 @@ import traceback
 
 from mapmill.columns.arrays import UnwritableError
 from mapmill.columns.ops.key_encoding import UnusableKeyError
-from mapmill.model.errors import BadRecordError
+from mapmill.model.errors import BadRecordError, JobError
+from mapmill.usercode.causes import job_error
 from mapmill.usercode.files import PACKAGE, is_user_file
 from mapmill.usercode.hints import hint_for
 
@@ -31,6 +32,11 @@ def describe(headline: str, error: BaseException, subject: str = "", role: str |
     _drop_engine_frames(report)
     hint = role and hint_for(role, error)
     return f"{headline}{shown}\n{''.join(report.format()).rstrip()}" + (f"\nHint: {hint}." if hint else "")
+
+
+def failure(headline: str, error: BaseException, subject: str = "", role: str | None = None) -> JobError:
+    """The error for a task whose user code raised `error`."""
+    return job_error(describe(headline, error, subject, role), error)
 
 
 def _drop_engine_frames(report: traceback.TracebackException | None) -> None:

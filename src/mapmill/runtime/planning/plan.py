@@ -75,16 +75,16 @@ class StagePlan:
 
     def load(self) -> Any:
         """A fresh copy, as a Mapper or Reducer. It is only for a look at its methods and attributes."""
-        return _as_stage(self.code.unpack().code, self.role)
+        return as_stage(self.code.unpack().code, self.role)
 
     @contextlib.contextmanager
     def in_use(self, stream: Stream) -> Iterator[Stage]:
         """A fresh copy to run. See `PackedCode.in_use`."""
         with self.code.in_use(stream) as code:
-            yield _as_stage(code, self.role)
+            yield as_stage(code, self.role)
 
 
-def _as_stage(code: Any, role: str) -> Stage:
+def as_stage(code: Any, role: str) -> Stage:
     if is_stage(code):
         stage: Stage = code() if isinstance(code, type) else code
         return stage
@@ -186,6 +186,7 @@ class Plan:
     has_folder: bool = False
     keeps_steps: bool = False
     explains: bool = False
+    profiles: bool = False
     worker_imports: Sequence[Import] = ()
 
     def is_last(self, step: StepPlan) -> bool:

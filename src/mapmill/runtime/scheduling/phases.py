@@ -11,7 +11,7 @@ from typing import Any
 
 from mapmill.model.counters import Counters
 from mapmill.model.errors import InputError, JobError
-from mapmill.model.events import StepFinished
+from mapmill.model.events import Notice, StepFinished
 from mapmill.model.options import Options
 from mapmill.runtime.output.destinations import Destination
 from mapmill.runtime.output.folder import Folder
@@ -115,7 +115,9 @@ class PhaseRunner:
             return start(splitting.tasks_for_pairs(self._plan, step, parts, split_size))
         with self._blaming_changed_inputs():
             results = start(
-                splitting.tasks_for_files(self._plan, self._files, split_size, self._scan_inputs())
+                splitting.tasks_for_files(
+                    self._plan, self._files, split_size, self._scan_inputs(), self._options.limit
+                )
             )
 
         def then_check_inputs() -> Iterator[TaskResult]:
@@ -128,7 +130,7 @@ class PhaseRunner:
     def _scan_inputs(self) -> dict[int, list[Any]]:
         """On a cluster, run a split phase if some input must be read in order to cut it."""
         scans: dict[int, list[Any]] = {}
-        if self._plan.limits.on_cluster:
+        if self._plan.limits.on_cluster and not self._options.limit:
             tasks = splitting.split_tasks(self._plan, self._files, self._options.split_size)
             for result in self._start(tasks) if tasks else ():
                 for file_number, summary in result.scans:
@@ -172,6 +174,8 @@ class PhaseRunner:
         self.progress.counters[-1].merge(result.counters)
         self.total.merge(result.counters)
         self.tallies.merge(result.tallies)
+        for warning in result.warnings:
+            self._scheduler.emit(Notice(warning))
         check_rejections(self.total, self._plan.max_bad_records, result.last_rejection)
         for part in [part for part in result.parts if part.output != MAIN_OUTPUT]:
             self.progress.side_parts.setdefault(part, []).extend(result.parts.pop(part))

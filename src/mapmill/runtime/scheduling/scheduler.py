@@ -79,6 +79,7 @@ class _Phase:
             if result := self._journal.find_task(task):
                 result.counters.add(JOB, RESUMED_TASKS)
                 result.started = result.finished = time.time()
+                result.samples = {}
                 self._finish(task, result)
             else:
                 self._running[self._backend.submit(task)] = task
@@ -145,7 +146,9 @@ class _Phase:
         self._finished[task.number] = result
         identity = task.step, task.phase, task.number, task.partition, result.worker
         times = result.started, result.finished
-        self._emit(TaskFinished(*identity, *times, result.counters, result.spills, result.observations))
+        figures = result.counters, result.spills, result.observations, result.samples
+        fields = identity + times + figures
+        self._emit(TaskFinished(*fields))
 
     def _retry(self, task: Task, reason: str) -> None:
         if (attempts := self._failures[task.number] + 1) >= ATTEMPTS:

@@ -20,6 +20,7 @@ from mapmill.runtime.planning.plan import Plan, StepPlan
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.paging import ListedRuns
 from mapmill.runtime.scratch.stored_pairs import Origin, PairsPiece, StoredPairs, pieces_of
+from mapmill.runtime.tasks.first_records import shares_of
 from mapmill.runtime.tasks.map_task import MapTask
 from mapmill.runtime.tasks.reduce_task import MergeTask, ReduceTask
 from mapmill.runtime.tasks.split_task import SplitTask
@@ -108,19 +109,23 @@ def split_tasks(plan: Plan, files: Sequence[InputFile], split_size: int) -> list
 
 
 def tasks_for_files(
-    plan: Plan, files: Sequence[InputFile], split_size: int, scans: Mapping[int, list[Any]]
+    plan: Plan, files: Sequence[InputFile], split_size: int, scans: Mapping[int, list[Any]], limit: int | None
 ) -> list[MapTask]:
     """`scans` has the summaries that split tasks made, by the number of the file."""
     step, task_size = plan.steps[0], _input_task_size(plan, files)
 
+    shares = shares_of(plan, files, limit) if limit else dict.fromkeys(range(len(files)))
+
     def pieces() -> Iterator[tuple[Route, Piece | PairsPiece]]:
-        for number, file in enumerate(files):
-            if isinstance(file, StoredPairs):
-                yield from _cut_pairs(
-                    step, step.mapper_for(file), file.origin, file.chunks, task_size, split_size
-                )
+        for number, share in shares.items():
+            if isinstance(file := files[number], StoredPairs):
+                cut = _cut_pairs(step, step.mapper_for(file), file.origin, file.chunks, task_size, split_size)
+                yield from _first_pairs(cut, share) if share else cut
                 continue
             route = step.mapper_for(file), step.format_for(file)
+            if share:  # Finding its cuts could mean reading all of it.
+                yield route, Piece(file, number, 0, file.size, share)
+                continue
             reader, size = step.input_formats[route[1]], _piece_size(step, file, task_size, split_size)
             cuts = (
                 reader.cuts_from(scans[number])
@@ -152,6 +157,14 @@ def _cut_pairs(
         # A piece reads the chunks at its two ends whole, so there are as few pieces as fill the tasks.
         rows = -(-sum(chunk.rows for chunk in part) // -(-total // max(task_size, _SMALLEST_CUT // 8)))
     return (((mapper, _NO_FORMAT), piece) for piece in pieces_of(origin, part, rows))
+
+
+def _first_pairs(
+    pieces: Iterable[tuple[Route, PairsPiece]], count: int
+) -> Iterator[tuple[Route, PairsPiece]]:
+    for route, piece in pieces:
+        if piece.start < count:
+            yield route, replace(piece, rows=min(piece.rows, count - piece.start))
 
 
 def _pack(

@@ -8,7 +8,7 @@ import platform
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,8 @@ from mapmill.formats.base import Encoded, OutputFormat, Piece
 from mapmill.formats.encoding import encode_pairs
 from mapmill.model.context import Context, WorkerCache
 from mapmill.model.counters import ENCODINGS, FRAMEWORK, MAP_SKIPPED_RECORDS, NOT_TEXT, Counters
-from mapmill.model.errors import JobError
-from mapmill.model.events import Observations
+from mapmill.model.errors import JobError, MapmillError
+from mapmill.model.events import Activity, Observations
 from mapmill.model.rejected import REJECTED_FILES, REJECTED_RECORDS, as_line
 from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part
 from mapmill.runtime.output.staging import StagedFile
@@ -32,6 +32,7 @@ from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.paging import ChunkLists
 from mapmill.runtime.tasks.collector import as_it_is_now
 from mapmill.runtime.tasks.folder_sorter import FolderSorter
+from mapmill.runtime.tasks.profiling import Sampler
 from mapmill.shuffle.ranges import KeySample
 from mapmill.shuffle.runs import Run
 from mapmill.shuffle.spool import Allowance, Held, Spool
@@ -56,7 +57,10 @@ class TaskResult:
     layouts: Layouts = field(default_factory=Layouts)
     #: From a split task: a file's number and a summary, for each range that it scanned.
     scans: list[tuple[int, list[Any]]] = field(default_factory=list)
-    last_rejection: str = ""
+    last_rejection: MapmillError | None = None
+    warnings: list[str] = field(default_factory=list)
+    #: For --profile, the seconds that the task spent on each thing.
+    samples: Mapping[Activity, float] = field(default_factory=dict)
     spills: int = 0
     observations: Observations | None = None
     #: Whether all of its data is in scratch files, and so would outlive the driver.
@@ -98,6 +102,9 @@ class TaskAttempt:
             Spool(self.plan.scratch, f"{kind}{step.number}", state.allowance)
             for kind in ("runs", "pairs", "parts")
         ]
+        self.sampler = Sampler() if self.plan.profiles else None
+        if self.sampler:
+            self.result.samples = self.sampler.seconds
         self.side_pairs: list[tuple[Part, Any, Any]] = []
         #: Where the chunks of a part go if the attempt writes that part's file itself.
         self.streams: dict[Part, Callable[[Chunk], None]] = {}
@@ -216,11 +223,11 @@ class TaskAttempt:
         else:
             self.result.parts.setdefault(part, []).append(Chunk(spool.keep([value], size)[0], rows, size))
 
-    def reject(self, place: str, record: Any, problem: str, description: str) -> None:
-        """Set a failing record aside or, past the limit, fail with its description."""
+    def reject(self, place: str, record: Any, problem: str, error: MapmillError) -> None:
+        """Set a failing record aside or, past the limit, fail with its error."""
         self.count(MAP_SKIPPED_RECORDS, 1)
-        self.result.last_rejection = description
-        check_rejections(self.counters, self.plan.max_bad_records, description)
+        self.result.last_rejection = error
+        check_rejections(self.counters, self.plan.max_bad_records, error)
         entry = {
             "place": place,
             "error": problem,
@@ -269,8 +276,10 @@ def _record_text(record: Any) -> str:
         return repr(record)
 
 
-def check_rejections(counters: Counters, limit: int, last: str) -> None:
+def check_rejections(counters: Counters, limit: int, last: MapmillError | None) -> None:
     if counters[FRAMEWORK][MAP_SKIPPED_RECORDS] > limit:
-        raise JobError(
-            f"more than {limit} records failed (--max-bad-records). One more: {last}" if limit else last
+        error = JobError(
+            f"more than {limit} records failed (--max-bad-records). One more: {last}" if limit else str(last)
         )
+        error.packed_cause = last.packed_cause if isinstance(last, JobError) else None
+        raise error

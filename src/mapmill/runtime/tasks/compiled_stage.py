@@ -35,6 +35,7 @@ class CompiledStage:
     ) -> None:
         self._function, self._attempt, self._collector = function, attempt, collector
         self._adapter = stage if isinstance(stage, Adapter) else None
+        self._source = self._adapter.hook if self._adapter else getattr(stage, plan.method)
         self._tally = functools.partial(attempt.tally, plan)
         self._side, self._partition = "r" if plan.role == "reducer" else "m", partition
 
@@ -47,6 +48,7 @@ class CompiledStage:
         if values is None:
             self._tally("a batch of its input is not valid UTF-8", len(records))
             return False
+        self._tell_sampler()
         for outcome in self._function.run(records.keys, values):
             outcome.report(self._tally)
             if len(outcome.left) == len(records):
@@ -57,7 +59,12 @@ class CompiledStage:
                 if channel.purpose == "count":
                     _add_counts(channel, rows, self._attempt.counters)
             self._pass_on(outcome, records, interpret)
+            self._tell_sampler()  # A compiled combiner may have run meanwhile.
         return True
+
+    def _tell_sampler(self) -> None:
+        if self._attempt.sampler:
+            self._attempt.sampler.compiled = self._source
 
     def _pass_on(self, outcome: Outcome, records: Records, interpret: Callable[..., None]) -> None:
         collector, left = self._collector, outcome.left

@@ -10,6 +10,7 @@ from mapmill.runtime.output.parts import MAIN_OUTPUT, Part
 from mapmill.runtime.tasks import sampling
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector
+from mapmill.runtime.tasks.combiner_check import CombinerCheck, is_worth_checking
 from mapmill.runtime.tasks.external_sort import ExternalSort
 from mapmill.runtime.tasks.partitioning import partitioner_for
 from mapmill.runtime.tasks.stage_runner import StageRunner
@@ -50,6 +51,7 @@ class MapOutputBuffer:
         ):
             self._aggregate, own_combiner = step.combiner.load(), None
         self._combiner = own_combiner
+        self._check = CombinerCheck(step) if task == 0 and is_worth_checking(step) else None
         partition = partitioner_for(attempt, task) if step.parts > 1 and not step.total_order else None
         limit //= 2 if own_combiner else 1
         self._runs = GroupBuffer(self._write_run, limit, step.ordering, self._aggregate, partition)
@@ -58,6 +60,8 @@ class MapOutputBuffer:
 
     def add(self, keys: Column, values: Column) -> None:
         _count_output(self._attempt, keys, values)
+        if self._check:
+            self._check.add(keys, values)
         if self._combiner or self._aggregate:
             self._attempt.count(counters.COMBINE_INPUT_RECORDS, len(keys))
         if not self._lot:
@@ -76,6 +80,8 @@ class MapOutputBuffer:
             self._combine_lot()
         self._finishing = True
         self._runs.flush()
+        if self._check and (warning := self._check.warning()):
+            self._attempt.result.warnings.append(warning)
 
     def _add_to_run(self, keys: Column, values: Column) -> None:
         self._runs.add(keys, self._aggregate.create(values) if self._aggregate else values)

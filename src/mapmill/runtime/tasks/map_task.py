@@ -12,6 +12,7 @@ from mapmill.model.errors import InputError, brief
 from mapmill.runtime.scratch.stored_pairs import PairsPiece
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector
+from mapmill.runtime.tasks.first_records import read_first
 from mapmill.runtime.tasks.map_output import MapOnlyOutput, MapOutputBuffer
 from mapmill.runtime.tasks.sampling import MapSampler
 from mapmill.runtime.tasks.stage_runner import StageRunner
@@ -70,8 +71,11 @@ class MapTask:
             description = f"{place}: {problem}\n  record: {brief(record)}"
             if not attempt.plan.max_bad_records:
                 raise InputError(description)
-            attempt.reject(place, record, problem, description)
+            attempt.reject(place, record, problem, InputError(description))
 
         reader = attempt.step.input_formats[self.route[1]]
         settings = replace(attempt.plan.read_settings, reject=reject, note_encoding=attempt.note_encoding)
-        yield from filter(len, reader.read(pieces, settings))
+        whole = [piece for piece in pieces if not piece.most_records]
+        yield from filter(len, reader.read(whole, settings) if whole else ())
+        if pieces[-1].most_records:
+            yield from read_first(reader, pieces[-1], settings)

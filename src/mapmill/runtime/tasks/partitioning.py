@@ -81,6 +81,4 @@ class _OwnPartitioner:
                 )
             return operator.index(index)
         except Exception as error:
-            raise JobError(
-                tracebacks.describe(f"the partitioner failed at the key {brief(key)}", error)
-            ) from None
+            raise tracebacks.failure(f"the partitioner failed at the key {brief(key)}", error) from None

@@ -53,10 +53,11 @@ def run_task(state: WorkerState, task: Task) -> TaskResult:
 def _run_attempt(state: WorkerState, task: Task) -> TaskResult:
     attempt = TaskAttempt(state, state.plan.steps[task.step])
     try:
-        if state.plan.limits.on_cluster:
-            return _run_with_pages(task, attempt)
-        task.run(attempt)
-        return attempt.finish()
+        with attempt.sampler or contextlib.nullcontext():
+            if state.plan.limits.on_cluster:
+                return _run_with_pages(task, attempt)
+            task.run(attempt)
+            return attempt.finish()
     except (MapmillError, Cancelled, KeyboardInterrupt, Terminated):
         raise
     except UnusableKeyError as error:
@@ -65,12 +66,10 @@ def _run_attempt(state: WorkerState, task: Task) -> TaskResult:
         raise JobError(f"step {task.step + 1} cannot use one of its times: {error}") from None
     except BaseException as error:  # A sys.exit(0) in a value's __str__ must not pass for success.
         if not isinstance(error, Exception):
-            raise JobError(
-                tracebacks.describe(f"{name_of_task(task)} was stopped by its code", error)
-            ) from None
+            raise tracebacks.failure(f"{name_of_task(task)} was stopped by its code", error) from None
         if tracebacks.passed_through_user_code(error):
             headline = f"step {task.step + 1} could not read, copy or write one of its keys or values"
-            raise JobError(tracebacks.describe(headline, error)) from None
+            raise tracebacks.failure(headline, error) from None
         if isinstance(error, OSError | MemoryError):
             raise JobError(f"{name_of_task(task)} failed: {system_trouble(error)}") from None
         raise

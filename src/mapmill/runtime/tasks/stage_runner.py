@@ -13,7 +13,7 @@ from mapmill.columns.building import detached
 from mapmill.columns.patterns.interruptible import interruptibly
 from mapmill.formats.base import Records
 from mapmill.model.context import Context
-from mapmill.model.errors import BadRecordError, JobError, MapmillError, Terminated, brief
+from mapmill.model.errors import BadRecordError, MapmillError, Terminated, brief
 from mapmill.model.stages import Adapter, overrides, works_by_batch
 from mapmill.runtime.planning.plan import StagePlan
 from mapmill.runtime.tasks.attempt import TaskAttempt
@@ -68,9 +68,8 @@ class StageRunner:
             try:
                 self._stage = stack.enter_context(self._stage_plan.in_use(self._stream))
             except Exception as error:
-                raise JobError(
-                    tracebacks.describe(f"{self._who} could not be loaded", error, role=self._stage_plan.role)
-                ) from None
+                headline = f"{self._who} could not be loaded"
+                raise tracebacks.failure(headline, error, role=self._stage_plan.role) from None
             self._stage.context = self._context
             stage, method = self._stage, self._method
             self._by_batch = works_by_batch(stage, method) or not overrides(stage, method)
@@ -123,9 +122,7 @@ class StageRunner:
     def _error(self, where: str, error: BaseException, subject: str = "") -> MapmillError:
         if isinstance(error, MapmillError):
             return error
-        return JobError(
-            tracebacks.describe(f"{self._who} failed {where}", error, subject, self._stage_plan.role)
-        )
+        return tracebacks.failure(f"{self._who} failed {where}", error, subject, self._stage_plan.role)
 
     def map(self, records: Records) -> None:
         self._feed(records)
@@ -271,7 +268,7 @@ class StageRunner:
         failure = self._error(f"at {place}", error, f"record: {brief(record)}{hint}")
         if not self._skips or failure is error:
             raise failure from None
-        self._attempt.reject(place, record, tracebacks.summary(error), str(failure))
+        self._attempt.reject(place, record, tracebacks.summary(error), failure)
 
 
 def _in_pieces(values: Column, rows: int) -> Iterator[Any]:

@@ -25,9 +25,10 @@ from mapmill.kernels import kernel
 from mapmill.model.errors import MapmillError, ScratchError
 from mapmill.model.version import __version__
 from mapmill.runtime.backends.base import POLL_SECONDS, Backend
-from mapmill.runtime.backends.dask import bundle, profiler_deadlock
+from mapmill.runtime.backends.dask import bundle
 from mapmill.runtime.backends.threads import Threads
 from mapmill.runtime.scratch.folder import ScratchFolder
+from mapmill.runtime.tasks import profiler_deadlock
 from mapmill.runtime.tasks.attempt import TaskResult, WorkerState, worker_name
 from mapmill.runtime.tasks.running import AttemptLostError, OutageError, Task
 from mapmill.shuffle.spool import Stored
