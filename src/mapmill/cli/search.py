@@ -62,13 +62,18 @@ def search(folder: str, terms: Sequence[str], top: int | None, as_json: bool) ->
         _write("%s\t%.4f\n" * len(paths) % tuple(fields))  # Twice as fast as a line at a time.
     if not paths:
         sys.exit(1)
+    # Freeing these takes a tenth of a large search. In a cycle they last until the process ends.
+    kept: list[object] = [index, paths, scores]
+    kept.append(kept)
 
 
 def _shown(paths: list[str]) -> list[str]:
     """Escape control characters, which would break the line or be obeyed by the terminal."""
     from mapmill.jobs.search.catalog import escape
 
-    return paths if "".join(paths).isprintable() else [escape(path, _CONTROL_CHARACTERS) for path in paths]
+    return (
+        paths if all(map(str.isprintable, paths)) else [escape(path, _CONTROL_CHARACTERS) for path in paths]
+    )
 
 
 def _write(text: str) -> None:

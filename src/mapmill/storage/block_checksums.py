@@ -19,28 +19,27 @@ BLOCK = 1 << 14
 
 
 class ChecksumWriter:
-    """Takes a file's bytes through `write`, and writes their checksums to another file."""
+    """Takes a file's bytes through `write`, passes them on to `file` if there is one, and sums them."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self._size, self._checksum = file, 0, 0
+    def __init__(self, file: BinaryIO | None) -> None:
+        self._file, self._size, self._checksum, self._sums = file, 0, 0, bytearray()
 
     def write(self, data: Any) -> None:
+        if self._file is not None:
+            self._file.write(data)
         rest = memoryview(data).cast("B")
         while rest:
             room = BLOCK - self._size % BLOCK
             self._checksum = checksum(rest[:room], self._checksum)
             self._size, rest = self._size + len(rest[:room]), rest[room:]
             if not self._size % BLOCK:
-                self._end_block()
+                self._sums += self._checksum.to_bytes(4)
+                self._checksum = 0
 
-    def finish(self) -> None:
-        if self._size % BLOCK:
-            self._end_block()
-        self._file.write(self._size.to_bytes(8))
-
-    def _end_block(self) -> None:
-        self._file.write(self._checksum.to_bytes(4))
-        self._checksum = 0
+    def finish(self) -> bytes:
+        """What the file of checksums holds."""
+        last = self._checksum.to_bytes(4) if self._size % BLOCK else b""
+        return bytes(self._sums) + last + self._size.to_bytes(8)
 
 
 def check(path: str, content: Any, start: int, stop: int) -> None:

@@ -5,9 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import functools
-import getpass
 import os
-import shutil
 import stat
 import sys
 import time
@@ -28,6 +26,8 @@ def version_of(status: os.stat_result) -> int:
 
 def local_user() -> str:
     if sys.platform == "win32":
+        import getpass
+
         return getpass.getuser()
     return str(os.getuid())
 
@@ -102,6 +102,8 @@ class LocalStore(Store):
             Path(folder, name).unlink(missing_ok=True)
 
     def remove_folder(self, path: str) -> None:
+        import shutil  # It takes milliseconds, which a search would notice.
+
         shutil.rmtree(path, ignore_errors=True)
 
     def remove_empty_folder(self, path: str) -> None:

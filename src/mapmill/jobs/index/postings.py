@@ -15,7 +15,8 @@ import numpy as np
 
 from mapmill import InputError, Reducer
 from mapmill.columns import Bytes, Column, Lists, Numbers, Strings, Text, Tuples, join_lists, runs
-from mapmill.jobs.index.positions import positions_by_word
+from mapmill.columns.base import offsets_of
+from mapmill.jobs.index.inverting import inverted
 from mapmill.jobs.index.side_files import Description
 from mapmill.jobs.search import catalog
 from mapmill.jobs.search.catalog import POSITIONS, VOCABULARY
@@ -91,24 +92,15 @@ class Postings(WordMapper):
         file_numbers, word_bounds = keys.array.take(file_bounds[:-1]), lines.offsets.take(file_bounds)
         if wanted is not None:
             codes = np.where(wanted.take(codes), codes, -1)
+        first_position = self._count_on(file_numbers, np.diff(word_bounds)) if self._has_positions else None
+        rows = inverted(codes, len(words), word_bounds, first_position)
+        files = self._ranks.take(file_numbers) << _COUNT_BITS
+        postings: Column = Numbers(files.take(rows.files) | rows.counts)
         if self._has_positions:
-            first_position = self._count_on(file_numbers, np.diff(word_bounds))
-            positions = positions_by_word(codes, len(words), word_bounds, first_position)
-        if wanted is not None:
-            kept = np.flatnonzero(codes >= 0)
-            codes, word_bounds = codes.take(kept), np.searchsorted(kept, word_bounds)
-        files, lengths = self._ranks.take(file_numbers) << _COUNT_BITS, np.diff(word_bounds)
-        bits = (len(files) - 1).bit_length()
-        narrow: Any = np.int32 if len(words) << bits < 2**31 else np.int64  # int32 sorts twice as fast.
-        mentions = codes.astype(narrow) << bits | np.repeat(np.arange(len(files), dtype=narrow), lengths)
-        mentions.sort()
-        bounds = runs(mentions)
-        pairs = mentions.take(bounds[:-1]).astype(np.int64)
-        postings: Column = Numbers(files.take(pairs & (1 << bits) - 1) | np.diff(bounds))
-        if self._has_positions:
-            postings = Tuples(postings, Bytes.from_offsets(positions, bounds * POSITION_BYTES))
-        yield words.take(pairs >> bits), postings
-        yield from self._lengths(files | lengths)
+            offsets = offsets_of(rows.counts * POSITION_BYTES)
+            postings = Tuples(postings, Bytes.from_offsets(rows.positions, offsets))
+        yield words.take(rows.codes), postings
+        yield from self._lengths(files | rows.lengths)
 
     def _count_on(self, file_numbers: I64, lengths: I64) -> int:
         """Note how far the batch's last file has come. Returns the position of the batch's first word."""

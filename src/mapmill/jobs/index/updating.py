@@ -173,23 +173,18 @@ def _write_rejected(
 @contextlib.contextmanager
 def _with_checksums(create: Create, name: str) -> Iterator[Callable[[Any], None]]:
     with create(name) as file, create(block_checksums.PREFIX + name) as checksums_file:
-        checksums = block_checksums.ChecksumWriter(checksums_file)
-
-        def write(data: Any) -> None:
-            file.write(data)
-            checksums.write(data)
-
-        yield write
-        checksums.finish()
+        checksums = block_checksums.ChecksumWriter(file)
+        yield checksums.write
+        checksums_file.write(checksums.finish())
 
 
 class _CheckedFile:
     """Reads whole lines, and compares the checksums at the end, so that damage does not get new checksums."""
 
     def __init__(self, path: str | None, stack: contextlib.ExitStack) -> None:
-        self._path, self._found = path, io.BytesIO()
+        self._path = path
         self._file = stack.enter_context(open(path, "rb")) if path else io.BytesIO()  # noqa: SIM115
-        self._checksums = block_checksums.ChecksumWriter(self._found)
+        self._checksums = block_checksums.ChecksumWriter(None)
 
     def read_lines(self, size: int) -> bytes:
         block = self._file.read(size) + self._file.readline()
@@ -197,10 +192,9 @@ class _CheckedFile:
         if block[-1:] not in b"\n":
             raise ValueError("not whole lines")
         if not block and self._path:
-            self._checksums.finish()
             folder, name = os.path.split(self._path)
             with open(os.path.join(folder, block_checksums.PREFIX + name), "rb") as written:
-                if written.read() != self._found.getvalue():
+                if written.read() != self._checksums.finish():
                     raise ValueError(f"{self._path} does not match its checksums")
         return block
 

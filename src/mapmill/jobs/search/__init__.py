@@ -75,18 +75,19 @@ class Index:
             scores = self._scores(names, map(matcher.postings, wanted_words(parsed)))
         order = sorted(range(len(names)), key=scores.__getitem__, reverse=True)[:top]
         paths = list(map(names.__getitem__, order))
-        return [unescape(path) if "%" in path else path for path in paths], list(
-            map(scores.__getitem__, order)
-        )
+        if self.catalog.has_escapes:
+            paths = [unescape(path) if "%" in path else path for path in paths]
+        return paths, list(map(scores.__getitem__, order))
 
     def _scores(self, names: list[str], words: Iterable[Postings]) -> list[float]:
         catalog, scores = self.catalog, [0.0] * len(names)
         base, slope = _K1 * (1 - _B), _K1 * _B / (catalog.mean_length or 1)
-        damping = [base + slope * length for length in catalog.lengths_of(names)]
+        lengths = list(catalog.lengths_of(names))
         for postings in words:
             having, counts = len(postings.names), postings.counts_in(names)
             rarity = math.log(1 + (catalog.files - having + 0.5) / (having + 0.5))
-            scores = [score + rarity * n / (n + damped) for score, n, damped in zip(scores, counts, damping)]
+            each = zip(scores, counts, lengths)
+            scores = [score + rarity * n / (n + (base + slope * length)) for score, n, length in each]
         return scores
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import json
+import mmap
 import os
 import re
 from bisect import bisect_left
@@ -63,6 +64,14 @@ def _stamp(path: str) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
+def _lines_from(content: mmap.mmap, start: int) -> Iterator[str]:
+    with memoryview(content) as view:
+        while (end := content.find(b"\n", start)) >= 0:
+            yield str(view[start:end], "utf-8")
+            start = end + 1
+    yield content[start:].decode()
+
+
 class Catalog:
     """An index's side file, read and checked. A missing or damaged one raises UsageError."""
 
@@ -97,13 +106,15 @@ class Catalog:
                 f"{folder} is an index of version {header['version']}, and this mapmill reads up to "
                 f"version {VERSION}: upgrade mapmill, or build the index again"
             )
-        content = first + file.read()
-        block_checksums.check(self._path, content, 0, len(content))
         self.version: int = header["version"]
-        names, lengths, *rest = content[len(first) :].decode().split("\n")
+        # Mapped and decoded a line at a time, since copying these megabytes would take much of a search.
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            block_checksums.check(self._path, content, 0, len(content))
+            names, lengths, *rest = _lines_from(content, len(first))
         if len(rest) != self.version:
             raise ValueError("the number of lines is wrong")
         self._folder_numbers = rest[0]
+        self.has_escapes = "%" in names
         #: The files' escaped names, sorted.
         self.names = names.split(" ") if names else []
         self._lengths = lengths.split(" ") if lengths else []

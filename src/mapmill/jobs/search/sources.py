@@ -70,7 +70,8 @@ def archive_around(path: str) -> tuple[str, str] | None:
 def deleted_among(catalog: Catalog, names: list[str]) -> list[str]:
     """The files that are no longer where they were indexed. Those from a URL or a pipe are not checked."""
     if len(names) >= MANY_FILES and catalog.version > 1 and (versions := read_line(catalog, SUBFOLDERS)):
-        names = list(filter(set(_in_changed_folders(catalog, versions)).__contains__, names))
+        suspects = set(_in_changed_folders(catalog, versions))
+        names = list(filter(suspects.__contains__, names)) if suspects else []
     members_of = functools.cache(functools.partial(_members_unless_unchanged, catalog))
 
     def is_there(path: str) -> bool:

@@ -35,6 +35,8 @@ class PartWriter:
         self._partition_by = plan.partition_by(step)
         is_plain_text = isinstance(output_format, TextOutput) and codec is None
         self._has_checksums = is_plain_text and plan.steps[-1].conf.get(block_checksums.SETTING) == "true"
+        #: The checksums of the parts that were just written, which saves loading their chunks again.
+        self._checksums: dict[Part, bytes] = {}
 
     @property
     def can_write_while_reducing(self) -> bool:
@@ -108,10 +110,21 @@ class PartWriter:
 
     def write(self, part: Part, values: Iterable[Any], file: BinaryIO) -> None:
         if checked := self._checked_by(part):
-            checksums = block_checksums.ChecksumWriter(file)
-            self.write(checked, values, cast(BinaryIO, checksums))
-            checksums.finish()
-        elif part.is_plain_file:
+            if checked not in self._checksums:  # Another task has written that part.
+                self._write_with_checksums(checked, values, None)
+            file.write(self._checksums.pop(checked))
+        elif self._has_checksums and "/" not in part.output:
+            self._write_with_checksums(part, values, file)
+        else:
+            self._write_content(part, values, file)
+
+    def _write_with_checksums(self, part: Part, values: Iterable[Any], file: BinaryIO | None) -> None:
+        checksums = block_checksums.ChecksumWriter(file)
+        self._write_content(part, values, cast(BinaryIO, checksums))
+        self._checksums[part] = checksums.finish()
+
+    def _write_content(self, part: Part, values: Iterable[Any], file: BinaryIO) -> None:
+        if part.is_plain_file:
             for value in values:
                 file.write(value)
         elif self._outer_codec:
