@@ -4,6 +4,7 @@ import tempfile
 import pytest
 
 from mapmill.kernels import kernel
+from mapmill.runtime.backends import spares
 from mapmill.runtime.planning import memory
 
 
@@ -14,7 +15,8 @@ def scratch(tmp_path_factory, monkeypatch):
     for name in ("TMPDIR", "TEMP", "TMP"):
         monkeypatch.setenv(name, str(folder))
     monkeypatch.setattr(tempfile, "tempdir", None)
-    return folder
+    yield folder
+    spares.dismiss()
 
 
 @pytest.fixture(params=["python", "compiled", "checked"])

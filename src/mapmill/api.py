@@ -51,6 +51,7 @@ class Job:
         group_by: int | None = None,
         descending: bool | Sequence[bool] = False,
         total_order: bool = False,
+        cogroup: bool = False,
         name: str | None = None,
         input_format: Any = None,
         output_format: Any = None,
@@ -79,6 +80,7 @@ class Job:
             if isinstance(files, Mapping)
             else tuple(as_paths(files)),
             as_conf(conf or {}),
+            bool(cogroup),
         )
         self.steps: tuple[Step, ...] = (step,)
 

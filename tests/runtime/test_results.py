@@ -2,13 +2,16 @@
 
 import datetime
 import gc
+import os
 from dataclasses import dataclass
 from decimal import Decimal
 
+import psutil
 import pytest
 from support import FRAMEWORK, output_text, parts, total, words, write
 
 from mapmill import Job, JobError, Mapper, Sum, UsageError
+from mapmill.compiler import function
 
 COUNT = Job(mapper=words, reducer=total)
 
@@ -130,3 +133,34 @@ def test_instances_belong_to_each_runs_classes(workers):
         (True, Point),
         (True, Slotted),
     ]
+
+
+def test_rounds_share_workers_until_a_setting_changes(monkeypatch):
+    class Where(Mapper):
+        def map(self, key, value):
+            yield key, (os.getpid(), os.environ.get("ROUND"), self.context.cached("first", lambda: value))
+
+    job = Job(mapper=Where)
+    seen = [next(job.run([n], workers=1, task_timeout=60).pairs())[1] for n in range(2)]
+    monkeypatch.setenv("ROUND", "last")
+    [(_, (other, setting, _))] = job.run([2], workers=1, task_timeout=60).pairs()
+    assert seen == [(seen[0][0], None, 0), (seen[0][0], None, 1)]
+    assert setting == "last"
+    assert not psutil.pid_exists(seen[0][0])
+    assert os.getpid() != other != seen[0][0]
+
+
+def test_rounds_share_compiled_code_and_see_new_values(monkeypatch, capsys):
+    compiled, original = [], function.compile_function
+    monkeypatch.setattr(function, "compile_function", lambda *given: compiled.append(1) or original(*given))
+
+    def shift(key, value):
+        yield key, value * factor + table[0]
+
+    job, result, expected = Job(mapper=shift), Job().run([1]), 1
+    for factor in range(1, 13):
+        table = [factor] * 20
+        result, expected = job.run(result, explain=True), expected * factor + factor
+    assert list(result.pairs()) == [(0, expected)]
+    assert capsys.readouterr().err.count("runs natively on all") == 12
+    assert len(compiled) <= 3

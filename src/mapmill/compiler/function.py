@@ -38,8 +38,17 @@ class _Programs:
 
 
 @functools.lru_cache(maxsize=32)
-def _programs_of(stage: str) -> _Programs:
-    return _Programs()
+def _programs_of(stage: str, role: str, sorts_keys: bool) -> _Programs:
+    """Stages whose names agree up to the last slash are one function in several runs, and share programs."""
+    function, slash, _ = stage.rpartition("/")
+    programs = _lasting_programs(function, role, sorts_keys) if slash else []
+    del programs[_MOST_PROGRAMS:]
+    return _Programs(programs)
+
+
+@functools.lru_cache(maxsize=32)
+def _lasting_programs(function: str, role: str, sorts_keys: bool) -> list[Program]:
+    return []
 
 
 def _differences(program: Program, function: Any) -> dict[Path, Any]:
@@ -67,7 +76,7 @@ class CompiledFunction:
         check_cancelled: Callable[[], None] = lambda: None,
     ) -> None:
         """Copies with the same `stage` share programs. `most_bytes` limits the arena, and the output too."""
-        self._function, self._shared = function, _programs_of(stage)
+        self._function, self._shared = function, _programs_of(stage, role, sorts_keys)
         self._blank = Request(role, sorts_keys, Shape(), Shape(), frozenset())
         self._new_run = functools.partial(Run, most_bytes=most_bytes, check_cancelled=check_cancelled)
         self._run: Run | None = None

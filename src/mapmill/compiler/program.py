@@ -59,7 +59,7 @@ PAIRS = Channel("pairs")
 class Request:
     """What is to be compiled."""
 
-    #: "mapper", "combiner", "reducer" or "partitioner".
+    #: "mapper", "combiner", "reducer", "partitioner", or "cogroup" for a reducer that takes several lists.
     role: str
     sorts_keys: bool
     keys: Shape
@@ -144,7 +144,12 @@ class _Reading(Compiler):
         is_unreadable = self.load(self.load(self.data.word(BATCH, "unreadable")) + record, "i8") > 0
         self.fall_back_if(is_unreadable, inputs.UNUSUAL_INPUT)
         load_value = inputs.items_of if request.role in ("combiner", "reducer") else inputs.load
-        arguments = inputs.load(self, request.keys, record), load_value(self, request.values, record)
+        arguments: tuple[Value, ...] = (
+            inputs.load(self, request.keys, record),
+            load_value(self, request.values, record),
+        )
+        if request.role == "cogroup":
+            arguments = arguments[0], *arguments[1].items()
         result = self.call(self.capture(function, (), getattr(function, "__name__", "it")), *arguments)
         if request.role == "partitioner":
             self._send(PAIRS, [NOTHING, self.of_int(self.integer(result))])

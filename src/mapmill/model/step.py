@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mapmill.model.errors import UsageError, brief
-from mapmill.model.stages import Mapper, Reducer, Stage, overrides
+from mapmill.model.stages import Mapper, Reducer, Stage, overrides, works_by_batch
 
 MOST_REDUCERS = 99_999  # Part names have five digits.
+_MOST_COGROUPED = 16  # A column holds no more variants than this.
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,16 @@ class Step:
     #: Paths, which go by their base names, or {name: path}.
     files: tuple[str, ...] | Mapping[str, str] = ()
     conf: Mapping[str, str] = field(default_factory=dict)
+    cogroup: bool = False
 
     def __post_init__(self) -> None:
         for mapper in self.mappers:
             _check_stage("mapper", mapper, Mapper, "map", "key, value")
         _check_stage("combiner", self.combiner, Reducer, "reduce", "key, values")
-        _check_stage("reducer", self.reducer, Reducer, "reduce", "key, values")
+        if self.cogroup:
+            self._check_cogroup()
+        else:
+            _check_stage("reducer", self.reducer, Reducer, "reduce", "key, values")
         if self.partitioner is not None:
             if not hasattr(self.partitioner, "partition_batch"):
                 _check_function("partitioner", self.partitioner, "key, reducers")
@@ -49,6 +54,18 @@ class Step:
             check_whole_number("group_by", self.group_by, 1)
         if self.reducers == 0 and self.reducer is not None:
             raise UsageError("reducers=0 makes a job map-only, so its reducer would never run")
+
+    def _check_cogroup(self) -> None:
+        if not isinstance(self.mapper, dict) or not 0 < len(self.mapper) <= _MOST_COGROUPED:
+            raise UsageError(f"cogroup=True needs mapper={{name: mapper}}, for 1 to {_MOST_COGROUPED} inputs")
+        if self.combiner is not None:
+            raise UsageError(
+                "cogroup=True takes no combiner. Sum an input up in a run of its own, and join that"
+            )
+        parameters = ", ".join(["key", *map(str, self.mapper)])
+        if self.reducer is None or (is_stage(self.reducer) and works_by_batch(self.reducer, "reduce")):
+            raise UsageError(f"cogroup=True needs a reducer of your own, which takes ({parameters})")
+        _check_stage("reducer", self.reducer, Reducer, "reduce", parameters, 1 + len(self.mapper))
 
     @property
     def mappers(self) -> list[Any]:
@@ -80,14 +97,16 @@ def check_whole_number(name: str, value: Any, least: int, most: int | None = Non
         raise UsageError(f"{name} must be a whole number, {allowed}, not {brief(value)}")
 
 
-def _check_stage(role: str, stage: Any, base: type[Stage], method: str, parameters: str) -> None:
+def _check_stage(
+    role: str, stage: Any, base: type[Stage], method: str, parameters: str, count: int = 2
+) -> None:
     if stage is None:
         return
     kind = stage if isinstance(stage, type) else type(stage)
     if not issubclass(kind, base):
         if isinstance(stage, type | Stage):
             raise UsageError(f"the {role} {kind.__name__} must be a subclass of mapmill.{base.__name__}")
-        _check_function(role, stage, parameters)
+        _check_function(role, stage, parameters, count)
         return
     if isinstance(stage, type) and not _accepts(stage, 0):
         raise UsageError(f"{kind.__name__} needs arguments: pass {role}={kind.__name__}(...)")
@@ -96,11 +115,15 @@ def _check_stage(role: str, stage: Any, base: type[Stage], method: str, paramete
         raise UsageError(f"the {role} {kind.__name__} defines neither {method}() nor {method}_batch()")
 
 
-def _check_function(role: str, function: Any, parameters: str) -> None:
+def _check_function(role: str, function: Any, parameters: str, count: int = 2) -> None:
     if not callable(function):
         raise UsageError(f"the {role} must be a function, not {brief(function)}")
-    if not _accepts(function, 2):
-        raise UsageError(f"the {role} {name_of(function)} must take two arguments: ({parameters})")
+    if not _accepts(function, count):
+        hint = ". For a list from each input, pass cogroup=True" * (
+            role == "reducer" and count == 2 and _accepts(function, 3)
+        )
+        number = "two" if count == 2 else count
+        raise UsageError(f"the {role} {name_of(function)} must take {number} arguments: ({parameters}){hint}")
 
 
 def _accepts(function: Callable[..., Any], count: int) -> bool:

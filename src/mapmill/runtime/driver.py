@@ -41,6 +41,7 @@ from mapmill.runtime.scratch.folder import ScratchFolder
 from mapmill.runtime.scratch.stored_pairs import stored_among
 from mapmill.runtime.summary import Summary
 from mapmill.runtime.tasks import stdout
+from mapmill.runtime.tasks.key_kinds import unlike_keys
 from mapmill.runtime.tasks.profiling import Sampler
 from mapmill.runtime.tasks.running import is_outage
 from mapmill.storage.listing import InputFile, listing_of
@@ -150,6 +151,8 @@ class Driver:
         self._destination.commit()
         for line in explanations(plan.steps, phases.tallies) if plan.explains else ():
             self._emit(events.Notice(line))
+        for warning in unlike_keys(phases.tallies):
+            self._emit(events.Notice(warning))
         return Summary(plan.steps, phases.total, phases.progress.counters, phases.progress.layouts)
 
     def _plan(self, source: Source, outputs: list[Destination]) -> tuple[Plan, JobRequirements, Executor]:

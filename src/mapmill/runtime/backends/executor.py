@@ -15,9 +15,11 @@ from mapmill.model.events import Event, Notice
 from mapmill.model.messages import counted
 from mapmill.model.options import Options, show_size
 from mapmill.model.step import Step
+from mapmill.runtime.backends import spares
 from mapmill.runtime.backends.base import Backend, InlineAtFirst
 from mapmill.runtime.backends.threads import Threads
 from mapmill.runtime.output.destinations import Destination
+from mapmill.runtime.output.kept import Kept
 from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.plan import Plan, StepPlan
 from mapmill.runtime.scratch.stored_pairs import stored_among
@@ -67,6 +69,12 @@ class JobRequirements:
     @property
     def input_bytes(self) -> int:
         return sum(file.size for file in self.files)
+
+    @property
+    def is_a_round(self) -> bool:
+        """Whether it keeps its result or reads a kept one, and so is likely to be followed by another run."""
+        reads_result = any(not stored.origin.is_numbered for stored in stored_among(self.files))
+        return reads_result or isinstance(self.outputs[0], Kept)
 
     @property
     def side_files(self) -> list[str]:
@@ -142,18 +150,24 @@ class LocalExecutor(Executor):
 
         def workers() -> Backend:
             if not needs.in_processes and not any(step.objects_in_place for step in plan.steps):
+                spares.dismiss()
                 return Threads(state)
             if not (for_workers := self._plan_for_workers(needs, plan, needs.workers_only)):
                 return InlineAtFirst(state, workers, math.inf)
             from mapmill.runtime.backends.processes import Processes, sent_by_pickle
 
             timeout, hash_seed = self._options.task_timeout, plan.settings.hash_seed
-            return Processes(sent_by_pickle(for_workers), plan.limits.workers, timeout, hash_seed)
+            fitness = spares.fitness_for(for_workers) if needs.is_a_round else ""
+            spares.dismiss(fitness, but=plan.limits.workers)
+            return Processes(sent_by_pickle(for_workers), plan.limits.workers, timeout, hash_seed, fitness)
 
         if not needs.workers_only and plan.limits.workers == 1:
+            spares.dismiss()
             return InlineAtFirst(state, workers, math.inf)
         is_brief = needs.is_small or (
-            needs.in_processes and estimate_unpacked_bytes(needs.files) < _WORTH_PROCESSES
+            needs.in_processes
+            and estimate_unpacked_bytes(needs.files) < _WORTH_PROCESSES
+            and not (needs.is_a_round and spares.are_waiting())
         )
         if not needs.workers_only and is_brief and self._options.workers is None:
             return InlineAtFirst(state, workers, _INLINE_SECONDS)

@@ -21,7 +21,7 @@ from typing import Any
 
 from mapmill.columns import pickling
 from mapmill.model.processes import kill_tree
-from mapmill.runtime.backends import worker_process
+from mapmill.runtime.backends import spares, worker_process
 from mapmill.runtime.backends.base import Backend
 from mapmill.runtime.planning.plan import Plan
 from mapmill.runtime.tasks.attempt import TaskResult
@@ -59,6 +59,14 @@ class _Worker:
                 if not line:  # Any other line was printed by a site's start-up code.
                     raise EOFError
         self._ask(load_plan)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def load(self, load_plan: Callable[[], Plan]) -> None:
+        """Go on to another job."""
+        self.started = self._thread.submit(self._ask, load_plan)
 
     def submit(self, task: Task, timeout: float | None) -> Future[TaskResult]:
         def run() -> TaskResult:
@@ -135,12 +143,20 @@ class Processes(Backend):
     """Runs each task in one of up to `workers` processes, which are started as they are needed."""
 
     def __init__(
-        self, load_plan: Callable[[], Plan], workers: int, timeout: float | None, hash_seed: str
+        self, load_plan: Callable[[], Plan], workers: int, timeout: float | None, hash_seed: str, fitness: str
     ) -> None:
-        self._new_worker = functools.partial(_Worker, load_plan, hash_seed)
+        """With a `fitness`, the job is a round of a loop, and shares its workers with the other rounds."""
+        self._load_plan, self._hash_seed, self._fitness = load_plan, hash_seed, fitness
         self._workers, self._timeout = workers, timeout
         self._all: list[_Worker] = []
         self._busy: dict[Future[TaskResult], _Worker] = {}
+        self._has_failed = False
+
+    def _add_worker(self) -> _Worker:
+        if spare := spares.take(self._fitness):
+            spare.load(self._load_plan)
+        self._all.append(spare or _Worker(self._load_plan, self._hash_seed))
+        return self._all[-1]
 
     @property
     def slots(self) -> int:
@@ -148,17 +164,18 @@ class Processes(Backend):
 
     def warm_up(self) -> bool:
         while len(self._all) < self._workers:
-            self._all.append(self._new_worker())
+            self._add_worker()
         return any(worker.started.done() for worker in self._all)
 
     def submit(self, task: Task) -> Future[TaskResult]:
         idle = next((each for each in self._all if each not in self._busy.values()), None)
         if idle is None:
-            self._all.append(idle := self._new_worker())
+            idle = self._add_worker()
         self._busy[future := idle.submit(task, self._timeout)] = idle
         return future
 
     def result(self, future: Future[TaskResult]) -> TaskResult:
+        self._has_failed |= future.exception() is not None and future in self._busy
         if isinstance(future.exception(), AttemptLostError) and future in self._busy:
             self.abandon(future)
         self._busy.pop(future, None)
@@ -170,6 +187,11 @@ class Processes(Backend):
 
     def close(self) -> None:
         # Killing is quicker than asking, and an idle worker has flushed all that it printed.
+        may_go_on = self._fitness and not self._busy and not self._has_failed
         while self._all:
-            self._all.pop().kill()
+            worker = self._all.pop()
+            if may_go_on and worker.started.done() and not worker.started.exception():
+                spares.keep(worker, self._fitness)
+            else:
+                worker.kill()
         self._busy.clear()

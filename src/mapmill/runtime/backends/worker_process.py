@@ -1,4 +1,4 @@
-"""What a worker process does: load the plan, then run each task that the driver sends and answer it."""
+"""What a worker process does: load a job's plan, then run and answer each task that the driver sends."""
 
 from __future__ import annotations
 
@@ -40,9 +40,16 @@ def serve() -> NoReturn:
     answers.write(READY)
     answers.flush()
     state: list[WorkerState] = []
-    _answer(answers, lambda: state.append(_load(inbox.get())))
+
+    def obey() -> Any:
+        request = pickle.loads(inbox.get())
+        if not callable(request):
+            return run_task(state[0], request)
+        state.clear()  # What the last job cached goes before the next job's plan is loaded.
+        return state.append(_load(request))
+
     while True:
-        _answer(answers, lambda: run_task(state[0], pickle.loads(inbox.get())))
+        _answer(answers, obey)
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
@@ -66,9 +73,9 @@ def _listen(requests: BinaryIO, inbox: queue.SimpleQueue[bytes]) -> NoReturn:
     os._exit(1)
 
 
-def _load(request: bytes) -> WorkerState:
+def _load(load_plan: Callable[[], Plan]) -> WorkerState:
     try:
-        plan: Plan = pickle.loads(request)()
+        plan = load_plan()
         linecache.cache.update(plan.sources)
         import_for_settings(plan.worker_imports)
         plan.settings.apply_to_process()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,6 +16,8 @@ from mapmill.model.step import Step, is_stage
 from mapmill.runtime.planning.plan import StagePlan, StepPlan
 from mapmill.storage.listing import InputFile
 from mapmill.usercode.independence import stage_effects
+
+_names = weakref.WeakKeyDictionary[Any, str]()
 
 
 def plan_compiling(
@@ -60,7 +64,22 @@ def _marked(stage: StagePlan, code: Any, options: Options) -> StagePlan:
     if is_stage(code) or not stage.independent:
         if not (effects := stage_effects(code, stage.role, classes.in_use())):
             # What it reads may be made by its setup, so each copy is judged after that.
-            return replace(stage, compiled_as=os.urandom(8).hex())
+            return replace(stage, compiled_as=_name_for(stage, code))
         if effects.state:
             return replace(stage, verdict=f"is interpreted: {effects.state}")
-    return replace(stage, compiled_as=os.urandom(8).hex(), is_stateless=True)
+    return replace(stage, compiled_as=_name_for(stage, code), is_stateless=True)
+
+
+def _name_for(stage: StagePlan, code: Any) -> str:
+    """What comes before the slash is the same in each of a loop's rounds, so that they share programs.
+
+    That is safe, because a program is used only if all that it took from its surroundings is unchanged.
+    """
+    while isinstance(code, functools.partial):
+        code = code.func
+    kind = code if isinstance(code, type) else type(code)
+    source = getattr(code, "__code__", None) or (is_stage(code) and kind)
+    if isinstance(code, Adapter) or not source:
+        return os.urandom(8).hex()
+    place = getattr(source, "co_filename", "")  # Equal code in another file has other places in its reasons.
+    return f"{_names.setdefault(source, os.urandom(8).hex())} {place}/{os.urandom(8).hex()}"

@@ -38,7 +38,7 @@ _ONLY_FOLDING = (
 
 
 def with_folds(step: StepPlan, written: Step) -> StepPlan:
-    if not step.parts or step.ordering.group_by:
+    if not step.parts or step.ordering.group_by or written.cogroup:
         return step
     mappers = [_Function.of(*both) for both in zip(step.mappers.values(), written.mappers)]
     widths = {mapper and mapper.yielded_width() for mapper in mappers}

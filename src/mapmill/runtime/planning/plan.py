@@ -58,6 +58,8 @@ class StagePlan:
     verdict: str = ""
     #: For a reducer that gives the same result if the shuffle folds its values: how to fold each field.
     folds: tuple[int, ...] = ()
+    #: Whether it is a reducer that takes a list of values from each of the step's mappers.
+    cogroups: bool = False
 
     @property
     def method(self) -> str:
@@ -70,7 +72,12 @@ class StagePlan:
         function = copy.to_compile() if isinstance(copy, Adapter) else getattr(copy, self.method)
         sorts_keys = step.parts > 0 and self.role != "reducer"
         return CompiledFunction(
-            function, self.compiled_as, self.role, sorts_keys, most_bytes, copy.context.check_cancelled
+            function,
+            self.compiled_as,
+            "cogroup" if self.cogroups else self.role,
+            sorts_keys,
+            most_bytes,
+            copy.context.check_cancelled,
         )
 
     def load(self) -> Any:
@@ -127,6 +134,11 @@ class StepPlan:
     def format_for(self, file: InputFile) -> str:
         """The key of an input's format in `input_formats`."""
         return _OWN_READER + file.argument if file.reader else _route(file, self.input_formats, "format")
+
+    @property
+    def joins(self) -> bool:
+        """Whether the pairs of different inputs' mappers meet in the reducer."""
+        return self.reducer.cogroups or (self.parts > 0 and len(self.mappers) > 1)
 
     @property
     def combines_files(self) -> bool:
@@ -243,7 +255,7 @@ def plan_step(number: int, step: Step, shipper: Shipper) -> StepPlan:
             for pattern, given in _by_pattern(step.input_format)
         },
         _plan_stage(step.combiner, "combiner", shipper) if step.combiner is not None and step.parts else None,
-        _plan_stage(step.reducer, "reducer", shipper),
+        replace(_plan_stage(step.reducer, "reducer", shipper), cogroups=step.cogroup),
         _plan_partitioner(step.partitioner, shipper) if step.partitioner else None,
         step.parts,
         Ordering(step.descending, step.group_by),
@@ -257,6 +269,8 @@ def plan_step(number: int, step: Step, shipper: Shipper) -> StepPlan:
 
 def with_readers_for(step: StepPlan, files: Sequence[InputFile]) -> StepPlan:
     """A first step with the formats in use. Stored pairs need none, and output folders bring their own."""
+    if step.reducer.cogroups and (unused := step.mappers.keys() - set(map(step.mapper_for, files))):
+        raise UsageError(f"no input is given for the mapper {min(unused)!r}: pass inputs as {{name: input}}")
     own = {_OWN_READER + file.argument: file.reader for file in files if file.reader}
     is_used = any(not file.reader and not isinstance(file, StoredPairs) for file in files)
     return replace(step, input_formats={**(step.input_formats if is_used else {}), **own})

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Lists, Numbers, column, concat, group
+from mapmill.columns import Column, Lists, Numbers, Tuples, column, concat, group
 from mapmill.formats.base import InputFormat, Piece, ReadSettings
 from mapmill.model.context import Context
 from mapmill.model.errors import MapmillError
@@ -95,8 +95,13 @@ class _Trial:
             samples.append(self.run(step, step.mappers[mapper], code[mapper], records, files[0]))
         if None in samples:
             return None
-        keys, values = map(concat, zip(*samples))
-        return keys, values
+        if written.cogroup:  # First records seldom share keys, so each key gets one value from every input.
+            by_mapper: Any = {mapper: sample for (mapper, _), sample in zip(routes, samples)}
+            keys, sides = zip(*map(by_mapper.get, step.mappers))
+            count = min(map(len, keys))
+            return keys[0][:count], Tuples(*(Lists.singles(side[:count]) for side in sides))
+        all_keys, values = map(concat, zip(*samples))
+        return all_keys, values
 
     def _first_records(self, reader: InputFormat | None, files: Sequence[InputFile]) -> Sample | None:
         options, pieces = self._options, [Piece(file, n, 0, file.size) for n, file in enumerate(files)]
@@ -118,7 +123,8 @@ class _Trial:
             self.run(step, step.partitioner, written.partitioner, keys)
         if written.reducer is None:
             return sample
-        return self.run(step, step.reducer, written.reducer, sample and group(*sample))
+        groups = sample if written.cogroup else sample and group(*sample)
+        return self.run(step, step.reducer, written.reducer, groups)
 
     def run(
         self,
@@ -148,7 +154,11 @@ class _Trial:
             copy.context = context
             function = stage.compiled(copy, step, memory.SMALLEST_BUDGET // 8)
             outcome = next(function.run(*sample))
-        weights = sample[1].lengths() if stage.method == "reduce" else np.ones(len(sample[0]))
+        weights = (
+            sample[1].lengths()
+            if stage.method == "reduce" and not stage.cogroups
+            else np.ones(len(sample[0]))
+        )
         share = weights[outcome.left].sum() / weights[: outcome.records].sum()
         if share > _HOPELESS:
             commonest = np.bincount(outcome.reason_numbers, weights[outcome.left]).argmax()

@@ -6,16 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
+from mapmill.columns import Column
 from mapmill.formats.base import Piece, Records
 from mapmill.model import counters
 from mapmill.model.errors import InputError, brief
 from mapmill.runtime.scratch.stored_pairs import PairsPiece
 from mapmill.runtime.tasks.attempt import TaskAttempt
-from mapmill.runtime.tasks.collector import Collector
+from mapmill.runtime.tasks.collector import Collector, Emit
 from mapmill.runtime.tasks.first_records import read_first
+from mapmill.runtime.tasks.key_kinds import note_kinds
 from mapmill.runtime.tasks.map_output import MapOnlyOutput, MapOutputBuffer
 from mapmill.runtime.tasks.sampling import MapSampler
 from mapmill.runtime.tasks.stage_runner import StageRunner
+from mapmill.shuffle.cogroup import marked
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ class MapTask:
     def run(self, attempt: TaskAttempt) -> None:
         mapper, shuffles = attempt.step.mappers[self.route[0]], attempt.step.parts > 0
         output = MapOutputBuffer(attempt, self.number) if shuffles else MapOnlyOutput(attempt)
-        collector = Collector(output.add, sorts_keys=shuffles, whole_records=attempt.plan.max_bad_records > 0)
+        emit = self._for_a_join(output.add, attempt) if attempt.step.joins else output.add
+        collector = Collector(emit, sorts_keys=shuffles, whole_records=attempt.plan.max_bad_records > 0)
         sampler = MapSampler(attempt, self.number, self.pieces, collector) if attempt.observations else None
         attempt.count(counters.MAP_INPUT_RECORDS, 0)
         attempt.count(counters.MAP_OUTPUT_RECORDS, 0)
@@ -60,6 +64,15 @@ class MapTask:
         collector.flush()
         output.finish()
         attempt.result.sample = [entry for entry in attempt.result.sample if entry[0] <= self.highest_sampled]
+
+    def _for_a_join(self, add: Emit, attempt: TaskAttempt) -> Emit:
+        step, name = attempt.step, self.route[0]
+
+        def emit(keys: Column, values: Column) -> None:
+            note_kinds(step, name, keys, attempt.result.tallies)
+            add(keys, marked(name, values) if step.reducer.cogroups else values)
+
+        return emit
 
     def _read(self, pieces: Sequence[Any], attempt: TaskAttempt) -> Iterator[Records]:
         if isinstance(pieces[0], PairsPiece):

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from mapmill.columns import Column
+from mapmill.columns import Column, Lists, Tuples, concat
 from mapmill.columns.ops.key_encoding import UnusableKeyError
 from mapmill.model import counters
 from mapmill.model.errors import JobError, brief
@@ -18,9 +18,11 @@ from mapmill.runtime.tasks import sampling
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector
 from mapmill.runtime.tasks.external_sort import ExternalSort, merge_into_one, merged_blocks
+from mapmill.runtime.tasks.long_lists import LongList
 from mapmill.runtime.tasks.part_stream import PartStream
 from mapmill.runtime.tasks.stage_runner import StageRunner
 from mapmill.runtime.tasks.write_task import WriteTask
+from mapmill.shuffle.cogroup import apart
 from mapmill.shuffle.groups import LongGroup, whole_groups
 from mapmill.shuffle.merge import Span
 from mapmill.shuffle.ordering import VALUE_ORDER, sort_within
@@ -93,13 +95,24 @@ class ReduceTask:
 
 
 def _reduce_batch(batch: RunBlock, runner: StageRunner, attempt: TaskAttempt) -> None:
-    if attempt.step.sort_values:
+    if attempt.step.sort_values and not attempt.step.reducer.cogroups:
         batch = _with_sorted_values(batch)
     attempt.count(counters.REDUCE_INPUT_GROUPS, len(batch))
     attempt.count(counters.REDUCE_INPUT_RECORDS, len(batch.groups.items))
     if attempt.observations:
         sampling.note_groups(attempt, batch, batch.groups.lengths())
-    runner.reduce(batch)
+    if attempt.step.reducer.cogroups:
+        sides = apart(batch.groups, list(attempt.step.mappers)).fields
+        runner.cogroup(batch.keys, Tuples(*(_in_order(batch.keys, side, attempt) for side in sides)))
+    else:
+        runner.reduce(batch)
+
+
+def _in_order(keys: Column, side: Lists[Any], attempt: TaskAttempt) -> Lists[Any]:
+    """One input's values for each key, sorted if the job asks for that."""
+    if not attempt.step.sort_values or not len(side.items):
+        return side
+    return _with_sorted_values(RunBlock(keys, side)).groups
 
 
 def _with_sorted_values(batch: RunBlock) -> RunBlock:
@@ -125,8 +138,11 @@ def _reduce_long_group(group: LongGroup, runner: StageRunner, attempt: TaskAttem
                 length, head = length + len(part), head or part[: sampling.SHOWN].pack()
                 yield part
 
-    parts = counted(_sort_on_disk(group.parts, attempt) if attempt.step.sort_values else group.parts)
-    runner.reduce(LongGroup(group.key, parts))
+    if attempt.step.reducer.cogroups:
+        runner.cogroup_one(group.key, _long_lists(group.key, parts := counted(group.parts), attempt))
+    else:
+        parts = counted(_sort_on_disk(group.parts, attempt) if attempt.step.sort_values else group.parts)
+        runner.reduce(LongGroup(group.key, parts))
     for _ in parts:  # Values that the reducer left unread are counted too.
         pass
     attempt.check_failure()
@@ -134,6 +150,23 @@ def _reduce_long_group(group: LongGroup, runner: StageRunner, attempt: TaskAttem
     attempt.count(counters.REDUCE_INPUT_GROUPS, 1)
     attempt.count(counters.REDUCE_INPUT_RECORDS, length)
     sampling.note_groups(attempt, RunBlock(group.key, one_group(head)), np.array([length]))
+
+
+def _long_lists(key: Column, parts: Iterator[Column], attempt: TaskAttempt) -> tuple[Any, ...]:
+    """A cogroup reducer's lists for one long group. The last goes to scratch, and the others are held."""
+    names, held = list(attempt.step.mappers), []
+
+    def of_last_input() -> Iterator[Column]:
+        for part in parts:
+            *earlier, last = apart(one_group(part), names).fields
+            held.append([side.items.pack() for side in earlier])
+            if len(last.items):
+                yield last.items
+
+    last = LongList(
+        _sort_on_disk(of_last_input(), attempt) if attempt.step.sort_values else of_last_input(), attempt
+    )
+    return *(_in_order(key, one_group(concat(side)), attempt).items.to_list() for side in zip(*held)), last
 
 
 def _sort_on_disk(parts: Iterator[Column], attempt: TaskAttempt) -> Iterator[Column]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, starmap
 from typing import TYPE_CHECKING, Any
 
-from mapmill.columns import Column, Lists, Nulls, Numbers, classes, column, concat, cut_by_size
+from mapmill.columns import Column, Lists, Nulls, Numbers, Tuples, classes, column, concat, cut_by_size
 from mapmill.columns.building import detached
 from mapmill.columns.patterns.interruptible import interruptibly
 from mapmill.formats.base import Records
@@ -18,6 +18,7 @@ from mapmill.model.stages import Adapter, overrides, works_by_batch
 from mapmill.runtime.planning.plan import StagePlan
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector, checked_result
+from mapmill.runtime.tasks.long_lists import lists_by_key
 from mapmill.shuffle.groups import LongGroup
 from mapmill.shuffle.runs import RunBlock, one_group
 from mapmill.usercode import tracebacks
@@ -141,6 +142,14 @@ class StageRunner:
             for part in groups.parts:  # The identity needs no whole group.
                 self.reduce(RunBlock(groups.key, one_group(part)))
 
+    def cogroup(self, keys: Column, sides: Tuples) -> None:
+        """`sides` has a list of values from each input for each key."""
+        self._feed(Records(keys, sides, str))
+
+    def cogroup_one(self, key: Column, lists: tuple[Any, ...]) -> None:
+        self._attempt.tally(self._stage_plan, "a key has more values than fit in memory", 1)
+        self._call_each(Records(key, Nulls(1), str), [lists])
+
     def _listed(self, values: Column) -> Iterator[Any]:
         """Values that become Python objects as the reducer reads them. It cannot hide an error in that."""
 
@@ -199,6 +208,9 @@ class StageRunner:
 
     def _interpret(self, records: Records, watch: Callable[[Iterable[Any]], Iterator[Any]] = iter) -> None:
         values: Any = records.values
+        if self._stage_plan.cogroups:
+            self._call_each(records, watch(lists_by_key(values, self._attempt)))
+            return
         self._call_each(
             records,
             watch(_in_pieces(values, _RECORDS_AT_ONCE) if self._maps else _iterators(values, self._listed)),
@@ -253,7 +265,8 @@ class StageRunner:
             del side_pairs[side_count:]
             self._failed(records, row, error)
 
-        function = getattr(self._stage, self._method)
+        method = getattr(self._stage, self._method)
+        function = (lambda key, lists: method(key, *lists)) if self._stage_plan.cogroups else method
         arguments = records.keys.to_list(), noting_side_pairs() if self._skips else seconds
         interruptibly(self._collector.call_each, function, *arguments, failed)
 

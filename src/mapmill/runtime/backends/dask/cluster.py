@@ -11,6 +11,7 @@ from mapmill.model.errors import JobError, UsageError, brief
 from mapmill.model.events import Event, Notice
 from mapmill.model.messages import counted
 from mapmill.model.options import Options, show_size
+from mapmill.runtime.backends import spares
 from mapmill.runtime.backends.base import Backend
 from mapmill.runtime.backends.dask import bundle, worker
 from mapmill.runtime.backends.dask.backend import DaskBackend
@@ -86,12 +87,15 @@ class DaskExecutor(Executor):
         modules = user_modules(needs.written_steps)
         # A regular expression that backtracks on a thread would hold the Dask worker's GIL for good.
         in_processes = needs.in_processes or bool(modules) or plan.uses_re
+        # A process that has had a job's modules on its path is fit for no other job.
+        fitness = spares.fitness_for(plan) if needs.is_a_round and not modules else ""
         handle = JobHandle(
             bundle.pack(plan, modules),
             in_processes,
             self._options.task_timeout,
             needs.is_small,
             plan.settings.hash_seed,
+            fitness,
         )
         self._check_workers(needs, plan, handle)
         return DaskBackend(self._client, handle, self._options.workers)

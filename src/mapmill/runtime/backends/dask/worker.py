@@ -24,6 +24,7 @@ from mapmill import storage
 from mapmill.kernels import kernel
 from mapmill.model.errors import MapmillError, ScratchError
 from mapmill.model.version import __version__
+from mapmill.runtime.backends import spares
 from mapmill.runtime.backends.base import POLL_SECONDS, Backend
 from mapmill.runtime.backends.dask import bundle
 from mapmill.runtime.backends.threads import Threads
@@ -54,6 +55,8 @@ class JobHandle:
     timeout: float | None
     is_small: bool
     hash_seed: str
+    #: If it is not empty, the job shares its child processes with later rounds. See `spares`.
+    fitness: str
 
 
 class _Job:
@@ -71,6 +74,7 @@ class _Job:
                 bundle.unpack(self._handle.bundle, self._local_scratch)
                 if not self._handle.is_small:
                     kernel.prepare()
+                spares.dismiss(self._handle.fitness, but=sys.maxsize)
                 self._is_unpacked = True
             if self._idle:
                 return self._idle.pop()
@@ -80,7 +84,7 @@ class _Job:
         from mapmill.runtime.backends.processes import Processes
 
         load_plan = functools.partial(bundle.load_plan, self._local_scratch)
-        return Processes(load_plan, 1, self._handle.timeout, self._handle.hash_seed)
+        return Processes(load_plan, 1, self._handle.timeout, self._handle.hash_seed, self._handle.fitness)
 
     def run(self, task: Task, worker: Any) -> TaskResult:
         try:
@@ -111,9 +115,13 @@ class _Job:
                     del _jobs[self._handle]
                     break
             time.sleep(POLL_SECONDS)
-        for backend in self._idle:
-            backend.close()
+        self.close_idle_backends()
         self._local_scratch.remove_all()
+
+    def close_idle_backends(self) -> None:
+        with self._unpacking:
+            while self._idle:
+                self._idle.pop().close()
 
 
 def _cancellation_test(worker: Any) -> Callable[[], bool]:
@@ -169,6 +177,8 @@ async def end(handle: JobHandle) -> None:
         _ended.append(handle)
     while (job := _jobs.get(handle)) and job.attempts:
         await asyncio.sleep(0.01)
+    if job and handle.fitness:  # The next round may begin at once, and should find these workers waiting.
+        await asyncio.to_thread(job.close_idle_backends)
 
 
 async def find_fault(
