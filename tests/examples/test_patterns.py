@@ -60,7 +60,7 @@ def shop(tmp_path):
 
 
 def test_reduce_side_join(shop, run, tmp_path):
-    # The orders come first, so only the sort can put a customer ahead of them.
+    # The orders come first here, but the reducer gets its lists in the order of the mappers.
     inputs = [tmp_path / "data" / "orders.txt", tmp_path / "data" / "customers.txt"]
     result = run("reduce_side_join.py", inputs, reducers=3)
     assert sorted(rows_of(output_text(result.path))) == sorted(shop)
@@ -154,3 +154,10 @@ def test_pagerank_solves_its_equations(tmp_path):
 def test_pagerank_stops_at_once_where_nothing_moves(tmp_path):
     done = python(PATTERNS / "pagerank.py", write(tmp_path / "ring.txt", "a: b\nb: a\n"), "-")
     assert (done.stdout, done.stderr) == ("a\t0.500000\nb\t0.500000\n", "Settled in round 1.\n")
+
+
+def test_kmeans_finds_the_means_of_separate_clouds(tmp_path):
+    clouds = np.random.default_rng(5).normal(size=(3, 50, 2)) + np.array([[[0, 0]], [[20, 0]], [[0, 30]]])
+    lines = "".join(f"{x},{y}\n" for x, y in clouds.transpose(1, 0, 2).reshape(-1, 2))
+    done = python(PATTERNS / "kmeans.py", write(tmp_path / "points.txt", lines), 3)
+    assert rows_of(done.stdout) == [(f"{x:.4f}", f"{y:.4f}", "50") for x, y in clouds.mean(axis=1)]
