@@ -3,22 +3,48 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from mapmill.columns.base import Column, narrowed, row_numbers
-from mapmill.kernels.kernel import I64
+from mapmill.columns.base import Column, narrowed, offsets_of, own, row_numbers
+from mapmill.kernels.kernel import I64, kernel
 
 
-def _positions_in_order(tags: I64, variants: int) -> I64:
-    """Each row's place among the rows with its tag."""
-    positions = np.empty(len(tags), np.int64)
-    for tag in range(variants):
-        rows = np.flatnonzero(tags == tag)
-        positions[rows] = np.arange(len(rows))
-    return positions
+@kernel
+def _number_rows(tags: I64, counts: I64, positions: I64) -> int:
+    """Give each row its place among the rows with its tag. `counts` arrives zeroed."""
+    for row in range(len(tags)):
+        positions[row] = counts[tags[row]]
+        counts[tags[row]] = positions[row] + 1
+    return 0
+
+
+@kernel
+def _sort_by_tag(values: I64, tags: I64, positions: I64, firsts: I64, out: I64) -> int:
+    for row in range(len(tags)):
+        out[firsts[tags[row]] + positions[row]] = values[row]
+    return 0
+
+
+@kernel
+def _count_tags_before(tags: I64, rows: I64, counts: I64, out: I64) -> int:
+    """For each tag, and then each of the ascending `rows`: how many rows before it have that tag."""
+    done = 0
+    for i in range(len(rows)):
+        while done < min(rows[i], len(tags)):
+            counts[tags[done]] += 1
+            done += 1
+        for tag in range(len(counts)):
+            out[tag * len(rows) + i] = counts[tag]
+    return 0
+
+
+def _positions_and_counts(tags: I64, variants: int) -> tuple[I64, I64]:
+    positions, counts = np.empty(len(tags), np.int64), np.zeros(variants, np.int64)
+    _number_rows(tags, counts, positions)
+    return positions, counts
 
 
 class Mixed(Column):
@@ -38,22 +64,25 @@ class Mixed(Column):
 
     @classmethod
     def of(cls, tags: I64, variants: Sequence[Column]) -> Any:
-        """From variants that hold their rows in order. Empty variants are left out."""
+        """From variants that hold their rows in order. Empty ones go, and Mixed ones are taken apart."""
+        if any(isinstance(variant, Mixed) for variant in variants):
+            flat_tags, flat = np.empty(len(tags), np.int64), list[Column]()
+            for tag, variant in enumerate(variants):
+                flat_tags[tags == tag] = len(flat) + (variant.tags if isinstance(variant, Mixed) else 0)
+                flat += variants_of(variant)
+            tags, variants = flat_tags, flat
         used = [variant for variant in variants if len(variant)] or [variants[0]]
         if len(used) == 1:
             return used[0]
         if len(used) < len(variants):
             tags = (np.cumsum([len(variant) > 0 for variant in variants]) - 1).take(tags)
         mixed = cls.__new__(cls)
-        mixed.tags, mixed.variants = tags.astype(np.int64, copy=False), used
+        mixed.tags, mixed.variants = np.ascontiguousarray(tags, np.int64), used
         return mixed
 
     @functools.cached_property
     def positions(self) -> I64:
-        return _positions_in_order(self.tags, len(self.variants))
-
-    def _rows_by_variant(self) -> Iterator[tuple[Column, I64]]:
-        return ((variant, np.flatnonzero(self.tags == tag)) for tag, variant in enumerate(self.variants))
+        return _positions_and_counts(self.tags, len(self.variants))[0]
 
     def __len__(self) -> int:
         return len(self.tags)
@@ -66,9 +95,11 @@ class Mixed(Column):
         return {Mixed: [variant.kind for variant in self.variants]}
 
     def take(self, rows: I64) -> Any:
-        tags, positions = self.tags.take(row_numbers(rows)), self.positions.take(rows)
-        wanted = (positions.take(np.flatnonzero(tags == tag)) for tag in range(len(self.variants)))
-        return self.of(tags, [variant.take(own) for variant, own in zip(self.variants, wanted)])
+        tags, wanted = self.tags.take(row_numbers(rows)), np.empty(len(rows), np.int64)
+        positions, counts = _positions_and_counts(tags, len(self.variants))
+        _sort_by_tag(self.positions.take(rows), tags, positions, firsts := offsets_of(counts), wanted)
+        bounds = zip(self.variants, firsts, firsts[1:])
+        return self.of(tags, [variant.take(wanted[start:stop]) for variant, start, stop in bounds])
 
     def slice(self, start: int, stop: int) -> Any:
         tags, variants = self.tags[start:stop], []
@@ -79,7 +110,7 @@ class Mixed(Column):
         return self.of(tags, variants)
 
     def pack(self) -> Any:
-        return self.of(self.tags.copy(), [variant.pack() for variant in self.variants])
+        return self.of(own(self.tags), [variant.pack() for variant in self.variants])
 
     def value_at(self, row: int) -> Any:
         return self.variants[self.tags[row]].value_at(int(self.positions[row]))
@@ -91,8 +122,8 @@ class Mixed(Column):
     def per_row(self, compute: Callable[[Column], Any], dtype: Any = np.int64) -> Any:
         """An array in the order of the rows, from a function that gives an array for a variant."""
         result = np.empty(len(self), dtype)
-        for variant, rows in self._rows_by_variant():
-            result[rows] = compute(variant)
+        for tag, variant in enumerate(self.variants):
+            result[np.flatnonzero(self.tags == tag)] = compute(variant)
         return result
 
     def arranged(self, joined: Column) -> Any:
@@ -105,8 +136,9 @@ class Mixed(Column):
         return sizes
 
     def bytes_before(self, rows: I64) -> I64:
-        before = (each.bytes_before(np.searchsorted(own, rows)) for each, own in self._rows_by_variant())
-        return sum(before, 16 * rows)
+        counts = np.empty((len(self.variants), len(rows)), np.int64)
+        _count_tags_before(self.tags, rows, np.zeros(len(self.variants), np.int64), counts.ravel())
+        return sum((variant.bytes_before(its) for variant, its in zip(self.variants, counts)), 16 * rows)
 
     @property
     def nbytes(self) -> int:

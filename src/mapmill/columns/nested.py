@@ -11,7 +11,7 @@ from typing import Any, Generic, Self, TypeVar, cast
 import numpy as np
 
 from mapmill.columns.base import Column, Numbers, narrowed, offsets_of, own, row_numbers
-from mapmill.columns.ops.copying import expand_ranges, repeat_rows, total_length
+from mapmill.columns.ops.copying import expand_ranges, repeat_rows, take_spans, total_length
 from mapmill.kernels.kernel import I64
 
 Items = TypeVar("Items", bound=Column, covariant=True)
@@ -21,6 +21,15 @@ _WIDEST_DISPLAY = 64
 def tuple_field_names(count: int) -> list[str]:
     """Arrow has no tuples, so a tuple becomes a struct whose fields are named 0, 1 and so on."""
     return [str(i) for i in range(count)]
+
+
+def spans_at(starts: I64, ends: I64, rows: I64) -> tuple[I64, I64, int]:
+    """The starts and the ends of these rows, and their total length."""
+    rows = np.asarray(row_numbers(rows)).astype(np.int64, "C", "safe" if len(rows) else "unsafe", copy=False)
+    taken_starts, taken_ends = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+    if (total := take_spans(starts, ends, rows, taken_starts, taken_ends)) < 0:
+        raise IndexError(f"a row number is out of bounds for {len(starts)} rows")
+    return taken_starts, taken_ends, total
 
 
 class Tuples(Column):
@@ -123,6 +132,9 @@ class Dicts(Column):
     def sizes(self) -> I64:
         return self.rows.sizes()
 
+    def bytes_before(self, rows: I64) -> I64:
+        return self.rows.bytes_before(rows)
+
     @property
     def nbytes(self) -> int:
         return self.rows.nbytes
@@ -161,8 +173,11 @@ class Lists(Column, Generic[Items]):
         """Row i is items[starts[i]:ends[i]]. Ranges may overlap; none may end before it starts."""
         if (ends < starts).any():
             raise ValueError("a range ends before it starts")
-        positions = np.empty(total_length(starts, ends), np.int64)
-        offsets = np.empty(len(starts) + 1, np.int64)
+        return Lists._gathered(items, starts, ends, total_length(starts, ends))
+
+    @staticmethod
+    def _gathered(items: Column, starts: I64, ends: I64, total: int) -> Lists[Any]:
+        positions, offsets = np.empty(total, np.int64), np.empty(len(starts) + 1, np.int64)
         expand_ranges(starts, ends, positions, offsets)
         return Lists.unchecked(offsets, items.take(positions))
 
@@ -191,9 +206,8 @@ class Lists(Column, Generic[Items]):
         return type(self)(np.searchsorted(kept, self.offsets), self.items.take(kept))
 
     def take(self, rows: I64) -> Self:
-        taken = self.from_ranges(
-            self.items, self.offsets[:-1].take(row_numbers(rows)), self.offsets[1:].take(rows)
-        )
+        offsets = np.ascontiguousarray(self.offsets, np.int64)
+        taken = self._gathered(self.items, *spans_at(offsets[:-1], offsets[1:], rows))
         return self.unchecked(taken.offsets, taken.items)
 
     def slice(self, start: int, stop: int) -> Self:

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from mapmill.columns.base import Column, narrowed, offsets_of, replacing, row_numbers
-from mapmill.columns.nested import Lists
+from mapmill.columns.base import Column, narrowed, offsets_of, replacing
+from mapmill.columns.nested import Lists, spans_at
 from mapmill.columns.ops.copying import join_rows, pack_rows, spans_fit, total_length, write_integers
 from mapmill.columns.ops.scanning import count_bytes, find_fields, find_lines, find_rows_with, find_words
 from mapmill.kernels.kernel import I64, U8
@@ -76,7 +76,10 @@ class Strings(Column):
         return self.from_lengths, (self.contiguous()[0], narrowed(self.lengths()))
 
     def take(self, rows: I64) -> Self:
-        return self.of_spans(self.data, self.starts.take(row_numbers(rows)), self.ends.take(rows))
+        starts, ends, total = spans_at(self.starts, self.ends, rows)
+        taken = self.of_spans(self.data, starts, ends)
+        taken._total_length = total
+        return taken
 
     def slice(self, start: int, stop: int) -> Self:
         if self.offsets is not None:

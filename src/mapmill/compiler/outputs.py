@@ -234,15 +234,15 @@ class Drain:
     def _array(self, owner: object, name: str) -> Any:
         return self._buffer.array_at(self._buffer.data.word_if_used(owner, name))
 
-    def column(self, shape: Shape, rows: int) -> Column:
+    def column(self, shape: Shape, rows: int) -> Any:
         variants = list(shape.variants.values())
         if not rows or len(variants) == 1:
             return self._variant(variants[0], rows) if rows else Nulls(0)
         counts = [int(self._array(each, "rows before")[rows]) for each in variants]
         parts = [self._variant(each, count) if count else Nulls(0) for each, count in zip(variants, counts)]
-        return _mixed(self._array(shape, "tags")[:rows].copy(), parts)
+        return Mixed.of(self._array(shape, "tags")[:rows].copy(), parts)
 
-    def _variant(self, variant: Variant, rows: int) -> Column:
+    def _variant(self, variant: Variant, rows: int) -> Any:
         form, python = variant.head.form, variant.python
         if form is NONE:
             return Nulls(rows)
@@ -276,34 +276,23 @@ class Drain:
         return lists if python is list else Converted(python, lists)
 
 
-def _mixed(tags: Any, parts: list[Column]) -> Column:
-    if not any(isinstance(part, Mixed) for part in parts):
-        joined: Column = Mixed.of(tags, parts)
-        return joined
-    flat_tags, variants = np.empty(len(tags), np.int64), list[Column]()
-    for tag, part in enumerate(parts):
-        flat_tags[tags == tag] = len(variants) + (part.tags if isinstance(part, Mixed) else 0)
-        variants += part.variants if isinstance(part, Mixed) else [part]
-    return _mixed(flat_tags, variants)
-
-
-def _datetimes(micros: Any, zones: Any) -> Column:
+def _datetimes(micros: Any, zones: Any) -> Any:
     is_aware = zones != NAIVE
-    return _mixed(is_aware, [Datetimes(micros[~is_aware]), Datetimes(micros[is_aware], zones[is_aware])])
+    return Mixed.of(is_aware, [Datetimes(micros[~is_aware]), Datetimes(micros[is_aware], zones[is_aware])])
 
 
 def _fields(items: Column, starts: Any, width: int) -> Tuples:
     return Tuples(*(items.take(starts + field) for field in range(width)))
 
 
-def _tuples(lists: Lists[Any]) -> Column:
+def _tuples(lists: Lists[Any]) -> Any:
     """Tuples whose length was not known while compiling."""
     lengths = lists.lengths()
     distinct = np.flatnonzero(np.bincount(np.minimum(lengths, _WIDEST_RECORD)))
     if len(distinct) > _MOST_LENGTHS or distinct[0] == 0 or distinct[-1] == _WIDEST_RECORD:
         return Converted(tuple, lists)
     parts = [_fields(lists.items, lists.offsets[:-1][lengths == width], width) for width in distinct.tolist()]
-    return _mixed(np.searchsorted(distinct, lengths), [*parts])
+    return Mixed.of(np.searchsorted(distinct, lengths), [*parts])
 
 
 def _dicts(lists: Lists[Any]) -> Column:

@@ -22,6 +22,7 @@ from mapmill.shuffle.spool import Ref, Spool
 Position = tuple[int, bytes]
 #: The index keeps this much of a key, so that long keys do not fill the driver's memory.
 INDEXED_KEY_BYTES = 128
+_STRETCHES_IN_A_BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,14 @@ class RunBlock:
         if self.nbytes <= size:
             yield self
             return
-        for start, stop in cut_by_size(self.keys.sizes() + self.groups.sizes(), size):
-            yield self.slice(start, stop)
+        # Measuring every key would take as long as sorting them, so stretches of keys are tried first.
+        for step in max(len(self) * size // (_STRETCHES_IN_A_BLOCK * self.nbytes), 1), 1:
+            rows = np.append(np.arange(0, len(self), step), len(self))
+            sizes = np.diff(self.keys.bytes_before(rows) + self.groups.bytes_before(rows))
+            if step == 1 or sizes.max() <= size // 4:
+                break
+        for start, stop in cut_by_size(sizes, size):
+            yield self.slice(int(rows[start]), int(rows[stop]))
 
     def cut_values(self, size: int) -> Iterator[RunBlock]:
         """Cut into blocks of about `size` bytes. A key with more than that is repeated in several blocks."""

@@ -30,6 +30,22 @@ def spans_fit(starts: I64, ends: I64, size: int) -> int:
 
 
 @kernel
+def take_spans(starts: I64, ends: I64, rows: I64, taken_starts: I64, taken_ends: I64) -> int:
+    """Return the total length of the spans that it takes, or -1 if there is no such row."""
+    total = 0
+    for i in range(len(rows)):
+        ahead = rows[min(i + 24, len(rows) - 1)]
+        prefetch(starts, ahead)
+        prefetch(ends, ahead)
+        row = rows[i] + len(starts) if rows[i] < 0 else rows[i]
+        if not 0 <= row < len(starts):
+            return -1
+        taken_starts[i], taken_ends[i] = starts[row], ends[row]
+        total += ends[row] - starts[row]
+    return total
+
+
+@kernel
 def pack_rows(data: U8, starts: I64, ends: I64, suffix: U8, out: U8, offsets: I64) -> int:
     at = offsets[0] = 0
     for row in range(len(starts)):
