@@ -171,10 +171,9 @@ class Driver:
         for step in steps if keeps_steps else steps[-1:]:
             step.output_format.check_codec(options.compress)
         self._cleanup.enter_context(classes.using(shipper.classes))
-        if options.explain or (
-            options.vectorize and not is_small
-        ):  # A small job would end before LLVM loads.
-            steps = plan_compiling(steps, self._steps, options, files)
+        compiles_late = is_small and not options.explain
+        if options.explain or options.vectorize:
+            steps = plan_compiling(steps, self._steps, options, None if compiles_late else files)
 
         # Only a worker process can be killed at a timeout, and only workers share one seed for hash().
         workers_only = options.task_timeout is not None
@@ -212,6 +211,7 @@ class Driver:
             keeps_steps=keeps_steps,
             explains=options.explain,
             profiles=options.profile,
+            compiles_late=compiles_late,
         )
         return plan, needs, executor
 

@@ -21,10 +21,11 @@ _names = weakref.WeakKeyDictionary[Any, str]()
 
 
 def plan_compiling(
-    steps: list[StepPlan], written: Sequence[Step], options: Options, files: Sequence[InputFile]
+    steps: list[StepPlan], written: Sequence[Step], options: Options, files: Sequence[InputFile] | None
 ) -> list[StepPlan]:
+    """Without `files` to try the functions on, they are only marked, and compiled when they first run."""
     steps = [_with_stages_marked(*both, options) for both in zip(steps, written)]
-    if not any(stage.compiled_as for step in steps for stage in step.stages_and_partitioner):
+    if files is None or not any(stage.compiled_as for step in steps for stage in step.stages_and_partitioner):
         return steps
     # A job with no plain function never waits for these imports.
     from mapmill.runtime.planning.folding import with_folds

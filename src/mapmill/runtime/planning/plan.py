@@ -199,6 +199,8 @@ class Plan:
     keeps_steps: bool = False
     explains: bool = False
     profiles: bool = False
+    #: Whether the input is so small that the job will probably end before LLVM could load.
+    compiles_late: bool = False
     worker_imports: Sequence[Import] = ()
 
     def is_last(self, step: StepPlan) -> bool:

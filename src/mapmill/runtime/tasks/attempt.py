@@ -39,6 +39,8 @@ from mapmill.shuffle.spool import Allowance, Held, Spool
 from mapmill.storage.listing import InputFile
 
 _SIDE_BATCH = 4096
+#: A job on a small input is interpreted for about as long as compiling it would take.
+_SECONDS_BEFORE_COMPILING = 0.15
 _MOST_SORTED_BY_FOLDER = 32 << 20
 
 
@@ -82,6 +84,7 @@ class WorkerState:
     allowance: Allowance | None = None
     cancelled: threading.Event = field(default_factory=threading.Event)
     cache: WorkerCache = field(default_factory=WorkerCache)
+    processor_time_at_start: float = field(default_factory=time.process_time)
 
 
 class TaskAttempt:
@@ -93,6 +96,7 @@ class TaskAttempt:
     def __init__(self, state: WorkerState, step: StepPlan) -> None:
         self.plan, self.step, self.limits = state.plan, step, state.plan.limits
         self._cancelled, self._cache = state.cancelled, state.cache
+        self._compiles_from = state.processor_time_at_start + _SECONDS_BEFORE_COMPILING
         self.result = TaskResult(
             observations=Observations(self.plan.observed) if self.plan.observed else None
         )
@@ -122,6 +126,10 @@ class TaskAttempt:
     def tally(self, stage: StagePlan, reason: object, records: int) -> None:
         if self.plan.explains and stage.compiled_as and records:
             self.result.tallies.add(tally_name(stage), str(reason or NATIVELY), records)
+
+    @property
+    def may_compile(self) -> bool:
+        return not self.plan.compiles_late or time.process_time() >= self._compiles_from
 
     def check_cancelled(self) -> None:
         if self._cancelled.is_set():

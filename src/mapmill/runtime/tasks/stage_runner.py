@@ -185,7 +185,7 @@ class StageRunner:
 
     def _compiled_for(self, records: Records) -> CompiledStage | None:
         plan, attempt = self._stage_plan, self._attempt
-        if self._compiled or self._obstacle or not plan.compiled_as:
+        if self._compiled or self._obstacle or not (plan.compiled_as and attempt.may_compile):
             return self._compiled
         if (
             len(records) < _WORTH_COMPILING
