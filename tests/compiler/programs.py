@@ -14,10 +14,11 @@ TOKENS = [
 ]
 SEPARATORS = [" "] * 6 + [",", ",", "\t", "  ", " , ", "\u3000", "\xa0", "\x1c", "\u2003", "\x85", ""]
 PRELUDE = '''
-import bisect, heapq, itertools, json, math, re, statistics, string
-from collections import Counter, defaultdict, namedtuple
+import bisect, csv, heapq, io, itertools, json, math, re, statistics, string
+from collections import Counter, defaultdict, deque, namedtuple
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from mapmill import Mapper, Reducer
 TABLE, STOP, PATTERN = {"a": 1, "b": 2.5, "1": 3}, {"a", "the", "1"}, re.compile(r"(\\w)(\\d)?")
 
@@ -43,19 +44,32 @@ class Box:
         self.size += by
         return self
 
+def kind_of(value):
+    match value:
+        case None | True | "a" | 1:
+            return "literal"
+        case [[*_], _] | []:
+            return "nested"
+        case [first, *rest] if len(rest) < 2:
+            return str(first)
+        case (_, "1" | "a" as second, *_):
+            return second
+    return "other"
+
 def letters(word):
     for letter in word:
         if letter.isalpha():
             yield letter
 '''
 #: By type: s is a str, i an int, f a float, b a truth, l a list of str, n a list of numbers,
-#: d a dict from str to int, e a set of str, t a tuple of str, o a Box, m a datetime, x anything.
+#: d a dict from str to int, e a set of str, t a tuple of str, o a Box, m a datetime, c a Decimal,
+#: x anything.
 LEAVES = {
     "s": ["'a'", "','", "''", "'水'", "'1'", "' '"], "i": ["0", "1", "2", "-1", "3", "-2", "2**62", "True"],
     "f": ["0.5", "0.1", "-0.0",
     "1e308"], "b": ["True"], "l": ["['a', '1']"], "n": ["[1, 2.5]"], "x": ["None"],
     "d": ["{'a': 1}", "{}", "Counter()", "defaultdict(int)"], "e": ["{'a', '1'}", "set()"], "t": ["'a', 'b'"],
-    "o": ["Box('a')"], "m": ["datetime(2024, 2, 28, 23)"],
+    "o": ["Box('a')"], "m": ["datetime(2024, 2, 28, 23)"], "c": ["Decimal('-1.50')", "Decimal(0)"],
 }
 FORMS = {
     "s": [
@@ -73,6 +87,7 @@ FORMS = {
         "{s}.translate(str.maketrans('a1', '水x', ','))", "max({l}, key=len, default='')",
         "{s}.center(len({s}))", "{s}.replace('a', '', {i})", "next(iter({l}), '')", "next(letters({s}))",
         "next((w for w in {l} if {b}), {s})", "(lambda w, k={s}: w + k)({s})", "type({x}).__name__",
+        "kind_of({x})", "kind_of({l})", "str({c})", "format({c}, '.1f')", "hex({i})", "statistics.mode({l})",
     ],
     "i": [
         "len({s})", "len({l})", "int({s})", "number({s})", "number({s})", "({i} + {i})", "({i} - {i})",
@@ -83,6 +98,7 @@ FORMS = {
         "({m} - {m}).days", "{m}.weekday()", "{s}.find({s})", "{l}.index({s})", "divmod({i}, {i})[1]",
         "bisect.bisect(sorted({l}), {s})", "({i} >> 1 & {i})", "math.floor({f})", "{l}.count({s})",
         "int({s}, 10)", "{t}.count({s})", "{t}.index({s})", "math.gcd({i}, {i})",
+        "(({i} * {i} + {i}) % {i})", "({i} * {i} % 97)", "int({c})", "int({s}, 16)",
     ],
     "f": [
         "float({s})", "float({i})", "({i} / {i})", "({f} + {f})", "({f} * {i})", "({f} / {f})", "({f} - {i})",
@@ -90,6 +106,8 @@ FORMS = {
         "max({n})", "min({n})", "TABLE.get({s}, 0)", "math.sqrt({i})",
         "math.log({f})", "({f} ** 2)", "({f} // {f})", "math.hypot({f}, {i})", "({m} - {m}).total_seconds()",
         "statistics.mean(map(len, {l}))", "statistics.median({n})", "json.loads({s})",
+        "statistics.mean({n})", "statistics.pstdev({n})", "math.fsum({n})", "float({c})",
+        "(({f} * {i} + {i}) % 3)",
     ],
     "b": [
         "({s} == {s})", "({s} != {s})", "({s} < {s})", "({s} >= {s})", "({i} < {i})", "({i} == {f})",
@@ -104,6 +122,7 @@ FORMS = {
         "({s} in {d})", "({e} <= {e})", "({t} < {t})", "({l} > {l})", "({o} < {o})", "({m} < {m})",
         "{s}.islower()", "isinstance({x}, (int, str))", "({t} in Counter([{t}, {t}]))",
         "({i} in range({i} % 9, {i} % 7, -2))", "(type({x}) == int)", "{e}.issubset({l})", "({x} is None)",
+        "({c} < {c})", "({c} == {x})",
     ],
     "d": [
         "Counter({l})", "dict({d})", "dict(zip({l}, range(9)))", "dict.fromkeys({l}, {i})", "{d}.copy()",
@@ -115,7 +134,12 @@ FORMS = {
     "t": ["tuple({l})", "({s}, {s})", "({t} + {t})", "{t}[1:]", "tuple(sorted({t}))"],
     "o": ["Box({s}, {i})", "Box(name={s})", "max({o}, {o})", "({o} if {b} else {o})"],
     "m": ["({m} + timedelta(hours={i}))", "({m} - timedelta(len({s})))", "{m}.replace(day=len({s}))"],
+    "c": ["Decimal({s})", "Decimal({i})", "({c} + {c})", "({i} - {c})", "({c} * {c})", "({c} / 4)",
+          "round({c}, 1)", "sum(map(Decimal, {l}))", "max({c}, {c})", "({c} or {c})"],
     "l": [
+        "list(deque({l}, 2))", "list(itertools.takewhile(str.isalpha, {l}))", "sorted({s})",
+        "list(itertools.dropwhile(len, {l}))", "next(csv.reader(io.StringIO({s})))",
+        "[a + b for a, b in itertools.zip_longest({l}, {s}, fillvalue='-')]",
         "list({e})", "sorted({e})", "list({d})", "heapq.nlargest(2, {l})", "list(reversed({l}))", "{l}[::2]",
         "[a + b for a, b in itertools.combinations({l}[:4], 2)]", "sorted({d}, key=lambda k: (-len(k), k))",
         "[b.name for b in sorted(Box(w[:1], -len(w)) for w in {l})]", "sorted({l}, key=list, reverse=True)",
@@ -136,7 +160,7 @@ FORMS = {
     ],
     "x": ["{s}", "{s}", "{i}", "{i}", "{f}", "{b}", "{l}", "{n}", "({x}, {x})", "({x} if {b} else {x})",
           "({x} and {x})", "dict({d})", "sorted({d}.items())", "{t}", "{o}",
-          "{m}.date()", "Pair({s}, {x})", "list(set(map(len, {l})))"],
+          "{m}.date()", "Pair({s}, {x})", "list(set(map(len, {l})))", "{c}"],
 }
 #: Statements that change a value in place, by the type of `@`. Other variables may refer to the same one.
 CHANGES = {
@@ -243,7 +267,7 @@ class Writer:
             + ["if", "for", "for", "try", "while"] * (depth > 0)
         ):
             case "set":
-                made, known[name] = [f"{name} = {some(kind := rng.choice('ssiflndetom'))}"], kind
+                made, known[name] = [f"{name} = {some(kind := rng.choice('ssiflndetomc'))}"], kind
             case "either":
                 kind = rng.choice("sifln")
                 made = [f"{name} = {some(kind)}", f"if {some('b')}:", f"    {name} = {some(kind)}"]

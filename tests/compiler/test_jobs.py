@@ -58,7 +58,7 @@ def explained(job, lines=LINES, **options):
             "return next(it)",
         ),
         ("", "yield line is line, 1", "yield line is line, 1"),
-        ("import decimal", "n = 1\nyield line, decimal.Decimal(n)", "yield line, decimal.Decimal(n)"),
+        ("from fractions import Fraction", "n = 1\nyield line, Fraction(n)", "yield line, Fraction(n)"),
         ("", "try:\n    yield int(line), 1\nexcept ValueError:\n    print('bad')", "print('bad')"),
         ("log = []", "mine = log\nmine += [1]\nyield len(log), 1", "mine += [1]"),
         ("log = []\ndef note(x):\n    x.append(1)", "note(log)\nyield len(log), 1", "x.append(1)"),

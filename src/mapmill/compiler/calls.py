@@ -14,7 +14,8 @@ import os
 import re
 import sys
 from abc import abstractmethod
-from collections import Counter, OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict, deque
+from decimal import Decimal
 from pathlib import PurePath
 from types import (
     BuiltinFunctionType,
@@ -37,7 +38,7 @@ from mapmill.compiler.captures import (
     take_step,
 )
 from mapmill.compiler.emitter import Emitter, Facts, one_of
-from mapmill.compiler.library import dates, objects, operators, prelude, primitives  # noqa: F401
+from mapmill.compiler.library import dates, decimals, deques, objects, operators, prelude, primitives  # noqa: F401
 from mapmill.compiler.library.iterators import Listed
 from mapmill.compiler.library.registry import ATTRIBUTES, FUNCTIONS, METHODS, Invocable, Operation
 from mapmill.compiler.types import (
@@ -59,6 +60,7 @@ from mapmill.model.context import Context
 TABLE_TYPES = list, dict, set, frozenset, Counter, OrderedDict, defaultdict
 #: The prefixes of a class's methods in the prelude.
 _PREFIXES = {Counter: ("counter", "dict"), frozenset: ("set",), re.Match: ("match",)}
+_PREFIXES |= {Decimal: ("decimal",), deque: ("deque",), int: ("int",)}
 _PREFIXES |= dict.fromkeys((OrderedDict, defaultdict), ("dict",))
 #: Calls of these with constant arguments are made while compiling, as are calls of a constant text's methods.
 _FOLDED = (
@@ -66,6 +68,7 @@ _FOLDED = (
     int,
     str,
     len,
+    Decimal,
     re.compile,
     operator.attrgetter,
     operator.itemgetter,
@@ -76,6 +79,7 @@ _FOLDED = (
 )
 _FOLDED_METHODS = "lower", "replace", "strip", "upper"
 _MISSING: Any = object()
+_CachedFunction = type(functools.cache(len))  # urlsplit is one.
 _STANDARD_FOLDER = os.path.dirname(inspect.__file__) + os.sep
 
 FUNCTIONS.update(
@@ -119,6 +123,8 @@ def _library() -> dict[Any, Operation | str]:
     found = {}
     for name, operation in FUNCTIONS.items():
         module, _, member = name.partition(".")
+        if module == "urllib":
+            module, _, member = name.rpartition(".")
         if module in sys.modules and _is_standard(module):
             function = operator.attrgetter(member + "_" * (member in ("and", "or")))(sys.modules[module])
             # A program may have put another function in its place.
@@ -148,8 +154,6 @@ class Calls(Emitter):
         super().__init__(facts)
         self._varying, self._library = varying, facts.get("library", _library)
         self._captures: dict[object, Value] = {}
-        #: What each capture must look like in another copy of the code, for this machine code to serve it.
-        self.guards: dict[Path, object] = {}
 
     @abstractmethod
     def call_function(self, function: Captured, /, *arguments: Value, **named: Value) -> Value:
@@ -188,6 +192,8 @@ class Calls(Emitter):
             self.guards[path] = signature_of(value)
 
     def constant(self, value: Any) -> Value:
+        if type(value) is Decimal:
+            return decimals.as_value(self, value)
         is_moment = type(value) in (datetime.date, datetime.datetime, datetime.timedelta)
         return (dates.as_value(value) if is_moment else None) or super().constant(value)
 
@@ -220,12 +226,12 @@ class Calls(Emitter):
                 return self._captured_attribute(captured, name)
             if isinstance(kind, InstanceOf) and name in kind.fields:
                 return objects.field_values(self, one, [name])[0]
+            if operation := ATTRIBUTES.get((kind.python, name)):
+                return operation(self, one) or NOTHING
             if member := self._class_member(one, name):
                 return member
             if isinstance(kind, TupleOf) and name in getattr(kind.python, "_fields", ()):
                 return one.items()[kind.python._fields.index(name)]  # type: ignore[attr-defined]
-            if operation := ATTRIBUTES.get((kind.python, name)):
-                return operation(self, one) or NOTHING
             if not callable(getattr(kind.python, name, None)) or name == "__class__":
                 self.raise_if(_lacks(kind, name), AttributeError)
                 self.fall_back(f".{name} of {one_of(kind)} is not compiled")
@@ -340,7 +346,7 @@ class Calls(Emitter):
         if not (captured := self.thing(callee, Captured)):
             self.fall_back(f"calling {one_of(callee.kind)} is not compiled")
         function, kind, name = captured.value, type(captured.value), captured.description
-        if kind in (BuiltinFunctionType, FunctionType, type):
+        if kind in (BuiltinFunctionType, FunctionType, type, _CachedFunction):
             if function in _FOLDED and (folded := self._folded(function, arguments, named)):
                 return folded
             if operation := self._library.get(function):

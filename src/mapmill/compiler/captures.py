@@ -7,6 +7,7 @@ by its path from the function, and machine code is reused only for a copy whose 
 from __future__ import annotations
 
 import datetime
+import decimal
 import inspect
 import re
 from dataclasses import dataclass
@@ -18,7 +19,9 @@ from mapmill.usercode.source import value_of
 
 #: Steps such as ("attribute", "limit"). A path that is None leads to something of mapmill's or Python's own.
 Path = tuple[tuple[str, Any], ...] | None
-CONSTANT_TYPES = type(None), bool, int, float, str, datetime.date, datetime.datetime, datetime.timedelta
+_MOMENTS = datetime.date, datetime.datetime, datetime.timedelta
+CONSTANT_TYPES = type(None), bool, int, float, str, decimal.Decimal, *_MOMENTS
+DECIMAL_CONTEXT: Path = (("decimal context", None),)
 
 
 @dataclass(eq=False)
@@ -52,9 +55,16 @@ def take_step(value: Any, kind: str, argument: Any) -> Any:
             return getattr(value, argument)
         case "table":  # A table that the function makes from constants.
             return dict(argument)
+        case "decimal context":
+            return decimal_settings(decimal.getcontext())
         case "item":
             return value[argument]
     return classes.current(classes.token_of(argument)) or argument
+
+
+def decimal_settings(context: decimal.Context) -> tuple[Any, ...]:
+    traps = sorted(signal.__name__ for signal, is_trapped in context.traps.items() if is_trapped)
+    return context.prec, context.rounding, context.Emin, context.Emax, context.capitals, context.clamp, *traps
 
 
 def path_to_class(kind: type) -> tuple[tuple[str, Any], ...]:

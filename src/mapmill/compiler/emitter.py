@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, TypeVar
 
-from mapmill.compiler.captures import Captured, path_to_class
+from mapmill.compiler.captures import Captured, Path, path_to_class
 from mapmill.compiler.native import memory as layout
 from mapmill.compiler.types import (
     BOOL,
@@ -248,6 +248,8 @@ class Emitter(ABC):
         self._rounds = code.slot(ROUNDS_BETWEEN_POLLS)
         #: Whether it depends on the order of a set of strings, which differs from one process to the next.
         self.shows_set_order = False
+        #: What each capture must look like in another copy of the code, for this machine code to serve it.
+        self.guards: dict[Path, object] = {}
 
     @abstractmethod
     def call(self, callee: Value, /, *arguments: Value, **named: Value) -> Value: ...

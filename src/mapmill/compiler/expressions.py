@@ -20,6 +20,7 @@ from mapmill.compiler.library.iterators import Body, GeneratorExpression, Iterat
 from mapmill.compiler.library.set_order import forget_order
 from mapmill.compiler.types import (
     CONFLICT,
+    INT,
     NOTHING,
     UNBOUND,
     ListOf,
@@ -167,6 +168,10 @@ class Expressions(Inlining):
                 )
             case ast.Subscript(owner, index):
                 return operators.get_item(self, self.value(owner), self.value(index))
+            case ast.BinOp(ast.BinOp(ast.BinOp(a, ast.Mult(), x), ast.Add(), b), ast.Mod(), modulus):
+                return self._product_modulo(a, x, b, modulus)
+            case ast.BinOp(ast.BinOp(a, ast.Mult(), x), ast.Mod(), modulus):
+                return self._product_modulo(a, x, None, modulus)
             case ast.BinOp(left, operation, right):
                 first, second = self.value(left), self.value(right)
                 flags = [getattr(self.thing(side, Captured), "value", None) for side in (first, second)]
@@ -205,6 +210,23 @@ class Expressions(Inlining):
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 return self._comprehension(node)
         self.fall_back("this kind of expression is not compiled")
+
+    def _product_modulo(self, a: ast.expr, x: ast.expr, b: ast.expr | None, modulus: ast.expr) -> Value:
+        """(a * x + b) % modulus. Arithmetic on integers cannot fail, so it can wait for the modulus."""
+        values = [self.value(a)]
+        waiting: list[type[ast.operator]] = []
+        for kind, node in (ast.Mult, x), (ast.Add, b), (ast.Mod, modulus):
+            if node:
+                values.append(self.value(node))
+                waiting.append(kind)
+            while waiting and any(value.kind is not INT for value in values):
+                with self.within(site=self.site_of(waiting[0])):
+                    values[:2] = [operators.binary(self, waiting.pop(0), values[0], values[1])]
+        if len(waiting) == (3 if b else 2):
+            return self.run_prelude("product_modulo", *values[:2], values[2] if b else number(0), values[-1])
+        for operation in waiting:
+            values[:2] = [operators.binary(self, operation, values[0], values[1])]
+        return values[0]
 
     def _is_spread(self, callee: ast.expr) -> bool:
         """Whether it is compiled with any number of arguments, as in zip(*rows)."""

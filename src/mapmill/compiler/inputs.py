@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from mapmill.columns import Column, Dates, Datetimes, Lists, Mixed, Numbers, Text, Timedeltas, concat
 from mapmill.columns.building import without_fields
+from mapmill.columns.converted import Converted
 from mapmill.columns.instances import is_named_tuple
 from mapmill.columns.mixed import variants_of
 from mapmill.compiler.buffer import Buffer
@@ -24,7 +25,20 @@ from mapmill.compiler.library.text import load_json
 from mapmill.compiler.native.dates import NAIVE
 from mapmill.compiler.native.memory import LENGTH
 from mapmill.compiler.shapes import MAP, Head, Shape, Variant, head_of, part_of
-from mapmill.compiler.types import BOOL, DATETIME, NONE, NOTHING, STR, RowOf, Type, Value, static, tuple_of
+from mapmill.compiler.types import (
+    BOOL,
+    DATETIME,
+    DECIMAL,
+    NONE,
+    NOTHING,
+    STR,
+    DictOf,
+    RowOf,
+    Type,
+    Value,
+    static,
+    tuple_of,
+)
 from mapmill.kernels.ir import Word
 
 UNUSUAL_INPUT = "a key or value is of a kind that compiled code was not given"
@@ -66,9 +80,11 @@ def _load_variant(out: Emitter, variant: Variant, index: Word) -> Value:
     form, detail = variant.head
     # A column may be read in several places, and must give one type in all of them.
     with out.within(site=out.facts.site_number(variant)):
-        if form is STR or form == "json":
+        if form in (STR, DECIMAL, "json"):
             start, end = (_element(out, variant, name, index) for name in ("starts", "ends"))
             text = Value(STR, [start + out.load(out.data.word(variant, "text")), end - start])
+            if form is DECIMAL:
+                return out.run_prelude("parse_decimal", text)
             return text if form is STR else load_json(out, text)
         if form is BOOL:
             return Value(BOOL, [out.load(out.load(out.data.word(variant, "numbers")) + index, "i8")])
@@ -90,8 +106,10 @@ def _load_variant(out: Emitter, variant: Variant, index: Word) -> Value:
             return _load_list(out, variant, index)
         if form == "instance":
             return _load_instance(out, variant, index)
-        if detail is defaultdict:
-            out.fall_back(UNUSUAL_INPUT)
+        if detail is defaultdict:  # Its factory is left out, so a missing key falls back.
+            _, contents = out.expect(load(out, variant.part(None), index), (tuple, 2)).items()
+            kind: Any = (made := out.run_prelude("dict_", contents)).kind
+            return Value(DictOf(kind.keys, kind.values, defaultdict), made.words)
         return out.run_prelude(_MAKERS[detail], items_of(out, variant.part(None), index))
 
 
@@ -181,6 +199,8 @@ class Binding:
     def _bind_variant(self, variant: Variant, column: Column) -> Unreadable:
         match column.json_text if variant.head.form == "json" else column:
             case Text() as text:
+                self._bind_text(variant, text)
+            case Converted(states=Text() as text):
                 self._bind_text(variant, text)
             case Numbers(array=numbers) | Dates(ordinals=numbers) | Timedeltas(micros=numbers):
                 self._point(variant, numbers=numbers)

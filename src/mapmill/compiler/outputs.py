@@ -41,6 +41,7 @@ from mapmill.compiler.types import (
     BOOL,
     DATE,
     DATETIME,
+    DECIMAL,
     FLOAT,
     INT,
     NONE,
@@ -59,7 +60,7 @@ from mapmill.compiler.types import (
 )
 from mapmill.kernels.ir import Word
 
-_SCALARS = NONE, BOOL, INT, FLOAT, STR, DATE, DATETIME, TIMEDELTA
+_SCALARS = NONE, BOOL, INT, FLOAT, STR, DATE, DATETIME, TIMEDELTA, DECIMAL
 _WIDEST_RECORD, _MOST_LENGTHS = 64, 16
 
 
@@ -135,7 +136,7 @@ class Writer:
         kind, python, head = value.kind, value.kind.python, None
         if kind in _SCALARS:
             head = Head(kind)
-        elif isinstance(kind, TupleOf) and kind.items:
+        elif isinstance(kind, TupleOf) and kind.items and (python is tuple or is_named_tuple(python)):
             head = Head("tuple", len(kind.items)) if python is tuple else Head("instance", token_of(python))
         elif python is tuple and isinstance(kind, ListOf):
             head = Head("container", tuple)
@@ -160,6 +161,8 @@ class Writer:
         out, kind = self._out, value.kind
         if variant.head.form == "json":
             value = self._json_text(value)
+        if kind is DECIMAL:
+            value = out.run_prelude("text_of_decimal", value)
         if value.kind is STR:
             return self._write_text(variant, level, row, *value.words)
         if kind in _SCALARS:
@@ -246,7 +249,7 @@ class Drain:
         form, python = variant.head.form, variant.python
         if form is NONE:
             return Nulls(rows)
-        if isinstance(form, Type) and form is not STR:
+        if isinstance(form, Type) and form not in (STR, DECIMAL):
             numbers = self._array(variant, "numbers")[:rows].copy()
             if form is DATETIME:
                 return _datetimes(numbers, self._array(variant, "zones")[:rows])
@@ -261,10 +264,10 @@ class Drain:
                 fields = Dicts(list(variant.parts), fields)  # type: ignore[arg-type]
             return Instances(python, fields) if form == "instance" else fields
         offsets = self._array(variant, "offsets")[: rows + 1].copy()
-        if form is STR or form == "json":
+        if form in (STR, DECIMAL, "json"):
             text = Text.from_offsets(self._array(variant, "text")[: offsets[-1]].copy(), offsets)
-            if form is STR:
-                return text
+            if form != "json":
+                return text if form is STR else Converted(python, text)
             from mapmill.formats.json.columns import CompactJsonObjects, JsonValues
 
             return CompactJsonObjects(text) if variant.head.detail else JsonValues(text)

@@ -93,7 +93,8 @@ class Run:
         """Run the batch that was bound last."""
         buffer, start, record = self._buffer, 0, 0
         while (record := self._call(record, len(self._log))) < len(self._log):
-            if buffer[WANTS_OUTPUT] and record > start and self._size(buffer[WANTS_OUTPUT]) >= _BATCH_BYTES:
+            full = buffer[WANTS_OUTPUT]
+            if full and record > start and (self._size(full) >= _BATCH_BYTES or not self._may_grow(full)):
                 buffer[WANTS_OUTPUT] = 0
                 yield self._drain(record - start)
                 start = record
@@ -124,11 +125,14 @@ class Run:
             buffer.add_page(table, buffer[WANTS_PAGE])
         elif room and buffer.arena_bytes < self._most_bytes:
             buffer.resize_arena(min(8 * buffer.arena_bytes + _BATCH_BYTES, self._most_bytes))
-        elif capacity and sum(map(self._size, self._levels)) + 3 * self._size(capacity) <= self._most_bytes:
+        elif capacity and self._may_grow(capacity):
             self._resize(capacity, 4 * buffer[capacity])
         else:
             return False
         return True
+
+    def _may_grow(self, capacity: int) -> bool:
+        return sum(map(self._size, self._levels)) + 3 * self._size(capacity) <= self._most_bytes
 
     def _size(self, capacity: int) -> int:
         return max(

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from mapmill.columns import Column, Dates, Datetimes, Dicts, Lists, Nulls, Numbers, Text, Timedeltas, Tuples
@@ -15,7 +16,7 @@ from mapmill.columns.classes import current, token_of
 from mapmill.columns.converted import Converted
 from mapmill.columns.instances import Instances
 from mapmill.columns.mixed import variants_of
-from mapmill.compiler.types import BOOL, DATE, DATETIME, FLOAT, INT, NONE, STR, TIMEDELTA, Type
+from mapmill.compiler.types import BOOL, DATE, DATETIME, DECIMAL, FLOAT, INT, NONE, STR, TIMEDELTA, Type
 
 _SCALARS = {Nulls: NONE, Text: STR, Dates: DATE, Timedeltas: TIMEDELTA, bool: BOOL, int: INT, float: FLOAT}
 #: The containers that are stored as a list or a dict of their contents.
@@ -111,6 +112,8 @@ def head_of(column: Column) -> Head | None:
             return Head("row", column.names)
         case Instances():
             return Head("instance", token_of(column.of))
+        case Converted() if column.of is Decimal:
+            return Head(DECIMAL)
         case Converted():
             return Head("container", column.of) if column.of in CONTAINERS else None
     scalar = _SCALARS.get(column.kind if isinstance(column, Numbers) else type(column))

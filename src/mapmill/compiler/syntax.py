@@ -11,10 +11,10 @@ from types import FunctionType
 
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import Label
-from mapmill.compiler.expressions import Expressions
 from mapmill.compiler.inlining import stored_names
 from mapmill.compiler.library import operators
 from mapmill.compiler.library.iterators import iterate
+from mapmill.compiler.matching import Matching
 from mapmill.compiler.types import (
     NOTHING,
     UNBOUND,
@@ -28,7 +28,7 @@ from mapmill.compiler.types import (
 _FUSSY_ERRORS = BaseExceptionGroup, OSError, SyntaxError, UnicodeError
 
 
-class Compiler(Expressions):
+class Compiler(Matching):
     def _block(self, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:
             with self._at(statement):
@@ -59,6 +59,8 @@ class Compiler(Expressions):
                 self._either(test, lambda: self._block(body), lambda: self._block(otherwise))
             case ast.For() | ast.While():
                 self._loop(node)
+            case ast.Match():
+                self._match(node)
             case ast.Continue() | ast.Break():
                 self.scope.loop[isinstance(node, ast.Break)].jump()
             case ast.Return(value):

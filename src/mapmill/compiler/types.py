@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 from mapmill.kernels.ir import Word, float_bits
@@ -79,6 +80,15 @@ NONE, BOOL, INT, FLOAT, STR = (
 )
 #: An ordinal; microseconds on its own clock, and the zone's offset; microseconds.
 DATE, DATETIME, TIMEDELTA = Scalar(date, 1), Scalar(datetime, 2), Scalar(timedelta, 1)
+
+
+class _DecimalType(Type):
+    """A sign, a coefficient and an exponent. It is no Scalar, since equal ones may differ in these."""
+
+    python, words = Decimal, 3
+
+
+DECIMAL = _DecimalType()
 UNBOUND, CONFLICT = Scalar(Unbound, 0), Scalar(Conflict, 0)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from mapmill.columns.ops.interning import hash_bytes
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import Emitter, Label, one_of
+from mapmill.compiler.library import decimals
 from mapmill.compiler.library.numbers import NUMBERS, exactly_real, real
 from mapmill.compiler.library.objects import field_values
 from mapmill.compiler.library.registry import function
@@ -22,6 +23,7 @@ from mapmill.compiler.types import (
     BOOL,
     DATE,
     DATETIME,
+    DECIMAL,
     FLOAT,
     NONE,
     NOT_KNOWN,
@@ -75,6 +77,8 @@ def truth(out: Emitter, value: Value) -> Condition:
             return code.differ(real(out, one), 0.0)
         if kind in (*NUMBERS, TIMEDELTA, STR):
             return code.differ(one.words[-1], 0)
+        if kind is DECIMAL:
+            return code.differ(one.words[1], 0)
         if isinstance(kind, ListOf | DictOf):
             return code.differ(out.load(one.word + LENGTH), 0)
         if kind is NONE or kind in (DATE, DATETIME) or isinstance(kind, MatchOf):
@@ -153,6 +157,10 @@ def _as_operands(out: Emitter, left: Value, right: Value) -> tuple[Any, Any] | N
     if left.kind in NUMBERS and right.kind in NUMBERS:
         has_float = FLOAT in (left.kind, right.kind)
         return (exactly_real(out, left), exactly_real(out, right)) if has_float else (left.word, right.word)
+    if decimals.are_operands(left, right):
+        return out.run_prelude("compare_decimals", left, right).word, 0
+    if {left.kind, right.kind} == {DECIMAL, FLOAT}:
+        out.fall_back("comparing a Decimal with a float is not compiled")
     if left.kind is right.kind and left.kind in (DATE, TIMEDELTA, DATETIME):
         return _instants(out, left, right) if left.kind is DATETIME else (left.word, right.word)
     return None
@@ -174,7 +182,7 @@ def _is_plain(value: Value, name: str) -> bool:
     kind = value.kind
     if isinstance(kind, TupleOf):
         return all(getattr(kind.python, each) is getattr(tuple, each) for each in (name, "__eq__"))
-    return isinstance(kind, Scalar | ListOf | DictOf) and kind.words + (kind is NONE) > 0
+    return kind in (NONE, DECIMAL) or (isinstance(kind, Scalar | ListOf | DictOf) and kind.words > 0)
 
 
 def _equals_no_scalar(value: Value) -> bool:

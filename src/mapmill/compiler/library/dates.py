@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import calendar
 import re
+import sys
 from collections.abc import Callable
 from datetime import date, datetime, timedelta, timezone
 from typing import Any
@@ -15,7 +16,7 @@ from mapmill.compiler.library.numbers import arithmetic, checked, exactly_real
 from mapmill.compiler.library.registry import attribute, function, method
 from mapmill.compiler.native import dates as native
 from mapmill.compiler.native.dates import DAY, LAST_ORDINAL, NAIVE, SECOND
-from mapmill.compiler.types import DATE, DATETIME, INT, NONE, NOTHING, STR, TIMEDELTA, Value
+from mapmill.compiler.types import DATE, DATETIME, INT, NONE, NOTHING, STR, TIMEDELTA, Value, tuple_of
 from mapmill.kernels.ir import Word
 
 _MICROSECOND = timedelta(microseconds=1)
@@ -29,6 +30,7 @@ _CLOCK = {
     "microsecond": (1, SECOND),
 }
 _EPOCH = (date(1970, 1, 1).toordinal() - 1) * DAY
+_IsoCalendarDate = type(date.min.isocalendar())
 _OUT_OF_RANGE = "a date is out of range"
 _ISO_FORMS = "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M"
 
@@ -217,8 +219,31 @@ def _astimezone(out: Emitter, moment: Value, tz: Value) -> Value:
 
 @function("datetime.datetime.fromtimestamp")
 def _fromtimestamp(out: Emitter, timestamp: Value, tz: Value) -> Value:
-    out.fall_back_if(out.code.outside(seconds := out.integer(timestamp), 2**34), _OUT_OF_RANGE)
-    return _in_zone(out, seconds * SECOND + _EPOCH, tz)
+    return _in_zone(out, out.run_prelude("microseconds_in", timestamp).word + _EPOCH, tz)
+
+
+if sys.version_info < (3, 12):  # From then on it gives a warning.
+
+    @function("datetime.datetime.utcfromtimestamp")
+    def _utcfromtimestamp(out: Emitter, timestamp: Value, /) -> Value:
+        return _datetime(out, out.run_prelude("microseconds_in", timestamp).word + _EPOCH, NAIVE)
+
+
+@method((date, datetime), "isocalendar")
+def _isocalendar(out: Emitter, moment: Value) -> Value:
+    """A week belongs to the year of its Thursday."""
+    weekday = _isoweekday(out, moment)
+    year = _PARTS["year"](out, thursday := _date(out, _ordinal(moment) + 4 - weekday.word))
+    week = (thursday.word - out.helper(native.ordinal_of, year.word, 1, 1)) // 7 + 1
+    return tuple_of([year, out.of_int(week), weekday], _IsoCalendarDate)
+
+
+def _field(place: int) -> Callable[[Emitter, Value], Value]:
+    return lambda _, fields: fields.items()[place]
+
+
+for _place, _name in enumerate(("year", "week", "weekday")):
+    attribute((_IsoCalendarDate,), _name)(_field(_place))
 
 
 @function("datetime.date.fromordinal")

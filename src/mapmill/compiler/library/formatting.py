@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from mapmill.compiler.emitter import Emitter, one_of
 from mapmill.compiler.library import dates
 from mapmill.compiler.library.containers import exactly
-from mapmill.compiler.library.numbers import NUMBERS, TOO_LARGE, powers, real, rounded_digits
+from mapmill.compiler.library.numbers import NUMBERS, TOO_LARGE, as_float, powers, real, rounded_digits
 from mapmill.compiler.library.registry import FUNCTIONS, function, method
 from mapmill.compiler.library.text import cut, joined, zero_fill
 from mapmill.compiler.native import numbers as native
@@ -17,6 +17,7 @@ from mapmill.compiler.types import (
     BOOL,
     DATE,
     DATETIME,
+    DECIMAL,
     FLOAT,
     INT,
     NONE,
@@ -31,8 +32,9 @@ from mapmill.compiler.types import (
 
 _SPECIFICATION = re.compile(
     r"(?:(?P<fill>.)?(?P<align>[<>^]))?(?P<plus>\+)?(?P<zero>0)?(?P<width>[1-9][0-9]{0,3})?"
-    r"(?P<comma>,)?(?:\.(?P<precision>[0-9]{1,2}))?(?P<kind>[sdf%])?"
+    r"(?P<comma>,)?(?:\.(?P<precision>[0-9]{1,2}))?(?P<kind>[sdf%box])?"
 )
+_BASES: dict[str | None, int] = {"b": 2, "o": 8, "x": 16}
 _PERCENT_FIELD = re.compile(r"%(?:(%)|([-0]?)(\+?)([1-9][0-9]{0,3})?(\.[0-9]{1,2})?([srdif]))|(%)")
 
 
@@ -73,6 +75,8 @@ def as_str(out: Emitter, value: Value, /) -> Value:
     def of_one(one: Value) -> Value:
         if one.kind in (DATE, DATETIME):
             return dates.isoformat(out, one, out.constant(" ") if one.kind is DATETIME else None)
+        if one.kind is DECIMAL:
+            return out.run_prelude("text_of_decimal", one)
         if isinstance(one.kind, InstanceOf | TupleOf) and (own := out.special_method(one, "__str__")):
             return out.expect(own, str)
         return one if one.kind is STR else as_repr(out, one)
@@ -104,6 +108,10 @@ def _format_one(out: Emitter, value: Value, written: str) -> Value:
         digits = rounded_digits(out, bits, decimals)
         text = Value(STR, out.settled(native.write_fixed, bits < 0, digits, decimals, has_commas))
         text = joined(out, text, out.constant("%" * (letter == "%")))
+    elif kind is DECIMAL and letter == "f" and precision:
+        text = out.run_prelude("format_decimal", value, number(int(precision)), number(has_commas))
+    elif kind in (INT, BOOL) and letter in _BASES and not (precision or has_commas):
+        text = out.run_prelude("digits_in_base", value, number(_BASES[letter]), out.constant(""))
     elif kind in (INT, BOOL) and letter in (None, "d") and not precision:
         text = _integer_text(out, value, has_commas)
     elif kind is FLOAT and not (letter or precision or has_commas):
@@ -189,7 +197,9 @@ def _percent_field(out: Emitter, field: re.Match[str], value: Value) -> Value:
     if letter in "sr":
         specification = f"{'<' if flag == '-' else '>'}{width}{precision}"
         return formatted(out, converted(out, value, letter), out.constant(specification))
-    if letter != "f":
+    if letter == "f":  # Unlike `format`, this makes a float of a Decimal.
+        value = out.dispatch(value, lambda one: as_float(out, one) if one.kind is DECIMAL else one)
+    else:
         truncate = FUNCTIONS["math.trunc"]
         assert callable(truncate)
         value, letter = truncate(out, value) or value, "d"

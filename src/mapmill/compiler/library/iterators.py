@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -24,7 +25,7 @@ from mapmill.compiler.library.numbers import NUMBERS, checked
 from mapmill.compiler.library.registry import function, method
 from mapmill.compiler.library.set_order import entries_in_order
 from mapmill.compiler.native import text
-from mapmill.compiler.native.memory import DELETED, HASH, ITEMS, REMOVALS, USED
+from mapmill.compiler.native.memory import CHANGES, DELETED, HASH, ITEMS, REMOVALS, USED
 from mapmill.compiler.types import (
     NONE,
     STR,
@@ -233,7 +234,15 @@ def iterate(out: Emitter, value: Value) -> Iterator:
     if not isinstance(value.kind, ListOf):
         out.raise_if(kind in (*NUMBERS, NONE), TypeError)
         out.fall_back(f"a loop over {one_of(kind)} is not compiled")
-    return Indexed(out, lambda: length_of(out, value), lambda index: item_at(out, value, index))
+    changes = out.code.slot(out.load(value.word + CHANGES)) if kind.python is deque else None
+
+    def length() -> Word:
+        if changes:
+            has_changed = out.code.differ(changes.get(), out.load(value.word + CHANGES))
+            out.fall_back_if(has_changed, "a deque changes during a loop over it")
+        return length_of(out, value)
+
+    return Indexed(out, length, lambda index: item_at(out, value, index))
 
 
 def _iterate_all(out: Emitter, values: Sequence[Value]) -> list[Iterator]:
@@ -380,6 +389,16 @@ def _filter(out: Emitter, test: Value, items: Value, /) -> Value:
         return item
 
     return static(Transformed(out, iterate(out, items), tested))
+
+
+@function("itertools.count")
+def _count(out: Emitter, start: Value | None = None, step: Value | None = None) -> Value:
+    first, stride = (out.expect(each, int).word for each in (start or number(0), step or number(1)))
+
+    def item(index: Word) -> Value:
+        return out.of_int(checked(out, ast.Add, first, checked(out, ast.Mult, index, stride)))
+
+    return static(Indexed(out, lambda: 2**62, item))
 
 
 @function("reversed")

@@ -8,12 +8,13 @@ import functools
 import operator
 import platform
 import sys
+from decimal import ROUND_CEILING, ROUND_DOWN, ROUND_FLOOR, ROUND_HALF_EVEN
 from typing import Any
 
 from mapmill.compiler.emitter import Emitter
 from mapmill.compiler.library.registry import FUNCTIONS, function, method
 from mapmill.compiler.native import numbers as native
-from mapmill.compiler.types import BOOL, FLOAT, INT, NONE, NOTHING, STR, TIMEDELTA, Value
+from mapmill.compiler.types import BOOL, DECIMAL, FLOAT, INT, NONE, NOTHING, STR, TIMEDELTA, Value
 from mapmill.kernels import ir, linker
 from mapmill.kernels.ir import Condition, Word
 
@@ -30,10 +31,10 @@ _FROM_C = "acos asin atan cos cosh exp expm1 log10 log1p log2 sin sinh tan tanh"
 def real(out: Emitter, value: Value) -> Any:
     """A number as a float register."""
 
-    def as_float(one: Value) -> Value:
+    def converted(one: Value) -> Value:
         return one if one.kind is FLOAT else out.of_float(out.code.as_float(out.integer(one)))
 
-    return out.code.float_of(out.dispatch(value, as_float).word)
+    return out.code.float_of(out.dispatch(value, converted).word)
 
 
 def is_finite(out: Emitter, number: Any) -> Condition:
@@ -176,23 +177,29 @@ def _as_float(out: Emitter, x: Value, /) -> Value:
 
 
 def _to_integer(out: Emitter, value: Value, rounding: str) -> Value:
+    """`rounding` is one of the names in the `decimal` module."""
+
     def of_one(one: Value) -> Value:
+        if one.kind is DECIMAL:
+            return out.run_prelude("decimal_as_int", one, out.constant(rounding))
         if one.kind is not FLOAT:
             return out.of_int(out.integer(one))
         code, x = out.code, real(out, one)
         out.fall_back_if(code.negate(code.absolute(x) < 2.0**52), TOO_LARGE)
-        if rounding == "nearest":  # A sum with 2 ** 52 has no bits for a fraction.
+        if rounding == ROUND_HALF_EVEN:  # A sum with 2 ** 52 has no bits for a fraction.
             shift = code.call("llvm.copysign.f64", [ir.Float], 2.0**52, x)
             return out.of_int(code.as_int(x + shift - shift))
         whole = code.as_int(x)
-        if rounding == "down":
+        if rounding == ROUND_FLOOR:
             return out.of_int(whole - code.as_int(code.as_float(whole) > x))
-        return out.of_int(whole + code.as_int(code.as_float(whole) < x) if rounding == "up" else whole)
+        return out.of_int(
+            whole + code.as_int(code.as_float(whole) < x) if rounding == ROUND_CEILING else whole
+        )
 
     return out.dispatch(value, of_one)
 
 
-for _name, _rounding in ("floor", "down"), ("ceil", "up"), ("trunc", "towards zero"):
+for _name, _rounding in ("floor", ROUND_FLOOR), ("ceil", ROUND_CEILING), ("trunc", ROUND_DOWN):
     FUNCTIONS[f"math.{_name}"] = functools.partial(_to_integer, rounding=_rounding)
 
 
@@ -208,22 +215,26 @@ def _parsed(out: Emitter, verdict: Word, word: Word) -> Word:
 
 @function("int")
 def _int(out: Emitter, value: Value, /, base: Value | None = None) -> Value:
+    if base and base.known != 10:
+        return out.run_prelude("int_in_base", value, base)
     if base:
-        out.fall_back_if(out.code.differ(out.integer(base), 10), "only the base 10 is compiled")
+        out.integer(base)
         value = out.expect(value, str)
 
     def of_one(one: Value) -> Value:
         if one.kind is STR:
             return out.of_int(_parsed(out, *out.helper(native.parse_int, *one.words)))
         out.raise_if(one.kind is NONE, TypeError)
-        return _to_integer(out, one, "towards zero")
+        return _to_integer(out, one, ROUND_DOWN)
 
     return out.dispatch(value, of_one)
 
 
 @function("float")
-def _float(out: Emitter, value: Value, /) -> Value:
+def as_float(out: Emitter, value: Value, /) -> Value:
     def of_one(one: Value) -> Value:
+        if one.kind is DECIMAL:
+            one = out.run_prelude("text_of_decimal", one)
         if one.kind is STR:
             return Value(FLOAT, [_parsed(out, *out.helper(native.parse_float, *one.words, powers(out)))])
         out.raise_if(one.kind is NONE, TypeError)
@@ -240,10 +251,12 @@ def rounded_digits(out: Emitter, bits: Word, decimals: Word) -> Word:
 @function("round")
 def _round(out: Emitter, number: Value, ndigits: Value = NOTHING) -> Value:
     if ndigits.kind is NONE:
-        return _to_integer(out, number, "nearest")
+        return _to_integer(out, number, ROUND_HALF_EVEN)
     decimals = out.integer(ndigits)
 
     def of_one(one: Value) -> Value:
+        if one.kind is DECIMAL:
+            return out.run_prelude("round_decimal", one, out.of_int(decimals))
         if one.kind is not FLOAT:
             out.fall_back_if(decimals < 0, "rounding to tens or more is not compiled")
             return out.of_int(out.integer(one))
@@ -259,8 +272,8 @@ def _abs(out: Emitter, value: Value, /) -> Value:
     def of_one(one: Value) -> Value:
         if one.kind is FLOAT:
             return Value(FLOAT, [one.word & (2**63 - 1)])
-        if one.kind is TIMEDELTA:
-            return out.run_prelude("absolute", one)
+        if one.kind in (TIMEDELTA, DECIMAL):
+            return out.run_prelude("absolute" if one.kind is TIMEDELTA else "absolute_decimal", one)
         word = out.integer(one)
         return out.of_int(out.code.select(word < 0, checked(out, ast.Sub, 0, word), word))
 
@@ -269,7 +282,7 @@ def _abs(out: Emitter, value: Value, /) -> Value:
 
 @method(float, "is_integer")
 def _is_integer(out: Emitter, value: Value) -> Value:
-    return out.of_truth(out.code.equal(real(out, _to_integer(out, value, "towards zero")), real(out, value)))
+    return out.of_truth(out.code.equal(real(out, _to_integer(out, value, ROUND_DOWN)), real(out, value)))
 
 
 @function("prelude.hypotenuse")

@@ -9,7 +9,7 @@ from typing import Any
 
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import ClassOf, Emitter, class_value, one_of
-from mapmill.compiler.library import containers, dates, text
+from mapmill.compiler.library import containers, dates, decimals, text
 from mapmill.compiler.library.comparing import equal, truth
 from mapmill.compiler.library.containers import DICTS, SETS
 from mapmill.compiler.library.formatting import percent_format
@@ -20,6 +20,7 @@ from mapmill.compiler.library.registry import FUNCTIONS, function
 from mapmill.compiler.native import text as native
 from mapmill.compiler.types import (
     BOOL,
+    DECIMAL,
     FLOAT,
     INT,
     NONE,
@@ -110,7 +111,7 @@ def _of_others(out: Emitter, kind: type[ast.operator], a: Value, b: Value, in_pl
     if classes == (Counter, Counter) and kind in (ast.Add, ast.Sub):
         name = "change_counts" if in_place else "combined_counts"
         return out.run_prelude(name, a, b, number(kind is ast.Add))
-    return dates.calculate(out, kind, a, b)
+    return decimals.calculate(out, kind, a, b) or dates.calculate(out, kind, a, b)
 
 
 def _as_function(kind: type[ast.operator]) -> Any:
@@ -121,7 +122,11 @@ def _as_function(kind: type[ast.operator]) -> Any:
 
 
 FUNCTIONS.update({f"operator.{name}": _as_function(kind) for kind, name in NAMES.items()})
-FUNCTIONS["builtins.pow"] = FUNCTIONS["operator.pow"]
+
+
+@function("pow")
+def _pow(out: Emitter, base: Value, exp: Value, mod: Value | None = None) -> Value:
+    return out.run_prelude("power_modulo", base, exp, mod) if mod else binary(out, ast.Pow, base, exp)
 
 
 def unary(out: Emitter, kind: type[ast.unaryop], value: Value) -> Value:
@@ -133,6 +138,8 @@ def unary(out: Emitter, kind: type[ast.unaryop], value: Value) -> Value:
             if one.known is not NOT_KNOWN:
                 return number(-one.known if kind is ast.USub else one.known)
             return out.of_float(-real(out, one)) if kind is ast.USub else one
+        if one.kind is DECIMAL and kind is not ast.Invert:
+            return out.run_prelude("signed_decimal", one, number(int(kind is ast.USub)))
         if one.kind is TIMEDELTA and kind is ast.USub:
             return Value(TIMEDELTA, [checked(out, ast.Sub, 0, one.word)])
         word = out.expect(one, int).word if kind is ast.Invert else out.integer(one)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections import Counter, OrderedDict, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import ParseResult, SplitResult
 
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import Emitter
 from mapmill.compiler.library import containers
 from mapmill.compiler.library.numbers import powers
-from mapmill.compiler.library.registry import FUNCTIONS, function, method
+from mapmill.compiler.library.registry import FUNCTIONS, attribute, function, method
 from mapmill.compiler.library.set_order import IS_IN_ORDER
 from mapmill.compiler.library.text import joined
 from mapmill.compiler.native.json import write_json
@@ -19,6 +21,7 @@ from mapmill.compiler.types import (
     FLOAT,
     INT,
     NONE,
+    NOT_KNOWN,
     STR,
     UNBOUND,
     Static,
@@ -26,6 +29,7 @@ from mapmill.compiler.types import (
     Value,
     is_parsed_json,
     number,
+    tuple_of,
 )
 
 _CLASSES = {kind.__name__: kind for kind in (Counter, OrderedDict, frozenset, set)}
@@ -88,6 +92,21 @@ def _put_named(out: Emitter, table: Value, named: dict[str, Value]) -> None:
 @function("prelude.as_int")
 def _as_int(out: Emitter, value: Value) -> Value:
     return out.of_int(out.integer(value))
+
+
+@function("prelude.standard_tuple")
+def _standard_tuple(out: Emitter, class_name: Value, fields: Value) -> Value:
+    return tuple_of(fields.items(), pkgutil.resolve_name(class_name.known))
+
+
+@attribute((ParseResult, SplitResult), "hostname")
+def _hostname(out: Emitter, url: Value) -> Value:
+    return out.run_prelude("host_name", url.items()[1])
+
+
+@function("prelude.is_constant")
+def _is_constant(out: Emitter, value: Value) -> Value:
+    return number(value.known is not NOT_KNOWN)
 
 
 @function("prelude.as_list")

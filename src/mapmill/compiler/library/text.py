@@ -10,13 +10,14 @@ from typing import Any
 from mapmill.compiler.emitter import Emitter, Label
 from mapmill.compiler.library.comparing import equal
 from mapmill.compiler.library.containers import as_texts, list_of_texts
-from mapmill.compiler.library.iterators import Transformed, iterate
+from mapmill.compiler.library.iterators import Indexed, Transformed, iterate
 from mapmill.compiler.library.numbers import powers
 from mapmill.compiler.library.registry import function, method
 from mapmill.compiler.native import numbers as native_numbers
 from mapmill.compiler.native import text as native
 from mapmill.compiler.native.json import parse_json
 from mapmill.compiler.native.memory import append_text
+from mapmill.compiler.native.sorting import sort_bytes
 from mapmill.compiler.types import NONE, NOT_KNOWN, NOTHING, STR, TupleOf, Value, static, tuple_of
 from mapmill.kernels.ir import Condition, Word
 
@@ -235,8 +236,27 @@ def _chr(out: Emitter, number: Value, /) -> Value:
     return Value(STR, [at, out.helper(native.write_character, at, point) - at])
 
 
+@function("io.StringIO")
+def _string_io(out: Emitter, text: Value, /) -> Value:
+    """Only as an iterator over one line, which is how a line is often handed to csv.reader."""
+    at, size = out.text(text)
+    has_line_end = out.helper(native.find, at, size, *out.constant("\n").words) >= 0
+    out.fall_back_if(has_line_end, "a StringIO of several lines is not compiled")
+    return static(Indexed(out, lambda: out.code.least(size, 1), lambda _: Value(STR, [at, size])))
+
+
+@function("prelude.sorted_ascii")
+def _sorted_ascii(out: Emitter, text: Value) -> Value:
+    at, size = out.text(text)
+    return Value(STR, [out.settled(sort_bytes, at, size), size])
+
+
 @function("csv.reader")
-def _csv_reader(out: Emitter, lines: Value, /, delimiter: Value | None = None) -> Value:
+def _csv_reader(
+    out: Emitter, lines: Value, /, delimiter: Value | None = None, quotechar: Value | None = None
+) -> Value:
+    if quotechar and quotechar.known != '"':
+        out.fall_back("this quotechar is not compiled")
     mark = out.known(delimiter, str) if delimiter else ","
     if len(mark.encode()) != 1 or mark in '"\r\n ':
         out.fall_back("this delimiter is not compiled")

@@ -20,6 +20,8 @@ UNSETTLED = -1
 #: The words of a list. STAMP names the last yield that held it, to notice one that is in a value twice.
 LENGTH, ITEMS, CAPACITY, STAMP = range(0, 32, 8)
 LIST_BYTES = 32
+#: The further words of a deque: its maxlen, and how often it has been changed.
+LONGEST, CHANGES, DEQUE_BYTES = 32, 40, 48
 #: The further words of a dict or set. SOURCE is the JSON text that it was parsed from, or 0.
 USED, BUCKETS, SOURCE, SOURCE_SIZE, REMOVALS = range(32, 72, 8)
 DICT_BYTES = 72

@@ -4,24 +4,40 @@ Nothing here is ever run by the interpreter. Each function does what its namesak
 order, or calls `unsure`. `list_pop` is the method `pop` of lists, and so on; `EXPORTS` names the functions.
 """
 
-from mapmill.compiler.library.prelude import dicts, iterators, lists, numbers, sets, sorting, text
+from mapmill.compiler.library.prelude import (
+    decimals,
+    deques,
+    dicts,
+    iterators,
+    lists,
+    numbers,
+    sets,
+    sorting,
+    statistics,
+    text,
+    urls,
+)
 
 #: Every function, by its name.
 FUNCTIONS = {
     name: function
-    for module in (dicts, iterators, lists, numbers, sets, sorting, text)
+    for module in (decimals, deques, dicts, iterators, lists, numbers, sets, sorting, statistics, text, urls)
     for name, function in vars(module).items()
     if getattr(function, "__module__", None) == module.__name__
 }
 EXPORTS = {
-    "builtins": "all any dict.fromkeys divmod frozenset list max min set sorted sum tuple",
+    "builtins": "all any bin dict.fromkeys divmod frozenset hex list max min oct set sorted sum tuple",
     "bisect": "bisect_left bisect_right insort",
-    "collections": "Counter OrderedDict",
+    "collections": "Counter OrderedDict deque",
+    "decimal": "Decimal",
     "functools": "reduce",
     "heapq": "heapify heappop heappush heappushpop heapreplace nlargest nsmallest",
-    "itertools": "accumulate chain chain.from_iterable combinations groupby islice pairwise permutations"
-    " product",
+    "itertools": """accumulate chain chain.from_iterable combinations dropwhile groupby islice pairwise
+        permutations product starmap takewhile zip_longest""",
     "json": "dumps",
-    "math": "degrees dist fabs gcd hypot isinf isnan prod radians",
-    "statistics": "mean median",
+    "math": "comb degrees dist fabs factorial fsum gcd hypot isclose isinf isnan isqrt prod radians",
+    "posixpath": "basename splitext",
+    "statistics": "fmean mean median mode pstdev pvariance stdev variance",
+    "unicodedata": "normalize",
+    "urllib.parse": "parse_qs parse_qsl unquote unquote_plus urlparse urlsplit",
 }

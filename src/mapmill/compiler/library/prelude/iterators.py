@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from mapmill.compiler.library.prelude.primitives import MISSING, as_int, same_item, unset, unsure
+from mapmill.compiler.library.prelude.primitives import (
+    MISSING,
+    as_int,
+    as_tuple,
+    is_constant,
+    same_item,
+    unset,
+    unsure,
+)
 
 
 def chain_(first: Any, second: Any, third: Any = (), /) -> Any:
@@ -60,13 +68,29 @@ def pairwise_(items: Any, /) -> Any:
     return _pairwise(iter(items))
 
 
+def _combinations(pool: Any, size: Any) -> Any:
+    places, spare = list(range(min(size, len(pool)))), len(pool) - size
+    while spare >= 0:
+        yield as_tuple([pool[place] for place in places])
+        last = size - 1
+        while last >= 0 and places[last] == last + spare:
+            last -= 1
+        if last < 0:
+            return
+        first = places[last] + 1 - last
+        for later in range(last, size):
+            places[later] = first + later
+
+
 def combinations_(iterable: Any, r: Any) -> Any:
     pool = list(iterable)
     n = len(pool)
-    if as_int(r) == 2:
+    if as_int(r) < 0:
+        raise ValueError
+    if not is_constant(r) or not 2 <= r <= 3:
+        return _combinations(pool, as_int(r))
+    if r == 2:
         return ((pool[i], pool[j]) for i in range(n) for j in range(i + 1, n))
-    if r != 3:
-        unsure("only combinations of two or three are compiled")
     return ((pool[i], pool[j], pool[k]) for i in range(n) for j in range(i + 1, n) for k in range(j + 1, n))
 
 
@@ -128,3 +152,48 @@ def _groups(items: Any, key: Any) -> Any:
 
 def groupby_(iterable: Any, key: Any = None) -> Any:
     return _groups(iter(iterable), key)
+
+
+def _taken_while(test: Any, items: Any) -> Any:
+    for item in items:
+        if not test(item):
+            return
+        yield item
+
+
+def takewhile_(test: Any, items: Any, /) -> Any:
+    return _taken_while(test, iter(items))
+
+
+def _dropped_while(test: Any, items: Any) -> Any:
+    is_dropping = True
+    for item in items:
+        is_dropping = is_dropping and bool(test(item))
+        if not is_dropping:
+            yield item
+
+
+def dropwhile_(test: Any, items: Any, /) -> Any:
+    return _dropped_while(test, iter(items))
+
+
+def starmap_(function: Any, rows: Any, /) -> Any:
+    return (function(*row) for row in rows)
+
+
+def _zipped_longest(first: Any, second: Any, fill: Any) -> Any:
+    while True:
+        x, y, ended = fill, fill, 2
+        for x in first:  # noqa: B007
+            ended -= 1
+            break
+        for y in second:  # noqa: B007
+            ended -= 1
+            break
+        if ended == 2:
+            return
+        yield x, y
+
+
+def zip_longest_(first: Any, second: Any, /, *, fillvalue: Any = None) -> Any:
+    return _zipped_longest(iter(first), iter(second), fillvalue)

@@ -1,4 +1,4 @@
-"""Sums, powers and the simpler parts of `math` and `statistics`."""
+"""Sums, powers, other bases and the simpler parts of `math`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import sys
 from datetime import timedelta
 from typing import Any
 
-from mapmill.compiler.library.prelude.primitives import as_float, as_int, hypotenuse, unsure
+from mapmill.compiler.library.prelude.primitives import as_float, as_int, as_text, hypotenuse, unsure
 
 _SUM_IS_COMPENSATED = sys.version_info >= (3, 12)
 _INTEGERS_ARE_COMPENSATED = sys.version_info >= (3, 14)
@@ -71,6 +71,12 @@ def absolute(span: Any) -> Any:
     return -span if span.days < 0 else span
 
 
+def microseconds_in(seconds: Any) -> Any:
+    if not 0 <= as_float(seconds) < 1 << 34:
+        unsure("a date is out of range")
+    return int(seconds) * 1_000_000 + round((seconds - int(seconds)) * 1e6)
+
+
 def gcd_(a: Any, b: Any, /) -> Any:
     a, b = abs(a >> 0), abs(b >> 0)
     while b:
@@ -108,24 +114,92 @@ def dist_(p: Any, q: Any, /) -> Any:
     return hypotenuse([as_float(a) - as_float(b) for a, b in zip(p, q)])
 
 
-def mean_(data: Any) -> Any:
-    total = count = 0
-    for item in data:
-        if not isinstance(item, int):
-            unsure("statistics.mean is compiled only for integers")
-        total, count = total + as_int(item), count + 1
-    if not count:
-        unsure("it raises StatisticsError")
-    return total / count if total % count else total // count
-
-
 def is_in_range(number: Any, start: Any, stop: Any, step: Any) -> Any:
     return (start <= number < stop if step > 0 else stop < number <= start) and not (number - start) % step
 
 
-def median_(data: Any) -> Any:
-    data = sorted(data)
-    if not data:
-        unsure("it raises StatisticsError")
-    middle = len(data) // 2
-    return data[middle] if len(data) % 2 else (data[middle - 1] + data[middle]) / 2
+def isclose_(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    a, b, rel_tol, abs_tol = as_float(a), as_float(b), as_float(rel_tol), as_float(abs_tol)
+    if not (math.isfinite(a - b) and 0 <= rel_tol < math.inf and abs_tol >= 0):
+        unsure("a number is not finite")
+    return abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol)
+
+
+def factorial_(n: Any, /) -> Any:
+    if as_int(n) < 0:
+        raise ValueError
+    return prod_(range(1, min(n, 30) + 1))
+
+
+def comb_(n: Any, k: Any, /) -> Any:
+    if min(as_int(n), as_int(k)) < 0:
+        raise ValueError
+    ways = 1 if k <= n else 0
+    for chosen in range(min(k, n - k)):
+        ways = ways * (n - chosen) // (chosen + 1)
+    return ways
+
+
+def isqrt_(n: Any, /) -> Any:
+    root = int(math.sqrt(as_int(n)))
+    return root - (root * root > n) + ((root + 1) * (root + 1) <= n)
+
+
+def int_bit_length(number: Any) -> Any:
+    length, rest = 0, abs(number)
+    for bits in 32, 16, 8, 4, 2, 1:
+        if rest >> bits:
+            length, rest = length + bits, rest >> bits
+    return length + rest
+
+
+def product_modulo(a: Any, x: Any, b: Any, modulus: Any) -> Any:
+    """(a * x + b) % modulus, where the product need not fit 64 bits, as in a hash function."""
+    if (-(1 << 31) < a < 1 << 31 and -(1 << 31) < x < 1 << 31) or not 0 < modulus < 1 << 61:
+        total = a * x + b
+        return total % modulus
+    a, x, total, step = a % modulus, x % modulus, 0, 62 - int_bit_length(modulus)
+    for shift in range(int_bit_length(x) // step * step, -1, -step):
+        total = ((total << step) + a * (x >> shift & (1 << step) - 1)) % modulus
+    return (total + b % modulus) % modulus
+
+
+def power_modulo(base: Any, exponent: Any, modulus: Any) -> Any:
+    base, exponent, modulus = as_int(base), as_int(exponent), as_int(modulus)
+    if exponent < 0 or modulus < 1:
+        unsure("this pow is not compiled")
+    power = 1 % modulus
+    while exponent:
+        power = power * base % modulus if exponent & 1 else power
+        base, exponent = base * base % modulus, exponent >> 1
+    return power
+
+
+def int_in_base(text: Any, base: Any) -> Any:
+    if not (as_text(text).isascii() and text.isalnum() and 2 <= as_int(base) <= 36):
+        unsure("a number is written in an unusual way")
+    number = 0
+    for character in text.lower():
+        if (digit := ord(character) - (48 if character.isdigit() else 87)) >= base:
+            unsure("a number is written in an unusual way")
+        number = number * base + digit
+    return number
+
+
+def digits_in_base(number: Any, base: Any, prefix: Any) -> Any:
+    digits, rest = "", abs(as_int(number))
+    while rest or not digits:
+        digits, rest = "0123456789abcdef"[rest % base] + digits, rest // base
+    return "-" * (number < 0) + prefix + digits
+
+
+def bin_(number: Any, /) -> Any:
+    return digits_in_base(number, 2, "0b")
+
+
+def oct_(number: Any, /) -> Any:
+    return digits_in_base(number, 8, "0o")
+
+
+def hex_(number: Any, /) -> Any:
+    return digits_in_base(number, 16, "0x")

@@ -13,3 +13,5 @@ empty_like = follows_set_order = forget_order = has_flat_keys = hypotenuse = _PR
 is_json = is_list = is_mapping = is_set = is_text = is_tuple = joined_fields = _PRIMITIVE
 json_text = members = mix_hash = new_container = same_item = shorten = sort_by = _PRIMITIVE
 as_int = as_list = members_to_rank = unset = unsure = _PRIMITIVE
+context_rounding = decimal_from_parts = decimal_parts = fixed_point_text = _PRIMITIVE
+drop_first = is_constant = is_overfull = new_deque = sorted_ascii = standard_tuple = to_change = _PRIMITIVE

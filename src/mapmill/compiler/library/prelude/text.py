@@ -172,3 +172,9 @@ def match_start(match: Any, group: Any = 0, /) -> Any:
 
 def match_end(match: Any, group: Any = 0, /) -> Any:
     return match.span(group)[1]
+
+
+def normalize_(form: Any, text: Any, /) -> Any:
+    if form not in ("NFC", "NFD", "NFKC", "NFKD") or not as_text(text).isascii():
+        unsure("unicodedata.normalize is compiled only for ASCII")
+    return text
