@@ -104,7 +104,7 @@ class Shipper:
         """`input_classes` are those of the user's classes, by token, whose instances are in the input."""
         self.settings = InterpreterSettings.capture()
         self.contents = Contents({kind: token for token, kind in (input_classes or {}).items()})
-        self._packed = 0
+        self._packed, self._user_modules = 0, user_modules()
         self._module_generators: dict[str, Any] | None = None
 
     @property
@@ -126,7 +126,7 @@ class Shipper:
     def pack_values(self, values: Any) -> pickling.Call:
         """What unpickles as these values, with copies of their classes that a stage takes for its own."""
         pickler = CopyingPickler(file := io.BytesIO(), self.contents.tokens)
-        with _by_value(user_modules()):
+        with _by_value(self._user_modules):
             pickler.dump(values)
         self.contents.add(pickler.contents)
         return pickling.Call(pickle.loads, file.getvalue())
@@ -164,7 +164,7 @@ class Shipper:
         later: Any = map(
             _Later, [lambda: _value_classes(met), module_generators, generators, pickler.namespaces]
         )
-        with _by_value(user_modules()):
+        with _by_value(self._user_modules):
             pickler.dump(Copy(code, *later))
         return file.getvalue(), pickler
 

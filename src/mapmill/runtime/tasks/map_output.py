@@ -24,6 +24,8 @@ from mapmill.usercode.effects import effects_of
 
 #: Reduce tasks begin where blocks do. A short run has short blocks, so that a slow reducer gets every core.
 _BLOCKS_IN_A_RUN, _SMALLEST_BLOCK = 24, 16 << 10
+#: Merging blocks with unlike values has a fixed cost that a compiled reducer would spend its time on.
+_SMALLEST_BLOCK_OF_A_JOIN = 128 << 10
 #: A job's own combiner gets a task's pairs in lots of this many. Float addition is not associative, so the
 #: cuts must not depend on the memory budget, or on how the values happen to be stored.
 COMBINER_LOT = 1 << 20
@@ -115,7 +117,9 @@ class MapOutputBuffer:
             )
         block_bytes = attempt.limits.block_size(groups.nbytes, step.parts)
         if not attempt.limits.counts_requests:
-            block_bytes = min(max(groups.nbytes // _BLOCKS_IN_A_RUN, _SMALLEST_BLOCK), block_bytes)
+            is_quick_join = step.reducer.cogroups and not step.reducer.in_python
+            smallest = _SMALLEST_BLOCK_OF_A_JOIN if is_quick_join else _SMALLEST_BLOCK
+            block_bytes = min(max(groups.nbytes // _BLOCKS_IN_A_RUN, smallest), block_bytes)
         run = write_blocks(groups, step.ordering, attempt.run_spool, block_bytes)
         result.runs.append(run)
         result.spills += not self._finishing
