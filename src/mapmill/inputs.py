@@ -131,7 +131,7 @@ def _iterate(given: Any, wanted: str) -> Iterable[Any]:
     if hasattr(type(given), "columns"):
         raise UsageError(
             f"{wanted}, not a table ({type(given).__name__})"
-            + ("" if _is_whole(given) else " that has no __arrow_c_stream__. Convert it to pyarrow first")
+            + ("" if _is_whole(given) else " that has no __arrow_c_stream__. Make a DataFrame of it")
         )
     is_file = isinstance(given, io.IOBase) and not (isinstance(given, io.TextIOBase) and wanted != _BY_PATHS)
     if is_file or isinstance(given, Mapping | bytes | bytearray) or not isinstance(given, Iterable):
@@ -198,8 +198,8 @@ def _lines(label: str, lines: Iterable[str], scratch: ScratchFolder) -> Sequence
         for number, line in enumerate(lines, 1):
             if not isinstance(line, str):
                 raise UsageError(
-                    f"collect() takes {label} for lines, as it starts with a string, "
-                    f"but item {number} is {brief(line)}"
+                    f"collect() reads items as lines of text if the first is a string, "
+                    f"but item {number} of {label} is {brief(line)}"
                 )
             file.write(line.encode(errors="surrogatepass") + (b"" if line.endswith("\n") else b"\n"))
 

@@ -59,6 +59,13 @@ def test_tables_go_in_and_come_out_unchanged():
     assert result.to_pandas()["n"].tolist() == [2**60 + 1, pandas.NA, -1]
 
 
+def test_a_pandas_index_is_a_column_unless_it_only_numbers_the_rows():
+    frame = pandas.DataFrame({"city": ["a", "b", "c"], "n": [2, 3, 1]}).sort_values("n")
+    for each in frame, frame.set_index("city"):
+        assert Job().collect(each)[0] == (0, {"city": "c", "n": 1})
+    assert Job(mapper=by_city).collect(frame.assign(band=pandas.cut(frame["n"], 2)))[0] == ("a", 2)
+
+
 def test_a_large_table_is_compiled_and_its_rows_are_numbered(capsys):
     frame = polars.select(n=polars.int_range(200_000)).with_columns(
         city=(polars.col("n") % 2).cast(str).cast(polars.Categorical), note=polars.lit("long " * 5)

@@ -21,7 +21,7 @@ def open_stream(given: Any, label: str) -> Any:
     """A reader of record batches, or None if the stream has a single column and no rows of fields."""
     try:
         return pa.RecordBatchReader.from_stream(given)
-    except (pa.ArrowException, ValueError) as error:
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         if "non-struct" in str(error):
             return None
         raise InputError(f"cannot read {label}: {'. '.join(map(str, error.args))}") from None
@@ -36,22 +36,26 @@ def column_values(given: Any) -> Iterator[Any]:
 
 def packed_batches(reader: Any, label: str) -> Iterator[tuple[bytes, int]]:
     """Batches of about a megabyte, each in Arrow's IPC format and with its number of rows."""
-    names = reader.schema.names
+    fields = [field for field in reader.schema if not _is_row_label(field)]
+    names = [field.name for field in fields]
     if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
         raise InputError(f"{label} has more than one column called {brief(repeated[0])}")
     # Arrow cannot decode a dictionary of views in one cast.
-    coded, plain = (
-        pa.schema(_unshared(field, decodes) for field in reader.schema) for decodes in (False, True)
-    )
+    coded, plain = (pa.schema(_unshared(field, decodes) for field in fields) for decodes in (False, True))
     try:
         for batch in reader:
             if not names and len(batch):
                 raise InputError(f"{label} has no columns")
             rows = min(_BATCH_BYTES * len(batch) // (batch.nbytes + 1) + 1, _MOST_ROWS)
             for start in range(0, len(batch), rows):
-                yield from _packed(batch.slice(start, rows).cast(coded).cast(plain))
+                yield from _packed(batch.slice(start, rows).select(names).cast(coded).cast(plain))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"cannot read {label}: {error}") from None
+
+
+def _is_row_label(field: Any) -> bool:
+    """pandas adds its row numbers as such a column once a frame has been filtered or sorted."""
+    return bool(field.name == "__index_level_0__" and pa.types.is_integer(field.type))
 
 
 def _packed(batch: Any) -> Iterator[tuple[bytes, int]]:
@@ -69,7 +73,11 @@ def _unshared(field: Any, decodes: bool) -> Any:
     kind, types = field.type, pa.types
     if types.is_dictionary(kind):
         values = _unshared(field.with_type(kind.value_type), decodes).type
-        kind = values if decodes else pa.dictionary(kind.index_type, values)
+        kind = (
+            values
+            if decodes and not values.num_fields and not isinstance(values, pa.BaseExtensionType)
+            else pa.dictionary(kind.index_type, values)
+        )
     elif types.is_string_view(kind):
         kind = pa.large_string()
     elif types.is_binary_view(kind):
