@@ -40,15 +40,14 @@ def packed_batches(reader: Any, label: str) -> Iterator[tuple[bytes, int]]:
     names = [field.name for field in fields]
     if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
         raise InputError(f"{label} has more than one column called {brief(repeated[0])}")
-    # Arrow cannot decode a dictionary of views in one cast.
-    coded, plain = (pa.schema(_unshared(field, decodes) for field in fields) for decodes in (False, True))
+    schema = pa.schema(map(_without_views, fields))
     try:
         for batch in reader:
             if not names and len(batch):
                 raise InputError(f"{label} has no columns")
             rows = min(_BATCH_BYTES * len(batch) // (batch.nbytes + 1) + 1, _MOST_ROWS)
             for start in range(0, len(batch), rows):
-                yield from _packed(batch.slice(start, rows).select(names).cast(coded).cast(plain))
+                yield from _packed(_decoded(batch.slice(start, rows).select(names).cast(schema)))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"cannot read {label}: {error}") from None
 
@@ -68,27 +67,32 @@ def _packed(batch: Any) -> Iterator[tuple[bytes, int]]:
     yield sink.getvalue().to_pybytes(), len(batch)
 
 
-def _unshared(field: Any, decodes: bool) -> Any:
-    """A slice of views or of a dictionary's codes would be stored with the text of the whole table."""
+def _without_views(field: Any) -> Any:
+    """A slice of views would be stored with the text of the whole table."""
     kind, types = field.type, pa.types
-    if types.is_dictionary(kind):
-        values = _unshared(field.with_type(kind.value_type), decodes).type
-        kind = (
-            values
-            if decodes and not values.num_fields and not isinstance(values, pa.BaseExtensionType)
-            else pa.dictionary(kind.index_type, values)
-        )
-    elif types.is_string_view(kind):
+    if types.is_string_view(kind):
         kind = pa.large_string()
     elif types.is_binary_view(kind):
         kind = pa.large_binary()
+    elif types.is_dictionary(kind):
+        kind = pa.dictionary(
+            kind.index_type, _without_views(field.with_type(kind.value_type)).type, kind.ordered
+        )
     elif types.is_struct(kind):
-        kind = pa.struct([_unshared(each, decodes) for each in kind])
+        kind = pa.struct(map(_without_views, kind))
     elif types.is_list(kind) or types.is_large_list(kind):
-        kind = pa.large_list(_unshared(kind.value_field, decodes))
+        kind = pa.large_list(_without_views(kind.value_field))
     elif types.is_fixed_size_list(kind):
-        kind = pa.list_(_unshared(kind.value_field, decodes), kind.list_size)
+        kind = pa.list_(_without_views(kind.value_field), kind.list_size)
     return field.with_type(kind)
+
+
+def _decoded(batch: Any) -> Any:
+    """Each slice of a categorical column would be stored with all the categories."""
+    columns = [
+        each.dictionary_decode() if pa.types.is_dictionary(each.type) else each for each in batch.columns
+    ]
+    return pa.record_batch(columns, names=batch.schema.names)
 
 
 def as_pairs(packed: bytes, first_row: int, label: str) -> tuple[Column, Column]:
