@@ -1,5 +1,6 @@
 """Jobs on a real Dask scheduler with worker processes give what they give locally."""
 
+import gzip
 import os
 import random
 import shutil
@@ -101,6 +102,22 @@ def test_a_profile_a_limit_and_a_cause_come_from_the_workers(dask, tmp_path, cap
     with pytest.raises(JobError) as caught:
         job.run(source, tmp_path / "all", cluster=dask.address)
     assert (type(caught.value.__cause__), caught.value.__cause__.args) == (OddError, (4,))
+
+
+def test_a_combiner_gets_the_same_lots_of_a_compressed_file(dask, tmp_path):
+    def sizes(offset, line):
+        yield "lot", len(line) + 1
+
+    rng = random.Random(1)
+    text = "".join(f"{rng.randbytes(500).hex()}\n" for _ in range(6500))
+    source, job = (
+        write(tmp_path / "in.gz", gzip.compress(text.encode(), 1)),
+        Job(mapper=sizes, combiner=total),
+    )
+    lots = list(job.run(source, tmp_path / "local", workers=1).pairs())
+    assert len(lots) > 1
+    assert sum(int(size) for _, size in lots) == len(text)
+    assert list(job.run(source, tmp_path / "out", cluster=dask.address).pairs()) == lots
 
 
 class Noting(Mapper):

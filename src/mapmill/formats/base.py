@@ -17,6 +17,18 @@ from mapmill.storage.compression import CODECS
 from mapmill.storage.listing import InputFile
 
 
+@dataclass(frozen=True)
+class Decoded:
+    """The text of one piece of a file that can only be decoded from its start. See `text.unpacking`."""
+
+    encoding: str
+    #: From the format's `layout_for_pieces`.
+    layout: Any
+    lines_before: int = 0
+    #: (offset, whole lines in UTF-8), or None if they have yet to be decoded.
+    blocks: Iterable[tuple[int, bytes]] | None = field(default=None, repr=False)
+
+
 @dataclass(frozen=True, slots=True)
 class Piece:
     """A byte range of one input file, like Hadoop's FileSplit.
@@ -30,6 +42,8 @@ class Piece:
     stop: int
     #: Under --limit, how many of its records are mapped, if not all. Formats need not heed it.
     most_records: int | None = None
+    #: If given, `start` and `stop` are offsets in the decoded text.
+    decoded: Decoded | None = None
 
     @property
     def size(self) -> int:
@@ -139,6 +153,14 @@ class InputFormat(ABC):
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         """The offsets at which the file's second and later pieces start. By default a file is one piece."""
         return ()
+
+    def layout_for_pieces(self, file: InputFile, settings: ReadSettings) -> Any:
+        """What a piece with `decoded` must know of the file's start. None if it cannot read such pieces."""
+        return None
+
+    def ends_in_a_record(self, layout: Any, offset: int, lines: bytes, starts_in_one: bool) -> bool:
+        """Whether the last record of this block of decoded lines goes on in the next block."""
+        return False
 
     def ranges_to_scan(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         """For a format whose `cuts` reads the file: the offsets at which ranges for `scan` start.

@@ -23,7 +23,7 @@ from mapmill.formats.csv.dialect import (
 from mapmill.formats.csv.fields import Fields, fields_of, split_fields
 from mapmill.formats.csv.formula_guard import first_guarded, is_guarded, unguarded
 from mapmill.formats.csv.records import BLANK, WHOLE, Dialect, RecordBlock, place, read_records
-from mapmill.formats.csv.splitting import record_starts, scan_split
+from mapmill.formats.csv.splitting import ends_in_quotes, record_starts, scan_split
 from mapmill.formats.rows.folder_columns import with_folder_columns
 from mapmill.formats.rows.wide_rows import WideDicts, WideTuples, is_wide
 from mapmill.formats.text.guessing import by_encoding
@@ -94,6 +94,12 @@ class CsvInput(LineFormat):
             return ()
         return self.cuts_from(self.scan(Piece(file, 0, 0, file.size), split_size, settings))
 
+    def layout_for_pieces(self, file: InputFile, settings: ReadSettings) -> _Layout | None:
+        return self._layout(file, settings)
+
+    def ends_in_a_record(self, layout: _Layout, offset: int, lines: bytes, starts_in_one: bool) -> bool:
+        return ends_in_quotes(layout.dialect, offset, lines, starts_in_one)
+
     def ranges_to_scan(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         even = super().cuts(file, split_size, settings)
         return [0, *even][:: max(_SCAN_BYTES // split_size, 1)] if even else ()
@@ -117,7 +123,8 @@ class CsvInput(LineFormat):
         file, layout = None, None
         for piece in pieces:
             if piece.file != file:
-                file, layout = piece.file, self._layout(piece.file, settings)
+                file = piece.file
+                layout = piece.decoded.layout if piece.decoded else self._layout(file, settings)
             if layout:
                 for block in read_records(piece, settings, layout.dialect):
                     if self.quoting is None:

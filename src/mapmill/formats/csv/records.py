@@ -153,4 +153,4 @@ def _extended(block: bytes, following: Iterator[tuple[int, bytes]], size: int) -
 
 
 def place(piece: Piece, line: int, settings: ReadSettings) -> str:
-    return f"{piece.file.label}:{blocks.lines_before(piece.file, piece.start, settings) + line + 1}"
+    return f"{piece.file.label}:{blocks.lines_before_piece(piece, settings) + line + 1}"

@@ -56,6 +56,11 @@ def _scan_all(split: Piece, settings: ReadSettings, dialect: Dialect) -> list[Sc
     return cases
 
 
+def ends_in_quotes(dialect: Dialect, offset: int, block: bytes, starts_in_quotes: bool) -> bool:
+    lines = block.removeprefix(codecs.BOM_UTF8) if offset == 0 else block
+    return _scan_lines(lines, offset, starts_in_quotes, dialect).ends_in_quotes
+
+
 def _scan_lines(lines: bytes, offset: int, in_quotes: bool, dialect: Dialect) -> Scan:
     if not dialect.quoting or b'"' not in lines:
         return Scan(None if in_quotes else offset, in_quotes)

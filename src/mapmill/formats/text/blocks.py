@@ -89,6 +89,10 @@ def can_split(file: InputFile, settings: ReadSettings) -> bool:
 
 def read_blocks(piece: Piece, settings: ReadSettings) -> Iterator[tuple[int, bytes]]:
     """Yield (offset, block) pairs. The UTF-8 is not yet validated, and a byte-order mark is not removed."""
+    if piece.decoded:
+        assert piece.decoded.blocks is not None
+        yield from piece.decoded.blocks
+        return
     if packed := PACKED.search(piece.file.name):
         problem = (
             "an archive is read only if it is named as an input itself. Name it"
@@ -189,6 +193,10 @@ def _first_line_end(chunk: bytes) -> int:
 def _last_line_end(chunk: bytes, following: bytes) -> int:
     after_lf = chunk.rfind(b"\n") + 1
     return max(after_lf, chunk.rfind(b"\r", after_lf, len(chunk) - following.startswith(b"\n")) + 1)
+
+
+def lines_before_piece(piece: Piece, settings: ReadSettings) -> int:
+    return piece.decoded.lines_before if piece.decoded else lines_before(piece.file, piece.start, settings)
 
 
 def lines_before(file: InputFile, offset: int, settings: ReadSettings) -> int:

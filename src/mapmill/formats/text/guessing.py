@@ -27,13 +27,14 @@ def by_encoding(
 
 
 def _encoding_of(piece: Piece, settings: ReadSettings) -> str | None:
-    file, encoding = piece.file, None
-    if not PACKED.search(file.name):
+    file, encoding = piece.file, piece.decoded.encoding if piece.decoded else None
+    if not encoding and not PACKED.search(file.name):
         with opened(file) as stream:
             head, encoding = head_of(stream), guess_encoding(stream)
         if encoding and wrong_kind(head, encoding):  # An archive of text may pass for text.
             encoding = None
     if encoding is None and file.label == file.argument:
         raise InputError(f"cannot read {file.label}: it does not look like text in any encoding")
-    settings.note_encoding(file, encoding)
+    if not piece.start:
+        settings.note_encoding(file, encoding)
     return encoding

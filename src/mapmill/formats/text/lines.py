@@ -6,13 +6,19 @@ import codecs
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mapmill.columns import Bytes, Strings, Text
 from mapmill.formats.base import InputFormat, Piece, ReadSettings, even_cuts
-from mapmill.formats.text.blocks import BLOCK_BYTES, HOW_TO_LEAVE_OUT, can_split, lines_before, read_blocks
+from mapmill.formats.text.blocks import (
+    BLOCK_BYTES,
+    HOW_TO_LEAVE_OUT,
+    can_split,
+    lines_before_piece,
+    read_blocks,
+)
 from mapmill.formats.text.guessing import by_encoding
 from mapmill.kernels.kernel import I64
 from mapmill.storage.listing import InputFile
@@ -68,7 +74,7 @@ class Lines:
         source = self.sources[bisect_right(self.sources, self.raw.starts[line], key=lambda s: s.position) - 1]
         piece = source.piece
         first = next(other for other in self.sources if other.piece is piece)
-        number = lines_before(piece.file, piece.start, self.settings) + self._line_in_piece(line, first)
+        number = lines_before_piece(piece, self.settings) + self._line_in_piece(line, first)
         return f"{piece.file.label}:{number + 1}"
 
     def _line_in_piece(self, line: int, first: _Source) -> int:
@@ -90,6 +96,10 @@ class LineFormat(InputFormat):
 
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         return even_cuts(file, split_size) if can_split(file, settings) else ()
+
+    def layout_for_pieces(self, file: InputFile, settings: ReadSettings) -> Any:
+        # A subclass with cuts of its own has a reason not to be cut at just any line.
+        return () if type(self).cuts is LineFormat.cuts else None
 
 
 def read_lines(pieces: Sequence[Piece], settings: ReadSettings, decode: bool = True) -> Iterator[Lines]:

@@ -43,7 +43,7 @@ class FriendListInput(TextInput):  # type: ignore[misc]
                 yield records
 
     def _is_spreadsheet(self, piece: Any, settings: Any) -> bool:
-        head = replace(piece, start=0, stop=min(piece.file.size, _HEAD_BYTES))
+        head = replace(piece, start=0, stop=min(piece.file.size, _HEAD_BYTES), decoded=None)
         with contextlib.closing(TextInput(decode=False).read([head], settings)) as batches:
             first = next(batches, None)
         return first is not None and bool(_WITH_A_LIST.search(first.values.suffixed("\n").data.data))

@@ -20,6 +20,7 @@ from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part, Parts
 from mapmill.runtime.output.staging import StagedFile
 from mapmill.runtime.planning.plan import Plan, StepPlan
 from mapmill.runtime.scheduling import splitting
+from mapmill.runtime.scheduling.one_large_file import DecodingTasks
 from mapmill.runtime.scheduling.scheduler import Scheduler
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.tasks.attempt import TaskResult, check_rejections
@@ -114,11 +115,10 @@ class PhaseRunner:
             parts, self.progress.pairs = list(self.progress.pairs.values()), {}
             return start(splitting.tasks_for_pairs(self._plan, step, parts, split_size))
         with self._blaming_changed_inputs():
-            results = start(
-                splitting.tasks_for_files(
-                    self._plan, self._files, split_size, self._scan_inputs(), self._options.limit
-                )
-            )
+            scans, limit = self._scan_inputs(), self._options.limit
+            tasks = splitting.tasks_for_files(self._plan, self._files, split_size, scans, limit)
+            decoding = DecodingTasks(self._plan, tasks)
+            results = decoding.deleting_pieces(start(decoding))
 
         def then_check_inputs() -> Iterator[TaskResult]:
             with self._blaming_changed_inputs():

@@ -35,21 +35,23 @@ T = TypeVar("T")
 _NO_FORMAT = ""
 _LARGEST_MERGE = 1024 * MIB
 _FEW_RUNS = 32
+#: How many map tasks there are where that must not depend on the workers.
+FIXED_SHARES = 16
 _SMALLEST_CUT = 256 << 10
 _WORTH_A_ROUND_TRIP = 16 * MIB  # A compiled task that is any smaller takes longer to send than to run.
 _OPENING_COST = 4 << 10  # Opening a file takes as long as reading this much.
 _BYTES_PER_PAIR = 64  # After a chain's first step, a piece has split_size / 64 pairs.
 
 
-def _boundaries_matter(step: StepPlan) -> bool:
+def boundaries_matter(step: StepPlan) -> bool:
     """Whether task boundaries could change the answer. A user's combiner may add floats, for example."""
     return step.combiner is not None and not step.combiner.is_aggregate
 
 
 def _task_size(plan: Plan, step: StepPlan, total: int) -> int:
     """The bytes of input for one map task. Each worker gets a few tasks, so that all finish together."""
-    is_fixed = _boundaries_matter(step)
-    shares = 16 if is_fixed else 4 * plan.limits.workers
+    is_fixed = boundaries_matter(step)
+    shares = FIXED_SHARES if is_fixed else 4 * plan.limits.workers
     if plan.limits.on_cluster and step.in_python:
         shares = max(shares, 16)  # A cluster that starts small may grow.
     shares *= max(1, -(-total // (shares * LARGEST_TASK)))
@@ -80,7 +82,7 @@ def _input_task_size(plan: Plan, files: Sequence[InputFile]) -> int:
 def _weight(step: StepPlan, work: InputFile | Piece | PairsPiece | Chunk) -> int:
     """Its size for sharing out. How many bytes pairs take depends on the kind of column that holds them."""
     if isinstance(work, StoredPairs | PairsPiece | Chunk) and (
-        _boundaries_matter(step) or step.combines_files
+        boundaries_matter(step) or step.combines_files
     ):
         return work.rows * _BYTES_PER_PAIR
     return work.size

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from mapmill.columns import Column
 from mapmill.formats.base import Piece, Records
+from mapmill.formats.text.unpacking import with_own_decoding
 from mapmill.model import counters
 from mapmill.model.errors import InputError, brief
 from mapmill.runtime.scratch.stored_pairs import PairsPiece
@@ -88,6 +89,8 @@ class MapTask:
 
         reader = attempt.step.input_formats[self.route[1]]
         settings = replace(attempt.plan.read_settings, reject=reject, note_encoding=attempt.note_encoding)
+        if pieces[0].decoded and pieces[0].decoded.blocks is None:
+            pieces = [with_own_decoding(reader, pieces[0], settings)]
         whole = [piece for piece in pieces if not piece.most_records]
         yield from filter(len, reader.read(whole, settings) if whole else ())
         if pieces[-1].most_records:

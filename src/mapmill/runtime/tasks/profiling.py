@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import opcode
+import dis
+import functools
 import os
 import sys
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from mapmill.kernels.kernel import Kernel
@@ -44,6 +45,7 @@ _KERNEL_CALL = Kernel.__call__.__code__
 _USED_BY_COMPILED_CODE = tuple(f"compiler/{name}.py" for name in ("inputs", "outputs", "buffer"))
 #: The driver is there while it waits for tasks, or runs one itself. Each task has its own sampler.
 _WAITING = "runtime/scheduling/scheduler.py"
+_DECODING = "runtime/scheduling/one_large_file.py"
 
 
 class Sampler:
@@ -78,15 +80,16 @@ class Sampler:
     def _activity(self) -> Activity | None:
         frames = current_frames()
         stack = list(self._stack(frames.get(self._target)))
-        if any(_engine_file(frame) == _WAITING for frame in stack):
-            return None
+        files = list(map(_engine_file, stack))
+        if _WAITING in files:
+            return Activity(_READING) if _DECODING in files else None
         if any(frame.f_code.co_name == "_call_on_job_thread" for frame in stack):
             handed = list(self._stack(frames.get(threading.main_thread().ident or 0)))
             stack = handed if any(frame.f_code.co_name == "_answer" for frame in handed) else stack
         for frame in stack:
             if _is_users(frame):
                 code = frame.f_code
-                return Activity(code.co_name, code.co_filename, frame.f_lineno or code.co_firstlineno)
+                return Activity(code.co_name, code.co_filename, frame.f_lineno or _line_after_jump(frame))
             if (path := _engine_file(frame)) and not path.startswith(_USED_BY_COMPILED_CODE):
                 for start, work in _ENGINE.items():
                     if path.startswith(start):
@@ -119,8 +122,21 @@ def _is_users(frame: FrameType) -> bool:
     if not caller or (caller.f_code is not _KERNEL_CALL and _engine_file(caller) != "kernels/cpython.py"):
         return is_user_file(code.co_filename)
     # The kernel that calls a step keeps the GIL, so its time shows up just as the step starts or resumes.
-    is_resuming = code.co_code[max(frame.f_lasti, 0)] == opcode.opmap["RESUME"]
+    is_resuming = code.co_code[max(frame.f_lasti, 0)] == dis.opmap["RESUME"]
     return not is_resuming and not code.co_filename.startswith(PACKAGE)
+
+
+def _line_after_jump(frame: FrameType) -> int:
+    """Python 3.11 gives no line to the jump at the end of some loops. That counts for the loop's first."""
+    lines = _jump_lines(frame.f_code)
+    return lines.get(frame.f_lasti) or frame.f_code.co_firstlineno
+
+
+@functools.lru_cache(maxsize=64)
+def _jump_lines(code: CodeType) -> dict[int, int | None]:
+    instructions = list(dis.get_instructions(code))
+    lines = {each.offset: each.positions.lineno for each in instructions if each.positions}
+    return {each.offset: lines.get(each.argval) for each in instructions if "JUMP" in each.opname}
 
 
 _samplers: list[float] = []
