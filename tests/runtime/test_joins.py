@@ -93,8 +93,9 @@ def test_group_by_orders_each_list():
         (["1", None], [1, 2.5, None], "text in left, and number in right"),
         ([("a", 1)], [("a", "1")], "(text, number) in left, and (text, text) in right"),
         ([datetime.date(2026, 1, 1)], [datetime.datetime(2026, 1, 1)], "date in left, and datetime in right"),
+        (["1", "2", "3"], [1, 2, "n/a"], "text in left, and number in right"),
         ([1.0], [2**70], None),
-        (["1", 2], [1], None),
+        (["1", "3", 2], [1, 2], None),
         ([], [1], None),
     ],
 )
@@ -102,6 +103,11 @@ def test_keys_of_unlike_kinds_are_pointed_out(left, right, kinds, capsys):
     join(as_lists).collect({"left": [(key, 0) for key in left], "right": [(key, 0) for key in right]})
     said = capsys.readouterr().err
     assert kinds in said if kinds else not said
+
+
+def test_unlike_keys_are_pointed_out_without_cogroup_too(capsys):
+    Job(mapper={"left": as_pair, "right": as_pair}).collect({"left": [("1", 0)], "right": [(1, 0)]})
+    assert "text in left, and number in right" in capsys.readouterr().err
 
 
 def test_mistakes_are_named():

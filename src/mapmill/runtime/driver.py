@@ -151,7 +151,7 @@ class Driver:
         self._destination.commit()
         for line in explanations(plan.steps, phases.tallies) if plan.explains else ():
             self._emit(events.Notice(line))
-        for warning in unlike_keys(phases.tallies):
+        for warning in unlike_keys(plan.steps[0], phases.tallies):
             self._emit(events.Notice(warning))
         return Summary(plan.steps, phases.total, phases.progress.counters, phases.progress.layouts)
 

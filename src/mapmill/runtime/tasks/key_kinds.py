@@ -7,11 +7,14 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from mapmill.columns import Column, Dates, Datetimes, Mixed, Nulls, Numbers, Strings, Timedeltas, Tuples
 from mapmill.model.counters import Counters
 from mapmill.runtime.planning.plan import StepPlan
 
-_GROUP = "kinds of key from "
+#: The groups of tallies: one for each input, and one for the inputs that some key is common to.
+_GROUP, _MATCHED = "kinds of key from ", "inputs that match"
 _NONE = "None"
 _NAMES = {
     str: "text",
@@ -20,7 +23,7 @@ _NAMES = {
     datetime.timedelta: "timedelta",
     type(None): _NONE,
 }
-_MOST_KINDS = 16
+_MOST_KINDS = _SAMPLED_KEYS = 16
 
 
 def note_kinds(step: StepPlan, source: str, keys: Column, tallies: Counters) -> None:
@@ -30,7 +33,22 @@ def note_kinds(step: StepPlan, source: str, keys: Column, tallies: Counters) -> 
     else:
         kinds = {_kind_of(step.ordering.group_key(key)) for key in keys}
     for kind in kinds:
-        tallies.add(_GROUP + source, kind)
+        tallies.add(_GROUP + source, kind, 0)
+    stride = len(keys) // _SAMPLED_KEYS + 1  # A sample says which of the kinds is the usual one.
+    for key in keys.take(np.arange(0, len(keys), stride)):
+        tallies.add(_GROUP + source, _kind_of(step.ordering.group_key(key)), stride)
+
+
+def note_matches(step: StepPlan, keys: Column, present: Sequence[Any], tallies: Counters) -> None:
+    """For a cogroup. `present` says, for each input, which of the keys it has."""
+    is_none = keys.per_row(_is_none, np.bool_) if isinstance(keys, Mixed) else _is_none(keys)
+    for (one, its), (other, theirs) in itertools.combinations(zip(step.mappers, present), 2):
+        if np.any(its & theirs & np.logical_not(is_none)):
+            tallies.add(_MATCHED, repr(sorted([one, other])))
+
+
+def _is_none(keys: Column) -> bool:
+    return isinstance(keys, Nulls)
 
 
 def _kinds_in(keys: Column) -> set[str]:
@@ -58,17 +76,19 @@ def _as_tuple(kinds: Sequence[str]) -> str:
     return f"({', '.join(kinds)})"
 
 
-def unlike_keys(tallies: Counters) -> Iterator[str]:
-    """A warning for each two inputs with no kind of key in common. A missing key, None, does not count."""
-    found = {
-        group.removeprefix(_GROUP): kinds.keys() - {_NONE}
-        for group, kinds in tallies.items()
-        if group.startswith(_GROUP)
+def unlike_keys(step: StepPlan, tallies: Counters) -> Iterator[str]:
+    """A warning for each two inputs whose keys are of unlike kinds and never match. None does not count."""
+    found = {name: tallies[_GROUP + name] for name in step.mappers if tallies[_GROUP + name].keys() - {_NONE}}
+    usual = {
+        name: max(sorted(kinds.keys() - {_NONE}), key=kinds.__getitem__) for name, kinds in found.items()
     }
-    for (one, its), (other, theirs) in itertools.combinations(found.items(), 2):
-        if its and theirs and its.isdisjoint(theirs):
-            first, second = (" or ".join(sorted(kinds)[:3]) for kinds in (its, theirs))
+    for one, other in itertools.combinations(found, 2):
+        if step.reducer.cogroups:
+            may_match = repr(sorted([one, other])) in tallies[_MATCHED]
+        else:  # Its reducer cannot tell the inputs apart, so only the kinds can show that none match.
+            may_match = bool(found[one].keys() & found[other].keys() - {_NONE})
+        if usual[one] != usual[other] and not may_match:
             yield (
-                f"no key of {one} matches one of {other}, because their kinds differ: {first} in {one}, "
-                f"and {second} in {other}. Convert one of them in its mapper, as with int(...) or str(...)"
+                f"no key of {one} matches one of {other}, and their kinds differ: {usual[one]} in {one}, and "
+                f"{usual[other]} in {other}. Convert one of them in its mapper, as with int(...) or str(...)"
             )

@@ -18,6 +18,7 @@ from mapmill.runtime.tasks import sampling
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector
 from mapmill.runtime.tasks.external_sort import ExternalSort, merge_into_one, merged_blocks
+from mapmill.runtime.tasks.key_kinds import note_matches
 from mapmill.runtime.tasks.long_lists import LongList
 from mapmill.runtime.tasks.part_stream import PartStream
 from mapmill.runtime.tasks.stage_runner import StageRunner
@@ -103,6 +104,7 @@ def _reduce_batch(batch: RunBlock, runner: StageRunner, attempt: TaskAttempt) ->
         sampling.note_groups(attempt, batch, batch.groups.lengths())
     if attempt.step.reducer.cogroups:
         sides = apart(batch.groups, list(attempt.step.mappers)).fields
+        note_matches(attempt.step, batch.keys, [side.lengths() > 0 for side in sides], attempt.result.tallies)
         runner.cogroup(batch.keys, Tuples(*(_in_order(batch.keys, side, attempt) for side in sides)))
     else:
         runner.reduce(batch)
@@ -166,7 +168,9 @@ def _long_lists(key: Column, parts: Iterator[Column], attempt: TaskAttempt) -> t
     last = LongList(
         _sort_on_disk(of_last_input(), attempt) if attempt.step.sort_values else of_last_input(), attempt
     )
-    return *(_in_order(key, one_group(concat(side)), attempt).items.to_list() for side in zip(*held)), last
+    lists = *(_in_order(key, one_group(concat(side)), attempt).items.to_list() for side in zip(*held)), last
+    note_matches(attempt.step, key, list(map(bool, lists)), attempt.result.tallies)
+    return lists
 
 
 def _sort_on_disk(parts: Iterator[Column], attempt: TaskAttempt) -> Iterator[Column]:
