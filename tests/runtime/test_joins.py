@@ -48,6 +48,17 @@ def test_an_outer_join_equals_sqlites(way, request, capsys):
     assert ("the reducer outer runs natively" in capsys.readouterr().err) == (way == "compiled")
 
 
+def test_merging_two_rows_is_compiled(capsys):
+    def merged(key, left, right):
+        for row in right:
+            yield key, {**left[0], **row}
+
+    tables = {"left": [(1, {"name": "Ann"})], "right": [(1, {"n": 1}), (1, {"n": 2})]}
+    pairs = join(merged).collect(tables, explain=True)
+    assert pairs == [(1, {"name": "Ann", "n": 1}), (1, {"name": "Ann", "n": 2})]
+    assert "the reducer merged runs natively on all" in capsys.readouterr().err
+
+
 def test_names_count_for_more_than_paths(tmp_path):
     left, right = write(tmp_path / "right", "k,v\na,1\n"), write(tmp_path / "left", '["a", 2]\n["b", 3]\n')
     job = Job(

@@ -14,6 +14,7 @@ from mapmill.columns.building import from_list
 from mapmill.compiler import inputs
 from mapmill.compiler.captures import Path
 from mapmill.compiler.emitter import (
+    ROWS_AS_DICTS,
     Facts,
     Scope,
     StaticData,
@@ -234,8 +235,10 @@ def compile_function(function: Any, request: Request) -> Program:
     """Raises TooLargeError."""
     facts = Facts()
     for _ in range(_MOST_READINGS):
-        facts.has_changed = False
+        facts.has_changed, had_rows = False, not facts.holds(ROWS_AS_DICTS)
         (reading := _Reading(facts, request)).write_loop(function)
+        if had_rows and facts.holds(ROWS_AS_DICTS):  # Containers would still be thought to hold rows.
+            (facts := Facts()).note(ROWS_AS_DICTS)
         if not facts.has_changed:
             break
     else:
