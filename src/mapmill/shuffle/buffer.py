@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Lists, Numbers, Strings, Tuples, concat, cut_by_size, order_by_code, ranks
+from mapmill.columns import Column, Lists, Numbers, Strings, Tuples, concat, cut_by_size, distinct, order_by_code, ranks
 from mapmill.columns.base import own
 from mapmill.columns.converted import Converted
 from mapmill.columns.mixed import Mixed, variants_of
@@ -30,6 +30,7 @@ _SAFE_TO_ADD = 2**62
 _BATCH_BYTES = 4 << 20
 #: Integer keys whose range takes no more bits than this leave room for the position of any pair in a buffer.
 _SORTABLE_BITS = 38
+_ENOUGH_TO_JUDGE = 2000
 
 
 class _Collected:
@@ -152,8 +153,8 @@ class GroupBuffer:
         self._full, self._limit, self._ordering = full, limit, ordering
         self._aggregate, self._partition = aggregate, partition
         # There are three fast paths: string keys need no encoding, integer states are folded in place, and
-        # pairs with integer keys are sorted without a hash table. Each is switched off for good by the first
-        # batch that does not qualify.
+        # pairs with integer keys or distinct strings are sorted without a hash table. Each is switched off
+        # for good by the first batch that does not qualify.
         self._keys_are_plain = not ordering.descending
         self._operations = aggregate.folds if aggregate else ()
         self._sorts_pairs = sorts
@@ -196,6 +197,8 @@ class GroupBuffer:
     def _can_sort(self, keys: Column) -> bool:
         if self._operations or (self._pairs and keys.kind != self._pairs[0][0].kind):
             return False
+        if isinstance(keys, Strings):  # A table would only number keys that hardly repeat.
+            return bool(self._pairs) or len(distinct(keys)[0]) >= max(0.9 * len(keys), _ENOUGH_TO_JUDGE)
         fields = self._ordering.integer_fields(keys)
         return fields is not None and sum(bits_needed(fields)) <= _SORTABLE_BITS
 
@@ -261,4 +264,4 @@ class GroupBuffer:
             order, bounds = rows.items.array, rows.offsets
             keys, partitions = keys.take(key_order), partitions.take(key_order)
         groups = Lists[Any].unchecked(own(bounds), values.take(order).pack())
-        return RunBlock(keys, self._aggregate.merge(groups) if self._aggregate else groups, partitions)
+        return RunBlock(keys.pack(), self._aggregate.merge(groups) if self._aggregate else groups, partitions)

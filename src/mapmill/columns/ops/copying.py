@@ -13,6 +13,15 @@ def _append_constant(out: U8, at: int, constant: U8) -> int:
     return at + len(constant)
 
 
+@helper
+def _prefetch_ahead(data: U8, starts: I64, ends: I64, row: int) -> int:
+    """Rows that were sorted lie anywhere, and each may span several cache lines."""
+    ahead = min(row + 12, len(starts) - 1)
+    prefetch(data, starts[ahead])
+    prefetch(data, (starts[ahead] + ends[ahead]) >> 1)
+    return prefetch(data, ends[ahead])
+
+
 @kernel
 def total_length(starts: I64, ends: I64) -> int:
     total = 0
@@ -49,7 +58,7 @@ def take_spans(starts: I64, ends: I64, rows: I64, taken_starts: I64, taken_ends:
 def pack_rows(data: U8, starts: I64, ends: I64, suffix: U8, out: U8, offsets: I64) -> int:
     at = offsets[0] = 0
     for row in range(len(starts)):
-        prefetch(data, starts[min(row + 16, len(starts) - 1)])
+        _prefetch_ahead(data, starts, ends, row)
         at = append_bytes(out, at, data, starts[row], ends[row] - starts[row])
         at = offsets[row + 1] = _append_constant(out, at, suffix)
     return at
@@ -70,7 +79,8 @@ def join_rows(
 ) -> int:
     at = offsets[0] = 0
     for row in range(len(left_starts)):
-        prefetch(left, left_starts[min(row + 16, len(left_starts) - 1)])
+        _prefetch_ahead(left, left_starts, left_ends, row)
+        _prefetch_ahead(right, right_starts, right_ends, row)
         at = append_bytes(out, at, left, left_starts[row], left_ends[row] - left_starts[row])
         at = _append_constant(out, at, middle)
         at = append_bytes(out, at, right, right_starts[row], right_ends[row] - right_starts[row])

@@ -113,6 +113,9 @@ def _break_ties(
         high = low + 1
         while high < total and marks[high] == _SAME_GROUP:
             high += 1
+        if high - low == 1:
+            words[groups], groups, low = low, groups + 1, high
+            continue
         # Tied rows are still in input order. If the first and the last come from one sorted source, then
         # all of them do, and they are already sorted.
         if len(sources) and sources[order[low]] == sources[order[high - 1]]:
@@ -121,12 +124,13 @@ def _break_ties(
             groups += high - low
             low, fetched = high, max(fetched, high)
             continue
+        fetched = max(fetched, low)
         while fetched < min(high + 8, total):
             prefetch(starts, order[min(fetched + 16, total - 1)])
             prefetch(data, starts[order[fetched]])
             fetched += 1
         depth = marks[low]
-        if high - low == 1 or depth == _SETTLED:
+        if depth == _SETTLED:
             words[groups] = low
             groups += 1
             low = high
