@@ -11,7 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Lists, Numbers, Strings, Tuples, concat, cut_by_size, distinct, order_by_code, ranks
+from mapmill.columns import (
+    Column,
+    Lists,
+    Numbers,
+    Strings,
+    Tuples,
+    concat,
+    cut_by_size,
+    distinct,
+    order_by_code,
+    ranks,
+)
 from mapmill.columns.base import own
 from mapmill.columns.converted import Converted
 from mapmill.columns.mixed import Mixed, variants_of

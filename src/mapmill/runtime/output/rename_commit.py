@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import io
 import os
 import sys
 from collections.abc import Iterable
+from typing import Any, BinaryIO
 
 from mapmill import storage
 from mapmill.model.errors import OutputError, UsageError
@@ -14,6 +16,23 @@ from mapmill.runtime.output.folder import Folder, force_remove, writing
 from mapmill.runtime.output.job_files import SUCCESS
 from mapmill.runtime.output.staging import StagedFile
 from mapmill.runtime.scratch.run_ids import is_dead
+
+_WRITE_BACK_BYTES = 4 << 20
+
+
+class _EagerFile(io.FileIO):
+    """Sends its bytes to the disk as they come, so that the commit has little left to wait for."""
+
+    _sent = 0
+
+    def write(self, data: Any) -> int:
+        count = super().write(data)
+        if sys.platform == "linux" and (unsent := self.tell() - self._sent) >= _WRITE_BACK_BYTES:
+            # Linux takes this advice by starting to write. Pages that are still dirty stay in its cache.
+            with contextlib.suppress(OSError):
+                os.posix_fadvise(self.fileno(), self._sent, unsent, os.POSIX_FADV_DONTNEED)
+            self._sent += unsent
+        return count
 
 
 class RenamedFolder(Folder):
@@ -43,6 +62,11 @@ class RenamedFolder(Folder):
     def _staged(self, name: str) -> str:
         self._names.add(name)
         return super()._staged(name)
+
+    def create(self, name: str) -> BinaryIO:
+        if storage.is_url(self.path):
+            return super().create(name)
+        return io.BufferedWriter(_EagerFile(self._staged(name), "wb"))
 
     def _repair(self) -> None:
         for path, owner, state in self._leftovers():
