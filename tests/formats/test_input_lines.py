@@ -9,12 +9,14 @@ import random
 import sys
 import zlib
 
+import numpy as np
 import pytest
 from reading import pairs, places, values, with_rejections
 from support import mapmill, parts, write
 
 from mapmill import Job
 from mapmill.formats.text import blocks, lines
+from mapmill.formats.text.utf8 import is_utf8
 from mapmill.model.errors import InputError
 from mapmill.storage import compression
 
@@ -156,6 +158,18 @@ def test_an_endless_line_is_refused_without_reading_it(tmp_path):
     write(tmp_path / "a.zst", zstd.compress(b"short\n") + zstd.compress(b"x" * (16 << 20)) * 1000)
     done = mapmill("wordcount", tmp_path / "a.zst", "-", "--memory", "512M", expect=1)
     assert "a.zst:2: the line is longer than the limit of 32.0 MiB" in done.stderr
+
+
+def test_the_check_for_utf8_agrees_with_python(every_kernel_mode):
+    rng = random.Random(1)
+    edges = b"a\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf3\xf4\xf5\xff"
+    valid = 0
+    for _ in range(3000):
+        character = bytes([rng.choice(edges), *rng.choices(edges[:9], k=rng.randrange(4))])
+        data = b"x" * rng.randint(53, 60) + character + rng.choice(["", "y", "中" * 30]).encode()
+        valid += (is_valid := data.decode(errors="ignore").encode() == data)
+        assert is_utf8(np.frombuffer(data, np.uint8)) == is_valid, data
+    assert valid > 200
 
 
 def test_output_is_utf8_under_any_locale(tmp_path):

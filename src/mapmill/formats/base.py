@@ -122,6 +122,8 @@ class ReadSettings:
     encoding_is_named: bool = False
     #: Under --encoding auto, called with each file and its encoding, or None if the file is left out.
     note_encoding: Callable[[InputFile, str | None], None] = _ignore
+    #: Batches may be this many times their usual size.
+    batch_scale: int = 1
 
     @property
     def is_utf8(self) -> bool:

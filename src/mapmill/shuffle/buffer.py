@@ -5,6 +5,7 @@ Invariant: a key's values keep their order. Of several equal keys, such as 1 and
 
 from __future__ import annotations
 
+import operator
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -104,15 +105,19 @@ class _Folded:
         self._keys = keys
         limits = [_SAFE_TO_ADD // len(values) if each == ADD else 2**63 - 1 for each in self._operations]
         fields = _fields(values)
-        if not all(field.kind is int and field.magnitude() < limit for field, limit in zip(fields, limits)):
+        magnitudes = [
+            field.magnitude() if field.kind is int else limit for field, limit in zip(fields, limits)
+        ]
+        if any(map(operator.ge, magnitudes, limits)):
             is_large = np.any(list(map(_large_rows, fields, limits)), axis=0)
             self._large.add(codes[is_large], values.filter(is_large), keys)
             if is_large.all():
                 return
             codes, fields = codes[~is_large], _fields(values.filter(~is_large))
-        for field, operation, totals in zip(fields, self._operations, self._totals):
+            magnitudes = [field.magnitude() for field in fields]
+        for field, magnitude, operation, totals in zip(fields, magnitudes, self._operations, self._totals):
             fold_by_code(codes, field.array, operation, totals)
-            self._sum_bound += len(field) * field.magnitude() if operation == ADD else 0
+            self._sum_bound += len(field) * magnitude if operation == ADD else 0
 
     def groups(self, key_order: I64) -> Lists[Any]:
         fields = [Numbers(totals.take(key_order)) for totals in self._totals]
@@ -181,7 +186,7 @@ class GroupBuffer:
         self._values = _Folded(self._operations) if self._operations else _Collected()
 
     def add(self, keys: Column, values: Column) -> None:
-        step = min(self._limit, _BATCH_BYTES)
+        step = max(min(self._limit, _BATCH_BYTES), self._limit // 8)
         if keys.nbytes + values.nbytes <= step:
             self._add(keys, values)
             return

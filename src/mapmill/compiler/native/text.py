@@ -122,6 +122,11 @@ def find_last(memory: U8, at: int, size: int, needle: int, needle_size: int) -> 
 def count(memory: U8, at: int, size: int, needle: int, needle_size: int) -> int:
     """The needle is not empty."""
     end, times = at + size, 0
+    if needle_size == 1:
+        for window in range(at, end, WINDOW):
+            byte = memory[needle]
+            times += count_bits(bytes_between(memory, window, min(end - window, WINDOW), byte, byte))
+        return times
     while (at := find(memory, at, end - at, needle, needle_size)) >= 0:
         at, times = at + needle_size, times + 1
     return times

@@ -110,7 +110,7 @@ def read_blocks(piece: Piece, settings: ReadSettings) -> Iterator[tuple[int, byt
         if not piece.start:
             _check_kind(piece.file, head_of(stream), settings)
         if can_split(piece.file, settings):
-            yield from _blocks_of_range(stream, piece)
+            yield from _blocks_of_range(stream, piece, settings.batch_scale * BLOCK_BYTES)
         else:
             read = utf8_reader(stream, settings)
             sizes = itertools.repeat(BLOCK_BYTES)
@@ -129,20 +129,20 @@ def utf8_reader(stream: BinaryIO, settings: ReadSettings) -> Callable[[int], byt
     return lambda size: text.read(size).encode(errors="surrogatepass")
 
 
-def _blocks_of_range(stream: BinaryIO, piece: Piece) -> Iterator[tuple[int, bytes]]:
+def _blocks_of_range(stream: BinaryIO, piece: Piece, size: int) -> Iterator[tuple[int, bytes]]:
     file = piece.file
     start = _next_line_start(stream, file, piece.start, piece.stop)
     if start < piece.stop:
         stop = _next_line_start(stream, file, piece.stop, min(piece.stop + LONGEST_LINE + 2, file.size))
-        yield from _whole_lines(_chunks(stream, file, start, stop), file, start, ReadSettings())
+        yield from _whole_lines(_chunks(stream, file, start, stop, size), file, start, ReadSettings())
 
 
-def _chunks(stream: BinaryIO, file: InputFile, start: int, stop: int) -> Iterator[bytes]:
+def _chunks(stream: BinaryIO, file: InputFile, start: int, stop: int, size: int) -> Iterator[bytes]:
     """Where seeking is cheap, a chunk ends with its last whole line, so that it need not be copied."""
     stream.seek(start)
-    for end in range(start + BLOCK_BYTES, stop, BLOCK_BYTES):
+    for end in range(start + size, stop, size):
         if not is_url(file.path):
-            near = stream.seek(end - min(_USUAL_LINE, BLOCK_BYTES))
+            near = stream.seek(end - min(_USUAL_LINE, size))
             tail = stream.read(end - near + 1)
             end = near + cut if (cut := _last_line_end(tail[:-1], tail[-1:])) else end
             stream.seek(start)

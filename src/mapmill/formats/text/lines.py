@@ -20,6 +20,7 @@ from mapmill.formats.text.blocks import (
     read_blocks,
 )
 from mapmill.formats.text.guessing import by_encoding
+from mapmill.formats.text.utf8 import is_utf8
 from mapmill.kernels.kernel import I64
 from mapmill.storage.listing import InputFile
 
@@ -126,7 +127,7 @@ def _read_lines(pieces: Sequence[Piece], settings: ReadSettings, decode: bool) -
             sources.append(_Source(piece, offset, skipped, size, earlier_lines))
             blocks.append(block[skipped:])
             size += len(block) - skipped
-            if size >= BLOCK_BYTES // 2:
+            if size >= settings.batch_scale * BLOCK_BYTES // 2:
                 lines = _batch(b"".join(blocks), sources, settings, decode)
                 sources, blocks, size, earlier_lines = [], [], 0, lines.lines_of_last_piece()
                 yield lines
@@ -151,11 +152,11 @@ def decoded(raw: Bytes) -> tuple[Text, list[int]]:
 
     The bytes between the rows must be ASCII.
     """
-    text = Text(raw.data, raw.starts, raw.ends)
-    if raw.data.max(initial=0) < 0x80 or _is_utf8(raw.data.data):
+    text = Text.of_spans(raw.data, raw.starts, raw.ends)
+    if is_utf8(raw.data):
         return text, []
     suspects = raw.rows_with_bytes(0x80, 0xFF)
-    rows = suspects[[not _is_utf8(row) for row in raw.take(suspects)]]
+    rows = suspects[[row.decode(errors="ignore").encode() != row for row in raw.take(suspects)]]
     mended = Text.from_list([row.decode(errors="replace") for row in raw.take(rows)])
     return text.replace_rows(rows, mended), rows.tolist()
 
@@ -165,11 +166,3 @@ def not_text(settings: ReadSettings) -> str:
         f"this is not {settings.encoding} text. Name the file's encoding with --encoding "
         f"(such as gbk, utf-16 or latin-1), or go on with --errors replace. {HOW_TO_LEAVE_OUT}"
     )
-
-
-def _is_utf8(data: bytes | memoryview) -> bool:
-    try:
-        str(data, "utf-8")
-    except UnicodeDecodeError:
-        return False
-    return True

@@ -44,7 +44,7 @@ class WholeFileInput(InputFormat):
                 files.append(piece.file)
                 contents.append(content)
                 size += len(content)
-            if size >= BLOCK_BYTES:
+            if size >= settings.batch_scale * BLOCK_BYTES:
                 yield self._records(files, contents)
                 files, contents, size = [], [], 0
         if files:

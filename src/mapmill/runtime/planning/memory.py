@@ -18,6 +18,7 @@ _WORKER_PROCESS = 85 * MIB
 STORE_CLIENT = 110 * MIB  # In each process: the library behind a URL, and what it buffers.
 ARROW = 40 * MIB
 _BATCHES = 55 * MIB  # What a task's current batches and their temporaries take.
+_MOST_BATCH_SCALE = 4
 _SMALLEST_TASK = _BATCHES + 25 * MIB
 #: Sorting a full buffer takes this many times its size, and merging as many times its blocks.
 _PEAK_FACTOR = 5
@@ -42,6 +43,8 @@ class Limits:
     fan_in: int
     merge_bytes: int
     compressing_threads: int = 1
+    #: How many times larger a mapper's batches may be. The Python between two batches holds the GIL.
+    batch_scale: int = 1
     block_bytes: int = 256 << 10
     batch_bytes: int = 1 * MIB
     long_group_bytes: int = 4 * MIB
@@ -89,10 +92,15 @@ def plan_limits(options: Options, in_processes: bool, libraries: int, input_byte
     # If most runs will go to disk anyway, the memory is better spent on making them longer.
     keep_bytes = min(spare // (2 if input_bytes < spare else 8), 16 * MIB if in_processes else spare)
     working = _SMALLEST_TASK - _BATCHES + (spare - keep_bytes) // workers
+    # Large batches fall out of the caches, so they pay only where many threads would wait for the GIL.
+    batch_scale = min(
+        1 + working // (3 * _BATCHES), -(-workers // 2), 1 if in_processes else _MOST_BATCH_SCALE
+    )
+    working -= (batch_scale - 1) * _BATCHES
     # A larger buffer would only fall out of the processor's caches.
     buffer_bytes = min(working // _PEAK_FACTOR, 256 * MIB)
     fan_in, merge_bytes = min(buffer_bytes // Limits.block_bytes, 128), min(buffer_bytes // 2, 8 * MIB)
-    return Limits(budget, workers, buffer_bytes, keep_bytes, fan_in, merge_bytes, compressing_threads=workers)
+    return Limits(budget, workers, buffer_bytes, keep_bytes, fan_in, merge_bytes, workers, batch_scale)
 
 
 def for_few_requests(limits: Limits) -> Limits:

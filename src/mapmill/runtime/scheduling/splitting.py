@@ -261,6 +261,8 @@ def reduce_tasks(
     # Locally, many small ranges let the driver write as they come. On a cluster, each is a round trip.
     shares = (4 if plan.limits.on_cluster else 12) * plan.limits.workers
     size = min(_size_of(runs) // shares, plan.limits.range_bytes)
+    if not step.reducer.in_python:  # A task's fixed cost, which holds the GIL, would outweigh a short range.
+        size = max(size, min(_size_of(runs) // (4 * plan.limits.workers), MIB))
     cutter = _cutter(plan, runs if step.reducer.independent else [], size)
     pick = _picker(plan, step, runs)
     wholes = partition_spans(step.parts, sample if step.total_order else None)
