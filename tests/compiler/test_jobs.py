@@ -1,5 +1,6 @@
 """What is refused and why, what is combined, and the cases that random programs would not meet."""
 
+import itertools
 import textwrap
 import tracemalloc
 
@@ -15,6 +16,8 @@ from mapmill.model.events import Notice
 from mapmill.model.options import Options
 from mapmill.runtime.planning.compiling import plan_compiling
 from mapmill.runtime.planning.plan import plan_step
+from mapmill.runtime.tasks.attempt import TaskAttempt
+from mapmill.runtime.tasks.compiled_stage import CompiledStage
 from mapmill.storage.listing import list_inputs
 from mapmill.usercode.shipping import Shipper
 
@@ -499,3 +502,17 @@ def test_an_endless_loop_stops_when_the_job_does():
 def test_a_small_job_does_not_import_the_compiler():
     code = "import sys, mapmill; mapmill.Job(lambda k, v: [(v, 1)]).collect(['a']); print(*sys.modules)"
     assert "mapmill.compiler" not in python("-c", code).stdout
+
+
+def test_a_small_job_that_turns_out_long_is_compiled_midway(monkeypatch):
+    def spread(offset, line):
+        for n in range(3):
+            yield n, (offset, line)
+
+    lines, job, compiled = list(map(str, range(5000))), Job(spread), []
+    expected, feed = job.collect(lines, vectorize=False), CompiledStage.feed
+    checks = itertools.count()
+    monkeypatch.setattr(TaskAttempt, "may_compile", property(lambda _: next(checks) > 3))
+    monkeypatch.setattr(CompiledStage, "feed", lambda *given: compiled.append(len(given[1])) or feed(*given))
+    assert job.collect(lines, workers=1) == expected
+    assert 0 < sum(compiled) < len(lines)

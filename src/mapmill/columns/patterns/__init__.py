@@ -19,7 +19,6 @@ from mapmill.columns.building import concat
 from mapmill.columns.nested import Lists
 from mapmill.columns.ops.grouping import distinct
 from mapmill.columns.patterns import syntax
-from mapmill.columns.patterns.interruptible import interruptibly
 from mapmill.columns.patterns.matching import (
     DONE,
     EDGE,
@@ -34,6 +33,7 @@ from mapmill.columns.patterns.matching import (
 )
 from mapmill.columns.strings import Text
 from mapmill.kernels.kernel import I64
+from mapmill.model.interruptible import interruptibly
 
 _ASCII = list(map(chr, range(128)))
 _MOST_STEPS, STACK_WORDS = 1000, 3000

@@ -17,7 +17,6 @@ from mapmill.compiler.native import numbers as native_numbers
 from mapmill.compiler.native import text as native
 from mapmill.compiler.native.json import parse_json
 from mapmill.compiler.native.memory import append_text
-from mapmill.compiler.native.sorting import sort_bytes
 from mapmill.compiler.types import NONE, NOT_KNOWN, NOTHING, STR, TupleOf, Value, static, tuple_of
 from mapmill.kernels.ir import Condition, Word
 
@@ -117,6 +116,9 @@ def _finding(find: Callable[..., int], must_find: bool) -> Any:
 
 def _stripping(left: bool, right: bool) -> Any:
     def strip(out: Emitter, text: Value, marks: Value = NOTHING, /) -> Value:
+        if type(marks.known) is str and marks.known.isascii():
+            table = out.data.add(bytes(chr(byte) in marks.known for byte in range(256)))
+            return Value(STR, out.helper(native.strip_bytes, *text.words, table, left, right))
         given = (0, -1) if marks.kind is NONE else out.text(marks)
         return Value(STR, out.helper(native.strip, *text.words, *given, left, right))
 
@@ -243,12 +245,6 @@ def _string_io(out: Emitter, text: Value, /) -> Value:
     has_line_end = out.helper(native.find, at, size, *out.constant("\n").words) >= 0
     out.fall_back_if(has_line_end, "a StringIO of several lines is not compiled")
     return static(Indexed(out, lambda: out.code.least(size, 1), lambda _: Value(STR, [at, size])))
-
-
-@function("prelude.sorted_ascii")
-def _sorted_ascii(out: Emitter, text: Value) -> Value:
-    at, size = out.text(text)
-    return Value(STR, [out.settled(sort_bytes, at, size), size])
 
 
 @function("csv.reader")

@@ -68,16 +68,3 @@ def sort_keys(memory: U8, keys: int, count: int, key_bytes: int, stride: int, is
                 left, right = left + 8 - 8 * takes_right, right + 8 * takes_right
         order, spare, run = spare, order, 2 * run
     return order
-
-
-@helper
-def sort_bytes(memory: U8, at: int, size: int) -> int:
-    """The address of a sorted copy of a few bytes. Each is placed by counting, which takes no branches."""
-    result = allocate(memory, size)
-    if result >= 0:
-        for i in range(size):
-            place = 0
-            for other in range(size):
-                place += memory[at + other] < memory[at + i] + (other < i)
-            memory[result + place] = memory[at + i]
-    return result

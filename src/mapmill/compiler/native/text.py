@@ -242,6 +242,17 @@ def strip(
 
 
 @helper
+def strip_bytes(memory: U8, at: int, size: int, table: int, left: int, right: int) -> tuple[int, int]:
+    """As `strip`, for the ASCII characters that have a 1 in the table."""
+    end = at + size
+    while left and at < end and memory[table + memory[at]]:
+        at += 1
+    while right and at < end and memory[table + memory[end - 1]]:
+        end -= 1
+    return at, end - at
+
+
+@helper
 def replace(
     memory: U8, at: int, size: int, old: int, old_size: int, new: int, new_size: int
 ) -> tuple[int, int]:

@@ -16,7 +16,7 @@ from concurrent.futures import Future, wait
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from mapmill.columns.patterns.interruptible import hand_over
+from mapmill.model.interruptible import hand_over
 from mapmill.runtime.backends.base import POLL_SECONDS, Backend
 from mapmill.runtime.planning.memory import reuse_freed_memory
 from mapmill.runtime.tasks.attempt import Cancelled, TaskResult, WorkerState

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mapmill.columns import Column, Numbers
-from mapmill.columns.patterns.interruptible import interruptibly
 from mapmill.kernels.kernel import I64
 from mapmill.model.errors import BadRecordError, JobError, brief
+from mapmill.model.interruptible import interruptibly
 from mapmill.runtime.planning.plan import StagePlan
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.shuffle.partition import hash_partitions

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from mapmill.columns import Column, Lists, Nulls, Numbers, Tuples, classes, column, concat, cut_by_size
 from mapmill.columns.building import detached
-from mapmill.columns.patterns.interruptible import interruptibly
 from mapmill.formats.base import Records
 from mapmill.model.context import Context
 from mapmill.model.errors import BadRecordError, MapmillError, Terminated, brief
+from mapmill.model.interruptible import interruptibly
 from mapmill.model.stages import Adapter, overrides, works_by_batch
 from mapmill.runtime.planning.plan import StagePlan
 from mapmill.runtime.tasks.attempt import TaskAttempt
@@ -126,7 +126,11 @@ class StageRunner:
         return tracebacks.failure(f"{self._who} failed {where}", error, subject, self._stage_plan.role)
 
     def map(self, records: Records) -> None:
-        self._feed(records)
+        # One batch may be all of a small input, so the moment to compile is looked for within it.
+        start, is_marked = 0, self._stage_plan.compiled_as
+        while is_marked and start + _RECORDS_AT_ONCE < len(records) and not self._attempt.may_compile:
+            self._feed(records.slice(start, start := start + _RECORDS_AT_ONCE))
+        self._feed(records.slice(start, len(records)) if start else records)
         self._attempt.flush_side_pairs()
 
     def reduce(self, groups: RunBlock | LongGroup) -> None:

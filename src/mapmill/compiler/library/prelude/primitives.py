@@ -14,4 +14,4 @@ is_json = is_list = is_mapping = is_set = is_text = is_tuple = joined_fields = _
 json_text = members = mix_hash = new_container = same_item = shorten = sort_by = _PRIMITIVE
 as_int = as_list = members_to_rank = unset = unsure = _PRIMITIVE
 context_rounding = decimal_from_parts = decimal_parts = fixed_point_text = _PRIMITIVE
-drop_first = is_constant = is_overfull = new_deque = sorted_ascii = standard_tuple = to_change = _PRIMITIVE
+drop_first = is_constant = is_overfull = new_deque = standard_tuple = to_change = _PRIMITIVE

@@ -8,13 +8,11 @@ from mapmill.compiler.library.prelude.primitives import (
     MISSING,
     as_list,
     has_flat_keys,
-    is_text,
     members,
     members_to_rank,
     same_item,
     shorten,
     sort_by,
-    sorted_ascii,
     unset,
     unsure,
 )
@@ -127,8 +125,6 @@ def _merge_sort(items: Any, keys: Any, is_reversed: Any) -> None:
 
 
 def sorted_(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
-    if key is None and is_text(items) and len(items) <= 32 and items.isascii() and reverse is False:
-        return list(sorted_ascii(items))
     result = list(members(items) if key is None else items)
     _sort(result, result if key is None else [key(item) for item in result], reverse)
     return result
