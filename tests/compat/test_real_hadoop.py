@@ -315,6 +315,7 @@ STREAMING = {
     f" -inputformat {LIB}NLineInputFormat -mapper 'head -1'",
     "small files": f"-input a.txt,b.txt -inputformat {LIB}CombineTextInputFormat"
     " -mapper 'wc -lc' -reducer NONE",
+    "floats": "-input floats -inputformat SequenceFileInputFormat -mapper cat -reducer NONE",
     "a mapper's variables": "-D my.own-key=v -input b.txt -cmdenv GIVEN=a=b"
     " -mapper variables.sh -reducer NONE",
     "a reducer's variables": "-input b.txt -mapper cat -reducer variables.sh",
@@ -332,6 +333,10 @@ def streamed_by_hadoop(hadoop, tmp_path_factory):
     write(folder / "a.txt", "to be or\nnot to be\n"), write(folder / "b.txt", "磨坊 be\n")
     write(folder / "dotted", "a.9.x\nb.1.y\na.10.z.z\nc.2.w\nb.-1.v\n")
     write(folder / "sums", "LongValueSum:a\t1\nLongValueSum:a\t2\nLongValueMax:b\t7\n")
+    floats = Job(
+        lambda *_: [("k", 0.1), ("l", 1.1e-7)], output_format="sequencefile:value_class=FloatWritable"
+    )
+    floats.run(folder / "b.txt", folder / "floats")
     for name in "mapper.py", "reducer.py":
         shutil.copy(EXAMPLES / name, folder)
     for name, code in SCRIPTS.items():

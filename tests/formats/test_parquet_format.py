@@ -9,6 +9,7 @@ import pytest
 from reading import batches, pairs, read_back, values, written
 from support import write
 
+from mapmill import Job
 from mapmill.formats import ParquetInput, ParquetOutput
 from mapmill.formats.parquet import input, output
 from mapmill.model.errors import InputError, JobError, UsageError
@@ -166,3 +167,14 @@ def test_a_column_may_be_asked_for_late_in_any_order_or_never(tmp_path, monkeypa
         assert [row for records in held for row in records.values.field("list")] == table["list"].to_pylist()
         with pytest.raises(InputError, match="a: cannot read the column broken"):
             held[0].values.to_list()
+
+
+@pytest.mark.parametrize("split_size", [2000, 1 << 20])
+def test_columns_that_get_no_reader_of_their_own_have_all_their_rows(tmp_path, monkeypatch, split_size):
+    monkeypatch.setattr(input, "_MOST_READERS", 1)
+    monkeypatch.setattr(input, "_MOST_ROWS", 7)
+    rows = [{"a": n, "b": str(n), "c": [n] * (n % 3)} for n in range(1000)]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "in.parquet", row_group_size=700)
+    job = Job(lambda _, row: [(None, row)], input_format="parquet", output_format="jsonl")
+    result = job.run(tmp_path / "in.parquet", tmp_path / "out", workers=1, split_size=split_size)
+    assert [row for _, row in result.pairs()] == rows

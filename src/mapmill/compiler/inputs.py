@@ -44,6 +44,7 @@ from mapmill.kernels.ir import Word
 UNUSUAL_INPUT = "a key or value is of a kind that compiled code was not given"
 #: For each row, whether compiled code cannot read it. None means that it can read them all.
 Unreadable = NDArray[np.bool_] | None
+_WIDEST_DICT = 1000
 _MAKERS = {dict: "dict_", tuple: "tuple_", set: "set_", frozenset: "frozenset_", Counter: "Counter_"}
 
 
@@ -98,6 +99,8 @@ def _load_variant(out: Emitter, variant: Variant, index: Word) -> Value:
         if form == "row":
             if not out.facts.holds(ROWS_AS_DICTS):
                 return Value(RowOf(detail, variant), [index])
+            if len(detail) > _WIDEST_DICT:  # Its code would take more memory than the job has.
+                out.fall_back(f"using a row of over {_WIDEST_DICT:,} columns as a whole is not compiled")
             made = containers.new_dict(out)
             for name in detail:
                 containers.put(out, made, out.constant(name), load(out, variant.part(name), index))

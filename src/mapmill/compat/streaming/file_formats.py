@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from mapmill import UsageError
-from mapmill.columns import Bytes, column
+from mapmill.columns import Bytes, Column, column
 from mapmill.compat.lines import OldPartNames, PartOutput, RawLines, must_decode
 from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
+from mapmill.formats.sequencefile.header import Header
 from mapmill.formats.sequencefile.input import SequenceFileInput
 from mapmill.formats.sequencefile.output import SequenceFileOutput
 from mapmill.formats.text.blocks import can_split, read_blocks
@@ -45,7 +49,20 @@ class NLines(RawLines):
         return cuts[1:]
 
 
-class SequenceFileAsText(SequenceFileInput):
+class SequenceFileRecords(SequenceFileInput):
+    """Java prints a FloatWritable in the fewest digits that tell it apart, so it is read as that decimal."""
+
+    def _decoded(self, header: Header, sides: list[Column], *rest: Any) -> Records:
+        sides = [
+            column(np.array(side.to_list(), np.float32).astype(str).astype(float))
+            if kind == "FloatWritable"
+            else side
+            for side, kind in zip(sides, (header.key_class, header.value_class))
+        ]
+        return super()._decoded(header, sides, *rest)
+
+
+class SequenceFileAsText(SequenceFileRecords):
     """Reads keys and values as the text that Java's toString() gives. A BytesWritable becomes `0a ff`."""
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
@@ -69,7 +86,7 @@ def input_format(name: str, conf: Mapping[str, str]) -> tuple[InputFormat, bool]
         "CombineTextInputFormat": CombinedLines(),
         "KeyValueTextInputFormat": RawKeyValues(),
         "NLineInputFormat": NLines(lines=lines),
-        "SequenceFileInputFormat": SequenceFileInput(decode=False),
+        "SequenceFileInputFormat": SequenceFileRecords(decode=False),
         "SequenceFileAsTextInputFormat": SequenceFileAsText(),
     }
     return hadoop_keys.java_class(name, known, "-inputformat"), name.split(".")[-1] != "TextInputFormat"

@@ -33,6 +33,8 @@ from mapmill.storage.listing import InputFile
 _SAMPLE_ROWS, _MOST_ROWS = 16, 1 << 15
 # A piece must decode and discard the earlier rows of its group, so many cuts would waste time.
 _MOST_CUTS_IN_A_GROUP = 8
+#: Arrow's reader of a column holds a page and some 15 KiB. With more columns in use, none keeps its reader.
+_MOST_READERS, _BATCHES_READ_AHEAD = 1000, 16
 # If a job leaves columns alone, batches grow by up to this factor. It may yet ask for them.
 _MOST_GROWTH = 3
 
@@ -206,15 +208,40 @@ class _Table:
     def _array(self, parquet: Any, cursors: dict[Any, Any], group: _RowGroup, rows: range, name: str) -> Any:
         current, at, batches = cursors.pop((parquet, name), (None, 0, None))
         if current != group or at > rows.start:
-            at, batches = 0, parquet.iter_batches(self._batch_rows, [group.number], [name], use_threads=False)
+            if len(cursors) < _MOST_READERS:
+                at, batches = 0, _batches(parquet, group, name, self._batch_rows)
+            else:
+                at = rows.start - rows.start % self._batch_rows
+                batches = _batches_without_reader(parquet, group, name, self._batch_rows, at)
         parts = []
         while at < rows.stop:
-            array = next(batches)[name]
+            array = next(batches)
             if at + len(array) > rows.start:
                 parts.append(array[max(rows.start - at, 0) : rows.stop - at])
             at += len(array)
         cursors[parquet, name] = group, at, batches
         return parts[0] if len(parts) == 1 else pa.chunked_array(parts)
+
+
+def _batches(parquet: Any, group: _RowGroup, name: str, rows: int) -> Iterator[Any]:
+    return (batch[name] for batch in parquet.iter_batches(rows, [group.number], [name], use_threads=False))
+
+
+def _batches_without_reader(parquet: Any, group: _RowGroup, name: str, rows: int, at: int) -> Iterator[Any]:
+    """The batches from row `at` on. It opens the column again for every few, and skips the earlier rows."""
+
+    def next_few() -> Any:
+        skipped = 0
+        for array in _batches(parquet, group, name, rows * _BATCHES_READ_AHEAD):
+            if skipped + len(array) > at:
+                return array[at - skipped :]
+            skipped += len(array)
+        raise ValueError("it has too few rows")
+
+    while True:
+        few = next_few()
+        at += len(few)
+        yield from (few[start : start + rows] for start in range(0, len(few), rows))
 
 
 def _from_int96(array: Any, finer: Any, nanoseconds: str) -> Column:
@@ -242,8 +269,13 @@ def _measure(parquet: Any, groups: list[_RowGroup], names: list[str]) -> tuple[i
 
     It decodes a sample. Stored sizes mislead, as repeats are stored once.
     """
-    sample = next(parquet.iter_batches(_SAMPLE_ROWS, [groups[0].number], names, use_threads=False))
-    row_bytes: int = max(1, sample.nbytes // len(sample), *(group.raw_size // group.rows for group in groups))
-    sizes = {name: values.nbytes for name, values in zip(sample.schema.names, sample.columns)}
-    shares = {name: sizes.get(name, 0) / len(sample) / row_bytes for name in names}
+    sizes: dict[str, float] = {}
+    for start in range(0, len(names), _MOST_READERS):
+        some = names[start : start + _MOST_READERS]
+        sample = next(parquet.iter_batches(_SAMPLE_ROWS, [groups[0].number], some, use_threads=False))
+        sizes |= {
+            name: values.nbytes / len(sample) for name, values in zip(sample.schema.names, sample.columns)
+        }
+    row_bytes: int = max(1, int(sum(sizes.values())), *(group.raw_size // group.rows for group in groups))
+    shares = {name: sizes.get(name, 0) / row_bytes for name in names}
     return min(BLOCK_BYTES // row_bytes + 1, _MOST_ROWS), shares
