@@ -105,6 +105,26 @@ def test_the_bytes_depend_on_no_limit(tmp_path, name, reducers, request, monkeyp
     assert [row["v"] for row in read_by_mapmill(tight.path, name)] == ["=1"] * 300
 
 
+@pytest.mark.parametrize("name", FORMATS)
+def test_rows_of_several_shapes_with_quotes_and_line_ends(tmp_path, name, request):
+    rng = random.Random(2)
+    rows = [
+        {"n": f"n{n:03}", "c": rng.choice("xyz"), "v": rng.choice(['"', 'a\n"b"\n', ",", "é"])}
+        for n in range(99)
+    ]
+    rows = [dict(reversed(row.items())) if rng.random() < 0.3 else row for row in rows]
+    if name == "parquet":  # The columns come in the order in which they first appear.
+        rows[0]["c"], rows[1]["c"], rows[98]["c"] = "x", "y", "x"
+        rows[1]["early"], rows[98]["late"] = [1, None], {"a": 1.5}
+    roomy = written(tmp_path, rows, f"{name}:partition_by=c")
+    request.getfixturevalue("tiny_limits")
+    assert files_in(written(tmp_path, rows, f"{name}:partition_by=c", name="tight").path) == files_in(
+        roomy.path
+    )
+    found = [{name: value for name, value in row.items() if value is not None} for _, row in roomy.pairs()]
+    assert by_n(found) == rows
+
+
 def test_pairs_by_their_key_with_compression_and_a_side_output(tmp_path):
     class Noting(Mapper):
         def map(self, offset, line):

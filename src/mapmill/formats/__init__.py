@@ -60,7 +60,7 @@ def _setting(kind: Any, name: str, text: str) -> tuple[str, Any]:
     types = {
         field.name: str(field.type).removesuffix(" | None")
         for field in dataclasses.fields(kind)
-        if field.type != "Any"
+        if field.type != "Any" and not field.name.startswith("_")
     }
     if name not in types:
         raise UsageError(f"{kind.__name__} has no setting {name}; it has {', '.join(types) or 'none'}")

@@ -260,6 +260,10 @@ class OutputFormat(ABC):
     def with_layout(self, layout: Any) -> OutputFormat:
         return replace(self, _layout=layout)
 
+    def with_threads(self, threads: int) -> OutputFormat:
+        """A copy whose `write` may use this many threads, each with some 40 MiB."""
+        return self
+
     def marker_files(self) -> Sequence[str]:
         """The names of empty files that belong beside the parts."""
         return ()

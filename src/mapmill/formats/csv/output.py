@@ -10,13 +10,25 @@ import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from operator import itemgetter
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from mapmill.columns import Bytes, Column, Dicts, Lists, Nulls, Numbers, Strings, Tuples, as_text, join_lists
+from mapmill.columns import (
+    Bytes,
+    Column,
+    Dicts,
+    Lists,
+    Nulls,
+    Numbers,
+    Strings,
+    Tuples,
+    as_text,
+    join_lists,
+    runs,
+)
 from mapmill.columns.arrays import UnwritableError, array_items, is_array
 from mapmill.columns.building import from_list
 from mapmill.columns.ops.formatting import field_bytes
@@ -26,7 +38,7 @@ from mapmill.formats.csv.input import CsvInput, check_delimiter
 from mapmill.formats.json.encoding import dumps, json_pieces
 from mapmill.formats.rows.escaping import Escaping
 from mapmill.formats.rows.pairs import as_pairs, as_rows, weave
-from mapmill.formats.rows.partitioning import TableOutput
+from mapmill.formats.rows.partitioning import TableOutput, rearranged_lines
 from mapmill.formats.rows.wide_rows import WideDicts, is_wide
 from mapmill.kernels.kernel import I64, U8
 from mapmill.model.errors import JobError, brief
@@ -76,6 +88,24 @@ class CsvOutput(TableOutput):
 
     def merge_layouts(self, earlier: _Layout, later: _Layout) -> _Layout:
         return _Layout(earlier.header, earlier.has_guards or later.has_guards)
+
+    def rearranged(self, chunks: list[Any], order: I64, bounds: list[int]) -> Iterator[tuple[Any, int]]:
+        numbers: dict[Names, int] = {}
+        headers = np.array([numbers.setdefault(names, len(numbers)) for each in chunks for names, _ in each])
+        section_ends = np.cumsum([len(lines) for each in chunks for _, lines in each])
+        text, names = np.concatenate([lines for each in chunks for _, lines in each]), list(numbers)
+        chunks.clear()
+        # Every quote that we write has a partner in its cell, so a row ends only after an even number.
+        ends = np.flatnonzero(text == ord("\n"))
+        ends = ends[np.searchsorted(np.flatnonzero(text == ord('"')), ends) % 2 == 0] + 1
+        header_of = headers.take(np.searchsorted(section_ends, ends)).take(order)
+        text, starts = rearranged_lines(text, ends, order)
+        for first, last in pairwise(bounds):
+            cuts = runs(header_of[first:last]) + first
+            sections = [
+                (names[header_of[a]], text[starts[a] : starts[b]]) for a, b in pairwise(cuts.tolist())
+            ]
+            yield sections, int(starts[last] - starts[first])
 
     def marker_files(self) -> Sequence[str]:
         return [MARKER] if self._layout and self._layout.has_guards else []

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,9 @@ from mapmill.formats.base import Encoded, InputFormat, Piece, ReadSettings, Reco
 from mapmill.formats.json.encoding import json_pieces
 from mapmill.formats.rows.folder_columns import with_folder_columns
 from mapmill.formats.rows.pairs import PAIR_NAMES, as_rows, weave
-from mapmill.formats.rows.partitioning import TableOutput
+from mapmill.formats.rows.partitioning import TableOutput, rearranged_lines
 from mapmill.formats.text.lines import LineFormat, Lines, read_lines
+from mapmill.kernels.kernel import I64
 
 #: An escaped backslash, a whole pair, or, as the group, half of a pair.
 _SURROGATE_ESCAPES = re.compile(
@@ -106,6 +107,14 @@ class JsonLinesOutput(TableOutput):
     def encode(self, keys: Column, values: Column) -> Encoded:
         lines = _json_lines(keys, values).contiguous()[0]
         return Encoded(lines, lines.nbytes)
+
+    def rearranged(self, chunks: list[Any], order: I64, bounds: list[int]) -> Iterator[tuple[Any, int]]:
+        text = np.concatenate(chunks)
+        chunks.clear()
+        text, starts = rearranged_lines(text, np.flatnonzero(text == ord("\n")) + 1, order)
+        return (
+            (text[start:stop].tobytes(), stop - start) for start, stop in pairwise(starts[bounds].tolist())
+        )
 
     def reader(self) -> InputFormat:
         return _WrittenPairs()

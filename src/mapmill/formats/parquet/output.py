@@ -6,25 +6,29 @@ encoded.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice, pairwise
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mapmill.columns import Column, Dicts, Nulls
+from mapmill.columns import Column, Dicts, Nulls, Numbers
 from mapmill.formats.base import Encoded, InputFormat, OutputFormat, Piece, ReadSettings, Records
 from mapmill.formats.parquet.arrow_arrays import to_array
 from mapmill.formats.parquet.arrow_types import check_fits, common_type, unwritable
 from mapmill.formats.parquet.input import ParquetInput, open_parquet
+from mapmill.formats.parquet.joining import join_files
 from mapmill.formats.rows.pairs import PAIR_NAMES, as_pairs, as_rows, regroup
 from mapmill.formats.rows.partitioning import TableOutput
 from mapmill.kernels.kernel import I64
 from mapmill.storage.compression import in_threads
 
 ROW_GROUP_BYTES = 16 << 20
+_JOINED_BYTES = 1 << 20
 _CODECS = {None: "snappy", "gz": "gzip", "zst": "zstd"}
 #: Marks a file whose rows are dicts that merely happen to have the keys "key" and "value".
 _NOT_PAIRS = {b"mapmill.rows": b"dicts"}
@@ -37,6 +41,15 @@ class _Layout(NamedTuple):
     are_named: bool
 
 
+def _deserialized(schema: bytes, batch: bytes) -> Any:
+    return pa.ipc.read_record_batch(pa.py_buffer(batch), _schema_in(schema)).to_struct_array()
+
+
+@functools.lru_cache(maxsize=8)
+def _schema_in(serialized: bytes) -> Any:
+    return pa.ipc.read_schema(pa.py_buffer(serialized))
+
+
 @dataclass(frozen=True)
 class ParquetOutput(TableOutput):
     """Writes each part as a Parquet file. All parts have the same schema, even those with no rows."""
@@ -44,6 +57,7 @@ class ParquetOutput(TableOutput):
     #: A pyarrow.Schema to convert the columns to. Without one, their types follow from the values.
     schema: Any = None
     _example: Any = None
+    _threads: int = field(default=1, kw_only=True, repr=False, compare=False)
 
     suffix = ".parquet"
     compresses_itself = True
@@ -73,6 +87,21 @@ class ParquetOutput(TableOutput):
             check_fits(array.type, pa.struct(self.schema))
         return Encoded(array, array.nbytes, _Layout(array.type, True in named))
 
+    def kind_of(self, chunk: Any) -> Any:
+        return chunk.type
+
+    def rearranged(self, chunks: list[Any], order: I64, bounds: list[int]) -> Iterator[tuple[Any, int]]:
+        """These chunks are in Arrow's IPC format, which for few rows is far quicker than pickle."""
+        rows = pa.RecordBatch.from_struct_array(pa.concat_arrays(chunks))
+        chunks.clear()
+        rows, schema = rows.take(Numbers(order).to_arrow()), rows.schema.serialize().to_pybytes()
+        for start, stop in pairwise(bounds):
+            batch = rows.slice(start, stop - start).serialize().to_pybytes()
+            yield (schema, batch), len(batch)
+
+    def with_threads(self, threads: int) -> OutputFormat:
+        return replace(self, _threads=threads)
+
     def merge_layouts(self, earlier: _Layout, later: _Layout) -> _Layout:
         _check_alike({earlier.are_named, later.are_named})
         return _Layout(common_type(earlier.row_type, later.row_type), earlier.are_named)
@@ -83,7 +112,7 @@ class ParquetOutput(TableOutput):
         if self._layout and self._layout.are_named and tuple(schema.names) == PAIR_NAMES:
             schema = schema.with_metadata(_NOT_PAIRS)
         try:
-            _write_groups(_sized(chunks, pa.struct(schema)), schema, file, _CODECS[codec])
+            _write_groups(_sized(chunks, pa.struct(schema)), schema, file, _CODECS[codec], self._threads)
         except pa.ArrowException as error:
             raise unwritable("", error) from None
 
@@ -107,22 +136,47 @@ def _check_alike(named: set[bool]) -> None:
         raise unwritable("", "some pairs are (None, dict), which name their columns, and some are not")
 
 
-def _write_groups(batches: Iterable[tuple[Any, I64]], schema: Any, file: BinaryIO, codec: str) -> None:
-    # With a small dictionary page, Arrow abandons dictionary encoding sooner when values do not repeat.
-    with pq.ParquetWriter(file, schema, compression=codec, dictionary_pagesize_limit=1 << 18) as writer:
+def _write_groups(
+    batches: Iterable[tuple[Any, I64]], schema: Any, file: BinaryIO, codec: str, threads: int
+) -> None:
+    """Each row group is encoded as a file of its own, while this thread gathers the next."""
 
-        def write(rows: Any) -> None:
-            writer.write_batch(pa.RecordBatch.from_struct_array(rows), len(rows))
+    def as_file(slices: list[Any]) -> Any:
+        sink = pa.BufferOutputStream()
+        # With a small dictionary page, Arrow abandons dictionary encoding sooner when values do not repeat.
+        with pq.ParquetWriter(
+            sink, schema, compression=codec, dictionary_pagesize_limit=1 << 18, write_page_index=False
+        ) as writer:
+            if slices:  # They are concatenated first, or else the pages would end where the chunks did.
+                rows = pa.concat_arrays(slices)
+                slices.clear()
+                writer.write_batch(pa.RecordBatch.from_struct_array(rows), len(rows))
+        return sink.getvalue()
 
-        # Each row group is concatenated first, or else its pages would end where the chunks did. One thread
-        # writes a group while this one gathers the next.
-        list(in_threads(write, map(pa.concat_arrays, regroup(batches, ROW_GROUP_BYTES)), 1))
+    groups = regroup(batches, ROW_GROUP_BYTES)
+    firsts = list(islice(groups, 2)) or [[]]
+    files = in_threads(as_file, chain(firsts, groups), threads) if len(firsts) > 1 else map(as_file, firsts)
+    join_files(files, file)
 
 
-def _sized(arrays: Iterable[Any], kind: Any) -> Iterator[tuple[Any, I64]]:
-    for rows in arrays:
-        rows = rows if rows.type == kind else rows.cast(kind)
-        yield rows, _sizes(rows)
+def _sized(chunks: Iterable[Any], kind: Any) -> Iterator[tuple[Any, I64]]:
+    """Small chunks are joined first, because measuring has a fixed cost."""
+    held: list[Any] = []
+    count = 0
+    for chunk in chunks:
+        rows = _deserialized(*chunk) if isinstance(chunk, tuple) else chunk
+        held.append(rows if rows.type == kind else rows.cast(kind))
+        count += len(chunk[1]) if isinstance(chunk, tuple) else _JOINED_BYTES
+        if count >= _JOINED_BYTES:
+            yield _with_sizes(held)
+            held, count = [], 0
+    if held:
+        yield _with_sizes(held)
+
+
+def _with_sizes(arrays: list[Any]) -> tuple[Any, I64]:
+    rows = pa.concat_arrays(arrays) if len(arrays) > 1 else arrays[0]
+    return rows, _sizes(rows)
 
 
 def _sizes(array: Any) -> I64:

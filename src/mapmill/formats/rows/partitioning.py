@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import datetime
+import functools
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapmill.columns import Column, Dates, Dicts, Nulls, Numbers, Strings, Tuples, distinct
+from mapmill.columns import Bytes, Column, Dates, Dicts, Nulls, Numbers, Strings, Tuples, distinct
 from mapmill.columns.building import from_list
 from mapmill.columns.mixed import variants_of
 from mapmill.formats.base import InputFormat, OutputFormat, Piece, ReadSettings, Records
 from mapmill.formats.rows.pairs import as_rows
-from mapmill.kernels.kernel import I64
+from mapmill.kernels.kernel import I64, U8
 from mapmill.model.errors import JobError, UsageError, brief
 from mapmill.storage import hive
 
@@ -56,6 +58,22 @@ class TableOutput(OutputFormat):
     def folder_columns(self) -> Sequence[str]:
         return self.partition_by
 
+    def kind_of(self, chunk: Any) -> Any:
+        """Only chunks of one kind are rearranged together."""
+        return None
+
+    @abstractmethod
+    def rearranged(self, chunks: list[Any], order: I64, bounds: list[int]) -> Iterator[tuple[Any, int]]:
+        """Put the chunks' rows in this order, and cut them at the bounds. Yield each chunk with its size.
+
+        It may empty the list, to free memory.
+        """
+
+
+def rearranged_lines(text: U8, ends: I64, order: I64) -> tuple[U8, I64]:
+    """The lines of a text in this order, and the offsets of their starts and of the last one's end."""
+    return Bytes.from_offsets(text, np.append(0, ends)).take(order).contiguous()
+
 
 def split_off(names: Sequence[str], keys: Column, values: Column) -> tuple[list[FolderValues], I64, Column]:
     """The batch's distinct folders, each row's index among them, and the rows without those columns."""
@@ -91,7 +109,7 @@ def _folder_values(name: str, values: Column) -> tuple[list[FolderValue], I64]:
     typed = [variant for variant in variants_of(values) if not isinstance(variant, Nulls)]
     if len(typed) == 1 and isinstance(typed[0], Strings | Numbers | Dates):
         unique, codes = distinct(values)
-        return [_folder_value(name, value) for value in unique], codes
+        return [_cached_folder_value(name, value) for value in unique], codes
     numbers: dict[FolderValue, int] = {}
     codes = np.array([numbers.setdefault(_folder_value(name, value), len(numbers)) for value in values])
     return list(numbers), codes
@@ -119,6 +137,9 @@ def _folder_value(name: str, value: Any) -> FolderValue:
     if size > _LONGEST_NAME:
         raise refused(f"the name would have {size} bytes, and file systems allow {_LONGEST_NAME}")
     return FolderValue(type(value).__name__, text)
+
+
+_cached_folder_value = functools.lru_cache(maxsize=1 << 14, typed=True)(_folder_value)
 
 
 @dataclass(frozen=True)

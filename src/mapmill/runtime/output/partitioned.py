@@ -19,9 +19,8 @@ MOST_FOLDERS, MOST_FILES = 10_000, 100_000
 _PIECES_IN_A_FILE = 64
 
 
-def part_in_folder(part: Part, values: FolderValues) -> Part:
-    number = part.number // _PIECES_IN_A_FILE if part.side == "m" else part.number
-    return Part(part.output, part.side, number, values)
+def part_in_folder(part: Part) -> Part:
+    return part._replace(number=part.number // _PIECES_IN_A_FILE) if part.side == "m" else part
 
 
 def check_folder_count(names: Sequence[str], count: int) -> None:

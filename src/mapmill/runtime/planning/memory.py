@@ -61,6 +61,11 @@ class Limits:
     def read_ahead_bytes(self) -> int:
         return 2 * self.buffer_bytes
 
+    @property
+    def encoding_threads(self) -> int:
+        """For one Parquet file. Idle worker processes keep their memory, so a thread needs a wide margin."""
+        return min(self.compressing_threads, 1 + self.budget // (512 * MIB))
+
     def block_size(self, run_bytes: int, parts: int) -> int:
         """Each reducer reads about one block of each run in vain. On a cluster, smaller blocks save that."""
         if not self.on_cluster:

@@ -13,12 +13,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mapmill.columns import Column, cut_by_size
+from mapmill.columns import Column, Nulls, cut_by_size
 from mapmill.columns.arrays import UnwritableError
 from mapmill.columns.building import from_list
 from mapmill.columns.ops.unabridged import whole_text
 from mapmill.formats.base import Encoded, OutputFormat, Piece
 from mapmill.formats.encoding import encode_pairs
+from mapmill.formats.rows.partitioning import TableOutput, split_off
 from mapmill.model.context import Context, WorkerCache
 from mapmill.model.counters import ENCODINGS, FRAMEWORK, MAP_SKIPPED_RECORDS, NOT_TEXT, Counters
 from mapmill.model.errors import JobError, MapmillError
@@ -41,7 +42,7 @@ from mapmill.storage.listing import InputFile
 _SIDE_BATCH = 4096
 #: A job on a small input is interpreted for about as long as compiling it would take.
 _SECONDS_BEFORE_COMPILING = 0.15
-_MOST_SORTED_BY_FOLDER = 32 << 20
+_MOST_SORTED_BY_FOLDER = 64 << 20
 
 
 @dataclass
@@ -113,8 +114,10 @@ class TaskAttempt:
         #: Where the chunks of a part go if the attempt writes that part's file itself.
         self.streams: dict[Part, Callable[[Chunk], None]] = {}
         self._rejected: list[bytes] = []
-        names, room = self.plan.partition_by(step), min(self.limits.buffer_bytes, _MOST_SORTED_BY_FOLDER)
-        self._folder_sorter = FolderSorter(names, room, self._write_chunks) if names else None
+        self._folder_sorter: FolderSorter | None = None
+        if self.plan.partition_by(step) and isinstance(step.output_format, TableOutput):
+            room = min(self.limits.buffer_bytes, _MOST_SORTED_BY_FOLDER)
+            self._folder_sorter = FolderSorter(step.output_format, room, self._keep_in_folder)
         # These chunks are many and small, so only their pages can be held, and those must refer to files.
         self._folder_spool = Spool(self.plan.scratch, f"parts{step.number}", None)
         self._folder_chunks = ChunkLists[Part](self.plan.scratch)
@@ -190,16 +193,9 @@ class TaskAttempt:
             self.write(part, *map(from_list, zip(*pairs)))
 
     def write(self, part: Part, keys: Column, values: Column) -> None:
-        if self._folder_sorter and part.output == MAIN_OUTPUT:
-            self._folder_sorter.add(part, keys, values)
-        else:
-            self._write_chunks(part, keys, values)
-
-    def flush_folders(self) -> None:
-        if self._folder_sorter:
-            self._folder_sorter.flush()
-
-    def _write_chunks(self, part: Part, keys: Column, values: Column) -> None:
+        if sorter := self._folder_sorter if part.output == MAIN_OUTPUT else None:
+            folders, codes, values = split_off(self.plan.partition_by(self.step), keys, values)
+            keys, folder_numbers = Nulls(len(values)), sorter.numbers_of(folders).take(codes)
         encodes = self.plan.encodes(self.step) or (part.output != MAIN_OUTPUT and self.plan.writes_files)
         limit = 4 * self.limits.batch_bytes if encodes else self.limits.batch_bytes
         output_format = self.plan.format_of(self.step, part.output == MAIN_OUTPUT)
@@ -210,7 +206,10 @@ class TaskAttempt:
             pairs = keys.slice(start, stop), values.slice(start, stop)
             if encodes:
                 encoded = self._encode(part, output_format, *pairs)
-                self._keep(self._file_spool, part, encoded.chunk, stop - start, encoded.nbytes)
+                if sorter:
+                    sorter.add(part, encoded, folder_numbers[start:stop])
+                else:
+                    self._keep(self._file_spool, part, encoded.chunk, stop - start, encoded.nbytes)
                 continue
             if part.output == MAIN_OUTPUT and self.plan.keeps(self.step):
                 self._encode(part, output_format, *pairs)  # The kept step's parts will need the layout.
@@ -226,10 +225,11 @@ class TaskAttempt:
     def _keep(self, spool: Spool, part: Part, value: Any, rows: int, size: int) -> None:
         if stream := self.streams.get(part):
             stream(Chunk(Held(value, None), rows, size))
-        elif part.folder_values:
-            self._folder_chunks.extend(part, [Chunk(self._folder_spool.keep([value], size)[0], rows, size)])
         else:
             self.result.parts.setdefault(part, []).append(Chunk(spool.keep([value], size)[0], rows, size))
+
+    def _keep_in_folder(self, part: Part, value: Any, rows: int, size: int) -> None:
+        self._folder_chunks.extend(part, [Chunk(self._folder_spool.keep([value], size)[0], rows, size)])
 
     def reject(self, place: str, record: Any, problem: str, error: MapmillError) -> None:
         """Set a failing record aside or, past the limit, fail with its error."""
@@ -260,6 +260,8 @@ class TaskAttempt:
         self.check_failure()
         self.flush_side_pairs()
         self._flush_rejected()
+        if self._folder_sorter:
+            self._folder_sorter.flush()
         self.close()
         self.result.parts |= self._folder_chunks.chunks
         self.result.is_durable = not any(spool.holds_memory for spool in self._spools)

@@ -1,51 +1,56 @@
-"""For `partition_by`, gather a task's rows and hand them on folder by folder."""
+"""For `partition_by`, gather a task's encoded rows and hand them on folder by folder.
+
+Rows are encoded first and sorted afterwards. So layouts are merged in the order of the rows, wherever the
+lots were cut, and a folder with few rows costs little.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Nulls, concat, order_by_code
-from mapmill.formats.rows.partitioning import FolderValues, split_off
+from mapmill.columns import order_by_code
+from mapmill.formats.base import Encoded
+from mapmill.formats.rows.partitioning import FolderValues, TableOutput
 from mapmill.kernels.kernel import I64
 from mapmill.runtime.output.partitioned import check_folder_count, part_in_folder
 from mapmill.runtime.output.parts import Part
 
 
 class FolderSorter:
-    """Each folder's rows keep their order. Many are gathered first, because every chunk has a fixed cost."""
+    """Each folder's rows keep their order. `keep` gets (part, chunk, rows, bytes)."""
 
-    def __init__(
-        self, names: Sequence[str], limit: int, write: Callable[[Part, Column, Column], None]
-    ) -> None:
-        self._names, self._limit, self._write = names, limit, write
+    def __init__(self, table: TableOutput, limit: int, keep: Callable[[Part, Any, int, int], None]) -> None:
+        self._table, self._limit, self._keep = table, limit, keep
         self._numbers: dict[FolderValues, int] = {}
-        self._batches: list[tuple[I64, Column]] = []
-        self._part: Part | None = None
+        self._chunks: list[Any] = []
+        self._codes: list[I64] = []
+        self._lot: tuple[Part, Any] | None = None
         self._size = 0
 
-    def add(self, part: Part, keys: Column, values: Column) -> None:
-        if part != self._part:
+    def numbers_of(self, folders: Sequence[FolderValues]) -> I64:
+        numbers = [self._numbers.setdefault(folder, len(self._numbers)) for folder in folders]
+        check_folder_count(self._table.partition_by, len(self._numbers))
+        return np.array(numbers, np.int64)
+
+    def add(self, part: Part, encoded: Encoded, numbers: I64) -> None:
+        """`numbers` has the number of each row's folder."""
+        if (lot := (part_in_folder(part), self._table.kind_of(encoded.chunk))) != self._lot:
             self.flush()
-        folders, codes, rows = split_off(self._names, keys, values)
-        numbers = np.array([self._numbers.setdefault(folder, len(self._numbers)) for folder in folders])
-        check_folder_count(self._names, len(self._numbers))
-        self._batches.append((numbers.take(codes), rows.pack()))
-        self._part, self._size = part, self._size + rows.nbytes + codes.nbytes
+        self._chunks.append(encoded.chunk)
+        self._codes.append(numbers)
+        self._lot, self._size = lot, self._size + encoded.nbytes + 4 * numbers.nbytes
         if self._size >= self._limit:
             self.flush()
 
     def flush(self) -> None:
-        if not self._batches:
+        if not self._chunks or not self._lot:
             return
-        assert self._part
-        order, bounds = order_by_code(
-            np.concatenate([codes for codes, _ in self._batches]), len(self._numbers)
-        )
-        rows, self._batches, self._size = concat([rows for _, rows in self._batches]), [], 0
-        rows = rows.take(order)
-        for folder, (start, stop) in zip(self._numbers, pairwise(bounds.tolist())):
-            if stop > start:
-                self._write(part_in_folder(self._part, folder), Nulls(stop - start), rows.slice(start, stop))
+        order, bounds = order_by_code(np.concatenate(self._codes), len(self._numbers))
+        chunks, self._chunks, self._codes, self._size = self._chunks, [], [], 0
+        counts = [(folder, count) for folder, count in zip(self._numbers, np.diff(bounds).tolist()) if count]
+        ends = np.cumsum([0, *(count for _, count in counts)]).tolist()
+        for (folder, count), (chunk, size) in zip(counts, self._table.rearranged(chunks, order, ends)):
+            self._keep(self._lot[0]._replace(folder_values=folder), chunk, count, size)

@@ -89,7 +89,6 @@ class StageRunner:
             self._attempt.flush_side_pairs()
             if not (self._maps and self._attempt.step.parts):
                 self._collector.flush()
-                self._attempt.flush_folders()
 
     def _close(self, kind: type | None, *_: object) -> None:
         try:
