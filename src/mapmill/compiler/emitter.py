@@ -41,6 +41,7 @@ from mapmill.compiler.types import (
 from mapmill.kernels import ir
 from mapmill.kernels.ir import Condition, Word
 from mapmill.kernels.translate import Array, call_helper
+from mapmill.model.records import record
 from mapmill.usercode.source import Finding
 
 T = TypeVar("T")
@@ -86,7 +87,7 @@ class Facts(Inference):
         self._flags.add(flag)
 
 
-@dataclass(frozen=True)
+@record
 class Scope:
     """Where in the user's code the emitter is."""
 

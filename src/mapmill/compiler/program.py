@@ -31,6 +31,7 @@ from mapmill.compiler.syntax import Compiler
 from mapmill.compiler.types import NONE, NOTHING, Cell, Static, TupleOf, Value, number, tuple_of
 from mapmill.kernels import ir, linker
 from mapmill.kernels.ir import Word
+from mapmill.model.records import record
 from mapmill.usercode.source import Finding
 
 _MOST_READINGS = 32
@@ -56,7 +57,7 @@ class Channel(NamedTuple):
 PAIRS = Channel("pairs")
 
 
-@dataclass(frozen=True)
+@record
 class Request:
     """What is to be compiled."""
 

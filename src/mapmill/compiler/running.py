@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from mapmill.compiler.native.memory import ARENA, TOP, WANTS_OUTPUT, WANTS_PAGE,
 from mapmill.compiler.outputs import Drain
 from mapmill.compiler.program import BATCH, LOAD_TABLES, STOPPED, Channel, Poll, Program, table_column
 from mapmill.kernels.kernel import I64
+from mapmill.model.records import record
 from mapmill.usercode.source import Finding
 
 _FIRST_ROWS, _FIRST_TEXT_BYTES = 1 << 14, 1 << 18
@@ -23,7 +23,7 @@ _FIRST_ROWS, _FIRST_TEXT_BYTES = 1 << 14, 1 << 18
 _BATCH_BYTES = 1 << 20
 
 
-@dataclass(frozen=True)
+@record
 class Outcome:
     """What became of some consecutive records."""
 

@@ -13,11 +13,12 @@ from typing import Any, BinaryIO, ClassVar, NamedTuple
 from mapmill.columns import Column, concat
 from mapmill.model.errors import InputError, UsageError, brief
 from mapmill.model.options import AUTO
+from mapmill.model.records import record
 from mapmill.storage.compression import CODECS
 from mapmill.storage.listing import InputFile
 
 
-@dataclass(frozen=True)
+@record
 class Decoded:
     """The text of one piece of a file that can only be decoded from its start. See `text.unpacking`."""
 
@@ -50,7 +51,7 @@ class Piece:
         return self.stop - self.start
 
 
-@dataclass(frozen=True)
+@record
 class Records:
     """A batch of input records, as a column of keys and a column of values."""
 
@@ -109,7 +110,7 @@ def _ignore(file: InputFile, encoding: str | None) -> None:
     pass
 
 
-@dataclass(frozen=True)
+@record
 class ReadSettings:
     """The job's options that apply to every input format."""
 

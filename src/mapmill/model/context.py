@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from mapmill.model.counters import Counters
 from mapmill.model.errors import UsageError
+from mapmill.model.records import record
 
 Loaded = TypeVar("Loaded")
 
@@ -30,7 +31,7 @@ class WorkerCache:
             return self._loaded[name]
 
 
-@dataclass(frozen=True)
+@record
 class Listing:
     """How a job's input was listed, for a job that wants to list it again and see what has changed."""
 

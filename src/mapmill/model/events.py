@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mapmill.model.counters import Counters
+from mapmill.model.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Event:
     at: float = field(default_factory=time.time, kw_only=True)
 
@@ -22,7 +23,7 @@ class StageOutline(NamedTuple):
     about: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class StepOutline:
     """A step as its author wrote it. A stage that was not given is left out, or None."""
 
@@ -40,7 +41,7 @@ class StepOutline:
     group_by: int | None
 
 
-@dataclass(frozen=True)
+@record
 class JobStarted(Event):
     steps: Sequence[str]
     files: int
@@ -50,7 +51,7 @@ class JobStarted(Event):
     outlines: Sequence[StepOutline] = ()
 
 
-@dataclass(frozen=True)
+@record
 class PhaseStarted(Event):
     step: int
     phase: str  # split, map, merge, reduce or write
@@ -133,7 +134,7 @@ class Cost(NamedTuple):
     is_compiled: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class Profiled(Event):
     """Comes last but one under --profile. Seconds are added up over all workers."""
 
@@ -160,7 +161,7 @@ class Profiled(Event):
         return ""
 
 
-@dataclass(frozen=True)
+@record
 class TaskFinished(Event):
     step: int
     phase: str
@@ -176,7 +177,7 @@ class TaskFinished(Event):
     samples: Mapping[Activity, float] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@record
 class TaskRetried(Event):
     step: int
     phase: str
@@ -185,20 +186,20 @@ class TaskRetried(Event):
     reason: str
 
 
-@dataclass(frozen=True)
+@record
 class StepFinished(Event):
     step: int
     counters: Counters
 
 
-@dataclass(frozen=True)
+@record
 class Notice(Event):
     text: str
     #: Shown even under --quiet.
     important: bool = True
 
 
-@dataclass(frozen=True)
+@record
 class JobFinished(Event):
     output: str | None
     records_in: int
@@ -206,6 +207,6 @@ class JobFinished(Event):
     counters: Counters
 
 
-@dataclass(frozen=True)
+@record
 class JobFailed(Event):
     error: str

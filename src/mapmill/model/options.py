@@ -6,12 +6,13 @@ import difflib
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, TypedDict
 
 from mapmill.model import hadoop_keys
 from mapmill.model.errors import UsageError, brief
 from mapmill.model.events import Event
+from mapmill.model.records import record
 from mapmill.model.step import MOST_REDUCERS, check_whole_number
 
 PathLike = str | os.PathLike[str]
@@ -48,7 +49,7 @@ class RunKeywords(TypedDict, total=False):
     listeners: Sequence[Callable[[Event], None]]
 
 
-@dataclass(frozen=True)
+@record
 class Options:
     """RunKeywords, checked and in their final form."""
 

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from mapmill.model.errors import UsageError, brief
+from mapmill.model.records import record
 from mapmill.model.stages import Mapper, Reducer, Stage, overrides, works_by_batch
 
 MOST_REDUCERS = 99_999  # Part names have five digits.
 _MOST_COGROUPED = 16  # A column holds no more variants than this.
 
 
-@dataclass(frozen=True)
+@record
 class Step:
     """The fields are Job's arguments. Mappers and reducers are functions, classes or instances."""
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from mapmill import storage
 from mapmill.model import counters, events
 from mapmill.model.counters import FRAMEWORK, Counters
 from mapmill.model.messages import counted
+from mapmill.model.records import record
 from mapmill.runtime.output.parts import Layouts
 from mapmill.runtime.planning.plan import StepPlan
 
 
-@dataclass(frozen=True)
+@record
 class Summary:
     steps: Sequence[StepPlan]
     #: Added up over all steps.

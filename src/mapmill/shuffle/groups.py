@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain
 
 from mapmill.columns import Column, Lists, concat, distinct, runs
+from mapmill.model.records import record
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.runs import RunBlock, one_group
 
 
-@dataclass(frozen=True)
+@record
 class LongGroup:
     """One key whose values are too large for memory, and are therefore read in parts."""
 

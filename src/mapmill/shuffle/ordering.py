@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import Any
 
@@ -20,9 +19,10 @@ from mapmill.columns.ops.key_encoding import (
 )
 from mapmill.columns.ops.sorting import sort_each_stretch, sort_strings
 from mapmill.kernels.kernel import I64
+from mapmill.model.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Ordering:
     """A step's sort order. It encodes keys as bytes that compare in that order."""
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ import numpy as np
 
 from mapmill.columns import Column, Lists, concat, cut_by_size
 from mapmill.kernels.kernel import I64
+from mapmill.model.records import record
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.spool import Ref, Spool
 
@@ -25,7 +25,7 @@ INDEXED_KEY_BYTES = 128
 _STRETCHES_IN_A_BLOCK = 64
 
 
-@dataclass(frozen=True)
+@record
 class RunBlock:
     """Consecutive keys of a sorted run, each with its values. This is the unit that is stored and loaded."""
 

@@ -21,6 +21,7 @@ from mapmill import storage
 from mapmill.model.context import Listing
 from mapmill.model.errors import InputError, InputMissingError
 from mapmill.model.options import AUTO, Options
+from mapmill.model.records import record
 from mapmill.storage import archives, globs, hive
 from mapmill.storage.file_filter import FileFilter
 from mapmill.storage.paths import ancestors, is_url, is_web, without_secrets
@@ -85,7 +86,7 @@ class _UrlPath(PurePosixPath):
         return re.sub(r"^([\w+.-]+):/(?!/)", r"\1://", super().__str__())
 
 
-@dataclass(frozen=True)
+@record
 class Selection:
     """Which files the INPUT arguments stand for, beyond what they say themselves."""
 

@@ -8,7 +8,6 @@ import io
 import pickle
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ import cloudpickle
 
 from mapmill.columns import classes, pickling
 from mapmill.model.errors import UsageError
+from mapmill.model.records import record
 from mapmill.model.stages import Stage
 from mapmill.model.step import name_of
 from mapmill.usercode import random_streams
@@ -49,7 +49,7 @@ class _Unpickler(pickle.Unpickler):
         return self.in_place[index]
 
 
-@dataclass(frozen=True)
+@record
 class PackedCode:
     """A pickled mapper, combiner, reducer or partitioner. Every use gets a fresh copy in the same state."""
 

@@ -10,12 +10,13 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any, TypeAlias
 
+from mapmill.model.records import record
 
-@dataclass(frozen=True)
+
+@record
 class Character:
     """One character of a class, such as `a`, `.`, `\\w` or `[^0-9]`."""
 
@@ -36,7 +37,7 @@ class Character:
         return alone.match
 
 
-@dataclass(frozen=True)
+@record
 class Repeat:
     body: Nodes
     least: int
@@ -45,7 +46,7 @@ class Repeat:
     is_greedy: bool
 
 
-@dataclass(frozen=True)
+@record
 class Group:
     """A capturing group. A group that does not capture leaves no node of its own."""
 
@@ -53,24 +54,24 @@ class Group:
     number: int
 
 
-@dataclass(frozen=True)
+@record
 class Alternatives:
     branches: tuple[Nodes, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Start:
     """The start of the text."""
 
 
-@dataclass(frozen=True)
+@record
 class End:
     """The end of the text. `$` also matches before a line feed that ends the text."""
 
     allows_line_feed: bool
 
 
-@dataclass(frozen=True)
+@record
 class WordBoundary:
     """`\\b`, or `\\B` if negated. `word` is the class `\\w` under the pattern's flags."""
 
@@ -78,14 +79,14 @@ class WordBoundary:
     is_negated: bool
 
 
-@dataclass(frozen=True)
+@record
 class Atomic:
     """A look-around, an atomic group or a possessive repeat. A match never backtracks into its body."""
 
     body: Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Unsupported:
     """A back-reference, a conditional, a group with flags of its own, or a multi-line anchor."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,13 +20,14 @@ from mapmill.columns.strings import Bytes, Text
 from mapmill.columns.tape import copying
 from mapmill.columns.times import Dates, Datetimes, Timedeltas
 from mapmill.kernels.kernel import I64, U8
+from mapmill.model.records import record
 
 #: Tuples and dicts get a column for each field if they have at most so many, and one of the commonest shapes.
 _MOST_FIELDS, _MOST_SHAPES = 64, 4
 _RARE = -1
 
 
-@dataclass(frozen=True)
+@record
 class TapeReader:
     kinds: U8
     words: I64

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pkgutil
 from collections import Counter, OrderedDict, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 from urllib.parse import ParseResult, SplitResult
 
@@ -31,11 +31,12 @@ from mapmill.compiler.types import (
     number,
     tuple_of,
 )
+from mapmill.model.records import record
 
 _CLASSES = {kind.__name__: kind for kind in (Counter, OrderedDict, frozenset, set)}
 
 
-@dataclass(frozen=True)
+@record
 class Factory:
     """What a defaultdict calls. It reads no variable, so it is the same wherever the dict goes."""
 

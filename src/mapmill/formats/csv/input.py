@@ -29,6 +29,7 @@ from mapmill.formats.rows.wide_rows import WideDicts, WideTuples, is_wide
 from mapmill.formats.text.guessing import by_encoding
 from mapmill.formats.text.lines import LineFormat, decoded, not_text
 from mapmill.model.errors import InputError, UsageError, brief
+from mapmill.model.records import record
 from mapmill.storage.listing import InputFile
 
 _SCAN_BYTES = 128 << 20
@@ -46,7 +47,7 @@ def check_delimiter(delimiter: str) -> None:
         raise UsageError(f"a CSV delimiter is one character such as , ; | or a tab, not {brief(delimiter)}")
 
 
-@dataclass(frozen=True)
+@record
 class _Layout:
     """What a file's first rows say about how to read the rest."""
 

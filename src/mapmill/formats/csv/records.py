@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from mapmill.kernels.intrinsics import WINDOW, bytes_between, lowest_bit
 from mapmill.kernels.kernel import I64, U8, helper, kernel
 from mapmill.model.errors import InputError
 from mapmill.model.options import show_size
+from mapmill.model.records import record
 
 # The states of a record. UNCLOSED means that a quoted field continues past the end of the block.
 WHOLE, BLANK, TEXT_AFTER_QUOTE, UNCLOSED = range(4)
@@ -89,7 +89,7 @@ def find_records(
     return found
 
 
-@dataclass(frozen=True)
+@record
 class Dialect:
     delimiter: str
     #: Whether spaces before a field are no part of it.
@@ -98,7 +98,7 @@ class Dialect:
     quoting: bool
 
 
-@dataclass(frozen=True)
+@record
 class RecordBlock:
     text: Bytes
     states: I64

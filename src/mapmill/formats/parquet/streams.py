@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -14,9 +13,10 @@ from mapmill.formats.base import Encoded, OutputFormat
 from mapmill.formats.encoding import encode_pairs
 from mapmill.formats.parquet.arrow_types import unwritable
 from mapmill.formats.parquet.output import ParquetOutput
+from mapmill.model.records import record
 
 
-@dataclass(frozen=True)
+@record
 class PairsTable:
     #: Reads the pairs from the start, each time that it is called.
     batches: Callable[[], Iterable[tuple[Column, Column]]]

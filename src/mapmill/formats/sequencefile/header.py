@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from mapmill.formats.sequencefile.writables import PACKAGE, WRITABLES, read_vint, vints
+from mapmill.model.records import record
 
 _MAGIC = b"SEQ\6"
 #: Written in place of a record's length, to say that a sync mark follows.
@@ -23,7 +23,7 @@ CODEC_CLASSES = {
 _CODECS = {name: codec for codec, name in CODEC_CLASSES.items()} | {"compress.DeflateCodec": "deflate"}
 
 
-@dataclass(frozen=True)
+@record
 class Header:
     key_class: str
     value_class: str

@@ -19,6 +19,7 @@ from mapmill.formats.sequencefile.input import SequenceFileInput
 from mapmill.formats.sequencefile.writables import WRITABLES, fixed, natural_writables, serialize, vints
 from mapmill.model import hadoop_keys
 from mapmill.model.errors import JobError, UsageError, brief
+from mapmill.model.records import record
 from mapmill.storage.compression import compressor, in_threads
 
 # These sizes are Hadoop's defaults.
@@ -26,7 +27,7 @@ SYNC_BYTES = 102_400
 BLOCK_BYTES = 1_000_000
 
 
-@dataclass(frozen=True)
+@record
 class _Serialized:
     classes: tuple[str, str]
     pairs: Tuples

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from mapmill.formats.text.blocks import (
 from mapmill.formats.text.guessing import by_encoding
 from mapmill.formats.text.utf8 import is_utf8
 from mapmill.kernels.kernel import I64
+from mapmill.model.records import record
 from mapmill.storage.listing import InputFile
 
 
@@ -35,7 +35,7 @@ class _Source(NamedTuple):
     earlier_lines: int  # How many lines of the same piece were in earlier batches.
 
 
-@dataclass(frozen=True)
+@record
 class Lines:
     """A batch of lines that can tell where each came from.
 

@@ -6,7 +6,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mapmill import storage
 from mapmill.kernels import kernel
@@ -14,6 +14,7 @@ from mapmill.model.errors import JobError, UsageError
 from mapmill.model.events import Event, Notice
 from mapmill.model.messages import counted
 from mapmill.model.options import Options, show_size
+from mapmill.model.records import record
 from mapmill.model.step import Step
 from mapmill.runtime.backends import spares
 from mapmill.runtime.backends.base import Backend, InlineAtFirst
@@ -38,7 +39,7 @@ _WORTH_PROCESSES = 4 << 20
 _RESUMABLE_AFTER_SECONDS = 10
 
 
-@dataclass(frozen=True)
+@record
 class JobRequirements:
     """What an executor must know of a job in order to choose its limits and its backend."""
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 from mapmill import storage
+from mapmill.model.records import record
 
 if TYPE_CHECKING:
     from mapmill.storage.s3 import PendingUpload
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 StagedFile: TypeAlias = "str | PendingUpload"
 
 
-@dataclass(frozen=True)
+@record
 class Staging:
     """Can be sent to any worker. Several attempts may write the same file without disturbing each other."""
 

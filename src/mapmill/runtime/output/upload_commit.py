@@ -14,10 +14,10 @@ import contextlib
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, BinaryIO, cast
 
 from mapmill import storage
+from mapmill.model.records import record
 from mapmill.runtime.output.copy_commit import CopiedFolder
 from mapmill.runtime.output.staging import StagedFile, Staging
 from mapmill.storage.remote_calls import in_parallel
@@ -30,7 +30,7 @@ def _record_name(upload_id: str) -> str:
     return _RECORD_PREFIX + hashlib.sha256(upload_id.encode()).hexdigest()[:32]
 
 
-@dataclass(frozen=True)
+@record
 class UploadStaging(Staging):
     output: str
 

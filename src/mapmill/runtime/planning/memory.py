@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 
 from mapmill.model.errors import UsageError
 from mapmill.model.options import Options, show_size
+from mapmill.model.records import record
 
 MIB = 1 << 20
 SMALLEST_BUDGET = 256 * MIB
@@ -29,7 +30,7 @@ _WIDER_FAN_IN = 4  # Up to 512, with which one merge pass serves 262,144 runs.
 _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
-@dataclass(frozen=True)
+@record
 class Limits:
     """The sizes that keep a job within its memory budget. None of them can change the job's output."""
 

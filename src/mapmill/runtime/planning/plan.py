@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from mapmill import formats, storage
@@ -15,6 +15,7 @@ from mapmill.model.context import Listing
 from mapmill.model.errors import InputMissingError, UsageError
 from mapmill.model.events import Detail, Event, Notice
 from mapmill.model.options import Options
+from mapmill.model.records import record
 from mapmill.model.stages import Adapter, Mapper, Reducer, Stage, works_by_batch
 from mapmill.model.step import Step, is_stage, name_of
 from mapmill.runtime.planning.memory import Limits
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 _OWN_READER = "\0"
 
 
-@dataclass(frozen=True)
+@record
 class StagePlan:
     """A mapper, combiner or reducer, packed so that each task can load its own copy."""
 
@@ -101,7 +102,7 @@ def as_stage(code: Any, role: str) -> Stage:
     return stage
 
 
-@dataclass(frozen=True)
+@record
 class StepPlan:
     """One step, with its stages packed and its formats and options settled."""
 
@@ -176,7 +177,7 @@ class StepPlan:
         )
 
 
-@dataclass(frozen=True)
+@record
 class Plan:
     """Everything about a run that its tasks share. It is fixed before the first task starts."""
 

@@ -10,7 +10,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -20,6 +20,7 @@ from mapmill.formats.text import blocks
 from mapmill.formats.text.guessing import by_encoding
 from mapmill.formats.text.unpacking import decoded_blocks, estimate_text_bytes
 from mapmill.model.errors import InputError
+from mapmill.model.records import record
 from mapmill.runtime.planning.plan import Plan
 from mapmill.runtime.scheduling.splitting import FIXED_SHARES, boundaries_matter
 from mapmill.runtime.scratch.folder import ScratchFolder
@@ -35,7 +36,7 @@ _FEWEST_BLOCKS, _LARGEST_PIECE = 4, 16 << 20
 _NO_END = 1 << 62
 
 
-@dataclass(frozen=True)
+@record
 class _StoredBlocks:
     scratch: ScratchFolder
     refs: Sequence[Ref]

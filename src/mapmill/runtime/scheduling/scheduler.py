@@ -7,11 +7,11 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
 
 from mapmill.model.counters import JOB, LAUNCHED_TASKS, RESUMED_TASKS, RETRIED_TASKS, SPECULATIVE_TASKS
 from mapmill.model.errors import JobError, MapmillError
 from mapmill.model.events import Event, PhaseStarted, TaskFinished, TaskRetried
+from mapmill.model.records import record
 from mapmill.runtime.backends.base import POLL_SECONDS, Backend
 from mapmill.runtime.scheduling.journal import Journal
 from mapmill.runtime.tasks.attempt import TaskResult
@@ -26,7 +26,7 @@ _STRAGGLER_FACTOR, _STRAGGLER_SECONDS = 2, 3
 _SECONDS_BETWEEN_LOOKS = 0.5
 
 
-@dataclass(frozen=True)
+@record
 class Scheduler:
     """Keeps a backend's slots full, retries lost attempts, and records finished tasks in the journal.
 

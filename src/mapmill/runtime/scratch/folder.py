@@ -10,12 +10,13 @@ import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, BinaryIO, cast
 
 from mapmill import storage
 from mapmill.model.checksums import sealed, unsealed
 from mapmill.model.errors import DamagedScratchError, MapmillError, ScratchError
+from mapmill.model.records import record
 from mapmill.runtime.scratch import run_ids
 
 FINGERPRINT = "fingerprint"
@@ -59,7 +60,7 @@ class _NewFile(contextlib.AbstractContextManager["_NewFile"]):
         self.close()
 
 
-@dataclass(frozen=True)
+@record
 class ScratchFolder:
     """A run's private folder. Its name is a digest of the output's path, followed by the run's id."""
 

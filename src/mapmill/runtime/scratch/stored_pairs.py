@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from mapmill.formats.base import Records
+from mapmill.model.records import record
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.folder import ScratchFolder
 from mapmill.runtime.scratch.paging import page_in_chunks
@@ -16,7 +17,7 @@ from mapmill.shuffle.spool import load
 from mapmill.storage.listing import SAVED, InputFile
 
 
-@dataclass(frozen=True)
+@record
 class Origin:
     """Where some chunks are, and how an error names one of their pairs."""
 
@@ -29,7 +30,7 @@ class Origin:
         return f"{self.label}, row {first + row + 1}" if self.is_numbered else f"a pair from {self.label}"
 
 
-@dataclass(frozen=True)
+@record
 class PairsPiece:
     """`rows` pairs, after the first `skip` in these chunks."""
 

@@ -24,6 +24,7 @@ from mapmill.model.context import Context, WorkerCache
 from mapmill.model.counters import ENCODINGS, FRAMEWORK, MAP_SKIPPED_RECORDS, NOT_TEXT, Counters
 from mapmill.model.errors import JobError, MapmillError
 from mapmill.model.events import Activity, Observations
+from mapmill.model.records import record
 from mapmill.model.rejected import REJECTED_FILES, REJECTED_RECORDS, as_line
 from mapmill.runtime.output.parts import MAIN_OUTPUT, Layouts, Part
 from mapmill.runtime.output.staging import StagedFile
@@ -77,7 +78,7 @@ class Cancelled(BaseException):
     """The job is over, so this task's result is not wanted."""
 
 
-@dataclass(frozen=True)
+@record
 class WorkerState:
     """What the tasks in one process share."""
 

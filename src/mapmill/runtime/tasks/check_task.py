@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 from typing import ClassVar
 
 from mapmill.model.errors import DamagedScratchError
+from mapmill.model.records import record
 from mapmill.runtime.scratch.paging import Page
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.shuffle.spool import Stored, load, read_checked
@@ -18,7 +18,7 @@ DAMAGED = "Damaged scratch files"
 _BYTES_AT_ONCE = 4 << 20
 
 
-@dataclass(frozen=True)
+@record
 class CheckTask:
     phase: ClassVar[str] = "check"
     partition: ClassVar[None] = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, ClassVar
 
 from mapmill.columns import Column
@@ -11,6 +11,7 @@ from mapmill.formats.base import Piece, Records
 from mapmill.formats.text.unpacking import with_own_decoding
 from mapmill.model import counters
 from mapmill.model.errors import InputError, brief
+from mapmill.model.records import record
 from mapmill.runtime.scratch.stored_pairs import PairsPiece
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector, Emit
@@ -22,7 +23,7 @@ from mapmill.runtime.tasks.stage_runner import StageRunner
 from mapmill.shuffle.cogroup import marked
 
 
-@dataclass(frozen=True)
+@record
 class MapTask:
     phase: ClassVar[str] = "map"
     partition: ClassVar[None] = None

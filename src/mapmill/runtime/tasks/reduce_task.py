@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from mapmill.columns import Column, Lists, Tuples, concat
 from mapmill.columns.ops.key_encoding import UnusableKeyError
 from mapmill.model import counters
 from mapmill.model.errors import JobError, brief
+from mapmill.model.records import record
 from mapmill.runtime.output.parts import MAIN_OUTPUT, Part
 from mapmill.runtime.tasks import sampling
 from mapmill.runtime.tasks.attempt import TaskAttempt
@@ -31,7 +32,7 @@ from mapmill.shuffle.runs import Run, RunBlock, one_group
 from mapmill.usercode import tracebacks
 
 
-@dataclass(frozen=True)
+@record
 class MergeTask:
     phase: ClassVar[str] = "merge"
     partition: ClassVar[None] = None
@@ -45,7 +46,7 @@ class MergeTask:
         attempt.result.runs.append(merge_into_one(self.runs, attempt.step.ordering, attempt, self.span))
 
 
-@dataclass(frozen=True)
+@record
 class ReduceTask:
     """One partition, or one range of its keys."""
 

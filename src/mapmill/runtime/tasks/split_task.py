@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from mapmill.formats.base import Piece
+from mapmill.model.records import record
 from mapmill.runtime.tasks.attempt import TaskAttempt
 
 
-@dataclass(frozen=True)
+@record
 class SplitTask:
     """See `InputFormat.scan`."""
 

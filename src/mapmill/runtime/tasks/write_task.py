@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from mapmill.model.records import record
 from mapmill.runtime.output.folder import writing
 from mapmill.runtime.output.part_writer import PartWriter
 from mapmill.runtime.output.parts import Layouts, Part
@@ -15,7 +15,7 @@ from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.tasks.attempt import TaskAttempt
 
 
-@dataclass(frozen=True)
+@record
 class WriteTask:
     """Writes whole part files, which stay invisible until the driver accepts and commits them."""
 

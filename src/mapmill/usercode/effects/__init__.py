@@ -14,16 +14,16 @@ The analysis is one object, built in layers. Each file's class extends that of t
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
+from mapmill.model.records import record
 from mapmill.usercode.effects.facts import StateError
 from mapmill.usercode.effects.reader import Reader
 from mapmill.usercode.effects.sharing import ANYTHING, OWN
 from mapmill.usercode.source import Finding
 
 
-@dataclass(frozen=True)
+@record
 class Effects:
     """The verdict on a function. A field is None or False only if the analysis has proved that it is."""
 

@@ -17,12 +17,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
-from dataclasses import dataclass
 from typing import Any
 
 from mapmill import storage
 from mapmill.kernels import kernel
 from mapmill.model.errors import MapmillError, ScratchError
+from mapmill.model.records import record
 from mapmill.model.version import __version__
 from mapmill.runtime.backends import spares
 from mapmill.runtime.backends.base import POLL_SECONDS, Backend
@@ -46,7 +46,7 @@ _jobs: dict[JobHandle, _Job] = {}
 _ended = deque["JobHandle"](maxlen=1000)
 
 
-@dataclass(frozen=True)
+@record
 class JobHandle:
     """Goes with every task, so that a worker which joins late can find the job."""
 
