@@ -11,7 +11,7 @@ import zlib
 
 import numpy as np
 import pytest
-from reading import pairs, places, values, with_rejections
+from reading import batches, pairs, places, values, with_rejections
 from support import mapmill, parts, write
 
 from mapmill import Job
@@ -158,6 +158,16 @@ def test_an_endless_line_is_refused_without_reading_it(tmp_path):
     write(tmp_path / "a.zst", zstd.compress(b"short\n") + zstd.compress(b"x" * (16 << 20)) * 1000)
     done = mapmill("wordcount", tmp_path / "a.zst", "-", "--memory", "512M", expect=1)
     assert "a.zst:2: the line is longer than the limit of 32.0 MiB" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["text", "csv", "jsonl", "parquet"])
+def test_larger_batches_hold_the_same_records(tmp_path, name):
+    rows = [{"id": str(n), "note": f'say "{n}",' * 30} for n in range(14_000)]
+    Job(reducers=0, output_format=name).run(rows, tmp_path / "out")
+    usual, large = ([*batches(tmp_path / "out", name, batch_scale=scale)] for scale in (1, 3))
+    assert len(large) < len(usual)
+    read_pairs = [[pair for each in read for pair in zip(each.keys, each.values)] for read in (usual, large)]
+    assert read_pairs[0] == read_pairs[1] and len(read_pairs[0]) == len(rows)
 
 
 def test_the_check_for_utf8_agrees_with_python(every_kernel_mode):

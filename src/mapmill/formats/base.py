@@ -182,7 +182,7 @@ class InputFormat(ABC):
 
     @abstractmethod
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
-        """The pieces' records in order, about a megabyte at a time. A batch may span pieces."""
+        """The pieces' records in order, a megabyte or a few at a time. A batch may span pieces."""
 
 
 class Encoded(NamedTuple):

@@ -11,6 +11,7 @@ from mapmill.columns.nested import Lists
 from mapmill.columns.ops.interning import StringTable
 from mapmill.columns.ops.key_encoding import sortable
 from mapmill.columns.ops.sorting import sort_strings
+from mapmill.kernels.intrinsics import prefetch
 from mapmill.kernels.kernel import I64, kernel
 
 Keys = TypeVar("Keys", bound=Column)
@@ -34,6 +35,7 @@ def _counting_sort(codes: I64, offsets: I64, order: I64) -> int:
 def fold_by_code(codes: I64, values: I64, operation: int, totals: I64) -> int:
     """Fold each value into totals[code]. The caller rules out overflow."""
     for row in range(len(codes)):
+        prefetch(totals, codes[min(row + 32, len(codes) - 1)])
         total, value = totals[codes[row]], values[row]
         if operation == ADD:
             totals[codes[row]] = total + value

@@ -95,7 +95,9 @@ class ParquetInput(InputFormat):
                 folders = folder_columns(piece.file, hive.PARSERS).items() if self.folder_columns else ()
                 added = {name: value for name, value in folders if name not in stored}
                 names = self._names([*stored, *added], piece.file)
-                yield from _Table(parquet, piece, names, added, self.nanoseconds).batches()
+                yield from _Table(parquet, piece, names, added, self.nanoseconds).batches(
+                    settings.batch_scale
+                )
 
     def _names(self, present: list[str], file: InputFile) -> list[str]:
         names = list(dict.fromkeys(self.columns or present))
@@ -154,19 +156,19 @@ class _Table:
         self._groups = [group for group in _row_groups(parquet.metadata) if group.rows_of(piece)]
         stored = [name for name in names if name not in added]
         self._batch_rows, self._shares = _measure(parquet, self._groups, stored) if self._groups else (1, {})
-        self._rows_if_all_used = self._batch_rows
         #: For each reader and column in use: the current row group, the next row, and the remaining
         #: batches.
         self._cursors: dict[Any, tuple[_RowGroup, int, Iterator[Any]]] = {}
 
-    def batches(self) -> Iterator[Records]:
+    def batches(self, scale: int) -> Iterator[Records]:
+        self._batch_rows = whole_rows = scale * self._batch_rows
         try:
             for group in self._groups:
                 if used := sum(
                     self._shares[name] for name in dict.fromkeys(name for _, name in self._cursors)
                 ):
                     growth = min(max(1 / used, 1), _MOST_GROWTH)
-                    self._batch_rows = min(int(self._rows_if_all_used * growth), _MOST_ROWS)
+                    self._batch_rows = min(int(whole_rows * growth), scale * _MOST_ROWS)
                 wanted, step = group.rows_of(self._piece), self._batch_rows
                 for at in range(wanted.start - wanted.start % step, wanted.stop, step):
                     yield self._records(group, range(max(at, wanted.start), min(at + step, wanted.stop)))

@@ -98,10 +98,9 @@ def plan_limits(options: Options, in_processes: bool, libraries: int, input_byte
     # If most runs will go to disk anyway, the memory is better spent on making them longer.
     keep_bytes = min(spare // (2 if input_bytes < spare else 8), 16 * MIB if in_processes else spare)
     working = _SMALLEST_TASK - _BATCHES + (spare - keep_bytes) // workers
-    # Large batches fall out of the caches, so they pay only where many threads would wait for the GIL.
-    batch_scale = min(
-        1 + working // (3 * _BATCHES), -(-workers // 2), 1 if in_processes else _MOST_BATCH_SCALE
-    )
+    # The largest batches fall out of the caches, so they pay only where many threads would wait for the GIL.
+    wanted_scale = 1 if in_processes else min(max(workers // 2, 2), _MOST_BATCH_SCALE)
+    batch_scale = min(wanted_scale, 1 + working // (3 * _BATCHES))
     working -= (batch_scale - 1) * _BATCHES
     # A larger buffer would only fall out of the processor's caches.
     buffer_bytes = min(working // _PEAK_FACTOR, 256 * MIB)

@@ -93,7 +93,7 @@ class MapTask:
         if pieces[0].decoded and pieces[0].decoded.blocks is None:
             pieces = [with_own_decoding(reader, pieces[0], settings)]
         # Any other mapper could tell where batches end, and must give one answer on every machine.
-        if attempt.step.mappers[self.route[0]].independent and attempt.step.parts:
+        if attempt.step.mappers[self.route[0]].independent:
             settings = replace(settings, batch_scale=attempt.limits.batch_scale)
         whole = [piece for piece in pieces if not piece.most_records]
         yield from filter(len, reader.read(whole, settings) if whole else ())
