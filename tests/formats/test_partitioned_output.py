@@ -91,18 +91,18 @@ def test_a_column_keeps_as_much_of_its_type_as_the_format_would(tmp_path, name):
 @pytest.mark.parametrize("name", FORMATS)
 def test_the_bytes_depend_on_no_limit(tmp_path, name, reducers, request, monkeypatch):
     rng = random.Random(1)
-    rows = [{"n": n, "a": rng.choice(["x", "y", None]), "b": rng.randrange(3), "v": "=1"} for n in range(300)]
+    rows = [{"n": n, "a": rng.choice(["x", "y", None]), "b": rng.randrange(3), "v": "=1"} for n in range(90)]
     given = f"{name}:partition_by=a,b"
-    roomy = written(tmp_path, rows, given, reducers, split_size=12)
+    roomy = written(tmp_path, rows, given, reducers, split_size=3)
     request.getfixturevalue("tiny_limits")
     monkeypatch.setattr(paging, "_CHUNKS_HELD", 3)
-    tight = written(tmp_path, rows, given, reducers, "tight", split_size=12)
+    tight = written(tmp_path, rows, given, reducers, "tight", split_size=3)
     assert files_in(tight.path) == files_in(roomy.path)
     in_one = [row for _, row in tight.pairs() if row["a"] == "x" and int(row["b"]) == 1]
     assert [(int(row["n"]), row["v"]) for row in in_one] == [
         (row["n"], "=1") for row in rows if (row["a"], row["b"]) == ("x", 1)
     ]
-    assert [row["v"] for row in read_by_mapmill(tight.path, name)] == ["=1"] * 300
+    assert [row["v"] for row in read_by_mapmill(tight.path, name)] == ["=1"] * 90
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, cast
 from mapmill.model.errors import OutputError
 from mapmill.model.standard_output import writing_to_stdout
 from mapmill.runtime.output.part_writer import PartWriter
-from mapmill.runtime.output.parts import MAIN_OUTPUT, Part
+from mapmill.runtime.output.parts import MAIN_OUTPUT, Part, Parts
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.storage.listing import InputFile
 
@@ -37,6 +37,13 @@ class Destination(ABC):
 
     def note_files(self, names: Iterable[str]) -> None:  # noqa: B027
         """Called once, with the names of all the parts that it was given."""
+
+    def add_all(self, parts: Parts, writer: PartWriter) -> list[Part]:
+        added = []
+        for part, chunks in parts:
+            self.add(part, chunks, writer)
+            added.append(part)
+        return added
 
     @abstractmethod
     def commit(self) -> None: ...

@@ -15,11 +15,14 @@ from mapmill.model.errors import MapmillError, OutputError, OutputExistsError, U
 from mapmill.runtime.output.destinations import Destination
 from mapmill.runtime.output.job_files import SIDE_OUTPUT_LIST, foreign_file, list_of_side_outputs
 from mapmill.runtime.output.part_writer import PartWriter
-from mapmill.runtime.output.parts import Part
+from mapmill.runtime.output.parts import Part, Parts
 from mapmill.runtime.output.staging import StagedFile, Staging
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.scratch.run_ids import RUN_ID_PATTERN, is_dead, new_run_id, release
+from mapmill.storage.compression import in_threads
 from mapmill.storage.listing import InputFile
+
+_SMALL_FILE = 12 << 20
 
 
 @contextlib.contextmanager
@@ -122,6 +125,26 @@ class Folder(Destination):
     def add(self, part: Part, chunks: Iterable[Chunk], writer: PartWriter) -> None:
         with writing(self.label):
             self._write(writer.name(part), lambda file: writer.write(part, writer.values(chunks), file))
+
+    def add_all(self, parts: Parts, writer: PartWriter) -> list[Part]:
+        """`partition_by` makes many files that are each too small for two threads. They go side by side."""
+        small: list[tuple[Part, list[Chunk]]] = []
+
+        def others() -> Parts:
+            for part, chunks in parts:
+                if not part.folder:
+                    yield part, chunks
+                    continue
+                listed = list(chunks)
+                if sum(chunk.size for chunk in listed) < _SMALL_FILE:
+                    small.append((part, listed))
+                else:
+                    yield part, listed
+
+        added = super().add_all(others(), writer)
+        if small:
+            list(in_threads(lambda entry: self.add(*entry, writer), small, writer.encoding_threads))
+        return added + [part for part, _ in small]
 
     def note_files(self, names: Iterable[str]) -> None:
         if listed := list_of_side_outputs(names):

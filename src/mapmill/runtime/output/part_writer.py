@@ -31,7 +31,7 @@ class PartWriter:
         self.scratch, self._format, self._codec = plan.scratch, output_format, codec
         self._threads, self._errors = plan.limits.compressing_threads, plan.read_settings.errors
         self._outer_codec = None if output_format.compresses_itself else codec
-        self._encoding_threads = plan.limits.encoding_threads
+        self.encoding_threads = plan.limits.encoding_threads
         self.layouts = layouts
         self._partition_by = plan.partition_by(step)
         is_plain_text = isinstance(output_format, TextOutput) and codec is None
@@ -78,7 +78,7 @@ class PartWriter:
         yield from ((Part(name, "", 0), []) for name in markers)
 
     def _format_of(self, output: str) -> OutputFormat:
-        own = self._format.with_layout(self.layouts.get(output)).with_threads(self._encoding_threads)
+        own = self._format.with_layout(self.layouts.get(output)).with_threads(self.encoding_threads)
         return (
             own.without_columns(self._partition_by) if self._partition_by and output == MAIN_OUTPUT else own
         )

@@ -64,7 +64,7 @@ class Limits:
 
     @property
     def encoding_threads(self) -> int:
-        """For one Parquet file. Idle worker processes keep their memory, so a thread needs a wide margin."""
+        """For Parquet, and for small files. Idle workers keep their memory, so a thread needs a margin."""
         return min(self.compressing_threads, 1 + self.budget // (512 * MIB))
 
     def block_size(self, run_bytes: int, parts: int) -> int:

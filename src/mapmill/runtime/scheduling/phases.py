@@ -192,10 +192,7 @@ class PhaseRunner:
         writer = PartWriter(self._plan, step, self._options.compress, layouts)
         parts, names = writer.in_writing_order(parts), []
         if not (self._plan.limits.on_cluster and isinstance(destination, Folder)):
-            for part, chunks in parts:
-                destination.add(part, chunks, writer)
-                names.append(writer.name(part))
-            destination.note_files(names)
+            destination.note_files(list(map(writer.name, destination.add_all(parts, writer))))
             return
         batches = splitting.batches_of_parts(self._plan, [(part, list(chunks)) for part, chunks in parts])
         write = self._write_task(step, writer, destination)
