@@ -315,7 +315,7 @@ def test_an_mrjob_job_resumes(gated, tmp_path, scratch):
 
 GATED_SCRIPT = """
 import os, sys, time
-while os.path.exists("gate"):
+while os.path.exists("gates"):
     open("waiting", "w").close()
     time.sleep(0.05)
 sys.stdout.write(sys.stdin.read())
