@@ -80,6 +80,14 @@ def memory_table(results):
     return table(["Case", "Time at 1x", "Peak MiB", "Time at 10x", "Peak MiB"], rows)
 
 
+def serial_share_table(results):
+    rows = [
+        [job, f"**{sum(shares.values()):.0f}%**", *(f"{share:.0f}%" for share in shares.values())]
+        for job, shares in results.items()
+    ]
+    return table(["Job", "Serial share", "GIL", "Driver at work", "Driver waiting"], rows)
+
+
 def draw(results):
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "mapmill", "font.family": "sans-serif"})
     figure, panels = plt.subplots(1, len(CHARTED), figsize=(10, 2.2), layout="constrained")
@@ -119,6 +127,7 @@ def fill(path, tables):
 def main():
     results, memory = (json.loads((HERE / name).read_text()) for name in ("results.json", "memory.json"))
     fill(PAGE, speed_tables(results) | {"memory": memory_table(memory)})
+    fill(PAGE, {"serial": serial_share_table(json.loads((HERE / "serial_share.json").read_text()))})
     if (everyday := HERE / "everyday/results.json").exists():
         fill(PAGE, {"everyday": everyday_table(json.loads(everyday.read_text()))})
     for readme, job in ("README.md", "Job"), ("README.zh.md", "作业"):
