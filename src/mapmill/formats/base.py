@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 from mapmill.columns import Column, concat
 from mapmill.model.errors import InputError, UsageError, brief
-from mapmill.model.options import AUTO
+from mapmill.model.options import AUTO, Options
 from mapmill.model.records import record
 from mapmill.storage.compression import CODECS
 from mapmill.storage.listing import InputFile
@@ -126,6 +126,12 @@ class ReadSettings:
     #: Batches may be this many times their usual size.
     batch_scale: int = 1
 
+    @classmethod
+    def of(cls, options: Options) -> ReadSettings:
+        return cls(
+            options.encoding, options.errors, options.skip_header, encoding_is_named=options.encoding_is_named
+        )
+
     @property
     def is_utf8(self) -> bool:
         return self.encoding != AUTO and codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
@@ -142,7 +148,7 @@ class InputFormat(ABC):
     uses_arrow = False
     #: Whether one mapper reads several small files, up to split_size in all, as with CombineFileInputFormat.
     combines_files = False
-    #: Whether a job's own format gives way to one that is named when the job is run.
+    #: Whether a format that is named when the job is run overrides this one.
     is_a_default = False
 
     def configured(self, conf: Mapping[str, str]) -> InputFormat:
@@ -158,7 +164,7 @@ class InputFormat(ABC):
         return ()
 
     def layout_for_pieces(self, file: InputFile, settings: ReadSettings) -> Any:
-        """What a piece with `decoded` must know of the file's start. None if it cannot read such pieces."""
+        """What it needs from the file's start to read pieces that are decoded already. None if it cannot."""
         return None
 
     def ends_in_a_record(self, layout: Any, offset: int, lines: bytes, starts_in_one: bool) -> bool:

@@ -192,12 +192,7 @@ class Driver:
             steps=steps,
             limits=limits,
             scratch=self._scratch,
-            read_settings=ReadSettings(
-                options.encoding,
-                options.errors,
-                options.skip_header,
-                encoding_is_named=options.encoding_is_named,
-            ),
+            read_settings=ReadSettings.of(options),
             input_names=tuple(file.name for file in files),
             input_paths=tuple(file.address for file in files),
             listing=listing_of(files, options),

@@ -42,9 +42,8 @@ def properties_of(character: str) -> int:
 def _case_table(name: str) -> Callable[[str], int]:
     def entry_of(character: str) -> int:
         changed = getattr(character, name)().encode(errors="ignore")
-        if len(changed) > 7 or (
-            character == "Σ" and name == "lower"
-        ):  # A sigma's depends on what follows it.
+        # Sigma's lower case depends on its neighbours.
+        if len(changed) > 7 or (character == "Σ" and name == "lower"):
             return 0
         return int.from_bytes(changed, "little") | len(changed) << native.CASE_SIZE_SHIFT
 

@@ -1,4 +1,4 @@
-"""What both ways to publish an output folder share: hidden staging folders, and the checks on --overwrite."""
+"""What all ways to publish an output folder share: hidden staging folders, and the checks on --overwrite."""
 
 from __future__ import annotations
 
@@ -100,7 +100,7 @@ class Folder(Destination):
     def begin(self, inputs: Sequence[InputFile], side_files: Iterable[str]) -> None:
         with writing(self.label):
             if self._overwrite and storage.exists(self.path):
-                # Files in one folder are judged alike, unless they are links.
+                # It is enough to check one input in each folder, and every link.
                 paths = (file.path for file in inputs)
                 samples = {path if os.path.islink(path) else os.path.dirname(path): path for path in paths}
                 for path in (*samples.values(), *side_files):

@@ -101,7 +101,7 @@ class RenamedFolder(Folder):
             with contextlib.suppress(FileNotFoundError):  # Another run has just moved it.
                 storage.copy_permissions(self.path, self._new)
                 storage.rename(self.path, self._beside("old"))
-                self._files_to_replace(self._beside("old"))  # One may have come while the new were synced.
+                self._files_to_replace(self._beside("old"))  # A user's file may have appeared meanwhile.
         try:
             storage.rename(self._new, self.path)
         except OSError:

@@ -105,7 +105,7 @@ class _Trial:
 
     def _first_records(self, reader: InputFormat | None, files: Sequence[InputFile]) -> Sample | None:
         options, pieces = self._options, [Piece(file, n, 0, file.size) for n, file in enumerate(files)]
-        settings = ReadSettings(options.encoding, options.errors, options.skip_header, lambda *_: None)
+        settings = replace(ReadSettings.of(options), reject=lambda *_: None)
         stored = (records for file in stored_among(files) for records in file.read())
         with contextlib.suppress(MapmillError, OSError):  # The job itself will meet it, and report it.
             for records in filter(len, reader.read(pieces, settings) if reader else stored):

@@ -23,7 +23,7 @@ ATTEMPTS = 4
 _GRACE_SECONDS = 1
 #: A straggler has taken this many times as long as the phase's median task, and at least so many seconds.
 _STRAGGLER_FACTOR, _STRAGGLER_SECONDS = 2, 3
-_SECONDS_BETWEEN_LOOKS = 0.5
+_STRAGGLER_CHECK_SECONDS = 0.5
 
 
 @record
@@ -68,7 +68,7 @@ class _Phase:
                 self._speculate()
                 self._backend.wait(self._running, POLL_SECONDS)
                 for future in [future for future in self._running if future.done()]:
-                    if task := self._running.pop(future, None):  # Its twin may have just won.
+                    if task := self._running.pop(future, None):  # Its other attempt may have won.
                         self._collect(task, future)
             if self._backend.slots > 1:  # Keep the workers busy while the caller uses this result.
                 self.fill_slots()
@@ -91,7 +91,7 @@ class _Phase:
         """Give each straggler one more attempt. There are idle threads for that only near the phase's end."""
         if not self._may_speculate or not self._durations or time.monotonic() < self._next_look:
             return
-        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        self._next_look = time.monotonic() + _STRAGGLER_CHECK_SECONDS
         median = sorted(self._durations)[len(self._durations) // 2]
         limit = max(_STRAGGLER_FACTOR * median, _STRAGGLER_SECONDS)
         stragglers = {

@@ -49,16 +49,16 @@ class _OwnPartitioner:
             return np.concatenate([of_batch(keys[at : at + _BATCH]) for at in range(0, len(keys), _BATCH)])
 
     def _natively(self, compiled: CompiledFunction, keys: Column) -> I64:
-        is_left, parts = np.zeros(len(keys), np.bool_), [np.empty(0, np.int64)]
+        needs_interpreter, parts = np.zeros(len(keys), np.bool_), [np.empty(0, np.int64)]
         for outcome in compiled.run(keys, Numbers(np.full(len(keys), self._reducers))):
             outcome.report(functools.partial(self._attempt.tally, self._plan))
-            is_left[outcome.left] = True
+            needs_interpreter[outcome.left] = True
             parts += [rows.fields[1].array for rows in outcome.rows.values()]
         found = np.full(len(keys), -1)
-        found[~is_left] = np.concatenate(parts)
+        found[~needs_interpreter] = np.concatenate(parts)
         # The interpreter also gets the keys whose result is out of range, so that it can name them.
-        if (is_left := (found < 0) | (found >= self._reducers)).any():
-            found[is_left] = interruptibly(self._in_python, keys.filter(is_left))
+        if (needs_interpreter := (found < 0) | (found >= self._reducers)).any():
+            found[needs_interpreter] = interruptibly(self._in_python, keys.filter(needs_interpreter))
         return found
 
     def _in_python(self, keys: Column) -> I64:
