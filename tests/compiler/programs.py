@@ -122,7 +122,7 @@ FORMS = {
         "({s} in {d})", "({e} <= {e})", "({t} < {t})", "({l} > {l})", "({o} < {o})", "({m} < {m})",
         "{s}.islower()", "isinstance({x}, (int, str))", "({t} in Counter([{t}, {t}]))",
         "({i} in range({i} % 9, {i} % 7, -2))", "(type({x}) == int)", "{e}.issubset({l})", "({x} is None)",
-        "({c} < {c})", "({c} == {x})",
+        "({x} < 2**64)", "({c} < {c})", "({c} == {x})",
     ],
     "d": [
         "Counter({l})", "dict({d})", "dict(zip({l}, range(9)))", "dict.fromkeys({l}, {i})", "{d}.copy()",

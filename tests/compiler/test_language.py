@@ -83,6 +83,11 @@ def attempt(action):
 
 #: Each may fall back, but must give what the interpreter gives. An expression stands for yielding it.
 CORNERS = [
+    "10**20, 1",
+    "1e30 < 10**20, float('nan') < 10**20, 1 / Decimal('1e-30') < 10**20",
+    "[(n == 10**20, bool(10**20), 10**20 is None, isinstance(10**20, int)) for n in (1, 2)]",
+    "best = 10**20\nfor word in words:\n    best = min(best, len(word))\nyield 0, best",
+    "2**62 + 2**62 < 2**64, -(10**20) < 1",
     "f = None if len(words) > 1 else len\nyield 0, f is None",
     "f = 1 if len(words) > 1 else len\nyield 0, type(f) is int",
     "f = 'A' if len(words) > 1 else len\nyield 0, attempt(lambda: f.lower())",
@@ -138,6 +143,7 @@ CORNERS = [
 ]
 #: These must also run natively, at least on the first line.
 EVERYDAY = [
+    "len(line) < 10**20, 2.5 >= 2**64, Decimal(words[0]) <= 100000000000000000000, 2**10, 0**0",
     "apply(function=len, callee=line, out=3, self=4), (lambda out: out)(out=1), '{self}'.format(self=1)",
     "wrapped(line)",
     "sum([0.1] * 10), sum([1e16, 1, 1.0, -1e16]), sum([1, 0.1, 0.2, True, 0.3]), sum([0.1, 0.2, 0.3], 1.5)",

@@ -10,6 +10,7 @@ import datetime
 import operator
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from itertools import islice, repeat
 from typing import Any, NamedTuple, Self
 
@@ -23,6 +24,9 @@ from mapmill.kernels.kernel import I64
 _MICROSECOND, _FIRST_MOMENT = datetime.timedelta(microseconds=1), datetime.datetime.min
 _FIRST_MOMENT_IN_UTC = _FIRST_MOMENT.replace(tzinfo=datetime.UTC)
 _MOST_DAYS = 100_000_000  # Their microseconds fit 64 bits.
+#: False while the compiler copies a table, whose sets must keep the order that they have now.
+sorts_sets = ContextVar("sorts_sets", default=True)
+_are_strings = {str}.issuperset
 _FACTORIES = (int, float, list, set, dict, str, collections.Counter)
 _FACTORY_NUMBERS = {id(factory): number for number, factory in enumerate(_FACTORIES)}
 
@@ -50,6 +54,12 @@ def _datetime_state(moment: datetime.datetime) -> Any:
 
 def _timedelta_state(span: datetime.timedelta) -> Any:
     return span // _MICROSECOND if -_MOST_DAYS < span.days < _MOST_DAYS else NotImplemented
+
+
+def _set_state(members: Any) -> list[Any]:
+    """Python gives strings no order to keep. Sorting them spares compiled code from working one out."""
+    is_sorted = len(members) > 1 and _are_strings(map(type, members)) and sorts_sets.get()
+    return sorted(members) if is_sorted else list(members)
 
 
 def _array_state(array: Any) -> Any:
@@ -92,8 +102,8 @@ _CONVERSIONS: dict[type, Conversion] = {
     # Only the tuples of a rare length, and the dicts with rare keys.
     tuple: Conversion(list, map),
     dict: Conversion(lambda table: list(table.items()), map),
-    set: Conversion(list, map, is_mutable=True),
-    frozenset: Conversion(list, map),
+    set: Conversion(_set_state, map, is_mutable=True),
+    frozenset: Conversion(_set_state, map),
     collections.Counter: Conversion(dict, _counters, is_mutable=True),
     collections.defaultdict: Conversion(_defaultdict_state, _defaultdicts, is_mutable=True),
     np.ndarray: Conversion(_array_state, _arrays, is_mutable=True),

@@ -24,6 +24,7 @@ from mapmill.compiler.types import (
     Cell,
     Inference,
     InstanceOf,
+    LargeInteger,
     RowOf,
     Static,
     TupleOf,
@@ -438,6 +439,8 @@ class Emitter(ABC):
             return NOTHING
         if type(value) in (bool, float) or (type(value) is int and -(2**63) <= value < 2**63):
             return number(value)
+        if type(value) is int:
+            return static(LargeInteger(value))
         if type(value) is tuple:
             return tuple_of(map(self.constant, value))
         if type(value) is str:

@@ -218,7 +218,11 @@ class Writer:
         position = out.code.slot(self._extend(variant, level, row, containers.length_of(out, value)))
         if value.kind.python in containers.DICTS:
             value = static(View(value, "items"))
-        # A set is rebuilt in the order in which it is written, so that must be CPython's order too.
+        # A set is rebuilt in the order in which it is written, which must be as in `converted._set_state`.
+        elif isinstance(value.kind, DictOf) and STR in (members := value.kind.keys.kind).members:
+            if members is not STR:
+                out.fall_back("yielding a set of both strings and other values is not compiled")
+            value = out.run_prelude("sorted_", value)
         items = iterate(out, value)
 
         def write_item(item: Value) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from mapmill.kernels.ir import Word, float_bits
 
@@ -45,6 +45,13 @@ class Type:
 class Scalar(Type):
     def __init__(self, python: type, words: int) -> None:
         self.python, self.words = python, words
+
+
+class LargeInteger(NamedTuple):
+    """A constant that does not fit 64 bits. Compiled code can only compare other numbers with it."""
+
+    value: int
+    description: str = "very large integer"
 
 
 class Unbound:

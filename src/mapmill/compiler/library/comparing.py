@@ -13,7 +13,7 @@ from mapmill.columns.ops.interning import hash_bytes
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import Emitter, Label, one_of
 from mapmill.compiler.library import decimals
-from mapmill.compiler.library.numbers import NUMBERS, exactly_real, real
+from mapmill.compiler.library.numbers import NUMBERS, TOO_LARGE, exactly_real, real
 from mapmill.compiler.library.objects import field_values
 from mapmill.compiler.library.registry import function
 from mapmill.compiler.native import text
@@ -32,6 +32,7 @@ from mapmill.compiler.types import (
     TIMEDELTA,
     DictOf,
     InstanceOf,
+    LargeInteger,
     ListOf,
     MatchOf,
     RowOf,
@@ -152,11 +153,22 @@ def _instants(out: Emitter, left: Value, right: Value) -> tuple[Word, Word]:
     return left.word - left.words[1], right.word - right.words[1]
 
 
+def _beside_large_integer(out: Emitter, value: Value, bound: int) -> tuple[int, int] | None:
+    """A number that fits 64 bits compares with the bound as 0 does."""
+    if value.kind is FLOAT:
+        out.fall_back_if(out.code.negate(out.code.absolute(real(out, value)) < 2.0**63), TOO_LARGE)
+    elif value.kind is DECIMAL:
+        out.fall_back_if(value.words[2] > 0, TOO_LARGE)
+    return (0, bound) if value.kind in (*NUMBERS, DECIMAL) else None
+
+
 def _as_operands(out: Emitter, left: Value, right: Value) -> tuple[Any, Any] | None:
     """Registers that compare as the values do, if the values are of one simple kind."""
     if left.kind in NUMBERS and right.kind in NUMBERS:
         has_float = FLOAT in (left.kind, right.kind)
         return (exactly_real(out, left), exactly_real(out, right)) if has_float else (left.word, right.word)
+    if bound := out.thing(right, LargeInteger):
+        return _beside_large_integer(out, left, bound.value)
     if decimals.are_operands(left, right):
         return out.run_prelude("compare_decimals", left, right).word, 0
     if {left.kind, right.kind} == {DECIMAL, FLOAT}:

@@ -50,7 +50,8 @@ def exactly_real(out: Emitter, value: Value) -> Any:
 
 def checked(out: Emitter, kind: type[ast.operator], left: Word, right: Word) -> Word:
     if type(left) is type(right) is int:
-        return out.constant(_OF_FLOATS[kind](left, right)).word
+        out.fall_back_if(not -(2**63) <= (known := _OF_FLOATS[kind](left, right)) < 2**63, TOO_LARGE)
+        return known
     result, overflowed = out.code.call(
         f"llvm.{_CHECKED[kind]}.with.overflow.i64", [ir.Int, ir.Truth], left, right
     )
@@ -96,6 +97,8 @@ def _of_integers(out: Emitter, kind: type[ast.operator], left: Value, right: Val
 def _power(out: Emitter, base: Value, exponent: Value) -> Value:
     code = out.code
     if FLOAT not in (base.kind, exponent.kind):
+        if type(base.known) is type(exponent.known) is int and 0 <= exponent.known <= 1000:
+            return out.constant(base.known**exponent.known)
         if exponent.kind is INT and exponent.known == 2:
             return out.of_int(checked(out, ast.Mult, base.word, base.word))
         return out.choose(
