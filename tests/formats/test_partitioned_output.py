@@ -34,7 +34,7 @@ def written(tmp_path, rows, output_format, reducers=0, name="out", **options):
 
 
 def files_in(folder):
-    found = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    found = (path for path in sorted(folder.rglob("*"), key=str) if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
 
 
@@ -49,7 +49,6 @@ def read_by_mapmill(folder, input_format):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_any_text_stays_inside_and_reads_back(tmp_path, name):
-    duckdb = pytest.importorskip("duckdb")
     rows = [{"the city": city, "n": f"n{n:02}"} for n, city in enumerate(AWKWARD * 2)]
     result = written(tmp_path, rows, f"{name}:partition_by=the city")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.txt", "out"]
@@ -61,6 +60,7 @@ def test_any_text_stays_inside_and_reads_back(tmp_path, name):
     assert read_by_mapmill(result.path, name) == rows
     dataset = ds.dataset(result.path, format=name.removesuffix("l"), partitioning="hive")
     assert by_n(dataset.to_table().to_pylist()) == rows
+    duckdb = pytest.importorskip("duckdb")
     found = duckdb.sql(f"""select "the city", n from '{result.path}/*/*.{name}' order by n""").fetchall()
     assert found == [tuple(row.values()) for row in rows]
 

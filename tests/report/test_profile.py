@@ -38,6 +38,12 @@ def test_the_costly_line_is_printed_and_reported(tmp_path, capsys, options):
     assert sys.getswitchinterval() == pytest.approx(interval, abs=1e-5)
 
 
+def test_the_drivers_waiting_is_not_counted():
+    seen, started = [], time.perf_counter()
+    Job(mapper=slow).collect({"a": ["a"], "b": ["b"]}, profile=True, workers=1, listeners=[seen.append])
+    assert profile_in(seen).seconds < time.perf_counter() - started + 0.05
+
+
 def test_a_failed_job_shows_its_finished_tasks():
     seen = []
     with pytest.raises(JobError):

@@ -82,7 +82,7 @@ class Sampler:
         stack = list(self._stack(frames.get(self._target)))
         files = list(map(_engine_file, stack))
         if _WAITING in files:
-            return Activity(_READING) if _DECODING in files else None
+            return Activity(_READING) if _DECODING in files[: files.index(_WAITING)] else None
         if any(frame.f_code.co_name == "_call_on_job_thread" for frame in stack):
             handed = list(self._stack(frames.get(threading.main_thread().ident or 0)))
             stack = handed if any(frame.f_code.co_name == "_answer" for frame in handed) else stack
