@@ -168,6 +168,7 @@ def test_larger_batches_hold_the_same_records(tmp_path, name):
     assert len(large) < len(usual)
     read_pairs = [[pair for each in read for pair in zip(each.keys, each.values)] for read in (usual, large)]
     assert read_pairs[0] == read_pairs[1] and len(read_pairs[0]) == len(rows)
+    assert pairs(tmp_path / "out", name, split_size=30_000, together=True) == read_pairs[0]
 
 
 def test_the_check_for_utf8_agrees_with_python(every_kernel_mode):

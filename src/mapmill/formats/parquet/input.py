@@ -11,8 +11,8 @@ import contextlib
 import functools
 import weakref
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -89,7 +89,7 @@ class ParquetInput(InputFormat):
         return sorted({cut for cut in cuts if 0 < cut < file.size})
 
     def read(self, pieces: Sequence[Piece], settings: ReadSettings) -> Iterator[Records]:
-        for piece in (piece for piece in pieces if piece.file.size):
+        for piece in _joined(piece for piece in pieces if piece.file.size):
             with open_parquet(piece.file) as parquet:
                 stored = parquet.schema_arrow.names
                 folders = folder_columns(piece.file, hive.PARSERS).items() if self.folder_columns else ()
@@ -108,6 +108,17 @@ class ParquetInput(InputFormat):
                     f"{file.label} needs one column called {name!r}, but it has {brief(present)}"
                 )
         return names
+
+
+def _joined(pieces: Iterable[Piece]) -> list[Piece]:
+    """Make one piece of neighbours, because each piece costs a footer and a sample of every column."""
+    joined: list[Piece] = []
+    for piece in pieces:
+        if joined and (joined[-1].file, joined[-1].stop) == (piece.file, piece.start):
+            joined[-1] = replace(joined[-1], stop=piece.stop)
+        else:
+            joined.append(piece)
+    return joined
 
 
 class _Parquet(pq.ParquetFile):  # type: ignore[misc]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import weakref
@@ -10,6 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from mapmill.columns import classes
+from mapmill.kernels import kernel
 from mapmill.model.options import Options
 from mapmill.model.stages import Adapter, overrides, works_by_batch
 from mapmill.model.step import Step, is_stage
@@ -31,6 +33,8 @@ def plan_compiling(
     from mapmill.runtime.planning.folding import with_folds
     from mapmill.runtime.planning.trial import tried
 
+    with contextlib.suppress(kernel.CompilerError):  # It is reported when the job starts.
+        kernel.prepare()  # The trial loads LLVM anyway, so interpreting its first kernels would save nothing.
     return tried([with_folds(*both) for both in zip(steps, written)], written, options, files)
 
 
