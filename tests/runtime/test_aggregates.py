@@ -71,12 +71,20 @@ def test_arrays_never_wrap(item, kind):
         ([(1, 2), 3], "item by item"),
         ([3, (1, 2)], "to a number"),
         ([(1, "a"), (1, "b")], "cannot add up 'a'"),
+        ([np.ones(2), [1]], r"shapes \(2,\) and \(1,\)"),
         ([np.ones(2), np.ones(1)], r"shapes \(2,\) and \(1,\)"),
     ],
 )
 def test_what_cannot_be_added(values, message):
     with pytest.raises(JobError, match=f"at the key 0: .*{message}"):
         reduced(Sum, values)
+
+
+@pytest.mark.parametrize(("dtype", "number"), [("uint8", 200), ("int64", 2**62)])
+def test_an_array_plus_an_integer_does_not_wrap(dtype, number):
+    job, values = Job(mapper=lambda _, value: [(0, value)], reducer=Sum), [np.array([number], dtype), number]
+    assert job.collect(values)[0][1].tolist() == [2 * number]
+    assert job.collect([(value,) for value in values])[0][1][0].tolist() == [2 * number]
 
 
 @pytest.mark.parametrize("key", [len, operator.itemgetter(0), lambda word: (word[1:], -len(word))])

@@ -44,7 +44,7 @@ def add_up(values: Iterator[Any]) -> Any:
             summed = sum(chain([first], rest))
         else:
             summed = reduce(_add_arrays if type(first) is np.ndarray else operator.add, rest, first)
-        return summed + whole if whole else summed
+        return _add_arrays(summed, whole) if whole else summed
     return whole
 
 
@@ -75,6 +75,10 @@ def _like(example: Any, items: list[Any]) -> Any:
 
 
 def _add_arrays(total: Any, value: Any) -> Any:
+    if type(total) is np.ndarray and type(value) is int:  # In the array's own type, it could wrap.
+        value = np.full(total.shape, value) if total.dtype.kind in "biu" else value
+    elif type(total) is np.ndarray and isinstance(value, _SEQUENCES):
+        value = np.array(value)
     if not (type(total) is type(value) is np.ndarray):
         return total + value
     if total.shape != value.shape:  # NumPy would repeat the smaller one.
@@ -139,4 +143,4 @@ class _Total:
     def result(self) -> Any:
         if self._others is None:
             return self._whole
-        return self._corrected() + self._whole if self._whole else self._corrected()
+        return _add_arrays(self._corrected(), self._whole) if self._whole else self._corrected()
