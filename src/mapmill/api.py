@@ -115,11 +115,10 @@ class Job:
     def collect(self, lines: Any, **options: Unpack[RunKeywords]) -> list[tuple[Any, Any]]:
         """Run on lines, records, a table or a Result, or on {name: any of those}, and return the pairs."""
         destination = Collected()
-        self._drive(
-            Inputs.for_collect(lines),
-            destination,
-            replace(Options.parse({"quiet": True, **options}), encoding="utf-8", encoding_is_named=True),
+        settings = replace(
+            Options.parse({"quiet": True, **options}), encoding="utf-8", encoding_is_named=True
         )
+        self._drive(Inputs.for_collect(lines, settings), destination, settings)
         return destination.pairs
 
     def _drive(self, source: Source, destination: Destination, options: Options) -> Summary:

@@ -30,13 +30,16 @@ from mapmill.storage.listing import (
 
 #: Gives an input's files, and first saves in scratch whatever is not in a file yet.
 _Lister: TypeAlias = Callable[[ScratchFolder], Sequence[InputFile]]
+_UNNAMED = "the input"
 _BY_PATHS = "files are given by their paths"
 
 
 class Inputs:
     """A run's inputs in order. Calling it lists them, so it is a driver's `Source`."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: int | None) -> None:
+        #: No mapper gets more records than this, so no more are taken from an iterable or a table.
+        self._limit = limit
         self._listers: list[tuple[str, _Lister]] = []
         #: The paths, if nothing else is given.
         self.arguments: Sequence[str] = ()
@@ -44,14 +47,14 @@ class Inputs:
     @classmethod
     def for_run(cls, given: Any, input_format: Any, options: Options) -> Inputs:
         """Here a string is a path."""
-        inputs = cls()
+        inputs = cls(options.limit)
         for name, one in _by_name(given):
             items = [one] if _is_one_input(one) else _iterate(one, _BY_PATHS)
             first, items = _peek(items)
             if not first and not name:
                 raise UsageError("no input is given")
             if not first or not _is_one_input(first[0]):
-                inputs._add(name, functools.partial(_records, name or "the input", items))
+                inputs._add_records(name, items)
                 continue
             groups = [(are_paths, list(group)) for are_paths, group in groupby(items, _is_path)]
             for are_paths, group in groups:
@@ -63,9 +66,9 @@ class Inputs:
         return inputs
 
     @classmethod
-    def for_collect(cls, given: Any) -> Inputs:
+    def for_collect(cls, given: Any, options: Options) -> Inputs:
         """Here a string is a line of text."""
-        inputs, wanted = cls(), "collect() takes lines, records, tables or results"
+        inputs, wanted = cls(options.limit), "collect() takes lines, records, tables or results"
         if _is_path(given):
             raise UsageError("collect() takes a list of lines; run() takes files")
         for name, one in _by_name(given or [] if isinstance(given, Mapping) else given):
@@ -77,17 +80,23 @@ class Inputs:
             elif _is_whole(first[0]):
                 inputs._add_results_and_tables(name, items)
             else:
-                inputs._add(name, functools.partial(_records, name or "the input", items))
+                inputs._add_records(name, items)
         return inputs
 
     def _add(self, name: str, lister: _Lister) -> None:
         self._listers.append((name, lister))
 
+    def _add_records(self, name: str, records: Iterable[Any]) -> None:
+        self._add(name, lambda scratch: [save_records(scratch, name or _UNNAMED, records, self._limit)])
+
     def _add_results_and_tables(self, name: str, items: Iterable[Any]) -> None:
         for item in items:
             if not _is_whole(item):
                 raise UsageError(f"{brief(item)} is in a list of inputs, but is no path, result or table")
-            self._add(name, functools.partial(_result if isinstance(item, Result) else _table, name, item))
+            if isinstance(item, Result):
+                self._add(name, functools.partial(_result, name, item))
+            else:
+                self._add(name, functools.partial(_table, name or _UNNAMED, item, self._limit))
 
     def __call__(self, scratch: ScratchFolder) -> list[InputFile]:
         files = [
@@ -175,22 +184,12 @@ def _save(scratch: ScratchFolder, copy_from: Callable[[Any, BinaryIO], None], or
 
 
 def _result(name: str, result: Result, scratch: ScratchFolder) -> Sequence[InputFile]:
-    files = result._files() or [save_records(scratch, name or "the input", ())]
+    files = result._files() or [save_records(scratch, name or _UNNAMED, (), None)]
     return [file.named(name) if name and isinstance(file, StoredPairs) else file for file in files]
 
 
-def _table(name: str, table: Any, scratch: ScratchFolder) -> Sequence[InputFile]:
-    from mapmill.formats.rows.tables import column_values, open_stream
-
-    label = name or "the input"
-    if (reader := open_stream(table, label)) is None:
-        return _records(label, column_values(table), scratch)
-    with reader:
-        return [save_table(scratch, label, reader)]
-
-
-def _records(label: str, records: Iterable[Any], scratch: ScratchFolder) -> Sequence[InputFile]:
-    return [save_records(scratch, label, records)]
+def _table(label: str, table: Any, limit: int | None, scratch: ScratchFolder) -> Sequence[InputFile]:
+    return [save_table(scratch, label, table, limit)]
 
 
 def _lines(label: str, lines: Iterable[str], scratch: ScratchFolder) -> Sequence[InputFile]:

@@ -15,7 +15,7 @@ from mapmill.formats.base import OutputFormat, Piece, ReadSettings
 from mapmill.formats.rows.pairs import PAIR_NAMES, is_row
 from mapmill.formats.written import WrittenOutput
 from mapmill.model.counters import FRAMEWORK, JOB, Counters
-from mapmill.model.errors import MapmillError, UsageError, brief
+from mapmill.model.errors import DamagedScratchError, MapmillError, UsageError, brief
 from mapmill.model.messages import printable
 from mapmill.runtime.output.kept import Kept
 from mapmill.runtime.output.parts import MAIN_OUTPUT
@@ -79,8 +79,12 @@ class Result:
         else:
             pieces = [Piece(file, number, 0, file.size) for number, file in enumerate(files)]
             batches = files[0].reader.read(pieces, ReadSettings()) if files else chain()
-        for records in filter(len, batches):
-            yield records.keys, records.values
+        try:
+            for records in filter(len, batches):
+                yield records.keys, records.values
+        except DamagedScratchError:
+            self._files()  # If the result was closed meanwhile, this says so.
+            raise
 
     @staticmethod
     def _own_classes(files: Sequence[InputFile]) -> Any:

@@ -140,8 +140,19 @@ Job(lambda _, row: [(repr(row), None)], input_format="parquet").run(sys.argv[1],
 def test_pandas_makes_no_difference(tmp_path):
     pandas = pytest.importorskip("pandas")
     moments = pandas.to_datetime([NANOSECONDS, 0], unit="ns")
-    frame = pandas.DataFrame({"t": moments, "gap": moments - moments[1], "month": moments.to_period("M")})
+    frame = pandas.DataFrame({"t": moments, "gap": moments - moments[1]})
     frame.to_parquet(tmp_path / "a")
     [shown] = {python("-c", SHOW_ROWS, tmp_path / "a", how).stdout for how in ("with", "without")}
-    assert "{'t': datetime.datetime(1970, 1, 1, 0, 0), 'gap': datetime.timedelta(0), 'month': 0}" in shown
+    assert "{'t': datetime.datetime(1970, 1, 1, 0, 0), 'gap': datetime.timedelta(0)}" in shown
     assert "22:13:20.000000001" in shown
+
+
+def test_periods_are_text_before_pandas_has_told_arrow_of_them(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    months = pa.array(pandas.Series(["2026-03", None], dtype="period[M]"))
+    table = pa.table({"month": months, "nested": pa.StructArray.from_arrays([months], ["month"])})
+    pq.write_table(table, tmp_path / "a")
+    script = SHOW_ROWS.replace('__import__("pandas").DataFrame().to_parquet()', "pass")
+    shown = python("-c", script, tmp_path / "a", "unused").stdout
+    assert "{'month': '2026-03', 'nested': {'month': '2026-03'}}" in shown
+    assert "{'month': None, 'nested': {'month': None}}" in shown

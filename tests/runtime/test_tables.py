@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from mapmill import InputError, Job, JobError, Mapper, Sum
+from mapmill import InputError, Job, JobError, Mapper, Sum, UsageError
 
 pandas, polars, duckdb = map(pytest.importorskip, ("pandas", "polars", "duckdb"))
 ROWS = [
@@ -91,8 +91,6 @@ def test_what_is_no_table_is_refused():
             convert(Job().run([1, "one"]))
     with pytest.raises(InputError, match="more than one column called 'a'"):
         Job().run(pa.table([[1], [2]], names=["a", "a"]))
-    with pytest.raises(InputError, match="column mixed"):
-        Job().run(pandas.DataFrame({"mixed": [1, "one"]}))
 
 
 def test_a_notebook_shows_users_text_as_text():
@@ -107,3 +105,70 @@ def test_a_notebook_shows_users_text_as_text():
     assert "<td>&lt;b&gt;group</td><td>&lt;i&gt;name</td><td>50</td>" in page
     assert not any(tag in page for tag in ("<script", "<img", "<b>", "<i>"))
     assert "has been closed" in result._repr_html_()
+
+
+def rows_of(table, **options):
+    return [row for _, row in AS_ROWS.collect(table, **options)]
+
+
+def test_no_level_of_an_index_is_lost():
+    frame = pandas.DataFrame({"id": [1, 2, 3], "n": [7, 8, 9]})
+    assert rows_of(frame.set_index("id")) == frame.to_dict("records")
+    frame.index = pandas.MultiIndex.from_arrays([[4, 5, 6], list("abc")], names=[None, "letter"])
+    assert rows_of(frame)[0] == {"id": 1, "n": 7, "__index_level_0__": 4, "letter": "a"}
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [datetime.date(2026, 3, 1), datetime.datetime(2026, 3, 1, 5)],
+        [datetime.datetime(2026, 3, 1), datetime.datetime(2026, 3, 1, tzinfo=datetime.UTC)],
+        ["a", b"b"],
+        [1, 2.5],
+        [2**70, None],
+        [(1, 2), {3}],
+        [{"x": 1}, {"y": 2}],
+    ],
+)
+def test_python_objects_in_a_frame_are_unchanged(values):
+    wanted = repr([{"n": n, "it": value} for n, value in enumerate(values)])
+    assert repr(rows_of(pandas.DataFrame({"n": [0, 1], "it": pandas.Series(values, dtype=object)}))) == wanted
+    objects = polars.Series(values, dtype=polars.Object)
+    assert repr(rows_of(polars.DataFrame({"n": [0, 1], "it": objects}))) == wanted
+
+
+def test_extension_types_give_their_values():
+    quarters = pandas.Series(["2026Q1", None], dtype="period[Q]")
+    frame = pandas.DataFrame(
+        {"q": quarters, "c": quarters.astype("category"), "i": pandas.cut([1, 9], [0, 2])}
+    )
+    assert rows_of(frame) == [
+        {"q": "2026Q1", "c": "2026Q1", "i": {"left": 0, "right": 2, "closed": "right"}},
+        {"q": None, "c": None, "i": None},
+    ]
+    tensors = pa.ExtensionArray.from_storage(
+        pa.fixed_shape_tensor(pa.int8(), [2, 1]), pa.array([[1, 2], None], pa.list_(pa.int8(), 2))
+    )
+    assert rows_of(pa.table({"t": tensors})) == [{"t": [[1], [2]]}, {"t": None}]
+    with duckdb.connect(config={"arrow_lossless_conversion": True}) as database:
+        query = "select (-5)::hugeint h, 5::uhugeint u, (-300)::bignum b, 70000::bignum c"
+        assert rows_of(database.sql(query)) == [{"h": -5, "u": 5, "b": -300, "c": 70000}]
+        with pytest.raises((InputError, JobError), match="column b: DuckDB's bit has no Python type"):
+            rows_of(database.sql("select '101'::bit b"))
+
+
+def test_a_limit_stops_taking_records_and_batches():
+    def twice(item):
+        yield from (item, item)
+        raise AssertionError("it was read past the limit")
+
+    assert rows_of(twice(7), limit=2) == [7, 7]
+    batch = pa.record_batch({"n": [7]})
+    assert rows_of(pa.RecordBatchReader.from_batches(batch.schema, twice(batch)), limit=2) == [{"n": 7}] * 2
+
+
+def test_pairs_that_outlive_their_result_say_that_it_was_closed():
+    with AS_ROWS.run([1]) as result:
+        pairs = result.pairs()
+    with pytest.raises(UsageError, match="has been closed"):
+        next(pairs)

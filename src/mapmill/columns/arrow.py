@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mapmill.columns.arrow_extensions import extension_of, extension_values
 from mapmill.columns.arrow_times import from_times
 from mapmill.columns.base import Column, Nulls, Numbers
 from mapmill.columns.building import concat, from_list
@@ -19,23 +20,22 @@ Times = Callable[[Any], Column]
 _WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
-def from_arrow(array: Any, times: Times = from_times) -> Column:
-    """Convert an array to a column.
+def from_arrow(array: Any, times: Times = from_times, field: Any = None) -> Column:
+    """Convert an array to a column. Its `field` in a schema may name an extension type.
 
     Structs become dicts, or tuples if their fields are named 0, 1 and so on. Rarer types are converted
     through Python objects.
     """
     if isinstance(array, pa.ChunkedArray):
-        whole: Column = concat([from_arrow(chunk, times) for chunk in array.chunks])
+        whole: Column = concat([from_arrow(chunk, times, field) for chunk in array.chunks])
         return whole
     kind = array.type
     if array.null_count == len(array):
         return Nulls(len(array))
-    if isinstance(kind, pa.BaseExtensionType):
-        if kind.extension_name.startswith("arrow."):
-            return from_list(array.to_pylist())
-        # Arrow knows pandas' extension types only after pandas was imported, so always read the storage.
-        return from_arrow(array.storage, times)
+    if extension := extension_of(kind, field):
+        storage = getattr(array, "storage", array)
+        values = extension_values(array, *extension, lambda: from_arrow(storage, times).to_list())
+        return from_arrow(storage, times) if values is None else from_list(values)
     if kind in _WITHOUT_VIEWS:  # Arrow cannot drop the nulls of views.
         return from_arrow(array.cast(_WITHOUT_VIEWS[kind]), times)
     nested = _nested(array, times)
@@ -64,11 +64,11 @@ def _nested(array: Any, times: Times) -> Column | None:
     kind, types = array.type, pa.types
     if types.is_struct(kind) and kind.num_fields:
         names = [field.name for field in kind]
-        rows = Tuples(*(from_arrow(field, times) for field in array.flatten()))
+        rows = Tuples(*(from_arrow(values, times, field) for values, field in zip(array.flatten(), kind)))
         return rows if names == tuple_field_names(len(names)) else Dicts(names, rows)
     if types.is_list_view(kind) or types.is_large_list_view(kind):
         lengths = array.value_lengths().fill_null(0).to_numpy()
-        return Lists.from_lengths(lengths, from_arrow(array.flatten(), times))
+        return Lists.from_lengths(lengths, from_arrow(array.flatten(), times, kind.value_field))
     if types.is_fixed_size_list(kind):
         offsets = np.arange(array.offset, array.offset + len(array) + 1) * kind.list_size
     elif types.is_list(kind) or types.is_large_list(kind) or types.is_map(kind):
@@ -77,8 +77,9 @@ def _nested(array: Any, times: Times) -> Column | None:
         return None
     items = array.values[offsets[0] : offsets[-1]]
     if types.is_map(kind):  # Its items are (key, value).
-        items = pa.StructArray.from_arrays(items.flatten(), tuple_field_names(2))
-    return Lists(offsets - offsets[0] if offsets[0] else offsets, from_arrow(items, times))
+        fields = [field.with_name(name) for field, name in zip(items.type, tuple_field_names(2))]
+        items = pa.StructArray.from_arrays(items.flatten(), fields=fields)
+    return Lists(offsets - offsets[0] if offsets[0] else offsets, from_arrow(items, times, kind.field(0)))
 
 
 def _flat(array: Any, times: Times) -> Column:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable
+import sys
+from collections.abc import Generator, Iterable
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from mapmill.columns import Column
@@ -18,10 +20,13 @@ from mapmill.shuffle.spool import Spool
 from mapmill.usercode.shipping import Shipper
 
 
-def save_records(scratch: ScratchFolder, label: str, records: Iterable[Any]) -> StoredPairs:
+def save_records(
+    scratch: ScratchFolder, label: str, records: Iterable[Any], limit: int | None
+) -> StoredPairs:
     """Each record is taken as it is when the iterable gives it, just as a mapper's pairs are."""
     chunks: list[Chunk] = []
     shipper, origin = Shipper(), Origin(scratch, label, is_numbered=True)
+    numbered = enumerate(islice(records, limit and min(limit, sys.maxsize)))
 
     def keep(keys: Column, values: Column) -> None:
         [ref] = spool.keep([shipper.pack_values((keys.pack(), values.pack()))], 0)
@@ -34,18 +39,22 @@ def save_records(scratch: ScratchFolder, label: str, records: Iterable[Any]) -> 
 
     with contextlib.closing(Spool(scratch, "input", None)) as spool:
         collector = Collector(keep, sorts_keys=False, whole_records=False)
-        collector.call_each(lambda *_: enumerate(records), [None], [None], failed)
+        collector.call_each(lambda *_: numbered, [None], [None], failed)
         collector.flush()
     return StoredPairs.of(origin, chunks, shipper.classes)
 
 
-def save_table(scratch: ScratchFolder, label: str, table: Any) -> StoredPairs:
-    """`table` is an Arrow stream. Its batches are stored as they are, and tasks decode the columns in use."""
-    from mapmill.formats.rows.tables import as_pairs, packed_batches
+def save_table(scratch: ScratchFolder, label: str, table: Any, limit: int | None) -> StoredPairs:
+    """Arrow's batches are stored as they are, and tasks decode the columns in use."""
+    from mapmill.formats.rows.tables import as_pairs, open_table, packed_batches
 
+    if isinstance(opened := open_table(table, label), Generator):
+        return save_records(scratch, label, opened, limit)
     chunks, first = [], 0
-    with contextlib.closing(Spool(scratch, "input", None)) as spool:
-        for packed, rows in packed_batches(table, label):
+    with opened, contextlib.closing(Spool(scratch, "input", None)) as spool:
+        for packed, rows in packed_batches(opened, label):
             chunks.append(Chunk(spool.keep([Call(as_pairs, packed, first, label)], 0)[0], rows, len(packed)))
             first += rows
+            if limit and first >= limit:
+                break
     return replace(StoredPairs.of(Origin(scratch, label, is_numbered=True), chunks, {}), uses_arrow=True)

@@ -134,6 +134,10 @@ class _Parquet(pq.ParquetFile):  # type: ignore[misc]
         return _Parquet(self._stream, "ns", self.metadata)
 
     @functools.cached_property
+    def fields(self) -> dict[str, Any]:
+        return {field.name: field for field in self.schema_arrow}
+
+    @functools.cached_property
     def int96_columns(self) -> set[str]:
         fields = zip(self.schema_arrow, self.in_nanoseconds.schema_arrow)
         return {field.name for field, finer in fields if field.type != finer.type}
@@ -216,7 +220,8 @@ class _Table:
         if "timestamp" in str(array.type) and name in parquet.int96_columns:
             finer = self._array(parquet.in_nanoseconds, cursors, group, rows, name)
             return _from_int96(array, finer, self._nanoseconds)
-        return from_arrow(array, functools.partial(from_times, nanoseconds=self._nanoseconds))
+        times = functools.partial(from_times, nanoseconds=self._nanoseconds)
+        return from_arrow(array, times, parquet.fields[name])
 
     def _array(self, parquet: Any, cursors: dict[Any, Any], group: _RowGroup, rows: range, name: str) -> Any:
         current, at, batches = cursors.pop((parquet, name), (None, 0, None))

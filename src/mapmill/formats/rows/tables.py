@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -11,50 +12,62 @@ import pyarrow as pa
 
 from mapmill.columns import Column, Numbers
 from mapmill.columns.arrow import from_arrow
+from mapmill.formats.rows.data_frames import frame_columns
 from mapmill.formats.rows.lazy_dicts import LazyDicts
 from mapmill.model.errors import InputError, brief
 
-_BATCH_BYTES, _MOST_ROWS = 1 << 20, 1 << 16
+_BATCH_BYTES, _MOST_ROWS, _ROWS_AS_PYTHON = 1 << 20, 1 << 16, 1 << 10
 
 
-def open_stream(given: Any, label: str) -> Any:
-    """A reader of record batches, or None if the stream has a single column and no rows of fields."""
+def open_table(given: Any, label: str) -> Any:
+    """A reader of record batches. For what has no such form, it is a generator of Python values."""
     try:
-        return pa.RecordBatchReader.from_stream(given)
+        columns = frame_columns(given)
+        if columns is None:
+            return pa.RecordBatchReader.from_stream(given)
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
-        if "non-struct" in str(error):
-            return None
+        if "non-struct" in str(error):  # The stream is one column.
+            return _python_values(pa.chunked_array(given), label)
         raise InputError(f"cannot read {label}: {'. '.join(map(str, error.args))}") from None
+    names = [name for name, _ in columns]
+    _check_names(names, len(given), label)
+    if not any(isinstance(values, list) for _, values in columns):
+        return pa.table(dict(columns)).to_reader()
+    cells = [each if isinstance(each, list) else _python_values(each, label) for _, each in columns]
+    return (dict(zip(names, row)) for row in zip(*cells))
 
 
-def column_values(given: Any) -> Iterator[Any]:
-    """The Python values of a stream with one column, such as a Polars Series."""
-    values = pa.chunked_array(given)
-    for start in range(0, len(values), _MOST_ROWS):
-        yield from from_arrow(values[start : start + _MOST_ROWS]).to_list()
+def _python_values(array: Any, label: str) -> Iterator[Any]:
+    for start in range(0, len(array), _ROWS_AS_PYTHON):
+        with _reading(f"cannot read {label}"):
+            values = from_arrow(array[start : start + _ROWS_AS_PYTHON]).to_list()
+        yield from values
+
+
+@contextlib.contextmanager
+def _reading(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, OverflowError, OSError, pa.ArrowException) as error:
+        raise InputError(f"{failure}: {error}") from None
+
+
+def _check_names(names: list[str], rows: int, label: str) -> None:
+    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
+        raise InputError(f"{label} has more than one column called {brief(repeated[0])}")
+    if rows and not names:
+        raise InputError(f"{label} has no columns")
 
 
 def packed_batches(reader: Any, label: str) -> Iterator[tuple[bytes, int]]:
     """Batches of about a megabyte, each in Arrow's IPC format and with its number of rows."""
-    fields = [field for field in reader.schema if not _is_row_label(field)]
-    names = [field.name for field in fields]
-    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
-        raise InputError(f"{label} has more than one column called {brief(repeated[0])}")
-    schema = pa.schema(map(_without_views, fields))
-    try:
+    schema = pa.schema(map(_without_views, reader.schema))
+    with _reading(f"cannot read {label}"):
         for batch in reader:
-            if not names and len(batch):
-                raise InputError(f"{label} has no columns")
+            _check_names(schema.names, len(batch), label)
             rows = min(_BATCH_BYTES * len(batch) // (batch.nbytes + 1) + 1, _MOST_ROWS)
             for start in range(0, len(batch), rows):
-                yield from _packed(_decoded(batch.slice(start, rows).select(names).cast(schema)))
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"cannot read {label}: {error}") from None
-
-
-def _is_row_label(field: Any) -> bool:
-    """pandas adds its row numbers as such a column once a frame has been filtered or sorted."""
-    return bool(field.name == "__index_level_0__" and pa.types.is_integer(field.type))
+                yield from _packed(_decoded(batch.slice(start, rows).cast(schema)))
 
 
 def _packed(batch: Any) -> Iterator[tuple[bytes, int]]:
@@ -92,7 +105,8 @@ def _decoded(batch: Any) -> Any:
     columns = [
         each.dictionary_decode() if pa.types.is_dictionary(each.type) else each for each in batch.columns
     ]
-    return pa.record_batch(columns, names=batch.schema.names)
+    fields = [field.with_type(each.type) for field, each in zip(batch.schema, columns)]
+    return pa.record_batch(columns, schema=pa.schema(fields))
 
 
 def as_pairs(packed: bytes, first_row: int, label: str) -> tuple[Column, Column]:
@@ -100,11 +114,9 @@ def as_pairs(packed: bytes, first_row: int, label: str) -> tuple[Column, Column]
     batch = pa.ipc.open_stream(packed).read_next_batch()
 
     def decode(name: str) -> Column:
-        try:
+        with _reading(f"{label}: cannot read the column {name}"):
             batch[name].validate(full=True)  # Text columns hold valid UTF-8 only.
-            return from_arrow(batch[name])
-        except (ValueError, OverflowError, pa.ArrowException) as error:
-            raise InputError(f"{label}: cannot read the column {name}: {error}") from None
+            return from_arrow(batch[name], field=batch.schema.field(name))
 
     rows = len(batch)
     return Numbers(np.arange(first_row, first_row + rows)), LazyDicts(batch.schema.names, rows, decode)
