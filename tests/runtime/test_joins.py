@@ -98,6 +98,20 @@ def test_group_by_orders_each_list():
     assert join(as_lists, group_by=1).collect(tables) == [(("a", 0), (["early", "late"], ["middle"]))]
 
 
+def test_a_loop_may_change_the_long_list_that_it_reads(tiny_limits, monkeypatch):
+    monkeypatch.setattr("mapmill.runtime.tasks.long_lists._BYTES_AT_ONCE", 200)
+
+    def changing(key, left, right):
+        for row in right:
+            row.append(right[0][0])
+            if row[0] == 50:
+                right.append([-1])
+        yield key, list(right)
+
+    found = join(changing).collect({"left": [], "right": [(0, [n]) for n in range(100)]}, workers=1)
+    assert found == list(changing(0, [], [[n] for n in range(100)]))
+
+
 @pytest.mark.parametrize(
     ("left", "right", "kinds"),
     [

@@ -6,6 +6,7 @@ import contextlib
 import functools
 from collections import UserList
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from mapmill.columns import Column, Tuples, cut_by_size
@@ -53,11 +54,17 @@ class LongList(UserList[Any]):
         return values
 
     def _stream(self) -> Iterator[Any]:
+        attributes, done = vars(self), 0
         for number in range(len(self._blocks)):
             if is_own := number not in self._in_use:
                 self._in_use[number] = self._block(number)
-            yield from (values := self._in_use[number])
-            if is_own and "data" not in vars(self):
+            for value in (values := self._in_use[number]):
+                yield value
+                done += 1
+                if "data" in attributes:  # The loop has loaded the list, and may change it as it goes on.
+                    yield from islice(self.data, done, None)
+                    return
+            if is_own:
                 if any(snapshot(value) is not value for value in values):  # The loop may have changed them.
                     with self._attempt.inside_a_step(), self._new_spool() as spool:
                         [self._blocks[number]] = spool.keep([from_list(values)], 0)
