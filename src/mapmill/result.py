@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import html
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -39,6 +40,11 @@ class Result:
     _format: OutputFormat = field(repr=False)
     _layouts: Mapping[str, Any] = field(repr=False)
     _kept: Kept | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        # Objects of the run refer to `_kept` in cycles, so it would itself be freed only much later.
+        if self._kept:
+            weakref.finalize(self, self._kept.close)
 
     def close(self) -> None:
         """Remove the pairs that a run with no output has kept. An output folder is left as it is."""

@@ -68,6 +68,16 @@ def test_scratch_is_removed_on_close_or_collection(text, scratch):
     assert not files_in(scratch)
 
 
+@pytest.mark.parametrize("options", [{}, {"task_timeout": 60}])
+def test_a_dropped_result_does_not_wait_for_the_cycle_collector(options, text, scratch):
+    gc.disable()
+    try:
+        Job().run(COUNT.run(text), **options)
+        assert not files_in(scratch)
+    finally:
+        gc.enable()
+
+
 def test_a_failed_run_keeps_nothing_and_spares_its_input(text, scratch):
     counts = Job(mapper=lambda offset, line: [(7, line)]).run(text)
     before = files_in(scratch)

@@ -75,7 +75,8 @@ def find_library_settings(libraries: set[str], sources: Iterable[str]) -> Librar
         interactive_sources(),
         {str(module.__file__): module.__name__ for module in user_modules()},
     )
-    frames = list(traceback.walk_stack(inspect.currentframe()))
+    # With this frame in its own list, the callers' variables would live until a garbage collection.
+    frames = list(traceback.walk_stack(sys._getframe(1)))
     stack = [frame.f_code for frame, _ in frames]
     paths = {*sources, *(code.co_filename for code in stack), *cells, *(modules if unknown else ())}
     files = {
