@@ -31,6 +31,7 @@ from mapmill.storage.listing import (
 #: Gives an input's files, and first saves in scratch whatever is not in a file yet.
 _Lister: TypeAlias = Callable[[ScratchFolder], Sequence[InputFile]]
 _UNNAMED = "the input"
+_NOT_FILES = "collect() takes a list of lines; run() takes files"
 _BY_PATHS = "files are given by their paths"
 
 
@@ -70,14 +71,16 @@ class Inputs:
         """Here a string is a line of text."""
         inputs, wanted = cls(options.limit), "collect() takes lines, records, tables or results"
         if _is_path(given):
-            raise UsageError("collect() takes a list of lines; run() takes files")
+            raise UsageError(_NOT_FILES)
         for name, one in _by_name(given or [] if isinstance(given, Mapping) else given):
-            first, items = _peek([one] if isinstance(one, str) or _is_whole(one) else _iterate(one, wanted))
+            first, items = _peek(
+                [one] if isinstance(one, str) or _is_result_or_table(one) else _iterate(one, wanted)
+            )
             if not first or isinstance(first[0], str):
                 inputs._add(name, functools.partial(_lines, name or "input", items))
             elif _is_path(first[0]):
-                raise UsageError("collect() takes a list of lines; run() takes files")
-            elif _is_whole(first[0]):
+                raise UsageError(_NOT_FILES)
+            elif _is_result_or_table(first[0]):
                 inputs._add_results_and_tables(name, items)
             else:
                 inputs._add_records(name, items)
@@ -91,7 +94,7 @@ class Inputs:
 
     def _add_results_and_tables(self, name: str, items: Iterable[Any]) -> None:
         for item in items:
-            if not _is_whole(item):
+            if not _is_result_or_table(item):
                 raise UsageError(f"{brief(item)} is in a list of inputs, but is no path, result or table")
             if isinstance(item, Result):
                 self._add(name, functools.partial(_result, name, item))
@@ -126,13 +129,15 @@ def _is_path(given: object) -> bool:
     return isinstance(given, str | os.PathLike)
 
 
-def _is_whole(given: object) -> bool:
-    """Whether it is a result or a table. A pandas Series is its values, as it is when it is iterated."""
-    return hasattr(type(given), "__arrow_c_stream__") and getattr(type(given), "to_frame", None) is None
+def _is_result_or_table(given: object) -> bool:
+    """An Arrow array counts, since iterating it gives Arrow's scalars. A Series is simply iterated."""
+    kind = type(given)
+    is_arrow = hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "__arrow_c_array__")
+    return is_arrow and getattr(kind, "to_frame", None) is None
 
 
 def _is_one_input(given: object) -> bool:
-    return _is_path(given) or _is_whole(given)
+    return _is_path(given) or _is_result_or_table(given)
 
 
 def _iterate(given: Any, wanted: str) -> Iterable[Any]:
@@ -140,9 +145,14 @@ def _iterate(given: Any, wanted: str) -> Iterable[Any]:
     if hasattr(type(given), "columns"):
         raise UsageError(
             f"{wanted}, not a table ({type(given).__name__})"
-            + ("" if _is_whole(given) else " that has no __arrow_c_stream__. Make a DataFrame of it")
+            + (
+                ""
+                if _is_result_or_table(given)
+                else " that has no __arrow_c_stream__. Make a DataFrame of it"
+            )
         )
-    is_file = isinstance(given, io.IOBase) and not (isinstance(given, io.TextIOBase) and wanted != _BY_PATHS)
+    gives_lines = isinstance(given, io.TextIOBase) and wanted != _BY_PATHS
+    is_file = isinstance(given, io.IOBase) and not gives_lines
     if is_file or isinstance(given, Mapping | bytes | bytearray) or not isinstance(given, Iterable):
         raise UsageError(f"{wanted}, not {'an open file' if is_file else brief(given)}")
     return given

@@ -42,7 +42,7 @@ class Result:
     _kept: Kept | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        # Objects of the run refer to `_kept` in cycles, so it would itself be freed only much later.
+        # The run's reference cycles hold `_kept` until a garbage collection, but they do not hold the result.
         if self._kept:
             weakref.finalize(self, self._kept.close)
 
@@ -79,7 +79,7 @@ class Result:
         return [replace(file, reader=reader) for file in written_files(str(self.path), output)]
 
     def _batches(self, files: Sequence[InputFile]) -> Iterator[tuple[Column, Column]]:
-        """It is a method, so that a result stays alive while it is being read."""
+        """The generator holds `self`, so the kept pairs are not removed while they are being read."""
         if self._kept:
             batches = chain.from_iterable(file.read() for file in files if isinstance(file, StoredPairs))
         else:

@@ -157,6 +157,11 @@ def test_extension_types_give_their_values():
             rows_of(database.sql("select '101'::bit b"))
 
 
+@pytest.mark.parametrize("values", [[1, None], [{"a": 1}, None]])
+def test_an_arrow_array_gives_python_values(values):
+    assert rows_of(pa.array(values)) == rows_of(pa.chunked_array([values])) == values
+
+
 def test_a_limit_stops_taking_records_and_batches():
     def twice(item):
         yield from (item, item)

@@ -29,7 +29,7 @@ class PairsTable:
         return self.written_as if is_parquet else ParquetOutput()  # type: ignore[return-value]
 
     def reader(self) -> Any:
-        """Even the last row may change a column's type, so the pairs are read twice and never held."""
+        """Even the last row may change a column's type, so one pass finds the schema and another streams."""
         schema = self._schema(self._encoded())
         return pa.RecordBatchReader.from_batches(schema, _as_batches(self._encoded(), schema))
 

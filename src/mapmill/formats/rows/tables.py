@@ -21,6 +21,8 @@ _BATCH_BYTES, _MOST_ROWS, _ROWS_AS_PYTHON = 1 << 20, 1 << 16, 1 << 10
 
 def open_table(given: Any, label: str) -> Any:
     """A reader of record batches. For what has no such form, it is a generator of Python values."""
+    if isinstance(given, pa.Array | pa.ChunkedArray):
+        return _python_values(given, label)
     try:
         columns = frame_columns(given)
         if columns is None:

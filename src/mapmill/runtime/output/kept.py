@@ -28,7 +28,7 @@ class Kept(Destination):
         self._is_closed = False
 
     def add(self, part: Part, chunks: Iterable[Chunk], writer: PartWriter) -> None:
-        """Chunks that are in memory go to disk too, so that open results cost no part of any budget."""
+        """Chunks that are in memory are written to disk, so that an open result takes no memory."""
         if part.is_plain_file:
             return
         with contextlib.closing(Spool(writer.scratch, "parts", None)) as spool:
