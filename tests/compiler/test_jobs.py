@@ -243,6 +243,24 @@ def test_only_integers_are_combined(value, reducer, is_combined):
     assert ("map side" in explained(job_of(source))) == is_combined
 
 
+@pytest.mark.parametrize(
+    ("reducer", "is_counted"),
+    [
+        ("yield key, sum(1 for _ in values)", True),
+        ("yield key, len(list(values))", True),
+        ("n = 0\n    for v in values:\n        n += 0.1\n    yield key, str(n).swapcase()", True),
+        ("yield key, sum(1 for v in values if v[1] > '1')", False),
+        ("yield key, len(set(values))", False),
+        ("for v in values:\n        pass\n    yield key, v", False),
+        ("for v in values:\n        v += (1,)\n    yield key, 1", False),
+    ],
+)
+def test_only_the_number_of_values_is_shuffled_for_a_reducer_that_counts(reducer, is_counted, tiny_limits):
+    mapper = mapper_of("for n in range(len(line) * 9):\n    yield n // 20 and line[0], tuple(line.split())")
+    job = job_of(mapper + f"def reducer(key, values):\n    {reducer}")
+    assert ("map side" in explained(job)) == is_counted
+
+
 def test_a_handler_that_yields_a_float_prevents_combining():
     body = "try:\n    n = 6 // int(line[2])\nexcept ZeroDivisionError:\n    n = 0.1\nyield 'all', n"
     assert "map side" not in explained(job_of(mapper_of(body) + SUM))

@@ -229,6 +229,9 @@ class Nulls(Column):
         # Count the 8 bytes that a row takes in a Python list, so that batches have a bounded length.
         return np.full(len(self), 8)
 
+    def bytes_before(self, rows: I64) -> I64:
+        return 8 * rows
+
     @property
     def nbytes(self) -> int:
         return 8 * self._length

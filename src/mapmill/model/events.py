@@ -31,7 +31,8 @@ class StepOutline:
     #: The job's own, or the reducer if it combines by itself.
     combiner: StageOutline | None
     reducer: StageOutline | None
-    reducer_is_aggregate: bool
+    #: Whether the reducer is an aggregate, such as `Sum`.
+    reducer_is_ready: bool
     #: Whether it belongs to a built-in job, whose code the user cannot change.
     is_built_in: bool
     #: Whether several workers may share the keys of one partition.

@@ -42,7 +42,7 @@ def advise(history: History) -> Iterator[Advice]:
 
 def _combining(step: StepHistory) -> Iterator[Advice]:
     outline, pairs = step.outline, step.count(counters.MAP_OUTPUT_RECORDS)
-    if pairs < _MANY_PAIRS or not outline.reducer or outline.reducer_is_aggregate:
+    if pairs < _MANY_PAIRS or not outline.reducer or outline.reducer_is_ready:
         return
     keys = sum(observations_of(task).run_keys for task in step.tasks("map"))
     if outline.combiner:

@@ -103,7 +103,7 @@ class _StepDrawing:
 
     def _combine(self, combiner: StageOutline) -> Iterator[str]:
         notes = ["Each map task combines its own pairs, so that fewer are shuffled."]
-        if self._outline.reducer_is_aggregate and combiner.name == "Mean":
+        if self._outline.reducer_is_ready and combiner.name == "Mean":
             notes.append("From here on, a value is (total, count).")
         sections = self._by_task(attrgetter("combined"), counters.COMBINE_OUTPUT_RECORDS)
         # If the combiner is also the reducer, its docstring is shown only in the reducer's box.

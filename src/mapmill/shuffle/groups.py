@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from mapmill.columns import Column, Lists, concat, distinct, runs
+from mapmill.columns import Column, Lists, Nulls, concat, distinct, runs
+from mapmill.columns.base import offsets_of
 from mapmill.model.records import record
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.runs import RunBlock, one_group
@@ -58,6 +59,19 @@ def whole_groups(
                 break
         else:
             yield RunBlock(key, one_group(concat(parts)))
+
+
+def from_counts(counted: Iterable[RunBlock | LongGroup], long_bytes: int) -> Iterator[RunBlock | LongGroup]:
+    """In place of each key's partial counts, as many values of None as they add up to."""
+    most = long_bytes // Nulls(1).nbytes
+    for each in counted:
+        whole = RunBlock(each.key, one_group(concat([*each.parts]))) if isinstance(each, LongGroup) else each
+        offsets = offsets_of(whole.groups.items.array).take(whole.groups.offsets)
+        for block in RunBlock(whole.keys, Lists.unchecked(offsets, Nulls(int(offsets[-1])))).cut(long_bytes):
+            if len(block) > 1 or (count := len(block.groups.items)) <= most:
+                yield block
+            else:
+                yield LongGroup(block.keys, map(Nulls, [most] * (count // most) + [count % most]))
 
 
 def _join_neighbours(block: RunBlock, ordering: Ordering) -> RunBlock:

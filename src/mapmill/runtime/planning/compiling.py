@@ -12,6 +12,7 @@ from typing import Any
 
 from mapmill.columns import classes
 from mapmill.kernels import kernel
+from mapmill.model.events import Detail
 from mapmill.model.options import Options
 from mapmill.model.stages import Adapter, overrides, works_by_batch
 from mapmill.model.step import Step, is_stage
@@ -35,7 +36,8 @@ def plan_compiling(
 
     with contextlib.suppress(kernel.CompilerError):  # It is reported when the job starts.
         kernel.prepare()  # The trial loads LLVM anyway, so interpreting its first kernels would save nothing.
-    return tried([with_folds(*both) for both in zip(steps, written)], written, options, files)
+    shows_values = Detail.RECORDS in Detail.wanted_by(options.listeners)
+    return tried([with_folds(*both, shows_values) for both in zip(steps, written)], written, options, files)
 
 
 def _with_stages_marked(step: StepPlan, written: Step, options: Options) -> StepPlan:

@@ -26,7 +26,7 @@ def explanations(steps: Sequence[StepPlan], tallies: Counters) -> Iterator[str]:
                 stage.compiled_as and _verdict(stage, tallies[tally_name(stage)])
             ):
                 yield f"{who} {verdict}"
-            if stage.folds:
+            if stage.folds or stage.only_counts:
                 yield f"{who} starts its work on the map side"
 
 

@@ -1,7 +1,7 @@
-"""Start a reducer's work on the map side, if it only adds up its values or picks the least or the greatest.
+"""Start a reducer's work on the map side, if it only counts or adds its values, or picks an extreme one.
 
 The shuffle then folds each key's values in its hash table, and the reducer runs unchanged on what is left.
-That needs proof that the values are integers: one float among them would make the order of adding show.
+Adding needs proof that the values are integers: one float among them would make the order of adding show.
 """
 
 from __future__ import annotations
@@ -37,12 +37,15 @@ _ONLY_FOLDING = (
 )
 
 
-def with_folds(step: StepPlan, written: Step) -> StepPlan:
+def with_folds(step: StepPlan, written: Step, shows_values: bool) -> StepPlan:
+    """`shows_values` says that a trace or a report will show the values that reach the reducer."""
     if not step.parts or step.ordering.group_by or written.cogroup:
         return step
     mappers = [_Function.of(*both) for both in zip(step.mappers.values(), written.mappers)]
     widths = {mapper and mapper.yielded_width() for mapper in mappers}
     reducer = _Function.of(step.reducer, written.reducer)
+    if reducer and reducer.only_counts() and not (step.combiner or step.sort_values or shows_values):
+        return replace(step, reducer=replace(step.reducer, only_counts=True))
     if len(widths) > 1 or not (width := widths.pop()) or not reducer or not (folds := reducer.folds(width)):
         return step
     if step.combiner:
@@ -155,6 +158,23 @@ class _Function:
             )
         widths = set(map(width_of, pairs))
         return widths.pop() if len(widths) == 1 else None
+
+    def only_counts(self) -> bool:
+        """Whether its values go only into `len(list(...))`, or into loops that never read their variable."""
+
+        def counts(use: ast.AST) -> bool:
+            match self._parents[use]:
+                case ast.For(ast.Name(item), source) | ast.comprehension(ast.Name(item), source):
+                    updates = (node.target for node in self._nodes if isinstance(node, ast.AugAssign))
+                    is_updated = any(getattr(target, "id", None) == item for target in updates)
+                    is_own = item in local_names(self._definition) or not isinstance(
+                        self._parents[use], ast.For
+                    )
+                    return source is use and is_own and not (is_updated or any(self._uses(item, ast.Load)))
+                case call:
+                    return self._builtin(call) == "list" and self._builtin(self._parents[call]) == "len"
+
+        return all(map(counts, self._uses(parameters_of(self._definition)[-1])))
 
     def folds(self, width: int) -> tuple[int, ...]:
         """How each field of the values may be folded. Empty if they may not."""

@@ -19,7 +19,7 @@ def outline(step: Step, planned: StepPlan) -> StepOutline:
         combiner = _outline_stage(step.combiner) if step.parts else None
     elif is_aggregate(step.reducer):
         combiner = None if isinstance(step.reducer, Join) else reducer
-    elif reducer and (planned.reducer.is_aggregate or planned.combiner):  # The planner inferred one.
+    elif reducer and (planned.reducer.folds or planned.reducer.only_counts):  # The planner inferred one.
         combiner = StageOutline(reducer.name, "This reducer's sums, counts and extremes are begun here.")
     return StepOutline(
         [_outline_stage(mapper) for mapper in step.mappers if mapper is not None],

@@ -59,6 +59,8 @@ class StagePlan:
     verdict: str = ""
     #: For a reducer that gives the same result if the shuffle folds its values: how to fold each field.
     folds: tuple[int, ...] = ()
+    #: Whether it is a reducer that never looks at its values, so that only their number is shuffled.
+    only_counts: bool = False
     #: Whether it is a reducer that takes a list of values from each of the step's mappers.
     cogroups: bool = False
 

@@ -14,7 +14,7 @@ from mapmill.runtime.tasks.combiner_check import CombinerCheck, is_worth_checkin
 from mapmill.runtime.tasks.external_sort import ExternalSort
 from mapmill.runtime.tasks.partitioning import partitioner_for
 from mapmill.runtime.tasks.stage_runner import StageRunner
-from mapmill.shuffle.aggregates import Aggregate, Folds, Top
+from mapmill.shuffle.aggregates import Aggregate, Count, Folds, Top
 from mapmill.shuffle.buffer import GroupBuffer
 from mapmill.shuffle.groups import LongGroup, whole_groups
 from mapmill.shuffle.ranges import merge_samples, sample_keys, sample_size
@@ -45,6 +45,8 @@ class MapOutputBuffer:
             self._aggregate.key_is_pure = not effects_of(self._aggregate.key).obstacle
         if step.reducer.folds:
             self._aggregate = Folds(step.reducer.folds)
+        elif step.reducer.only_counts:
+            self._aggregate = Count()
         own_combiner = step.combiner
         if (
             step.combiner

@@ -25,7 +25,7 @@ from mapmill.runtime.tasks.part_stream import PartStream
 from mapmill.runtime.tasks.stage_runner import StageRunner
 from mapmill.runtime.tasks.write_task import WriteTask
 from mapmill.shuffle.cogroup import apart
-from mapmill.shuffle.groups import LongGroup, whole_groups
+from mapmill.shuffle.groups import LongGroup, from_counts, whole_groups
 from mapmill.shuffle.merge import Span
 from mapmill.shuffle.ordering import VALUE_ORDER, sort_within
 from mapmill.shuffle.runs import Run, RunBlock, one_group
@@ -85,9 +85,9 @@ class ReduceTask:
         merged = merged_blocks(self.runs, step.ordering, attempt, self.span)
         context, copy_number = attempt.context("r", self.partition), self.number * step.reducer.independent
         with StageRunner(step.reducer, context, attempt, collector, copy_number) as runner:
-            for groups in whole_groups(
-                merged, step.ordering, limits.whole_group_bytes(bool(step.reducer.compiled_as))
-            ):
+            long_bytes = limits.whole_group_bytes(bool(step.reducer.compiled_as))
+            grouped = whole_groups(merged, step.ordering, long_bytes)
+            for groups in from_counts(grouped, long_bytes) if step.reducer.only_counts else grouped:
                 if isinstance(groups, LongGroup):
                     _reduce_long_group(groups, runner, attempt)
                     continue
