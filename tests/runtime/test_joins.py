@@ -1,6 +1,8 @@
 """Named inputs, and reducers that get each input's values apart."""
 
 import datetime
+import heapq
+import json
 import random
 import sqlite3
 
@@ -8,6 +10,7 @@ import pytest
 from support import write
 
 from mapmill import Job, Reducer, Sum, UsageError
+from mapmill.runtime.tasks.long_lists import LongList
 
 
 def as_pair(number, row):
@@ -91,6 +94,25 @@ def test_a_long_list_acts_as_a_short_one(sort_values, request):
     assert short[0][1][:3] == ([1, 2] if sort_values else [2, 1], 197, True)
     request.getfixturevalue("tiny_limits")
     assert job.collect(tables) == short
+
+
+def only_looping(key, left, right):
+    for row in right:
+        row.append(len(right))
+    yield key, (sum(row[1] for row in right), [3, 100] in right, max(right), bool(right))
+
+
+def needing_a_list(key, left, right):
+    heapq.heapify(right)
+    yield key, json.dumps(right)
+
+
+@pytest.mark.parametrize(("reducer", "streams"), [(only_looping, True), (needing_a_list, False)])
+def test_a_long_list_streams_only_if_the_reducer_cannot_tell(reducer, streams, tiny_limits, monkeypatch):
+    rows, loads, to_list = [[n * 7 % 100] for n in range(100)], [], LongList.to_list
+    monkeypatch.setattr(LongList, "to_list", lambda self: loads.append(1) or to_list(self))
+    found = join(reducer).collect({"left": [], "right": [(0, row) for row in rows]}, workers=1)
+    assert (found, not loads) == (list(reducer(0, [], rows)), streams)
 
 
 def test_group_by_orders_each_list():

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-from collections import UserList
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from mapmill.columns import Column, Tuples, cut_by_size
 from mapmill.columns.building import from_list, snapshot
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.shuffle.spool import Ref, Spool, load
+from mapmill.usercode.looping import only_loops_over_last
 
 _BYTES_AT_ONCE = 256 << 10
 
@@ -27,11 +25,19 @@ def lists_by_key(sides: Tuples, attempt: TaskAttempt) -> Iterator[tuple[Any, ...
             yield from piece.to_list()
 
 
-class LongList(UserList[Any]):
-    """Acts as a list, so that a reducer that works on a small key also works on a large one.
+def taking_lists(reduce: Callable[..., Any]) -> Callable[[Any, tuple[Any, ...]], Any]:
+    """Calls a cogroup reducer. If it could tell a LongList from a list, it gets a list."""
 
-    Loops, `len` and `in` take little memory. Anything else, such as an index, loads all the values.
-    """
+    def call(key: Any, lists: tuple[Any, ...]) -> Any:
+        if type(lists[-1]) is LongList and not only_loops_over_last(reduce):
+            return reduce(key, *lists[:-1], lists[-1].to_list())
+        return reduce(key, *lists)
+
+    return call
+
+
+class LongList:
+    """Stands in for a list, for a reducer that only loops over it or takes its length."""
 
     def __init__(self, parts: Iterable[Column], attempt: TaskAttempt) -> None:
         self._attempt, self._length = attempt, 0
@@ -53,46 +59,19 @@ class LongList(UserList[Any]):
             values: list[Any] = load(self._attempt.plan.scratch, [self._blocks[number]])[0].to_list()
         return values
 
-    def _stream(self) -> Iterator[Any]:
-        attributes, done = vars(self), 0
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Any]:
         for number in range(len(self._blocks)):
             if is_own := number not in self._in_use:
                 self._in_use[number] = self._block(number)
-            for value in (values := self._in_use[number]):
-                yield value
-                done += 1
-                if "data" in attributes:  # The loop has loaded the list, and may change it as it goes on.
-                    yield from islice(self.data, done, None)
-                    return
+            yield from (values := self._in_use[number])
             if is_own:
                 if any(snapshot(value) is not value for value in values):  # The loop may have changed them.
                     with self._attempt.inside_a_step(), self._new_spool() as spool:
                         [self._blocks[number]] = spool.keep([from_list(values)], 0)
                 del self._in_use[number]
 
-    @functools.cached_property
-    def data(self) -> list[Any]:  # type: ignore[override]
-        blocks = (self._in_use.get(number) or self._block(number) for number in range(len(self._blocks)))
-        return [value for block in blocks for value in block]
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """This satisfies isinstance, and makes slices and sums real lists."""
-        return list
-
-    def __len__(self) -> int:
-        return len(self.data) if "data" in vars(self) else self._length
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.data) if "data" in vars(self) else self._stream()
-
-    def __contains__(self, value: object) -> bool:
-        return value in iter(self)
-
-    def copy(self) -> Any:
-        return self.data.copy()
-
-    __copy__ = copy
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        return list, (self.data,)
+    def to_list(self) -> list[Any]:
+        return [value for number in range(len(self._blocks)) for value in self._block(number)]

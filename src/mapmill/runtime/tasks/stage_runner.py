@@ -18,7 +18,7 @@ from mapmill.model.stages import Adapter, overrides, works_by_batch
 from mapmill.runtime.planning.plan import StagePlan
 from mapmill.runtime.tasks.attempt import TaskAttempt
 from mapmill.runtime.tasks.collector import Collector, checked_result
-from mapmill.runtime.tasks.long_lists import lists_by_key
+from mapmill.runtime.tasks.long_lists import lists_by_key, taking_lists
 from mapmill.shuffle.groups import LongGroup
 from mapmill.shuffle.runs import RunBlock, one_group
 from mapmill.usercode import tracebacks
@@ -269,7 +269,7 @@ class StageRunner:
             self._failed(records, row, error)
 
         method = getattr(self._stage, self._method)
-        function = (lambda key, lists: method(key, *lists)) if self._stage_plan.cogroups else method
+        function = taking_lists(method) if self._stage_plan.cogroups else method
         arguments = records.keys.to_list(), noting_side_pairs() if self._skips else seconds
         interruptibly(self._collector.call_each, function, *arguments, failed)
 
