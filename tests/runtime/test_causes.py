@@ -1,5 +1,6 @@
 """A JobError has the user's exception as its cause, wherever the task ran."""
 
+import copyreg
 import threading
 
 import pytest
@@ -31,7 +32,10 @@ def test_the_cause_is_of_the_callers_own_class(options):
     assert (type(found), str(found), vars(found)) == (RefusedError, f"{line} is bad", {"line": line})
 
 
-def test_built_in_exceptions_keep_their_attributes():
+def test_built_in_exceptions_keep_their_attributes(monkeypatch):
+    # Importing Dask's `distributed` registers a way to pickle exceptions that loses these.
+    monkeypatch.setitem(copyreg.dispatch_table, UnicodeDecodeError, lambda error: (ValueError, ()))
+
     class Opening(Sum):
         def setup(self):
             open("no such file").close()

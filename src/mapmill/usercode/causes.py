@@ -45,7 +45,8 @@ def _copies(error: BaseException) -> Iterator[Any]:
     # Pickle would call __init__ with `args`, which suits only a class that has not changed its parameters.
     if isinstance(kind.__init__, FunctionType):
         yield Call(_rebuilt, kind, error.args, attributes)
-    yield error
+    with contextlib.suppress(Exception):  # Pickle would ask copyreg first, where Dask puts a lossy way.
+        yield Call(_from_reduced, *error.__reduce__()[:3])
     yield Call(
         _rebuilt, kind, error.args, {name: each for name, each in attributes.items() if _pickles(each)}
     )
@@ -59,6 +60,13 @@ def _pickles(value: Any) -> bool:
     except Exception:
         return False
     return True
+
+
+def _from_reduced(make: Any, arguments: tuple[Any, ...], state: Any = None) -> Any:
+    error = make(*arguments)
+    if state:
+        error.__setstate__(state)
+    return error
 
 
 def _rebuilt(kind: type[BaseException], arguments: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
