@@ -101,7 +101,11 @@ main() {
 # For platforms on which Python runs natively.
 native_python() {
   conda_python linux-64 "$1"
-  printf '#!/bin/sh\nexec "$(dirname "$0")/conda/bin/python" "$@"\n' >"$home/python"
+  # Python 3.11.0 would load the bytecode of another 3.11, which does not match what it makes of the source.
+  cat >"$home/python" <<SHELL
+#!/bin/sh
+PYTHONPYCACHEPREFIX="$home/bytecode" exec "$home/conda/bin/python" "\$@"
+SHELL
   chmod +x "$home/python"
   echo "$root/src" >"$("$home/python" -c 'import site; print(site.getsitepackages()[0])')/checkout.pth"
 }
