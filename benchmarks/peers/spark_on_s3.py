@@ -22,6 +22,8 @@ settings = {
     "spark.hadoop.fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
     "spark.hadoop.fs.s3a.access.key": os.environ["AWS_ACCESS_KEY_ID"],
     "spark.hadoop.fs.s3a.secret.key": os.environ["AWS_SECRET_ACCESS_KEY"],
+    # SeaweedFS refuses the conditional copy of a file that was uploaded in pieces.
+    "spark.hadoop.fs.s3a.change.detection.mode": "none",
     # S3A's own committers need spark-hadoop-cloud, which PySpark lacks. This one copies each part once.
     "spark.hadoop.mapreduce.fileoutputcommitter.algorithm.version": "2",
 }
