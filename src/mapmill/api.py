@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,7 @@ from mapmill.runtime.output.rename_commit import RenamedFolder
 from mapmill.runtime.planning.plan import is_aggregate
 from mapmill.runtime.summary import Summary
 from mapmill.storage.listing import InputFile
+from mapmill.usercode.files import adopt_packages_of
 
 
 class Job:
@@ -82,6 +84,7 @@ class Job:
             as_conf(conf or {}),
             bool(cogroup),
         )
+        adopt_packages_of((*step.mappers, combiner, reducer), sys._getframe(1).f_globals.get("__name__", ""))
         self.steps: tuple[Step, ...] = (step,)
 
     def __repr__(self) -> str:

@@ -43,6 +43,12 @@ def test_results_go_to_stdout_or_to_a_folder(mrjob, tmp_path):
     assert output_text(tmp_path / "out") == COUNTS
 
 
+def test_a_script_that_calls_a_library_gets_workers(mrjob):
+    setting = "import mimetypes\nmimetypes.add_type('a/b', '.oak')\nCALLER = os.getpid()\n"
+    code = COUNT.replace("word, 1", "mimetypes.guess_type('x.' + word)[0], int(os.getpid() != CALLER)")
+    assert mrjob(setting + code + MAIN, "-q", "--num-cores=2", input="oak oak").stdout == '"a/b"\t2\n'
+
+
 def test_the_whole_script_runs(mrjob):
     code = f"{COUNT}\nprint('before', sys.argv)\nJob.run()\nprint('after')\nsys.exit(3)"
     assert mrjob(code, "in.txt", expect=3).stdout == f"before ['job.py', 'in.txt']\n{COUNTS}after\n"

@@ -42,6 +42,7 @@ def setting_in(tmp_path, before, after=""):
         "urllib.parse.uses_netloc.append('s3')",
         "codecs.register_error('mine', print)",
         "gettext.install('mine')",
+        "urllib.request.install_opener(opener)",
     ],
 )
 def test_a_line_that_may_configure_a_library_is_found(tmp_path, line):

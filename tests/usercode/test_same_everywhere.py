@@ -372,6 +372,74 @@ def test_a_shuffled_set_has_one_order_whether_compiled_or_not():
     assert job.collect(lines, explain=True) == job.collect(lines, vectorize=False)
 
 
+def test_a_slow_job_does_not_change_its_order_of_a_set_half_way(tmp_path):
+    text = """
+        import time
+        LETTERS = set("abcdefghijklmnop")
+        def made(offset, line):
+            time.sleep(0.3)
+            yield tuple(set(line)), 1
+        def captured(offset, line):
+            time.sleep(0.3)
+            yield tuple(LETTERS), 1
+        for mapper in made, captured:
+            pairs = Job(mapper, reducer=Sum).collect({name: ["abcdefghijklmnop"] for name in "abc"})
+            print([count for _, count in pairs])
+    """
+    assert python(job_file(tmp_path, text), env={"PYTHONHASHSEED": "random"}).stdout == "[3]\n[3]\n"
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """The options for a process that has a few packages installed."""
+    packages = {
+        "library": "LEVEL = [0]\ndef configure(level): LEVEL[0] = level",
+        "plugin": "import library\nlibrary.configure(3)",
+        "tuner": "from library import configure\ndef tune(): configure(4)",
+        "myjobs": "import os\nfrom mapmill import Job\nSEEN, STEP = [], 0\n"
+        "def count(_, line): SEEN.append(line); yield line, STEP * len(SEEN)\n"
+        "def main():\n  global STEP\n  STEP = 2\n"
+        "  print(Job(count).collect({name: [name] for name in 'abc'}, workers=2))",
+    }
+    for name, source in packages.items():
+        write(tmp_path / f"site-packages/{name}/__init__.py", source)
+    path = os.pathsep.join([str(tmp_path / "site-packages"), os.environ.get("PYTHONPATH", "")])
+    return {"env": {"PYTHONPATH": path}, "cwd": tmp_path}
+
+
+LEVEL_IN_WORKERS = "print(Job(lambda *_: [(library.LEVEL[0], 1)]).collect(['a'], task_timeout=100))"
+GUARD = "if __name__ == '__main__':"
+
+
+@pytest.mark.parametrize(
+    ("setting", "level"),
+    [
+        (f"def start(): return library.configure(5)\nbefore = start()\n{GUARD}", 5),
+        ("import plugin\nif True:", 3),
+        (f"import tuner\ntuner.tune()\n{GUARD}", 4),
+        ("before = library.configure(5)\nif True:", None),
+        (f"{GUARD}\n  before = library.configure(5)", None),
+        (f"library.configure(5)\nlog = open('log', 'w')\n{GUARD}", None),
+    ],
+)
+def test_workers_get_a_scripts_setting_or_the_job_is_refused(tmp_path, installed, setting, level):
+    text = f"import library\n{setting}\n  {LEVEL_IN_WORKERS}\nlibrary.configure(9)"
+    done = python(job_file(tmp_path, text), expect=int(not level), **installed)
+    assert done.stdout == (f"[({level}, 1)]\n" if level else "")
+    assert ("This job must run in workers" in done.stderr) == (not level)
+
+
+def test_a_program_with_no_file_keeps_its_setting(installed):
+    run = LEVEL_IN_WORKERS.replace("task_timeout=100", "workers=2")
+    done = python("-c", f"from mapmill import Job; import library; library.configure(5); {run}", **installed)
+    assert done.stdout == "[(5, 1)]\n"
+
+
+def test_an_installed_job_is_copied_as_any_other(tmp_path, installed):
+    done = python(job_file(tmp_path, "from myjobs import main\nmain()"), **installed)
+    assert (done.stdout, done.stderr) == ("[('a', 2), ('b', 2), ('c', 2)]\n", "")
+
+
 def test_workers_share_the_callers_hash_seed(tmp_path):
     text = """
         job = Job(lambda _, line: [(None, "".join(set(line)))])

@@ -47,8 +47,8 @@ from mapmill.runtime.tasks.running import is_outage
 from mapmill.storage.listing import InputFile, listing_of
 from mapmill.usercode.causes import cause_of
 from mapmill.usercode.files import interactive_sources, standard_library_first
-from mapmill.usercode.library_settings import find_library_settings, stop_if_importing
 from mapmill.usercode.shipping import Shipper
+from mapmill.usercode.worker_imports import stop_if_importing
 
 #: Lists a job's input files. Any that it has to make first, such as a copy of stdin, go in scratch.
 Source = Callable[[ScratchFolder], list[InputFile]]
@@ -177,9 +177,8 @@ class Driver:
 
         # Only a worker process can be killed at a timeout, and only workers share one seed for hash().
         workers_only = options.task_timeout is not None
-        if shipper.contents.calls_hash:  # A job that is kept in this process has one seed too.
-            contents = shipper.contents
-            workers_only |= not find_library_settings(contents.libraries, contents.source_files).only_here
+        # A job that a library's setting keeps in this process has one seed too.
+        workers_only |= shipper.contents.calls_hash and not shipper.contents.library_settings.only_here
         workers_only |= any(step.needs_own_process for step in steps)
         found = shipper.contents, list(shipper.classes.values())
         needs = JobRequirements(self._steps, steps, files, outputs, *found, is_small, workers_only)
@@ -219,7 +218,7 @@ class Driver:
 
     def _start(self, plan: Plan, needs: JobRequirements, executor: Executor) -> tuple[Plan, Scheduler]:
         """Open the journal and start the backend. For --resume, the plan takes on the earlier run's files."""
-        self._journal = journal = self._open_journal(plan, needs)
+        self._journal = journal = self._open_journal(plan, needs, executor)
         self._cleanup.callback(journal.close)
         limits = plan.limits
         if limits.on_cluster:
@@ -243,10 +242,10 @@ class Driver:
         )
         return plan, scheduler
 
-    def _open_journal(self, plan: Plan, needs: JobRequirements) -> Journal:
+    def _open_journal(self, plan: Plan, needs: JobRequirements, executor: Executor) -> Journal:
         """With --resume, take over the scratch folder of an unfinished run of the same job."""
         options = self._options
-        digest = functools.cache(lambda: self._fingerprint(plan, needs))
+        digest = functools.cache(lambda: self._fingerprint(plan, needs, executor))
 
         def can_resume(earlier: bytes) -> bool:
             from mapmill.usercode.fingerprint import still_holds
@@ -267,7 +266,7 @@ class Driver:
             )
         return Journal(self._scratch, digest, is_resumed=adopted is not None)
 
-    def _fingerprint(self, plan: Plan, needs: JobRequirements) -> bytes:
+    def _fingerprint(self, plan: Plan, needs: JobRequirements, executor: Executor) -> bytes:
         """A digest of everything that must be unchanged for a later run to reuse this run's work."""
         from mapmill.usercode.fingerprint import fingerprint
 
@@ -278,7 +277,8 @@ class Driver:
         )
         limits = None if plan.limits.on_cluster else plan.limits  # A cluster's workers come and go.
         facts = options, limits, repr(needs.files), list(self._value_classes), self._destination.takes_files
-        return fingerprint((self._steps, *facts), needs.side_files)
+        seed = executor.hash_seed(needs, plan) if needs.may_show_seed else None
+        return fingerprint((self._steps, *facts, seed), needs.side_files)
 
     def _kept_step_folders(self, overwrite: bool) -> list[Destination]:
         """Where --keep-steps saves the output of each step but the last."""

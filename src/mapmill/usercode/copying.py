@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dis
 import enum
+import functools
 import importlib
 import inspect
 import io
@@ -29,10 +30,11 @@ from mapmill.columns.classes import TOKEN
 from mapmill.columns.objects import ATOMS
 from mapmill.columns.pickling import Call, Pickler
 from mapmill.usercode import random_streams
+from mapmill.usercode.library_settings import LibrarySettings, find_library_settings, is_understood
 from mapmill.usercode.source import nested_code
 
 _MODULE_BASICS = "__name__", "__package__", "__path__", "__file__"
-_IMPORT_NAME = dis.opmap["IMPORT_NAME"]
+_IMPORT_NAME, _BUILD_SET = dis.opmap["IMPORT_NAME"], dis.opmap["BUILD_SET"]
 _PICKLED_BY_PICKLE = frozenset({*ATOMS, bytearray, dict, frozenset, list, set, tuple, FunctionType})
 _tokens = weakref.WeakKeyDictionary[type, str]()
 _classes_by_name, _tokens_lock = Counter[str](), threading.Lock()
@@ -51,12 +53,23 @@ class Contents:
     #: The modules that it refers to or imports, and that are not copied with it.
     modules: set[str] = field(default_factory=set)
     source_files: set[str] = field(default_factory=set)
+    #: Whether it has or may make a set, whose order differs from one interpreter to the next.
+    has_sets: bool = False
     #: Whether it calls hash(), which for strings differs from one interpreter to the next.
     calls_hash: bool = False
+
+    @functools.cached_property
+    def library_settings(self) -> LibrarySettings:
+        """Ask only once all of the job's code is pickled."""
+        return find_library_settings(self.libraries, self.source_files)
 
     @property
     def libraries(self) -> set[str]:
         return {module.partition(".")[0] for module in self.modules}
+
+    @property
+    def uses_unknown_library(self) -> bool:
+        return not all(map(is_understood, self.libraries))
 
     @property
     def mentions_random(self) -> bool:
@@ -126,6 +139,7 @@ class CopyingPickler(Pickler):
         for code in nested_code(outermost):
             self.contents.names.update(code.co_names)
             self.contents.calls_hash |= code.co_name != "__hash__" and "hash" in code.co_names
+            self.contents.has_sets |= _makes_sets(code)
             if _IMPORT_NAME in code.co_code[::2]:
                 steps = dis.get_instructions(code)
                 self.contents.modules.update(step.argval for step in steps if step.opcode == _IMPORT_NAME)
@@ -166,6 +180,15 @@ class InPlacePickler(CopyingPickler):
         trial = InPlacePickler(io.BytesIO(), {}, None)
         trial.dump(value)
         return not trial.in_place
+
+
+def _makes_sets(code: CodeType) -> bool:
+    """`a.keys() & b.keys()` is a set too. Python compiles some displays of sets to constants."""
+    return (
+        _BUILD_SET in code.co_code[::2]
+        or not {"set", "frozenset", "keys"}.isdisjoint(code.co_names)
+        or frozenset in map(type, code.co_consts)
+    )
 
 
 def _lasting_token(kind: type) -> str:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib.machinery
 import importlib.util
 import itertools
 import linecache
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+NEVER_THE_USERS = PACKAGE, _STANDARD_LIBRARY
 _DEPENDENCIES = (
     "charset_normalizer",
     "wcmatch",
@@ -28,13 +30,38 @@ _DEPENDENCIES = (
     "psutil",
     "rich",
 )
+#: The folders of installed packages that define a job, or the files of such modules.
+_adopted: set[str] = set()
+
+
+def is_installed(path: str) -> bool:
+    return "site-packages" in path or "dist-packages" in path
+
+
+def adopt_packages_of(steps: Iterable[Any], caller: str) -> None:
+    """Count the packages of a job's steps, and that of the module which builds it, as the user's own.
+
+    A job must not behave differently once it is installed with pip. So its modules are copied as any others.
+    """
+    modules = {caller}
+    for step in steps:
+        while isinstance(step, functools.partial):
+            step = step.func
+        if "<locals>" not in getattr(step, "__qualname__", ""):  # That may be a library's wrapper.
+            modules.add(getattr(step, "__module__", None) or "")
+    for module in modules:
+        # A namespace package has no file, and is shared with other projects.
+        for package in itertools.accumulate(module.split("."), "{}.{}".format):
+            if path := getattr(sys.modules.get(package), "__file__", None):
+                _adopted.add(path.removesuffix("__init__.py"))
+                break
 
 
 def is_user_file(path: str | None) -> bool:
-    """Whether a source file is the user's own, and not part of an installed package."""
-    if not path or not path.endswith(".py") or path.startswith((PACKAGE, _STANDARD_LIBRARY)):
+    """Whether a source file is the user's own, and not part of a library."""
+    if not path or not path.endswith(".py") or path.startswith(NEVER_THE_USERS):
         return False
-    return "site-packages" not in path and "dist-packages" not in path
+    return not is_installed(path) or path.startswith(tuple(_adopted))
 
 
 def is_mapmill_stage(stage: Any) -> bool:

@@ -2,29 +2,40 @@
 
 Steps are copied to workers, but libraries are not. After `jieba.load_userdict(...)`, a step would cut words
 one way in the calling process and another way in a worker. So workers import the modules that may make such
-settings. A script or a notebook cannot be imported, so its job stays in the calling process instead.
+settings, and run a script's preamble if it has one. The rest of a script, like a notebook, is never run
+again, so a setting that is made there keeps the job in the calling process.
 """
 
 from __future__ import annotations
 
 import ast
-import contextlib
-import importlib.util
 import inspect
-import io
 import linecache
 import re
 import sys
 import traceback
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from types import CodeType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from mapmill.usercode.effects import allow_list, effects_of
-from mapmill.usercode.files import import_file, interactive_sources, is_user_file, user_modules
-from mapmill.usercode.setting_statements import bound_in, changes_made, imported_names, is_mutator
+from mapmill.usercode.files import (
+    NEVER_THE_USERS,
+    interactive_sources,
+    is_installed,
+    is_user_file,
+    user_modules,
+)
+from mapmill.usercode.setting_statements import (
+    bound_in,
+    changes_made,
+    imported_for_effect,
+    imported_names,
+    is_mutator,
+)
 from mapmill.usercode.source import Finding, parse
+from mapmill.usercode.worker_imports import Import, Preamble, is_unrepeatable, preamble_of
 
 #: A call into these makes no setting, or only one that `interpreter_settings` takes to the workers.
 _UNDERSTOOD = frozenset({
@@ -37,31 +48,20 @@ _UNDERSTOOD = frozenset({
 _INHERITED = "os", "sys"
 #: These calls change Python itself, so they matter even to a step that never names their module.
 _AFFECT_ALL_CODE = {("codecs", "register"), ("codecs", "register_error"), ("gettext", "install")}
+#: These are the other calls that configure a library which is understood.
+_SETTERS = {
+    ("email", "add_alias"), ("email", "add_charset"), ("email", "add_codec"), ("urllib", "install_opener"),
+    ("xml", "register_namespace"), ("zoneinfo", "reset_tzpath"),
+}  # fmt: skip
 #: These calls only build a table.
 _BUILDS_TABLE = re.compile(r"(pandas|polars|pyarrow)\.(DataFrame|Series|read_\w+)")
 _TABLES = dict, list, set
-_is_importing = False
-
-
-class Import(NamedTuple):
-    """A module of the user's that each worker imports before its first task."""
-
-    name: str
-    path: str
-    #: False if it only might make a setting. Then the job can go on where it cannot be imported.
-    is_required: bool
 
 
 class LibrarySettings(NamedTuple):
-    imports: list[Import]
-    #: A setting that no worker can be given.
+    imports: list[Import | Preamble]
+    #: A line that may make a setting which no worker can be given.
     only_here: Finding | None
-    #: Whether that line is there for its effect. If not, it is a call that may well make no setting.
-    is_certain: bool = False
-
-
-class _JobStartedError(BaseException):
-    """Ends a worker's import of a module that goes on to run a job."""
 
 
 def is_understood(library: str) -> bool:
@@ -71,18 +71,20 @@ def is_understood(library: str) -> bool:
 def find_library_settings(libraries: set[str], sources: Iterable[str]) -> LibrarySettings:
     """`libraries` are the packages that the steps use, and `sources` the files that the steps are from."""
     unknown = {library for library in libraries if not is_understood(library)}
-    cells, modules = (
-        interactive_sources(),
-        {str(module.__file__): module.__name__ for module in user_modules()},
-    )
+    cells, modules = interactive_sources(), {str(each.__file__): each.__name__ for each in user_modules()}
     # With this frame in its own list, the callers' variables would live until a garbage collection.
     frames = list(traceback.walk_stack(sys._getframe(1)))
     stack = [frame.f_code for frame, _ in frames]
+    callers = (code.co_filename for code in stack if not code.co_filename.startswith(NEVER_THE_USERS))
+    if unknown and next(callers, "") in ("<stdin>", "<string>"):
+        problem = f"the program has no file to read, so mapmill cannot tell what it does to {min(unknown)}"
+        return LibrarySettings([], Finding("", 0, problem))
+    script = str(getattr(sys.modules["__main__"], "__file__", ""))
     paths = {*sources, *(code.co_filename for code in stack), *cells, *(modules if unknown else ())}
     files = {
         path: parse("".join(linecache.getlines(path)))
         for path in sorted(paths)
-        if path in cells or is_user_file(path)
+        if path in cells or is_user_file(path) or (path == script and not is_installed(path))
     }
     running = {frame.f_code.co_filename: line for frame, line in frames if frame.f_code.co_name == "<module>"}
     importable = {path: name for path, name in modules.items() if name != "__main__" and path not in running}
@@ -93,32 +95,62 @@ def find_library_settings(libraries: set[str], sources: Iterable[str]) -> Librar
     }
     if unknown:  # The job's file may configure a library through another, or through a helper.
         imports |= dict.fromkeys(importable.keys() & sources, False)
-    only_here: dict[bool, Finding] = {}
+    only_here: list[Finding] = []
     namespaces = {frame.f_code.co_filename: frame.f_globals for frame, _ in frames}
     namespaces = {path: vars(sys.modules[name]) for path, name in modules.items()} | namespaces
     # A notebook may have run the same cell before, so there even the later lines count.
     reached = {path: line for path, line in running.items() if path not in cells}
-    for origin, path, node, is_discarded in _executed(files, stack, reached):
+    preamble = preamble_of(files[script], reached.get(script, 0)) if script in files else []
+    executed = list(_executed(files, stack, reached, {*importable, *preamble}))
+    if any(origin == script and is_unrepeatable(node) for origin, _, node, _ in executed):
+        preamble = []
+
+    def extends_a_library(package: str) -> bool:
+        return bool(package and unknown) and not is_understood(package) and _refers_to(package, unknown)
+
+    for origin, path, node, is_discarded in executed:
         names = in_notebook if path in cells else imported[path]
         namespace = namespaces.get(path) or vars(sys.modules["__main__"])
         for name, function, used_callee in changes_made(node, is_discarded):
             library = names.get(name) or (names.get("*", "") if name not in bound_in(files[path]) else "")
             is_direct = not function or (is_mutator(function) and type(namespace.get(name)) in _TABLES)
+            is_direct |= (library, function) in _SETTERS
             is_needed = library in (libraries if is_direct else unknown) and library not in _INHERITED
-            if not is_needed and (library, function) not in _AFFECT_ALL_CODE:
+            is_needed |= (library, function) in _AFFECT_ALL_CODE
+            if not is_needed and (used_callee or not extends_a_library(library)):
                 continue
             if used_callee and _only_builds(library, function, _found_at(used_callee, namespace)):
                 continue
-            is_certain = is_direct or not used_callee
-            if origin in importable:
-                imports[origin] = imports.get(origin, False) or is_certain
+            if origin in importable or (origin == script and preamble):
+                imports[origin] = True
             else:
-                verb = "does" if is_certain else "may do"
+                verb = "does" if is_direct or not used_callee else "may do"
                 problem = f"worker processes would not see what this line {verb} to {library}"
-                only_here.setdefault(is_certain, Finding(path, node.lineno, problem))
-    # In the order in which the caller imported them.
-    in_order = [Import(name, path, imports[path]) for path, name in importable.items() if path in imports]
-    return LibrarySettings(in_order, only_here.get(True) or only_here.get(False), True in only_here)
+                only_here.append(Finding(path, node.lineno, problem))
+    plugins = {
+        module
+        for path in (files.keys() - imports.keys() if unknown else ())
+        for module in imported_for_effect(files[path])
+        if module in sys.modules and extends_a_library(module.partition(".")[0])
+    }
+    in_order: list[Import | Preamble] = [Import(name, "", True) for name in sys.modules if name in plugins]
+    in_order += [Import(name, path, imports[path]) for path, name in importable.items() if path in imports]
+    if script in imports.keys() - importable:
+        in_order.append(Preamble.of(script, preamble))
+    return LibrarySettings(in_order, min(only_here, default=None))
+
+
+def _refers_to(package: str, libraries: set[str]) -> bool:
+    """Whether an installed package has imported any of these libraries, as a plug-in for them would."""
+    if is_user_file(getattr(sys.modules.get(package), "__file__", None)):
+        return False  # Its source is read instead.
+    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] == package]
+    return any(
+        str(value.__name__ if type(value) is ModuleType else value.__module__).partition(".")[0] in libraries
+        for module in modules
+        for value in list(getattr(module, "__dict__", {}).values())
+        if type(value) in (ModuleType, FunctionType, type)
+    )
 
 
 def _found_at(name: ast.expr, namespace: dict[str, Any]) -> Any:
@@ -136,13 +168,14 @@ def _only_builds(library: str, function: str, callee: Any) -> bool:
 
 
 def _executed(
-    files: dict[str, ast.Module], stack: list[CodeType], reached: dict[str, int]
+    files: dict[str, ast.Module], stack: list[CodeType], reached: dict[str, int], repeatable: set[object]
 ) -> Iterator[tuple[str, str, ast.stmt | ast.expr, bool]]:
     """Yield each statement and expression that may have run by now.
 
     Each comes as (file whose import runs it, its file, itself, whether its value is thrown away). They are
     at the top level of each file, in functions that are running, and in functions that any of those call.
-    For a file that is still running, `reached` has the line that it has come to.
+    For a file that is still running, `reached` has the line that it has come to. `repeatable` has the files
+    and statements that a worker can run. For any other code, the file whose import runs it is "".
     """
     functions = defaultdict[str, list[tuple[str, ast.FunctionDef]]](list)
     for path, tree in files.items():
@@ -152,7 +185,7 @@ def _executed(
                     for name in _called_as(function, owner):
                         functions[name].append((path, function))
     pending: list[tuple[str, str, ast.AST, bool]] = [
-        (path, path, node, False)
+        (path if path in repeatable or node in repeatable else "", path, node, False)
         for path, tree in files.items()
         for node in tree.body
         if node.lineno <= reached.get(path, node.lineno)
@@ -191,28 +224,3 @@ def _called_as(function: ast.FunctionDef, owner: ast.AST) -> list[str]:
     if not isinstance(owner, ast.ClassDef):
         return [function.name, f".{function.name}"]
     return [f".{function.name}", *([owner.name, f".{owner.name}"] if function.name == "__init__" else [])]
-
-
-def import_for_settings(imports: Iterable[Import]) -> None:
-    """Import the user's modules in a worker, silently: the caller already showed what they print."""
-    global _is_importing
-    _is_importing = True
-    try:
-        for name, path, is_required in imports:
-            ignored = (_JobStartedError,) if is_required else (_JobStartedError, Exception, SystemExit)
-            with (
-                contextlib.suppress(*ignored),
-                contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")),
-            ):
-                if name in sys.modules or importlib.util.find_spec(name):
-                    importlib.import_module(name)
-                else:
-                    import_file(name, path)
-    finally:
-        _is_importing = False
-
-
-def stop_if_importing() -> None:
-    """The caller has run this job already, and a worker must not run it again."""
-    if _is_importing:
-        raise _JobStartedError

@@ -20,12 +20,13 @@ from mapmill.model.stages import Stage
 from mapmill.model.step import name_of
 from mapmill.usercode import random_streams
 from mapmill.usercode.copying import Contents, CopyingPickler, InPlacePickler
-from mapmill.usercode.files import user_modules
+from mapmill.usercode.files import is_built_in, user_modules
 from mapmill.usercode.interpreter_settings import InterpreterSettings
-from mapmill.usercode.library_settings import is_understood
 
 _Dumped = tuple[bytes, CopyingPickler]
 _registry_lock = threading.Lock()
+#: A pickler does not report the sets that it meets, but each leaves these bytes. So may other data.
+_SET_MARKS = pickle.EMPTY_SET + pickle.MEMOIZE, pickle.FROZENSET + pickle.MEMOIZE
 
 
 class Copy(NamedTuple):
@@ -59,6 +60,8 @@ class PackedCode:
     #: Whether it uses the functions of `random` or `numpy.random`, whose state a whole process shares.
     draws_from_modules: bool
     uses_re: bool
+    #: Whether the seed of its process's hash() may show, as it does in the order of a set of strings.
+    may_show_seed: bool
     #: Its place among the job's stages, in the order in which pairs flow.
     number: int
     settings: InterpreterSettings
@@ -118,9 +121,11 @@ class Shipper:
             pickled, pickler = self._dump(code, may_share_process, CopyingPickler)
         except Exception:
             pickled, pickler = self._dump_around_failures(code, role, may_share_process)
-        self.contents.add(pickler.contents)
+        self.contents.add(met := pickler.contents)
         self._packed += 1
-        uses = pickler.contents.mentions_random, "re" in pickler.contents.modules
+        has_sets = met.has_sets or any(mark in pickled for mark in _SET_MARKS)
+        may_show_seed = (has_sets or met.calls_hash or met.uses_unknown_library) and not is_built_in(code)
+        uses = met.mentions_random, "re" in met.modules, may_show_seed
         return PackedCode(pickled, tuple(pickler.in_place), *uses, self._packed, self.settings)
 
     def pack_values(self, values: Any) -> pickling.Call:
@@ -152,8 +157,7 @@ class Shipper:
         def module_generators() -> dict[str, Any]:
             # An unknown library may use the modules' generators too. But their state belongs to the whole
             # process, so it cannot be set for a stage that shares its process with other threads.
-            uses_unknown_library = not all(map(is_understood, met.libraries))
-            if not met.mentions_random and (may_share_process or not uses_unknown_library):
+            if not met.mentions_random and (may_share_process or not met.uses_unknown_library):
                 return {}
             self._module_generators = self._module_generators or random_streams.take_module_generators()
             return self._module_generators

@@ -31,6 +31,7 @@ from mapmill.formats.base import InputFormat
 from mapmill.model import hadoop_keys
 from mapmill.model.options import Options
 from mapmill.usercode.effects import effects_of
+from mapmill.usercode.files import adopt_packages_of
 
 if TYPE_CHECKING:
     from mapmill.compat.mrjob.job import MRJob
@@ -43,6 +44,7 @@ def as_chain(
 
     With `needs_workers`, no task runs in the calling process.
     """
+    adopt_packages_of([type(job)], __name__)
     steps = job.steps()
     if not steps:
         raise UsageError(f"{type(job).__name__} has no mapper, no reducer and no steps()")

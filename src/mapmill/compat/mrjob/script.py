@@ -10,10 +10,11 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mapmill.usercode.worker_imports import is_main_guard
+
 if TYPE_CHECKING:
     from mapmill.compat.mrjob.job import MRJob
 
-_GUARDS = {"__name__ == '__main__'", "'__main__' == __name__"}
 _stops_at_start = ContextVar("stops_at_start", default=False)
 
 
@@ -42,8 +43,7 @@ def run_up_to_start(kind: type[MRJob], arguments: Sequence[str]) -> None:
     tree = ast.parse(Path(path).read_bytes())
     if kind.__name__ not in names_run_in(tree):
         return
-    guards = (node for node in tree.body if isinstance(node, ast.If) and ast.unparse(node.test) in _GUARDS)
-    block = ast.Module([statement for guard in guards for statement in guard.body], [])
+    block = ast.Module([line for node in tree.body if is_main_guard(node) for line in node.body], [])
     with stopping_at_start([path, *arguments]):
         exec(compile(block, path, "exec", dont_inherit=True), vars(sys.modules[kind.__module__]))
 

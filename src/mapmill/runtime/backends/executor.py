@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -29,12 +30,13 @@ from mapmill.shuffle.spool import Allowance
 from mapmill.storage.compression import codec_of
 from mapmill.storage.listing import SAVED, InputFile
 from mapmill.usercode.copying import Contents
-from mapmill.usercode.library_settings import find_library_settings
 
 #: A small job gets this long in the calling thread before workers are started for it.
 _INLINE_SECONDS = 0.3
 #: A typical job is through this much input before a worker process would have started.
 _WORTH_PROCESSES = 4 << 20
+#: A small job with fewer files has too few tasks to be worth workers from its start.
+_FEW_FILES = 8
 #: After this long, finished tasks go to disk even if memory would hold them, so that --resume has them.
 _RESUMABLE_AFTER_SECONDS = 10
 
@@ -59,6 +61,15 @@ class JobRequirements:
     def in_processes(self) -> bool:
         """Whether the workers must be processes, because threads would share the GIL or cannot be killed."""
         return self.workers_only or any(step.in_python for step in self.steps)
+
+    @property
+    def may_show_seed(self) -> bool:
+        """Whether tasks could disagree if their processes hashed strings differently. Sets may be input."""
+        stages = [stage for step in self.steps for stage in step.stages_and_partitioner]
+        # A compiled stage gets threads only if its trial did not follow the order of a set of strings.
+        return (self.in_processes and bool(stored_among(self.files))) or any(
+            stage.code.may_show_seed for stage in stages if stage.in_python or not stage.compiled_as
+        )
 
     @property
     def arrow_bytes(self) -> int:
@@ -99,14 +110,17 @@ class Executor(ABC):
     def start(self, needs: JobRequirements, plan: Plan) -> Backend:
         """A backend that runs the plan's tasks. The caller closes it."""
 
+    def hash_seed(self, needs: JobRequirements, plan: Plan) -> object:
+        """What tells whether the tasks of two runs hash strings alike, so that one may resume the other."""
+        return plan.settings.hash_seed
+
     def close(self) -> None:  # noqa: B027
         pass
 
     def _plan_for_workers(self, needs: JobRequirements, plan: Plan, workers_only: bool) -> Plan | None:
         """The plan to send to worker processes, or None if they would give a different answer.
 
-        Such a job stays in the calling process, unless it is `workers_only`. Then it gets the workers'
-        answer at every size.
+        Such a job stays in the calling process. If it is `workers_only`, it is refused.
         """
         advice = "in the setup() of a Mapper or Reducer"
         if in_place := [each for step in plan.steps for each in step.objects_in_place]:
@@ -115,15 +129,14 @@ class Executor(ABC):
                 raise UsageError(f"{problem}. Make it {advice}")
             self._emit(Notice(f"{problem}, so it runs on one core. To use all, make that {advice}"))
             return None
-        imports, setting, is_certain = find_library_settings(
-            needs.contents.libraries, needs.contents.source_files
-        )
-        if is_certain and workers_only:
-            raise UsageError(f"{setting}\nThis job must run in workers, so do that in an imported module")
-        if setting:
-            lead = "If the steps need it" if workers_only else "So the job runs on one core. To use all"
-            self._emit(Notice(f"{setting}\n{lead}, do that {advice}"))
-        return None if setting and not workers_only else replace(plan, worker_imports=imports)
+        imports, setting = needs.contents.library_settings
+        if not setting:
+            return replace(plan, worker_imports=imports)
+        advice += ", or in a module that you import"
+        if workers_only:
+            raise UsageError(f"{setting}\nThis job must run in workers, so do that {advice}")
+        self._emit(Notice(f"{setting}\nSo the job runs on one core. To use all, do that {advice}"))
+        return None
 
 
 class LocalExecutor(Executor):
@@ -162,7 +175,7 @@ class LocalExecutor(Executor):
             spares.dismiss(fitness, but=plan.limits.workers)
             return Processes(sent_by_pickle(for_workers), plan.limits.workers, timeout, hash_seed, fitness)
 
-        if not needs.workers_only and plan.limits.workers == 1:
+        if self._stays_here(needs, plan):
             spares.dismiss()
             return InlineAtFirst(state, workers, math.inf)
         is_brief = needs.is_small or (
@@ -170,6 +183,27 @@ class LocalExecutor(Executor):
             and estimate_unpacked_bytes(needs.files) < _WORTH_PROCESSES
             and not (needs.is_a_round and spares.are_waiting())
         )
-        if not needs.workers_only and is_brief and self._options.workers is None:
+        may_move = not needs.workers_only and not _must_not_move(needs)
+        if may_move and is_brief and self._options.workers is None:
             return InlineAtFirst(state, workers, _INLINE_SECONDS)
         return workers()
+
+    def _stays_here(self, needs: JobRequirements, plan: Plan) -> bool:
+        """Whether all tasks run in the calling thread, however long they take."""
+        has_few_tasks = needs.is_small and len(needs.files) < _FEW_FILES and self._options.workers is None
+        stays = plan.limits.workers == 1 or (has_few_tasks and _must_not_move(needs))
+        return stays and not needs.workers_only
+
+    def hash_seed(self, needs: JobRequirements, plan: Plan) -> object:
+        is_here = (
+            self._stays_here(needs, plan)
+            or not needs.in_processes
+            or any(step.objects_in_place for step in plan.steps)
+            or needs.contents.library_settings.only_here
+        )
+        return hash("any string") if is_here else super().hash_seed(needs, plan)
+
+
+def _must_not_move(needs: JobRequirements) -> bool:
+    """Whether tasks could disagree if the first ones ran in the calling process and the rest in workers."""
+    return needs.in_processes and needs.may_show_seed and bool(sys.flags.hash_randomization)

@@ -22,7 +22,7 @@ from mapmill.runtime.planning.plan import Plan
 from mapmill.runtime.tasks.attempt import WorkerState
 from mapmill.runtime.tasks.running import AttemptLostError, run_task
 from mapmill.usercode import tracebacks
-from mapmill.usercode.library_settings import import_for_settings
+from mapmill.usercode.worker_imports import import_for_settings
 
 READY = b"mapmill worker\n"
 

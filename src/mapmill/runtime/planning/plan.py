@@ -27,9 +27,9 @@ from mapmill.storage.listing import InputFile
 from mapmill.usercode.files import is_mapmill_stage
 from mapmill.usercode.independence import is_independent
 from mapmill.usercode.interpreter_settings import InterpreterSettings
-from mapmill.usercode.library_settings import Import
 from mapmill.usercode.random_streams import Stream
 from mapmill.usercode.shipping import PackedCode, Shipper
+from mapmill.usercode.worker_imports import Import, Preamble
 
 if TYPE_CHECKING:
     from mapmill.compiler.function import CompiledFunction
@@ -204,7 +204,7 @@ class Plan:
     profiles: bool = False
     #: Whether the input is so small that the job will probably end before LLVM could load.
     compiles_late: bool = False
-    worker_imports: Sequence[Import] = ()
+    worker_imports: Sequence[Import | Preamble] = ()
 
     def is_last(self, step: StepPlan) -> bool:
         return step.number == len(self.steps) - 1

@@ -24,6 +24,7 @@ from mapmill.runtime.planning.plan import Plan
 from mapmill.runtime.scratch.stored_pairs import StoredPairs
 from mapmill.shuffle.spool import Stored
 from mapmill.storage.listing import InputFile
+from mapmill.usercode.files import is_installed
 from mapmill.usercode.fingerprint import user_modules
 
 _USABLE_MEMORY = 0.7  # Dask pauses a worker at 0.8 of its limit.
@@ -84,11 +85,14 @@ class DaskExecutor(Executor):
     def start(self, needs: JobRequirements, plan: Plan) -> Backend:
         plan = replace(plan, scratch=plan.scratch.make())
         plan = self._plan_for_workers(needs, plan, workers_only=True) or plan
-        modules = user_modules(needs.written_steps)
+        found = user_modules(needs.written_steps)
+        modules = {place: path for place, path in found.items() if not is_installed(str(path))}
+        # A process that has imported a job's modules is fit for no other job.
+        has_imports = bool(modules or plan.worker_imports)
+        fitness = spares.fitness_for(plan) if needs.is_a_round and not has_imports else ""
         # A regular expression that backtracks on a thread would hold the Dask worker's GIL for good.
-        in_processes = needs.in_processes or bool(modules) or plan.uses_re
-        # A process that has had a job's modules on its path is fit for no other job.
-        fitness = spares.fitness_for(plan) if needs.is_a_round and not modules else ""
+        # And only our own processes are sure to share a seed for hash().
+        in_processes = needs.in_processes or has_imports or plan.uses_re or needs.may_show_seed
         handle = JobHandle(
             bundle.pack(plan, modules),
             in_processes,

@@ -1,0 +1,108 @@
+"""What a worker runs before its first task, so that its libraries have the settings of the caller's."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import importlib.util
+import io
+import linecache
+import re
+import sys
+from collections.abc import Iterable
+from types import ModuleType
+from typing import NamedTuple, TypeGuard
+
+from mapmill.usercode.files import import_file
+
+_MAIN_GUARDS = {"__name__ == '__main__'", "'__main__' == __name__"}
+#: Calls that ask the user, change files or give something new each time.
+_UNREPEATABLE = re.compile(
+    r"input|getpass.*|.*\bstdin\b.*|(random|secrets|shutil|subprocess|tempfile|uuid)\..*"
+    r"|os\.(?!path\.|environ|get|listdir|makedirs).*|.*\.(write\w*|unlink|rename|to_csv|save|dump)"
+)
+_is_importing = False
+
+
+class _JobStartedError(BaseException):
+    """Ends a worker's import of a module that goes on to run a job."""
+
+
+class Import(NamedTuple):
+    """A module that each worker imports."""
+
+    name: str
+    path: str
+    #: False if no line of it was seen to call a library. Then the job can go on where it cannot be imported.
+    is_required: bool
+
+    def run(self) -> None:
+        with contextlib.suppress(*(() if self.is_required else (Exception, SystemExit))):
+            if self.name in sys.modules or not self.path or importlib.util.find_spec(self.name):
+                importlib.import_module(self.name)
+            else:
+                import_file(self.name, self.path)
+
+
+class Preamble(NamedTuple):
+    """The lines of a script before its `if __name__ == "__main__":`, which multiprocessing would run too."""
+
+    path: str
+    source: str
+    arguments: list[str]
+
+    @classmethod
+    def of(cls, path: str, statements: list[ast.stmt]) -> Preamble:
+        return cls(path, "".join(linecache.getlines(path)[: statements[-1].end_lineno]), sys.argv[:])
+
+    def run(self) -> None:
+        module = sys.modules["__job__"] = ModuleType("__job__")
+        module.__file__, sys.argv = self.path, self.arguments[:]
+        exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
+
+
+def is_main_guard(node: ast.stmt) -> TypeGuard[ast.If]:
+    return isinstance(node, ast.If) and ast.unparse(node.test) in _MAIN_GUARDS
+
+
+def preamble_of(script: ast.Module, reached: int) -> list[ast.stmt]:
+    """The statements before the script's guard, if it has one and has come as far as that."""
+    for number, node in enumerate(script.body):
+        if is_main_guard(node):
+            return script.body[:number] if node.lineno <= reached else []
+    return []
+
+
+def is_unrepeatable(node: ast.AST) -> bool:
+    """Whether this part of a preamble shows that the preamble was written to run only once."""
+    if isinstance(node, ast.Compare):
+        return "__name__" in ast.unparse(node)
+    if not isinstance(node, ast.Call):
+        return False
+    callee = ast.unparse(node.func)
+    modes = [each.value for each in node.keywords if each.arg in ("mode", "filemode")]
+    if callee.rpartition(".")[2] in ("open", "FileHandler"):
+        modes += node.args[:2]
+    texts = [mode.value for mode in modes if isinstance(mode, ast.Constant) and isinstance(mode.value, str)]
+    return bool(_UNREPEATABLE.fullmatch(callee)) or any(re.fullmatch("[wxa][bt+]*", text) for text in texts)
+
+
+def import_for_settings(imports: Iterable[Import | Preamble]) -> None:
+    """Run them in a worker, silently: the caller already showed what they print."""
+    global _is_importing
+    _is_importing = True
+    try:
+        for each in imports:
+            with (
+                contextlib.suppress(_JobStartedError),
+                contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")),
+            ):
+                each.run()
+    finally:
+        _is_importing = False
+
+
+def stop_if_importing() -> None:
+    """The caller has run this job already, and a worker must not run it again."""
+    if _is_importing:
+        raise _JobStartedError
