@@ -317,7 +317,7 @@ def test_a_cluster_that_is_not_there():
     source, address = ROOT / "examples/data/words.txt", f"tcp://127.0.0.1:{servers.free_ports(1)[0]}"
     script = "import sys; sys.modules['distributed'] = None; from mapmill.cli import main; main()"
     done = python("-c", script, "wordcount", source, "-", "--cluster", address, expect=2)
-    assert 'pip install "mapmill[cluster]"' in done.stderr
+    assert 'pip install ".[cluster]"' in done.stderr
     pytest.importorskip("distributed")
     errors = mapmill("wordcount", source, "-", "--cluster", address, env=IMPATIENT, expect=1).stderr
     assert errors.startswith(f"mapmill: cannot connect to the cluster at {address}")

@@ -380,7 +380,7 @@ def test_an_at_sign_in_a_path_is_no_password(url):
 )
 def test_a_missing_extra_names_its_command(module, url, extra):
     script = f"import sys; sys.modules['{module}'] = None; from mapmill.cli import main; main()"
-    assert f'pip install "mapmill[{extra}]"' in python("-c", script, "wordcount", url, "-", expect=2).stderr
+    assert f'pip install ".[{extra}]"' in python("-c", script, "wordcount", url, "-", expect=2).stderr
 
 
 def test_a_file_url_is_a_local_path(tmp_path):

@@ -124,7 +124,7 @@ def test_chinese_lines_are_segmented_each_by_itself(form, tmp_path):
 
 def test_a_missing_segmenter_names_the_command_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "rjieba", None)
-    with pytest.raises(UsageError, match=re.escape('pip install "mapmill[chinese]"')):
+    with pytest.raises(UsageError, match=re.escape('pip install ".[chinese]"')):
         Words("chinese")
 
 

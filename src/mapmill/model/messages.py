@@ -32,3 +32,8 @@ def system_trouble(error: OSError | MemoryError) -> str:
     if isinstance(error, MemoryError):
         return "the machine is out of memory. A smaller --memory or fewer --workers may help"
     return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+
+
+def how_to_install(extra: str) -> str:
+    """mapmill is installed from a clone, so a package index may give something else under its name."""
+    return f'in your clone of mapmill, run pip install ".[{extra}]"'

@@ -12,6 +12,7 @@ import sys
 from typing import TYPE_CHECKING, BinaryIO
 
 from mapmill.model.errors import UsageError
+from mapmill.model.messages import how_to_install
 from mapmill.storage.local import LocalStore
 from mapmill.storage.paths import (
     checked,
@@ -69,7 +70,7 @@ def remote_store_for(url: str) -> RemoteStore:
         return RemoteStore(url)
     except ImportError as error:
         extra = "hdfs" if is_hdfs(url) else "s3" if is_s3(url) else None
-        advice = f'pip install "mapmill[{extra}]"' if extra else str(error)
+        advice = how_to_install(extra) if extra else str(error)
         scheme = url.partition(":")[0]
         raise UsageError(f"{scheme}:// needs a library that is not installed: {advice}") from None
 

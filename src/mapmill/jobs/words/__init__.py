@@ -16,6 +16,7 @@ from dataclasses import dataclass
 
 from mapmill.jobs.words.forms import check_language, stem_of, without_accents
 from mapmill.model.errors import InputError, UsageError
+from mapmill.model.messages import how_to_install
 
 TOKENS = ("whitespace", "ascii", "letters", "words", "chinese")
 _PATTERNS = {"whitespace": r"\S+", "ascii": r"[^ \t-\r]+"}
@@ -72,7 +73,7 @@ class Words:
             except (re.error, OverflowError) as error:
                 raise UsageError(f"the pattern {self.pattern} is not a regular expression: {error}") from None
         if self.tokens == "chinese" and not importlib.util.find_spec("rjieba"):
-            raise UsageError('Chinese words need a segmenter: pip install "mapmill[chinese]"')
+            raise UsageError(f"Chinese words need a segmenter: {how_to_install('chinese')}")
         if self.stem is not None:
             check_language(self.stem)
         if isinstance(self.stop_words, str | os.PathLike):

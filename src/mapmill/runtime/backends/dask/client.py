@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 
 from mapmill.model.errors import JobError, MapmillError, UsageError
+from mapmill.model.messages import how_to_install
 from mapmill.runtime.tasks.running import OutageError
 
 __all__ = ["briefly", "distributed", "talking_to_dask"]
@@ -17,7 +18,7 @@ try:
     gc.disable()  # Importing Dask makes many objects, which the collector would scan again and again.
     import distributed
 except ImportError:
-    raise UsageError('--cluster needs Dask, which is not installed: pip install "mapmill[cluster]"') from None
+    raise UsageError(f"--cluster needs Dask, which is not installed: {how_to_install('cluster')}") from None
 finally:
     if _was_collecting:
         gc.enable()
