@@ -43,10 +43,11 @@ def detached(values: Column) -> Column:
     return values
 
 
-def from_list(values: Sequence[Any], only_type: type | None = None) -> Column:
+def from_list(values: Sequence[Any], only_type: type | None = None, sorts_sets: bool = True) -> Column:
     """Make the most specific column that holds the values.
 
     A caller that knows that all values have one type can pass it as `only_type`, which saves a pass.
+    Sets of strings are stored in sorted order or, without `sorts_sets`, in the order that they have now.
     """
     kinds = {only_type} if only_type else set(map(type, values))
     if kinds <= {type(None)}:
@@ -59,7 +60,7 @@ def from_list(values: Sequence[Any], only_type: type | None = None) -> Column:
             return Bytes.from_encoded(values)
         if kinds in ({int}, {float}, {bool}):
             return Numbers(np.fromiter(values, kinds.pop(), len(values)))
-    tape = Tape(nodes=4 * len(values) + 64)
+    tape = Tape(nodes=4 * len(values) + 64, sorts_sets=sorts_sets)
     tape.add_values(list(values))
     return tape.take_columns(1)[0]
 

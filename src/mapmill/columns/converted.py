@@ -10,7 +10,6 @@ import datetime
 import operator
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from contextvars import ContextVar
 from itertools import islice, repeat
 from typing import Any, NamedTuple, Self
 
@@ -24,8 +23,6 @@ from mapmill.kernels.kernel import I64
 _MICROSECOND, _FIRST_MOMENT = datetime.timedelta(microseconds=1), datetime.datetime.min
 _FIRST_MOMENT_IN_UTC = _FIRST_MOMENT.replace(tzinfo=datetime.UTC)
 _MOST_DAYS = 100_000_000  # Their microseconds fit 64 bits.
-#: False while the compiler copies a table, whose sets must keep the order that they have now.
-sorts_sets = ContextVar("sorts_sets", default=True)
 _are_strings = {str}.issuperset
 _FACTORIES = (int, float, list, set, dict, str, collections.Counter)
 _FACTORY_NUMBERS = {id(factory): number for number, factory in enumerate(_FACTORIES)}
@@ -58,8 +55,7 @@ def _timedelta_state(span: datetime.timedelta) -> Any:
 
 def _set_state(members: Any) -> list[Any]:
     """Python gives strings no order to keep. Sorting them spares compiled code from working one out."""
-    is_sorted = len(members) > 1 and _are_strings(map(type, members)) and sorts_sets.get()
-    return sorted(members) if is_sorted else list(members)
+    return sorted(members) if len(members) > 1 and _are_strings(map(type, members)) else list(members)
 
 
 def _array_state(array: Any) -> Any:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from mapmill.columns import Column
 from mapmill.columns.building import from_list
-from mapmill.columns.converted import sorts_sets
 from mapmill.compiler import inputs
 from mapmill.compiler.captures import Path
 from mapmill.compiler.emitter import (
@@ -85,13 +84,10 @@ class Program:
 
 
 def table_column(value: Any) -> Column | None:
-    before = sorts_sets.set(False)
     try:
-        return from_list([value])
+        return from_list([value], sorts_sets=False)
     except Exception:  # It holds something that cannot be pickled.
         return None
-    finally:
-        sorts_sets.reset(before)
 
 
 class _Reading(Compiler):

@@ -12,7 +12,7 @@ import warnings
 from collections import ChainMap
 from collections.abc import Iterator
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 Definition = ast.FunctionDef | ast.Lambda
 
@@ -38,6 +38,38 @@ class NoSourceError(Exception):
 def definition_of(function: FunctionType) -> Definition:
     code = function.__code__
     return _definition(code, "".join(linecache.getlines(code.co_filename, function.__globals__)))
+
+
+class Source:
+    """A function's syntax tree, with what its names mean."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self._function, self.definition = function, definition_of(function)
+        self.nodes = list(ast.walk(self.definition))
+        self.parents = {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
+
+    @classmethod
+    def of(cls, method: Any) -> Self | None:
+        """None unless it is a function or a method that is written in Python, and its source can be had."""
+        function = getattr(method, "__func__", method)
+        try:
+            return cls(function) if type(function) is FunctionType else None
+        except NoSourceError:
+            return None
+
+    def uses(self, name: str, way: Any = ast.expr_context) -> list[ast.Name]:
+        return [n for n in self.nodes if isinstance(n, ast.Name) and n.id == name and isinstance(n.ctx, way)]
+
+    def global_value(self, name: str) -> Any:
+        """What a name means throughout the function. None if it is bound in any scope there, or undefined."""
+        fields = "arg", "name", "asname", "rest"
+        is_bound = any(getattr(node, field, None) == name for node in self.nodes[1:] for field in fields)
+        if is_bound or name in local_names(self.definition) or self.uses(name, ast.Store | ast.Del):
+            return None
+        try:
+            return value_of(self._function, name)
+        except KeyError:
+            return None
 
 
 @functools.lru_cache(maxsize=512)

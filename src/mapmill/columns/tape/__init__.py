@@ -29,7 +29,10 @@ _CONSTANTS = None, True, False, NotImplemented, int, float, str, bytes, tuple, l
 class _ConversionNumbers(dict[type, int]):
     """For each class, twice the number of its conversion, plus 1 if its instances can change."""
 
-    def __init__(self, classes: list[type | None], converters: list[Any], for_keys: bool) -> None:
+    def __init__(
+        self, classes: list[type | None], converters: list[Any], for_keys: bool, sorts_sets: bool
+    ) -> None:
+        self._sorts_sets = sorts_sets
         self._classes, self._converters, self._for_keys = classes, converters, for_keys
 
     def __missing__(self, kind: type) -> int:
@@ -39,7 +42,9 @@ class _ConversionNumbers(dict[type, int]):
         if not conversion or (self._for_keys and not conversion.can_be_key):
             return self.setdefault(kind, 2 * copying.PICKLE_VALUE)
         self._classes.append(kind)
-        self._converters.append(conversion.to_state)
+        self._converters.append(
+            conversion.to_state if self._sorts_sets or kind not in (set, frozenset) else list
+        )
         return self.setdefault(kind, 2 * (len(self._classes) - 1) + conversion.is_mutable)
 
 
@@ -52,7 +57,13 @@ def _pickled(freeze: Freeze, definitions: Definitions, value: Any) -> bytes:
 class Tape:
     """Copies of values as they were when they were added. They come back as pickle would bring them back."""
 
-    def __init__(self, freeze_value: Freeze = freeze, freeze_key: Freeze = freeze, nodes: int = 0) -> None:
+    def __init__(
+        self,
+        freeze_value: Freeze = freeze,
+        freeze_key: Freeze = freeze,
+        nodes: int = 0,
+        sorts_sets: bool = True,
+    ) -> None:
         """The two functions pickle what has no other form. `nodes` is a guess at the room that is needed."""
         self._definitions: Definitions = {}
         self._classes: list[type | None] = [None, None]
@@ -60,7 +71,9 @@ class Tape:
             functools.partial(_pickled, each, self._definitions) for each in (freeze_value, freeze_key)
         ]
         self._held: list[Any] = [None] * 3
-        numbers = [_ConversionNumbers(self._classes, converters, for_keys) for for_keys in (False, True)]
+        numbers = [
+            _ConversionNumbers(self._classes, converters, for_keys, sorts_sets) for for_keys in (False, True)
+        ]
         self._objects: tuple[Any, ...] = *_CONSTANTS, self._held, [], converters, *numbers
         self._state = np.array([0] * copying.OBJECTS + list(map(id, self._objects)), np.int64)
         self._state[[copying.MOST_NODES, copying.MOST_TEXT]] = _FIRST_BATCH_NODES, _BATCH_TEXT

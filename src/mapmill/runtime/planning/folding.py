@@ -9,22 +9,13 @@ from __future__ import annotations
 import ast
 import builtins
 import re
-from collections.abc import Iterator
 from dataclasses import replace
-from types import FunctionType
 from typing import Any
 
 from mapmill.columns.ops.grouping import ADD, GREATEST, LEAST
 from mapmill.model.step import Step, is_stage
 from mapmill.runtime.planning.plan import StagePlan, StepPlan
-from mapmill.usercode.source import (
-    Definition,
-    NoSourceError,
-    definition_of,
-    local_names,
-    parameters_of,
-    value_of,
-)
+from mapmill.usercode.source import Source, local_names, parameters_of
 
 _FOLDS = {"sum": ADD, "min": LEAST, "max": GREATEST}
 #: How many integers a value is. One stands for a bare integer, and None for anything that is not proved.
@@ -41,63 +32,43 @@ def with_folds(step: StepPlan, written: Step, shows_values: bool) -> StepPlan:
     """`shows_values` says that a trace or a report will show the values that reach the reducer."""
     if not step.parts or step.ordering.group_by or written.cogroup:
         return step
-    mappers = [_Function.of(*both) for both in zip(step.mappers.values(), written.mappers)]
-    widths = {mapper and mapper.yielded_width() for mapper in mappers}
-    reducer = _Function.of(step.reducer, written.reducer)
-    if reducer and reducer.only_counts() and not (step.combiner or step.sort_values or shows_values):
+    if not (reducer := _Function.of_stage(step.reducer, written.reducer)):
+        return step
+    if reducer.only_counts() and not (step.combiner or step.sort_values or shows_values):
         return replace(step, reducer=replace(step.reducer, only_counts=True))
-    if len(widths) > 1 or not (width := widths.pop()) or not reducer or not (folds := reducer.folds(width)):
+    mappers = map(_Function.of_stage, step.mappers.values(), written.mappers)
+    widths = {mapper and mapper.yielded_width() for mapper in mappers}
+    if len(widths) > 1 or not (width := widths.pop()) or not (folds := reducer.folds(width)):
         return step
     if step.combiner:
-        combiner = _Function.of(step.combiner, written.combiner)
+        combiner = _Function.of_stage(step.combiner, written.combiner)
         if not combiner or combiner.folds(width) != folds or not combiner.only_folds():
             return step
     return replace(step, combiner=None, reducer=replace(step.reducer, folds=folds))
 
 
-class _Function:
-    def __init__(self, function: FunctionType, definition: Definition) -> None:
-        self._function, self._definition = function, definition
-        self._nodes = list(ast.walk(definition))
-        self._parents = {child: node for node in self._nodes for child in ast.iter_child_nodes(node)}
-
+class _Function(Source):
     @classmethod
-    def of(cls, stage: StagePlan, code: Any) -> _Function | None:
-        if not stage.is_stateless:
+    def of_stage(cls, stage: StagePlan, code: Any) -> _Function | None:
+        if not stage.is_stateless or not (
+            found := cls.of(getattr(code, stage.method) if is_stage(code) else code)
+        ):
             return None
-        function = getattr(code, stage.method) if is_stage(code) else code
-        function = getattr(function, "__func__", function)
-        try:
-            definition = definition_of(function) if type(function) is FunctionType else None
-        except NoSourceError:
+        if found.definition.args.vararg or len(parameters_of(found.definition)) != 2 + is_stage(code):
             return None
-        if not definition or definition.args.vararg or len(parameters_of(definition)) != 2 + is_stage(code):
-            return None
-        inner = (node for node in ast.walk(definition) if node is not definition)
-        return (
-            None
-            if any(isinstance(node, ast.FunctionDef | ast.Match) for node in inner)
-            else cls(function, definition)
-        )
+        return None if any(isinstance(n, ast.FunctionDef | ast.Match) for n in found.nodes[1:]) else found
 
     def _builtin(self, node: ast.AST) -> str | None:
         """The name of the built-in function that this node calls with one argument."""
         match node:
-            case ast.Call(ast.Name(name), [_], []) if name not in local_names(self._definition):
-                is_bound_inside = any(self._uses(name, ast.Store)) or self._is_parameter(name)
-                if (
-                    hasattr(builtins, name)
-                    and not is_bound_inside
-                    and value_of(self._function, name) is getattr(builtins, name)
-                ):
-                    return name
+            case ast.Call(ast.Name(name), [_], []) if self.global_value(name) is vars(builtins).get(
+                name, ...
+            ):
+                return name
         return None
 
     def _is_parameter(self, name: str) -> bool:
-        return any(isinstance(node, ast.arg) and node.arg == name for node in self._nodes)
-
-    def _uses(self, name: str, way: Any = ast.expr_context) -> Iterator[ast.Name]:
-        return (n for n in self._nodes if isinstance(n, ast.Name) and n.id == name and isinstance(n.ctx, way))
+        return any(isinstance(node, ast.arg) and node.arg == name for node in self.nodes)
 
     def _is_integer(self, node: ast.AST, assumed: frozenset[str] = frozenset()) -> bool:
         match node:
@@ -111,20 +82,20 @@ class _Function:
                 return self._is_integer(operand, assumed)
             case ast.Name(name) if name not in assumed:
                 if (
-                    name not in local_names(self._definition)
+                    name not in local_names(self.definition)
                     or self._is_parameter(name)
-                    or not any(self._uses(name, ast.Store))
+                    or not self.uses(name, ast.Store)
                 ):
                     return False
                 return all(
                     self._is_integer(self._assigned(each), assumed | {name})
-                    for each in self._uses(name, ast.Store)
+                    for each in self.uses(name, ast.Store)
                 )
         return isinstance(node, ast.Name) or self._builtin(node) in ("int", "len")
 
     def _assigned(self, target: ast.expr) -> ast.AST:
         """The expression whose value a target gets. A node that proves nothing, if that is not plain."""
-        match self._parents[target]:
+        match self.parents[target]:
             case ast.Assign(_, value) | ast.NamedExpr(_, value):
                 return value
             case ast.AugAssign(_, operation, value):
@@ -146,10 +117,10 @@ class _Function:
                     return 1
             return None
 
-        body = self._definition.body
-        series = [n.value for n in self._nodes if isinstance(n, ast.Return | ast.YieldFrom) and n.value]
+        body = self.definition.body
+        series = [n.value for n in self.nodes if isinstance(n, ast.Return | ast.YieldFrom) and n.value]
         series += [] if isinstance(body, list) else [body]
-        pairs = [node.value for node in self._nodes if isinstance(node, ast.Yield)]
+        pairs = [node.value for node in self.nodes if isinstance(node, ast.Yield)]
         for each in series:
             pairs += (
                 each.elts
@@ -163,22 +134,22 @@ class _Function:
         """Whether its values go only into `len(list(...))`, or into loops that never read their variable."""
 
         def counts(use: ast.AST) -> bool:
-            match self._parents[use]:
+            match self.parents[use]:
                 case ast.For(ast.Name(item), source) | ast.comprehension(ast.Name(item), source):
-                    updates = (node.target for node in self._nodes if isinstance(node, ast.AugAssign))
+                    updates = (node.target for node in self.nodes if isinstance(node, ast.AugAssign))
                     is_updated = any(getattr(target, "id", None) == item for target in updates)
-                    is_own = item in local_names(self._definition) or not isinstance(
-                        self._parents[use], ast.For
+                    is_own = item in local_names(self.definition) or not isinstance(
+                        self.parents[use], ast.For
                     )
-                    return source is use and is_own and not (is_updated or any(self._uses(item, ast.Load)))
+                    return source is use and is_own and not (is_updated or self.uses(item, ast.Load))
                 case call:
-                    return self._builtin(call) == "list" and self._builtin(self._parents[call]) == "len"
+                    return self._builtin(call) == "list" and self._builtin(self.parents[call]) == "len"
 
-        return all(map(counts, self._uses(parameters_of(self._definition)[-1])))
+        return all(map(counts, self.uses(parameters_of(self.definition)[-1])))
 
     def folds(self, width: int) -> tuple[int, ...]:
         """How each field of the values may be folded. Empty if they may not."""
-        uses = [self._parents[use] for use in self._uses(parameters_of(self._definition)[-1])]
+        uses = [self.parents[use] for use in self.uses(parameters_of(self.definition)[-1])]
         names = {self._builtin(use) for use in uses}
         if width == 1 and len(names) == 1 and (name := names.pop()) in _FOLDS:
             return (_FOLDS[name],)
@@ -207,12 +178,12 @@ class _Function:
                 return False
             added.append(read)
         return len(names) == len(fields) and all(
-            use in (*added, *fields) for name in names for use in self._uses(name)
+            use in (*added, *fields) for name in names for use in self.uses(name)
         )
 
     def only_folds(self) -> bool:
-        *_, key, values = parameters_of(self._definition)
-        body = self._definition.body
-        statements = body[bool(ast.get_docstring(self._definition)) :] if isinstance(body, list) else []  # type: ignore[arg-type]
+        *_, key, values = parameters_of(self.definition)
+        body = self.definition.body
+        statements = body[bool(ast.get_docstring(self.definition)) :] if isinstance(body, list) else []  # type: ignore[arg-type]
         text = "\n".join(map(ast.unparse, statements))
         return any(re.fullmatch(form.format(key=key, values=values), text) for form in _ONLY_FOLDING)
