@@ -178,3 +178,11 @@ def test_columns_that_get_no_reader_of_their_own_have_all_their_rows(tmp_path, m
     job = Job(lambda _, row: [(None, row)], input_format="parquet", output_format="jsonl")
     result = job.run(tmp_path / "in.parquet", tmp_path / "out", workers=1, split_size=split_size)
     assert [row for _, row in result.pairs()] == rows
+
+
+def test_a_file_too_wide_for_the_memory_is_refused(tmp_path):
+    pq.write_table(pa.table({f"c{n}": [n] for n in range(8000)}), path := tmp_path / "wide.parquet")
+    job = Job(lambda _, row: [(row["c7"], None)])
+    with pytest.raises(UsageError, match=r"too many columns .* give --memory 320M"):
+        job.run(path, input_format="parquet", memory="256M")
+    assert list(job.run(path, input_format="parquet:columns=c7", memory="256M").pairs()) == [(7, None)]

@@ -163,6 +163,10 @@ class InputFormat(ABC):
         """The offsets at which the file's second and later pieces start. By default a file is one piece."""
         return ()
 
+    def reader_bytes(self, file: InputFile) -> int:
+        """The memory that reading this file takes besides its batches, if that is much."""
+        return 0
+
     def layout_for_pieces(self, file: InputFile, settings: ReadSettings) -> Any:
         """What it needs from the file's start to read pieces that are decoded already. None if it cannot."""
         return None

@@ -22,6 +22,9 @@ class WrittenOutput(InputFormat):
     def cuts(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         return self._reader.cuts(file, split_size, ReadSettings())
 
+    def reader_bytes(self, file: InputFile) -> int:
+        return self._reader.reader_bytes(file)
+
     def ranges_to_scan(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         return self._reader.ranges_to_scan(file, split_size, ReadSettings())
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import struct
 import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,6 +38,7 @@ _MOST_CUTS_IN_A_GROUP = 8
 _MOST_READERS, _BATCHES_READ_AHEAD = 1000, 16
 # If a job leaves columns alone, batches grow by up to this factor. It may yet ask for them.
 _MOST_GROWTH = 3
+_LARGE_FOOTER = 256 << 10
 
 
 class _RowGroup(NamedTuple):
@@ -73,6 +75,19 @@ class ParquetInput(InputFormat):
             raise UsageError(f"columns must be a list of names, not {brief(self.columns)}")
         if self.nanoseconds not in NANOSECOND_CHOICES:
             raise UsageError(f"nanoseconds takes keep, drop or int, not {brief(self.nanoseconds)}")
+
+    def reader_bytes(self, file: InputFile) -> int:
+        if file.size < _LARGE_FOOTER:
+            return 0
+        with opened(file, decompress=False) as stream:
+            stream.seek(file.size - 8)
+            footer, magic = struct.unpack("<I4s", stream.read(8))
+            if magic != b"PAR1" or footer < _LARGE_FOOTER:
+                return 0
+            stored = _Parquet(stream).metadata.num_columns
+        used = len(self.columns) if self.columns else stored
+        # As measured. Arrow's footer takes eight times its stored size, and the driver has read one too.
+        return int(16 * footer + 2_000 * stored + 6_000 * used + 50_000 * min(used, _MOST_READERS))
 
     def ranges_to_scan(self, file: InputFile, split_size: int, settings: ReadSettings) -> Sequence[int]:
         return [0] if file.size > split_size else ()  # The footer grows with the file.

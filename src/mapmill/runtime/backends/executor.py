@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from mapmill import storage
 from mapmill.kernels import kernel
-from mapmill.model.errors import JobError, UsageError
+from mapmill.model.errors import InputError, JobError, UsageError
 from mapmill.model.events import Event, Notice
 from mapmill.model.messages import counted
 from mapmill.model.options import Options, show_size
@@ -24,7 +24,7 @@ from mapmill.runtime.output.destinations import Destination
 from mapmill.runtime.output.kept import Kept
 from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.plan import Plan, StepPlan
-from mapmill.runtime.scratch.stored_pairs import stored_among
+from mapmill.runtime.scratch.stored_pairs import StoredPairs, stored_among
 from mapmill.runtime.tasks.attempt import WorkerState
 from mapmill.shuffle.spool import Allowance
 from mapmill.storage.compression import codec_of
@@ -77,6 +77,18 @@ class JobRequirements:
         reads = any(reader.uses_arrow for reader in self.steps[0].input_formats.values())
         reads |= any(stored.uses_arrow for stored in stored_among(self.files))
         return memory.ARROW * (reads or any(step.output_format.uses_arrow for step in self.steps))
+
+    def reader_bytes(self, options: Options) -> int:
+        """What a task needs to read the largest input, besides its batches. Refuses what cannot fit."""
+        file, step = max(self.files, key=lambda file: file.size, default=None), self.steps[0]
+        if file is None or isinstance(file, StoredPairs):
+            return 0
+        try:
+            needed = step.input_formats[step.format_for(file)].reader_bytes(file)
+        except (InputError, OSError):  # The task that reads it will say what is wrong.
+            return 0
+        memory.check_room_to_read(options, needed, file.label)
+        return needed
 
     @property
     def input_bytes(self) -> int:
@@ -147,7 +159,9 @@ class LocalExecutor(Executor):
         paths = (options.scratch or "", *(output.path or "" for output in needs.outputs))
         arguments = {file.path if file.version == SAVED else file.argument for file in needs.files}
         libraries = needs.arrow_bytes + memory.STORE_CLIENT * any(map(storage.is_url, (*paths, *arguments)))
-        limits = memory.plan_limits(options, needs.in_processes, libraries, needs.input_bytes)
+        limits = memory.plan_limits(
+            options, needs.in_processes, libraries, needs.reader_bytes(options), needs.input_bytes
+        )
         if options.workers and limits.workers < options.workers:
             self._emit(Notice(f"{show_size(limits.budget)} has room for {counted(limits.workers, 'worker')}"))
         return memory.for_few_requests(limits) if storage.is_url(options.scratch or "") else limits

@@ -88,10 +88,24 @@ def check_budget(options: Options) -> None:
         raise UsageError(f"{show_size(options.memory)} of memory is too little: give at least 256M")
 
 
-def plan_limits(options: Options, in_processes: bool, libraries: int, input_bytes: int = 0) -> Limits:
-    """`libraries` is the memory that each process needs for libraries such as PyArrow."""
-    budget = options.memory or max(_available() // 2, SMALLEST_BUDGET)
-    overhead = _WORKER_PROCESS + libraries if in_processes else 0
+def _budget(options: Options) -> int:
+    return options.memory or max(_available() // 2, SMALLEST_BUDGET)
+
+
+def check_room_to_read(options: Options, reader_bytes: int, label: str) -> None:
+    if reader_bytes and (needed := _DRIVER + ARROW + reader_bytes) > _budget(options):
+        raise UsageError(
+            f"{label} has too many columns or row groups for {show_size(_budget(options))} of memory: "
+            f"give --memory {-(-needed // (64 * MIB)) * 64}M or more"
+        )
+
+
+def plan_limits(
+    options: Options, in_processes: bool, libraries: int, reader_bytes: int = 0, input_bytes: int = 0
+) -> Limits:
+    """Each process needs `libraries` for the likes of PyArrow, and each task `reader_bytes` for its input."""
+    budget = _budget(options)
+    overhead = reader_bytes + (_WORKER_PROCESS + libraries if in_processes else 0)
     free = budget * 7 // 8 - _DRIVER - libraries  # malloc holds on to some freed memory.
     workers = max(1, min(options.workers or cores(), free // (overhead + _SMALLEST_TASK)))
     spare = max(free - workers * (overhead + _SMALLEST_TASK), 0)

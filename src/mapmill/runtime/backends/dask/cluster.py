@@ -65,7 +65,8 @@ class DaskExecutor(Executor):
         offered = int(_USABLE_MEMORY * (tightest["memory_limit"] or 0)) or None
         budget = min(filter(None, [offered, self._options.memory]), default=None)
         options = replace(self._options, memory=budget, workers=tightest["nthreads"])
-        limits = memory.plan_limits(options, needs.in_processes, memory.STORE_CLIENT + needs.arrow_bytes)
+        libraries = memory.STORE_CLIENT + needs.arrow_bytes
+        limits = memory.plan_limits(options, needs.in_processes, libraries, needs.reader_bytes(options))
         if limits.workers < tightest["nthreads"]:
             threads = counted(tightest["nthreads"], "thread")
             self._emit(Notice(f"{show_size(limits.budget)} is too little for a worker with {threads}"))
