@@ -534,3 +534,15 @@ def test_a_small_job_that_turns_out_long_is_compiled_midway(monkeypatch):
     monkeypatch.setattr(CompiledStage, "feed", lambda *given: compiled.append(len(given[1])) or feed(*given))
     assert job.collect(lines, workers=1) == expected
     assert 0 < sum(compiled) < len(lines)
+
+
+def test_a_function_that_keeps_falling_back_is_seldom_tried_until_its_records_change():
+    mapper = load(mapper_of("yield line.swapcase() if line < 'b' else line, 1"))["mapper"]
+    compiled = CompiledFunction(mapper, "hopeless", "mapper", False, 1 << 20)
+    keys, odd, usual = column(range(4000)), column(["a" * 20] * 3990 + ["b"] * 10), column(["b" * 20] * 4000)
+
+    def records_left(values):
+        return sum(len(outcome.left) for outcome in compiled.run_if_it_pays(keys, values))
+
+    assert [records_left(odd) for _ in range(4)] == [4000] * 4
+    assert [records_left(usual) for _ in range(5)] == [4000, 4000, 4000, 0, 0]

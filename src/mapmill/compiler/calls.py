@@ -9,6 +9,7 @@ import enum
 import functools
 import importlib
 import inspect
+import keyword
 import operator
 import os
 import re
@@ -123,10 +124,11 @@ def _library() -> dict[Any, Operation | str]:
     found = {}
     for name, operation in FUNCTIONS.items():
         module, _, member = name.partition(".")
-        if module == "urllib":
-            module, _, member = name.rpartition(".")
         if module in sys.modules and _is_standard(module):
-            function = operator.attrgetter(member + "_" * (member in ("and", "or")))(sys.modules[module])
+            try:
+                function = operator.attrgetter(member + "_" * keyword.iskeyword(member))(sys.modules[module])
+            except AttributeError:  # It is in a submodule that nobody has imported.
+                continue
             # A program may have put another function in its place.
             if _is_standard(getattr(function, "__module__", None) or module):
                 found[function] = operation

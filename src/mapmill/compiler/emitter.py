@@ -245,6 +245,8 @@ class Emitter(ABC):
         self.helpers: set[Callable[..., Any]] = set()
         #: Why a record may fall back. The number of the reason is left in `reason`.
         self.reasons: list[Finding] = []
+        #: The reasons that lie in the code and not in a record's values: no record gets past their places.
+        self.dead_ends: set[Finding] = set()
         self.reason, self.fallback, self.stopped = code.slot(0), code.new_block(), code.new_block()
         self._fallbacks: dict[Finding, ir.Block] = {}
         self._rounds = code.slot(ROUNDS_BETWEEN_POLLS)
@@ -307,12 +309,15 @@ class Emitter(ABC):
         return self._fallbacks[finding]
 
     def fall_back(self, problem: str) -> NoReturn:
+        """For what is not compiled at all. `fall_back_if` is for what a record's values decide."""
+        self.dead_ends.add(Finding(*self.scope.place, problem))
         self.code.jump(self._fallback_for(problem))
         raise UnreachableError
 
     def fall_back_if(self, condition: Condition, problem: str) -> None:
         if condition is True:
-            self.fall_back(problem)
+            self.code.jump(self._fallback_for(problem))
+            raise UnreachableError
         if condition is not False:
             self.code.leave_if(condition, self._fallback_for(problem), is_rare=True)
 

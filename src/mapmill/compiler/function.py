@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,10 @@ _MOST_PROGRAMS = 8
 _MOST_SPECIALIZED = 2
 #: Rarer kinds of value are at first left to the interpreter, since each makes the code longer.
 _RARE = 0.01
+#: With a larger share of its records falling back than this, compiled code costs more than it saves.
+HOPELESS = 0.9
+#: A smaller batch says little about the next. A pause is counted in batches.
+_TELLING_BYTES, _LONGEST_PAUSE = 32 << 10, 15
 FAULT = "mapmill failed to compile it"
 _TOO_OFTEN = Finding("", 0, "it has been compiled too many times")
 
@@ -34,21 +39,27 @@ class _Programs:
     programs: list[Program] = field(default_factory=list)
     attempts: int = 0
     refusal: Finding = _TOO_OFTEN
+    #: After nearly all of a batch has fallen back: why, how many batches are left untried, and how many were.
+    setback: Finding = _TOO_OFTEN
+    batches_to_skip: int = 0
+    last_pause: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 @functools.lru_cache(maxsize=32)
-def _programs_of(stage: str, role: str, sorts_keys: bool) -> _Programs:
-    """Stages whose names agree up to the last slash are one function in several runs, and share programs."""
-    function, slash, _ = stage.rpartition("/")
-    programs = _lasting_programs(function, role, sorts_keys) if slash else []
+def _programs_of(stage: object, source: object, role: str, sorts_keys: bool) -> _Programs:
+    programs = _lasting_programs(source, role, sorts_keys) if source else []
     del programs[_MOST_PROGRAMS:]
     return _Programs(programs)
 
 
 @functools.lru_cache(maxsize=32)
-def _lasting_programs(function: str, role: str, sorts_keys: bool) -> list[Program]:
+def _lasting_programs(source: object, role: str, sorts_keys: bool) -> list[Program]:
     return []
+
+
+def _all_left(records: int, reason: Finding) -> Outcome:
+    return Outcome(records, {}, np.arange(records), [reason], np.zeros(records, np.int64), {})
 
 
 def _differences(program: Program, function: Any) -> dict[Path, Any]:
@@ -69,14 +80,18 @@ class CompiledFunction:
     def __init__(
         self,
         function: Any,
-        stage: str,
+        stage: object,
         role: str,
         sorts_keys: bool,
         most_bytes: int,
         check_cancelled: Callable[[], None] = lambda: None,
+        source: object = None,
     ) -> None:
-        """Copies with the same `stage` share programs. `most_bytes` limits the arena, and the output too."""
-        self._function, self._shared = function, _programs_of(stage, role, sorts_keys)
+        """`most_bytes` limits the arena, and the output too.
+
+        Copies with the same `stage` share programs, and so do later runs' stages with the same `source`.
+        """
+        self._function, self._shared = function, _programs_of(stage, source, role, sorts_keys)
         self._blank = Request(role, sorts_keys, Shape(), Shape(), frozenset())
         self._new_run = functools.partial(Run, most_bytes=most_bytes, check_cancelled=check_cancelled)
         self._run: Run | None = None
@@ -87,16 +102,37 @@ class CompiledFunction:
     def shows_set_order(self) -> bool:
         return self._run is not None and self._run.program.shows_set_order
 
+    def is_dead_end(self, reason: Finding) -> bool:
+        """Whether the reason lies in the function's code, so that other records would fare no better."""
+        return self._run is None or reason in self._run.program.dead_ends
+
+    def run_if_it_pays(self, keys: Column, values: Column) -> Iterator[Outcome]:
+        """As `run`, but the interpreter gets all of a batch that it would get nearly all of.
+
+        Ever more batches are then left untried, so a function that keeps falling back costs nothing extra.
+        """
+        shared = self._shared
+        if shared.batches_to_skip > 0:
+            shared.batches_to_skip -= 1
+            return iter([_all_left(len(keys), shared.setback)])
+        outcomes = self.run(keys, values)
+        first = next(outcomes)
+        if len(first.left) <= HOPELESS * len(keys):
+            shared.last_pause = 0
+        elif values.nbytes >= _TELLING_BYTES:
+            shared.setback = first.reasons[np.bincount(first.reason_numbers).argmax()]
+            shared.batches_to_skip = shared.last_pause
+            shared.last_pause = min(2 * shared.last_pause + 1, _LONGEST_PAUSE)
+            return iter([_all_left(len(keys), shared.setback)])
+        return itertools.chain([first], outcomes)
+
     def run(self, keys: Column, values: Column) -> Iterator[Outcome]:
         if not self._fits(keys, values) and not self._refusal:
             with self._shared.lock:
                 self._find_program(keys, values)
         if self._run:
             return self._run.outcomes()
-        everything = np.arange(len(keys))
-        return iter(
-            [Outcome(len(keys), {}, everything, [self._refusal or self._shared.refusal], 0 * everything, {})]
-        )
+        return iter([_all_left(len(keys), self._refusal or self._shared.refusal)])
 
     def _fits(self, keys: Column, values: Column) -> bool:
         """Bind the batch, and say whether the program can read nearly all of it."""

@@ -98,7 +98,7 @@ class Writer:
         out, capacity = self._out, self._out.data.word(level, "capacity")
         with out.code.when(end > out.load(capacity), is_rare=True), out.may_end():
             out.store(WANTS_OUTPUT, capacity)
-            out.fall_back("one record yields more than compiled code may hold")
+            out.fall_back_if(True, "one record yields more than compiled code may hold")
 
     def _entry(self, owner: object, name: str, level: object, row: Word) -> Word:
         return self._out.load(self._out.data.stream(owner, name, level, 8)) + 8 * row

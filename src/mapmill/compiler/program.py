@@ -80,6 +80,7 @@ class Program:
     tables: dict[Path, Shape]
     guards: dict[Path, object]
     reasons: list[Finding]
+    dead_ends: set[Finding]
     shows_set_order: bool
 
 
@@ -252,4 +253,4 @@ def compile_function(function: Any, request: Request) -> Program:
         symbol, "", lambda: text.replace("@FUNCTION(", f"@{symbol}("), linker.optimize_quickly
     )
     parts = reading.data, reading.channels, reading.tables, reading.guards, reading.reasons
-    return Program(request, _Entry(address), *parts, reading.shows_set_order)
+    return Program(request, _Entry(address), *parts, reading.dead_ends, reading.shows_set_order)

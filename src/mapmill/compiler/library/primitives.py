@@ -57,7 +57,7 @@ def _defaultdict(out: Emitter, factory: Value, /) -> Value:
 
 @function("prelude.unsure")
 def _unsure(out: Emitter, problem: Value) -> None:
-    out.fall_back(problem.known)
+    out.fall_back_if(True, problem.known)
 
 
 @function("prelude.unset")

@@ -68,25 +68,26 @@ def _marked(stage: StagePlan, code: Any, options: Options) -> StagePlan:
         return replace(stage, verdict="works on a batch at a time")
     if not options.vectorize:
         return replace(stage, verdict="is interpreted: --no-vectorize is given")
+    compiled = replace(stage, compiled_as=os.urandom(8).hex(), source=_source_of(code))
     if is_stage(code) or not stage.independent:
         if not (effects := stage_effects(code, stage.role, classes.in_use())):
             # What it reads may be made by its setup, so each copy is judged after that.
-            return replace(stage, compiled_as=_name_for(stage, code))
+            return compiled
         if effects.state:
             return replace(stage, verdict=f"is interpreted: {effects.state}")
-    return replace(stage, compiled_as=_name_for(stage, code), is_stateless=True)
+    return replace(compiled, is_stateless=True)
 
 
-def _name_for(stage: StagePlan, code: Any) -> str:
-    """What comes before the slash is the same in each of a loop's rounds, so that they share programs.
+def _source_of(code: Any) -> tuple[str, str] | None:
+    """A lasting name for a function's code or a stage's class, and its file.
 
-    That is safe, because a program is used only if all that it took from its surroundings is unchanged.
+    Runs may share a program safely, because it is used only if all that it took from outside is unchanged.
     """
     while isinstance(code, functools.partial):
         code = code.func
     kind = code if isinstance(code, type) else type(code)
     source = getattr(code, "__code__", None) or (is_stage(code) and kind)
     if isinstance(code, Adapter) or not source:
-        return os.urandom(8).hex()
+        return None
     place = getattr(source, "co_filename", "")  # Equal code in another file has other places in its reasons.
-    return f"{_names.setdefault(source, os.urandom(8).hex())} {place}/{os.urandom(8).hex()}"
+    return _names.setdefault(source, os.urandom(8).hex()), place

@@ -53,6 +53,8 @@ class StagePlan:
     needs_own_process: bool
     #: If it is compiled, the name under which its copies share their machine code.
     compiled_as: str = ""
+    #: The same in each of a loop's rounds, so that they share machine code too.
+    source: tuple[str, str] | None = None
     #: Whether its calls are known not to affect each other. Otherwise each copy is judged after its setup.
     is_stateless: bool = False
     #: For --explain, how it runs if it is not compiled.
@@ -81,6 +83,7 @@ class StagePlan:
             sorts_keys,
             most_bytes,
             copy.context.check_cancelled,
+            self.source,
         )
 
     def load(self) -> Any:

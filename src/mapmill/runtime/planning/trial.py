@@ -34,10 +34,6 @@ _SMALLEST_FILES_FOR_THREADS = 256 << 10
 _MOST_FALLING_BACK = 0.1
 
 
-#: With a larger share than this, workers do not spend their time on compiling.
-_HOPELESS = 0.9
-
-
 class _NeedsProcessesError(Exception):
     """It may name a stage that is better left to the interpreter, and why."""
 
@@ -145,6 +141,7 @@ class _Trial:
             return None
         if sample is None:
             raise _NeedsProcessesError
+        from mapmill.compiler.function import HOPELESS
         from mapmill.compiler.program import PAIRS
 
         context = Context(dict(step.conf))
@@ -160,14 +157,11 @@ class _Trial:
             else np.ones(len(sample[0]))
         )
         share = weights[outcome.left].sum() / weights[: outcome.records].sum()
-        if share > _HOPELESS:
-            commonest = np.bincount(outcome.reason_numbers, weights[outcome.left]).argmax()
+        if share > HOPELESS:  # Workers need not spend their time on compiling it.
+            reason = outcome.reasons[np.bincount(outcome.reason_numbers, weights[outcome.left]).argmax()]
             # A few odd records at the start, or a few large keys, say little about the rest.
-            is_typical = (
-                len(outcome.left) > _HOPELESS * outcome.records
-                and "is not compiled" in outcome.reasons[commonest].problem
-            )
-            raise _NeedsProcessesError(stage if is_typical else None, outcome.reasons[commonest])
+            is_typical = len(outcome.left) > HOPELESS * outcome.records and function.is_dead_end(reason)
+            raise _NeedsProcessesError(stage if is_typical else None, reason)
         # Worker processes share one seed for hash(), and so the order of a set of strings.
         if share * (self._options.workers or memory.cores()) > _MOST_FALLING_BACK or function.shows_set_order:
             raise _NeedsProcessesError

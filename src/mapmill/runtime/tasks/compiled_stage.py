@@ -49,7 +49,7 @@ class CompiledStage:
             self._tally("a batch of its input is not valid UTF-8", len(records))
             return False
         self._tell_sampler()
-        for outcome in self._function.run(records.keys, values):
+        for outcome in self._function.run_if_it_pays(records.keys, values):
             outcome.report(self._tally)
             if len(outcome.left) == len(records):
                 return False
