@@ -21,6 +21,7 @@ def seeds(count):
     return range(FIRST_SEED, FIRST_SEED + int(count * DEPTH))
 
 
+@np.printoptions(floatmode="unique", threshold=1 << 30)
 def compare(function, values, role="mapper", context=None, most_bytes=1 << 22):
     """For each record, why it fell back, or None. `context` is the one that the function counts in."""
     context, keys = context or Context(), list(range(len(values)))

@@ -19,7 +19,9 @@ from collections import Counter, defaultdict, deque, namedtuple
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+import numpy as np
 from mapmill import Mapper, Reducer
+WEIGHTS, CENTRES = np.array([0.1, -2.0, 7.3]), np.array([[0.0, 1.1, 2.0], [0.3, -1.0, 9.0]])
 TABLE, STOP, PATTERN = {"a": 1, "b": 2.5, "1": 3}, {"a", "the", "1"}, re.compile(r"(\\w)(\\d)?")
 
 def clean(word, junk=",."):
@@ -63,13 +65,14 @@ def letters(word):
 '''
 #: By type: s is a str, i an int, f a float, b a truth, l a list of str, n a list of numbers,
 #: d a dict from str to int, e a set of str, t a tuple of str, o a Box, m a datetime, c a Decimal,
-#: x anything.
+#: x anything, a one of NumPy's arrays, g one of its numbers.
 LEAVES = {
     "s": ["'a'", "','", "''", "'水'", "'1'", "' '"], "i": ["0", "1", "2", "-1", "3", "-2", "2**62", "True"],
     "f": ["0.5", "0.1", "-0.0",
     "1e308"], "b": ["True"], "l": ["['a', '1']"], "n": ["[1, 2.5]"], "x": ["None"],
     "d": ["{'a': 1}", "{}", "Counter()", "defaultdict(int)"], "e": ["{'a', '1'}", "set()"], "t": ["'a', 'b'"],
     "o": ["Box('a')"], "m": ["datetime(2024, 2, 28, 23)"], "c": ["Decimal('-1.50')", "Decimal(0)"],
+    "a": ["np.array([1, 2, 7])", "WEIGHTS + 0", "np.zeros(3)"], "g": ["np.float64(0.1)", "np.int64(2)"],
 }
 FORMS = {
     "s": [
@@ -158,6 +161,24 @@ FORMS = {
         "[number(w) for w in {l}]", "[len(w) / 10 for w in {l}]", "list(map(float, {l}))", "sorted({n})",
         "[TABLE.get(w, 0.1) for w in {l}]", "list(range({i} % 3, len({l})))", "[v * {f} for v in {n}]",
     ],
+    "a": [
+        "np.array({n})", "np.array({l}, dtype=float)", "np.asarray({a})", "np.array({l}, np.int64)",
+        "np.array([{f}, {f}, {i}])", "np.array([len(line), {i}, 3])", "np.array(({f}, {g}, 0.7))",
+        "({a} + {a})", "({a} - {n})", "({a} * {f})", "({i} - {a})", "({a} / {a})", "({a} // {i})",
+        "({a} % {f})", "({a} ** 2)", "(-{a})", "abs({a})", "np.sqrt({a})", "{a}[{i}:]", "{a}[:{i}]",
+        "{a}.copy()", "{a}.astype(int)", "np.asarray({a}, float)", "np.ones(len({l}))", "np.full(3, {f})",
+        "np.zeros_like({a})", "np.maximum({a}, {f})", "np.minimum({a}, {a})", "{a}.round(1)",
+        "sum([{a}, {a}])", "np.mean([{a}, {a}], axis=0)", "((CENTRES - {a}) ** 2).sum(axis=1)",
+        "np.linalg.norm(CENTRES - {a}, axis=1)", "np.array([{a}, {n}]).max(0)", "(CENTRES[{i}] * 1)",
+        "({a} if {b} else {a})",
+    ],
+    "g": [
+        "{a}[{i}]", "{a}.sum()", "{a}.mean()", "np.min({a})", "{a}.max()", "np.argmin({a})", "{a}.argmax()",
+        "np.std({n})", "{a}.var(ddof=1)", "np.median({n})", "np.sum({n})", "sum({a})", "max({a})",
+        "({g} + {f})", "({i} * {g})", "({g} / {g})", "({g} // {g})", "({g} % {i})", "({g} ** 2)",
+        "({g} ** 0.5)", "(-{g})", "np.abs({f})", "np.sqrt({i})", "round({g}, 2)", "np.float64({f})",
+        "np.int64({f})", "({g} < {f})", "np.square({g})",
+    ],
     "x": ["{s}", "{s}", "{i}", "{i}", "{f}", "{b}", "{l}", "{n}", "({x}, {x})", "({x} if {b} else {x})",
           "({x} and {x})", "dict({d})", "sorted({d}.items())", "{t}", "{o}",
           "{m}.date()", "Pair({s}, {x})", "list(set(map(len, {l})))", "{c}"],
@@ -170,9 +191,12 @@ CHANGES = {
           "@[{i}:{i}] = {l}", "del @[{i}:]", "@.sort(key=len)", "@.remove({s})"],
     "d": ["@[{s}] = {i}", "@[{s}] += 1", "@.pop({s}, 0)", "@.setdefault({s}, {i})", "@.update({d})"],
     "e": ["@.add({s})", "@.discard({s})", "@ |= {e}", "@.update({l})", "@ -= {e}"],
+    "a": ["@ += {a}", "@ *= {f}", "@ -= {i}", "@ /= 3", "@[{i}] = {f}", "@[0] += {g}", "@ += @",
+          "view = @[1:]; view += @[:-1]", "view = @[1:]; view *= 2"],
     "o": ["@.size += {i}", "@.name = {s}"],
     "i": ["@ += {i}", "@ = {f} if {b} else @"],
 }
+STAND_INS = {"i": "g", "f": "g", "n": "a", "x": "ag"}
 #: A mapper catches these, since a record whose exception leaves the function is not compared.
 ERRORS = (
     "ValueError", "IndexError", "KeyError", "ZeroDivisionError", "TypeError", "AttributeError",
@@ -213,8 +237,10 @@ def lines(rng, count):
 
 
 class Writer:
-    def __init__(self, rng):
+    def __init__(self, rng, numpy_share=0):
+        """`numpy_share` is how often NumPy's values stand in for Python's."""
         self.rng, self._names, self._mistakes = rng, itertools.count(), rng.choice([0, 0, 0.1])
+        self._numpy_share = numpy_share
 
     def expression(self, kind, known, depth=2):
         names = [name for name, its_kind in known.items() if its_kind == kind]
@@ -234,7 +260,13 @@ class Writer:
 
     def kind(self, wanted):
         """Now and then it is the wrong one, as in a program with a bug."""
-        return self.rng.choice(list(FORMS)) if self.rng.random() < self._mistakes else wanted
+        if self.rng.random() < self._mistakes:
+            return self.rng.choice(list(FORMS))
+        return (
+            self.rng.choice(STAND_INS.get(wanted, wanted))
+            if self.rng.random() < self._numpy_share
+            else wanted
+        )
 
     def name(self):
         return f"v{next(self._names)}"
@@ -250,7 +282,7 @@ class Writer:
         key = self.rng.choice(["{0}", "{0}", "{1}", "({0}, {1})"])
         return "yield {}, {}".format(
             key.format(self.expression("s", known, 1), self.expression("i", known, 1)),
-            self.expression("x", known),
+            self.expression(self.kind("x"), known),
         )
 
     def statement(self, known, depth, in_loop):
@@ -267,14 +299,15 @@ class Writer:
             + ["if", "for", "for", "try", "while"] * (depth > 0)
         ):
             case "set":
-                made, known[name] = [f"{name} = {some(kind := rng.choice('ssiflndetomc'))}"], kind
+                kind = self.kind(rng.choice("ssiflndetomc"))
+                made, known[name] = [f"{name} = {some(kind)}"], kind
             case "either":
                 kind = rng.choice("sifln")
                 made = [f"{name} = {some(kind)}", f"if {some('b')}:", f"    {name} = {some(kind)}"]
                 made += [f"    {name} += {some(kind)}"] * (rng.random() < 0.05)
                 known[name] = kind
             case "change":
-                kind = rng.choice(list(CHANGES))
+                kind = "a" if rng.random() < self._numpy_share else rng.choice("ldeoi")
                 first = self.expression(kind, known, 0)
                 # A list that grows during a loop over it would never end.
                 made = [

@@ -10,9 +10,9 @@ from mapmill import Job, MapmillError
 from mapmill.model.context import Context
 
 
-def native_share(seed):
+def native_share(seed, numpy_share=0):
     rng = random.Random(seed)
-    source = Writer(rng).mapper()
+    source = Writer(rng, numpy_share).mapper()
     stage = load(source)["Step"]()
     stage.context = Context()
     try:
@@ -26,6 +26,12 @@ def native_share(seed):
 def test_mappers():
     shares = list(map(native_share, seeds(40)))
     assert sum(shares) > len(shares) * 0.5  # The others have rare values, or make mistakes.
+
+
+@pytest.mark.filterwarnings("error")  # A record for which NumPy warns must fall back.
+def test_mappers_with_numpy():
+    shares = [native_share(seed, 0.5) for seed in seeds(8)]
+    assert sum(shares) > len(shares) * 0.3
 
 
 def outcome(job, text, **options):

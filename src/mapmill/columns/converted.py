@@ -60,7 +60,9 @@ def _set_state(members: Any) -> list[Any]:
 
 def _array_state(array: Any) -> Any:
     dtype = array.dtype
-    if dtype.isbuiltin == 1 and dtype.kind in "biufc" and array.flags.carray:
+    # A dtype that has been through pickle no longer says that it is built in.
+    is_plain = dtype.isbuiltin == 1 or (dtype.isnative and dtype.metadata is dtype.names is None)
+    if is_plain and dtype.kind in "biufc" and array.flags.carray:
         return dtype.char, array.shape, array.tobytes()
     return NotImplemented
 

@@ -10,6 +10,7 @@ import functools
 import importlib
 import inspect
 import keyword
+import math
 import operator
 import os
 import re
@@ -27,6 +28,8 @@ from types import (
     ModuleType,
 )
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from mapmill.compiler.captures import (
     CONSTANT_TYPES,
@@ -59,6 +62,7 @@ from mapmill.compiler.types import (
 from mapmill.model.context import Context
 
 TABLE_TYPES = list, dict, set, frozenset, Counter, OrderedDict, defaultdict
+_NUMPY_DATA = np.ndarray, np.float64, np.int64
 #: The prefixes of a class's methods in the prelude.
 _PREFIXES = {Counter: ("counter", "dict"), frozenset: ("set",), re.Match: ("match",)}
 _PREFIXES |= {Decimal: ("decimal",), deque: ("deque",), int: ("int",)}
@@ -81,6 +85,7 @@ _FOLDED = (
 _FOLDED_METHODS = "lower", "replace", "strip", "upper"
 _MISSING: Any = object()
 _CachedFunction = type(functools.cache(len))  # urlsplit is one.
+_CALLABLES = BuiltinFunctionType, FunctionType, type, _CachedFunction, np.ufunc, type(np.sum)
 _STANDARD_FOLDER = os.path.dirname(inspect.__file__) + os.sep
 
 FUNCTIONS.update(
@@ -90,10 +95,11 @@ FUNCTIONS.update(
         for name in names.split()
     }
 )
+FUNCTIONS.update({f"numpy.{name}": f"numpy_{name.split('.')[-1]}" for name in prelude.NUMPY_EXPORTS.split()})
 FUNCTIONS["bisect.bisect"] = "bisect_right_"
 METHODS.update({(tuple, "count"): "list_count", (tuple, "index"): "list_index"})
 #: Importing these does nothing that a program could notice.
-_IMPORTABLE = {name.partition(".")[0] for name in FUNCTIONS} - {"prelude"} | {"contextlib", "string"}
+_IMPORTABLE = {name.partition(".")[0] for name in FUNCTIONS} - {"numpy", "prelude"} | {"contextlib", "string"}
 
 
 class BoundMethod(NamedTuple):
@@ -124,15 +130,32 @@ def _library() -> dict[Any, Operation | str]:
     found = {}
     for name, operation in FUNCTIONS.items():
         module, _, member = name.partition(".")
-        if module in sys.modules and _is_standard(module):
+        if module == "numpy" or (module in sys.modules and _is_standard(module)):
             try:
                 function = operator.attrgetter(member + "_" * keyword.iskeyword(member))(sys.modules[module])
             except AttributeError:  # It is in a submodule that nobody has imported.
                 continue
-            # A program may have put another function in its place.
-            if _is_standard(getattr(function, "__module__", None) or module):
+            if _is_original(function, module, member):
                 found[function] = operation
     return found
+
+
+def _is_original(function: Any, module: str, name: str) -> bool:
+    """A program may have put another function in its place."""
+    if module == "numpy":
+        return _is_numpys(function) and name.rpartition(".")[2] == getattr(function, "__name__", None)
+    return _is_standard(getattr(function, "__module__", None) or module)
+
+
+def _is_numpys(function: Any) -> bool:
+    return isinstance(function, np.ufunc) or str(function.__module__).partition(".")[0] == "numpy"
+
+
+def _takes_any_number(function: Any) -> bool:
+    """Whether it treats NumPy's numbers as Python's."""
+    if getattr(function, "__self__", None) is math:
+        return function not in (math.ceil, math.floor, math.trunc)
+    return function in (float, int, range)
 
 
 @functools.lru_cache(maxsize=512)
@@ -180,7 +203,7 @@ class Calls(Emitter):
             self._guard(path, value)
             items = [self.member(Captured(value, path, description), "item", n) for n in range(len(value))]
             return tuple_of(items) if type(value) is tuple else static(Listed(items))
-        if is_table or path in self._varying:
+        if is_table or type(value) in _NUMPY_DATA or path in self._varying:
             return self.table(value, path)
         self._guard(path, value)
         if is_constant(value):
@@ -348,12 +371,14 @@ class Calls(Emitter):
         if not (captured := self.thing(callee, Captured)):
             self.fall_back(f"calling {one_of(callee.kind)} is not compiled")
         function, kind, name = captured.value, type(captured.value), captured.description
-        if kind in (BuiltinFunctionType, FunctionType, type, _CachedFunction):
+        if kind in _CALLABLES:
             if function in _FOLDED and (folded := self._folded(function, arguments, named)):
                 return folded
             if operation := self._library.get(function):
+                if _takes_any_number(function):
+                    arguments = tuple(self.plain(each, bools=function in (float, int)) for each in arguments)
                 return self.operate(operation, f"{name}()", arguments, named)
-        if kind is FunctionType and not _is_standard(function.__module__):
+        if kind is FunctionType and not _is_standard(function.__module__) and not _is_numpys(function):
             return self.call_function(captured, *arguments, **named)
         if kind is MethodType:
             parts = (self.member(captured, "attribute", part) for part in ("__func__", "__self__"))

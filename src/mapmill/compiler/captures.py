@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from mapmill.columns import classes
 from mapmill.usercode.source import value_of
 
@@ -22,6 +24,7 @@ Path = tuple[tuple[str, Any], ...] | None
 _MOMENTS = datetime.date, datetime.datetime, datetime.timedelta
 CONSTANT_TYPES = type(None), bool, int, float, str, decimal.Decimal, *_MOMENTS
 DECIMAL_CONTEXT: Path = (("decimal context", None),)
+NUMPY_SETTINGS: Path = (("NumPy settings", None),)
 
 
 @dataclass(eq=False)
@@ -57,6 +60,8 @@ def take_step(value: Any, kind: str, argument: Any) -> Any:
             return dict(argument)
         case "decimal context":
             return decimal_settings(decimal.getcontext())
+        case "NumPy settings":
+            return numpy_settings()
         case "item":
             return value[argument]
     return classes.current(classes.token_of(argument)) or argument
@@ -65,6 +70,11 @@ def take_step(value: Any, kind: str, argument: Any) -> Any:
 def decimal_settings(context: decimal.Context) -> tuple[Any, ...]:
     traps = sorted(signal.__name__ for signal, is_trapped in context.traps.items() if is_trapped)
     return context.prec, context.rounding, context.Emin, context.Emax, context.capitals, context.clamp, *traps
+
+
+def numpy_settings() -> tuple[Any, ...]:
+    """Those that could change a finite result, or its text."""
+    return np.geterr()["under"], np.get_printoptions()["legacy"], np.getbufsize()
 
 
 def path_to_class(kind: type) -> tuple[tuple[str, Any], ...]:
@@ -96,7 +106,7 @@ def signature_of(value: Any) -> object:
         return value.__name__
     if isinstance(value, type):
         return classes.token_of(value)
-    if isinstance(value, re.Pattern | re.RegexFlag | datetime.timezone):
+    if isinstance(value, re.Pattern | re.RegexFlag | datetime.timezone | np.ufunc):
         return value
     if inspect.isroutine(value) and not isinstance(value, MethodType):
         return type(value), getattr(value, "__module__", None), getattr(value, "__qualname__", None)

@@ -20,11 +20,13 @@ from mapmill.compiler.types import (
     NONE,
     NOT_KNOWN,
     NOTHING,
+    NP_BOOL,
     STR,
     Cell,
     Inference,
     InstanceOf,
     LargeInteger,
+    NumpyNumber,
     RowOf,
     Static,
     TupleOf,
@@ -458,6 +460,17 @@ class Emitter(ABC):
         if type(value.known) not in kinds or (value.known is NOT_KNOWN):
             self.fall_back("this is compiled only where an argument is a constant")
         return value.known
+
+    def plain(self, value: Value, bools: bool = True) -> Value:
+        """NumPy's numbers as Python's, for a use that cannot tell them apart. Its bools are no indexes."""
+        kinds: dict[Type, Type] = {
+            k: k.plain
+            for k in value.kind.members
+            if isinstance(k, NumpyNumber) and (bools or k is not NP_BOOL)
+        }
+        if not kinds:
+            return value
+        return self.dispatch(value, lambda one: Value(kinds.get(one.kind, one.kind), one.words))
 
     def integer(self, value: Value) -> Word:
         return self.expect(value, int, bool).word

@@ -15,7 +15,7 @@ from mapmill.compiler import calls
 from mapmill.compiler.captures import Captured, is_constant
 from mapmill.compiler.emitter import Label, UnreachableError
 from mapmill.compiler.inlining import Generator, Inlining, stored_names
-from mapmill.compiler.library import comparing, containers, formatting, operators, registry, text
+from mapmill.compiler.library import arrays, comparing, containers, formatting, operators, registry, text
 from mapmill.compiler.library.iterators import Body, GeneratorExpression, Iterator, iterate
 from mapmill.compiler.library.set_order import forget_order
 from mapmill.compiler.types import (
@@ -65,8 +65,15 @@ class Expressions(Inlining):
                     passed.after(lambda: self._require(last, failed, wanted))
                 passed.place()
             case _:
-                holds = comparing.truth(self, self.value(test))
+                holds = comparing.truth(self, self._tested(test))
                 failed.jump_if(self.code.negate(holds) if wanted else holds)
+
+    def _tested(self, node: ast.expr) -> Value:
+        """A value of which only the truth counts."""
+        if not isinstance(node, ast.Compare):
+            return self.value(node)
+        with self._at(node):
+            return self._compare(node, is_test=True)
 
     def unpacked(self, value: Value, count: int, star: int | None) -> list[Value]:
         if operators.is_plain_tuple(value, "__iter__") and star is None:
@@ -273,13 +280,17 @@ class Expressions(Inlining):
         done.after(evaluate)
         return done.place()
 
-    def _compare(self, node: ast.Compare) -> Value:
+    def _compare(self, node: ast.Compare, is_test: bool = False) -> Value:
         done = Label(self)
+        # The prelude stands for CPython's own code, which only ever takes a comparison's truth.
+        shows_class = (
+            self.facts.holds(arrays.USES_NUMPY) and not is_test and self.scope.frame.function.path is not None
+        )
 
         def evaluate() -> Value:
-            left, holds = self.value(node.left), True
+            left, result = self.value(node.left), number(True)
             for operation, other in zip(node.ops, node.comparators):
-                done.jump_if(self.code.negate(holds), number(False))
+                done.jump_if(self.code.negate(comparing.truth(self, result)), result)
                 is_look_up = isinstance(operation, ast.In | ast.NotIn) and other is node.comparators[-1]
                 is_literal = isinstance(other, ast.List | ast.Set) and all(
                     isinstance(n, ast.Constant) and is_constant(n.value) for n in other.elts
@@ -289,8 +300,11 @@ class Expressions(Inlining):
                 else:
                     right = self.value(other)
                 with self.within(site=self.site_of((other, "comparison"))):
-                    holds, left = self._holds(operation, left, right), right
-            return self.of_truth(holds)
+                    result = self.of_truth(self._holds(operation, left, right))
+                    if shows_class and not isinstance(operation, ast.In | ast.NotIn | ast.Is | ast.IsNot):
+                        result = arrays.comparison_result(self, result, left, right)
+                left = right
+            return result
 
         done.after(evaluate)
         return done.place()

@@ -12,30 +12,45 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mapmill.columns import Column, Dates, Datetimes, Lists, Mixed, Numbers, Text, Timedeltas, concat
+from mapmill.columns import (
+    Bytes,
+    Column,
+    Dates,
+    Datetimes,
+    Lists,
+    Mixed,
+    Numbers,
+    Text,
+    Timedeltas,
+    Tuples,
+    concat,
+)
 from mapmill.columns.building import without_fields
 from mapmill.columns.converted import Converted
 from mapmill.columns.instances import is_named_tuple
 from mapmill.columns.mixed import variants_of
 from mapmill.compiler.buffer import Buffer
 from mapmill.compiler.emitter import ROWS_AS_DICTS, Emitter, Label
-from mapmill.compiler.library import containers, objects
+from mapmill.compiler.library import arrays, containers, objects
 from mapmill.compiler.library.iterators import Indexed
 from mapmill.compiler.library.text import load_json
 from mapmill.compiler.native.dates import NAIVE
-from mapmill.compiler.native.memory import LENGTH
-from mapmill.compiler.shapes import MAP, Head, Shape, Variant, head_of, part_of
+from mapmill.compiler.native.memory import LENGTH, LIST_BYTES
+from mapmill.compiler.shapes import ELEMENTS, MAP, Head, Shape, Variant, head_of, part_of
 from mapmill.compiler.types import (
     BOOL,
     DATETIME,
     DECIMAL,
     NONE,
     NOTHING,
+    NP_BOOL,
     STR,
     DictOf,
+    NumpyNumber,
     RowOf,
     Type,
     Value,
+    array_of,
     static,
     tuple_of,
 )
@@ -87,8 +102,15 @@ def _load_variant(out: Emitter, variant: Variant, index: Word) -> Value:
             if form is DECIMAL:
                 return out.run_prelude("parse_decimal", text)
             return text if form is STR else load_json(out, text)
-        if form is BOOL:
-            return Value(BOOL, [out.load(out.load(out.data.word(variant, "numbers")) + index, "i8")])
+        if form == "array":
+            return _load_array(out, variant, index)
+        if isinstance(form, NumpyNumber):
+            arrays.need_usual_settings(out)
+        if form in (BOOL, NP_BOOL):
+            return Value(
+                BOOL if form is BOOL else NP_BOOL,
+                [out.load(out.load(out.data.word(variant, "numbers")) + index, "i8")],
+            )
         if form is NONE:
             return NOTHING
         if isinstance(form, Type):
@@ -124,6 +146,22 @@ def _load_list(out: Emitter, variant: Variant, index: Word) -> Value:
         out.store_words(containers.item_address(out, made, n), words)
     out.store(made.word + LENGTH, stop - start)
     return made
+
+
+def _load_array(out: Emitter, variant: Variant, index: Word) -> Value:
+    """It is copied, since a record that starts again must find it unchanged."""
+    letter, dimensions = variant.head.detail
+    at = _element(out, variant, "starts", index) + out.load(out.data.word(variant, "text"))
+    length = _element(out, variant, "lengths", index)
+    if dimensions == 1:
+        return arrays.copied(out, ELEMENTS[letter], at, length)
+    width = _element(out, variant, "widths", index)
+    out.fall_back_if(length < 1, "a matrix has no rows")
+    matrix = arrays.new_array(out, array_of(ELEMENTS[letter]), length)
+    with out.code.loop(length) as n:
+        row = arrays.copied(out, ELEMENTS[letter], at + 8 * width * n, width)
+        out.store(matrix.word + LIST_BYTES + 8 * n, row.word)
+    return matrix
 
 
 def _load_instance(out: Emitter, variant: Variant, index: Word) -> Value:
@@ -205,7 +243,21 @@ class Binding:
                 self._bind_text(variant, text)
             case Converted(states=Text() as text):
                 self._bind_text(variant, text)
-            case Numbers(array=numbers) | Dates(ordinals=numbers) | Timedeltas(micros=numbers):
+            case Converted(states=Tuples(fields=[Text() as letters, Tuples() as sizes, Bytes() as data])) if (
+                variant.head.form == "array"
+            ):
+                self._bind_text(variant, data)
+                self._point(
+                    variant, **{name: size.array for name, size in zip(("lengths", "widths"), sizes.fields)}
+                )
+                is_other = letters.data.take(letters.starts) != ord(variant.head.detail[0])
+                return is_other if is_other.any() else None
+            case (
+                Converted(states=Numbers(array=numbers))
+                | Numbers(array=numbers)
+                | Dates(ordinals=numbers)
+                | Timedeltas(micros=numbers)
+            ):
                 self._point(variant, numbers=numbers)
             case Datetimes(micros=numbers, offsets=zones):
                 self._point(variant, numbers=numbers, zones=zones)
@@ -218,7 +270,7 @@ class Binding:
                 return unreadable
         return either(*(self.bind(shape, part_of(column, name)) for name, shape in variant.parts.items()))
 
-    def _bind_text(self, variant: Variant, text: Text) -> None:
+    def _bind_text(self, variant: Variant, text: Text | Bytes) -> None:
         if not (address := self._buffer.data.word_if_used(variant, "text")):
             return
         if id(text.data) not in self._copied:

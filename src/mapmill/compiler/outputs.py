@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from mapmill.columns import (
+    Bytes,
     Column,
     Dates,
     Datetimes,
@@ -35,8 +36,8 @@ from mapmill.compiler.library import containers, objects
 from mapmill.compiler.library.iterators import View, iterate
 from mapmill.compiler.library.primitives import json_text
 from mapmill.compiler.native.dates import NAIVE
-from mapmill.compiler.native.memory import LAST_STAMP, SOURCE, SOURCE_SIZE, STAMP, WANTS_OUTPUT
-from mapmill.compiler.shapes import Head, Shape, Variant
+from mapmill.compiler.native.memory import ITEMS, LAST_STAMP, SOURCE, SOURCE_SIZE, STAMP, WANTS_OUTPUT
+from mapmill.compiler.shapes import ELEMENTS, Head, Shape, Variant
 from mapmill.compiler.types import (
     BOOL,
     DATE,
@@ -45,11 +46,16 @@ from mapmill.compiler.types import (
     FLOAT,
     INT,
     NONE,
+    NP_BOOL,
+    NP_FLOAT,
+    NP_INT,
     STR,
     TIMEDELTA,
+    ArrayOf,
     DictOf,
     InstanceOf,
     ListOf,
+    NumpyNumber,
     RowOf,
     TupleOf,
     Type,
@@ -60,7 +66,7 @@ from mapmill.compiler.types import (
 )
 from mapmill.kernels.ir import Word
 
-_SCALARS = NONE, BOOL, INT, FLOAT, STR, DATE, DATETIME, TIMEDELTA, DECIMAL
+_SCALARS = NONE, BOOL, INT, FLOAT, STR, DATE, DATETIME, TIMEDELTA, DECIMAL, NP_BOOL, NP_FLOAT, NP_INT
 _WIDEST_RECORD, _MOST_LENGTHS = 64, 16
 
 
@@ -142,6 +148,8 @@ class Writer:
             head = Head("container", tuple)
         elif is_key:
             pass
+        elif isinstance(kind, ArrayOf):
+            head = next((Head("array", each) for each in ELEMENTS if ELEMENTS[each] is kind.element), None)
         elif isinstance(kind, RowOf):
             head = Head("row", kind.names)
         elif isinstance(kind, InstanceOf) and is_just_its_dict(python) and kind.fields:
@@ -169,8 +177,11 @@ class Writer:
             for name, word in zip(("numbers", "zones"), value.words):
                 out.store(self._entry(variant, name, level, row), word)
             return None
-        if isinstance(kind, ListOf | DictOf | InstanceOf) and kind.python is not tuple:
+        if isinstance(kind, ListOf | DictOf | InstanceOf | ArrayOf) and kind.python is not tuple:
             self._meet(value.word + (objects.OBJECT_STAMP if isinstance(kind, InstanceOf) else STAMP))
+        if isinstance(kind, ArrayOf):
+            size = 8 * containers.length_of(out, value)
+            return self._write_text(variant, level, row, out.load(value.word + ITEMS), size)
         if isinstance(kind, ListOf | DictOf):
             return self._write_items(variant, level, row, value, is_key)
         fields: dict[Any, Value]
@@ -259,15 +270,21 @@ class Drain:
                 return _datetimes(numbers, self._array(variant, "zones")[:rows])
             if form in (DATE, TIMEDELTA):
                 return Dates(numbers) if form is DATE else Timedeltas(numbers)
-            return Numbers(
-                numbers.view(np.float64) if form is FLOAT else numbers > 0 if form is BOOL else numbers
+            plain = form.plain if isinstance(form, NumpyNumber) else form
+            made = Numbers(
+                numbers.view(np.float64) if plain is FLOAT else numbers > 0 if plain is BOOL else numbers
             )
+            return made if plain is form else Converted(python, made)
         if form in ("tuple", "row", "instance"):
             fields: Column = Tuples(*(self.column(part, rows) for part in variant.parts.values()))
             if form == "row" or (form == "instance" and not is_named_tuple(python)):
                 fields = Dicts(list(variant.parts), fields)  # type: ignore[arg-type]
             return Instances(python, fields) if form == "instance" else fields
         offsets = self._array(variant, "offsets")[: rows + 1].copy()
+        if form == "array":
+            data = Bytes.from_offsets(self._array(variant, "text")[: offsets[-1]].copy(), offsets)
+            sizes = Tuples(Numbers(np.diff(offsets) >> 3))
+            return Converted(python, Tuples(Text.repeat(variant.head.detail, rows), sizes, data))
         if form in (STR, DECIMAL, "json"):
             text = Text.from_offsets(self._array(variant, "text")[: offsets[-1]].copy(), offsets)
             if form != "json":

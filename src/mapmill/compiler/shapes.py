@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from mapmill.columns import Column, Dates, Datetimes, Dicts, Lists, Nulls, Numbers, Text, Timedeltas, Tuples
 from mapmill.columns.building import without_fields
@@ -16,9 +17,26 @@ from mapmill.columns.classes import current, token_of
 from mapmill.columns.converted import Converted
 from mapmill.columns.instances import Instances
 from mapmill.columns.mixed import variants_of
-from mapmill.compiler.types import BOOL, DATE, DATETIME, DECIMAL, FLOAT, INT, NONE, STR, TIMEDELTA, Type
+from mapmill.compiler.types import (
+    BOOL,
+    DATE,
+    DATETIME,
+    DECIMAL,
+    FLOAT,
+    INT,
+    NONE,
+    NP_BOOL,
+    NP_FLOAT,
+    NP_INT,
+    STR,
+    TIMEDELTA,
+    Type,
+)
 
 _SCALARS = {Nulls: NONE, Text: STR, Dates: DATE, Timedeltas: TIMEDELTA, bool: BOOL, int: INT, float: FLOAT}
+_CONVERTED = {kind.python: kind for kind in (DECIMAL, NP_BOOL, NP_FLOAT, NP_INT)}
+#: By the letter that NumPy has for each.
+ELEMENTS: dict[str, Type] = {np.dtype(np.float64).char: FLOAT, np.dtype(np.int64).char: INT}
 #: The containers that are stored as a list or a dict of their contents.
 CONTAINERS = dict, tuple, set, frozenset, Counter, defaultdict
 #: With more sets of names than this, dicts are taken to be maps and not records.
@@ -29,10 +47,11 @@ _SAMPLED_ROWS = 4096
 class Head(NamedTuple):
     """What tells a variant from the others of its node."""
 
-    #: A scalar's type, or one of "json", "tuple", "list", "row", "container" and "instance".
+    #: A scalar's type, or one of "json", "tuple", "list", "row", "array", "container" and "instance".
     form: Type | str
     #: A tuple's length, a row's names, a container's class or the token of a user's class. For a time,
-    #: whether it has a zone, and for JSON, whether it is in the output's own form.
+    #: whether it has a zone, and for JSON, whether it is in the output's own form. For an array, the
+    #: letter of its first row's elements and the number of its dimensions.
     detail: Any = None
 
 
@@ -112,8 +131,16 @@ def head_of(column: Column) -> Head | None:
             return Head("row", column.names)
         case Instances():
             return Head("instance", token_of(column.of))
-        case Converted() if column.of is Decimal:
-            return Head(DECIMAL)
+        case Converted() if column.of in _CONVERTED:
+            return Head(_CONVERTED[column.of])
+        case Converted(states=Tuples(fields=[letters, sizes, _])) if column.of is np.ndarray:
+            is_known = (
+                isinstance(sizes, Tuples)
+                and len(sizes.fields) <= 2
+                and len(column)
+                and letters[0] in ELEMENTS
+            )
+            return Head("array", (letters[0], len(sizes.fields))) if is_known else None
         case Converted():
             return Head("container", column.of) if column.of in CONTAINERS else None
     scalar = _SCALARS.get(column.kind if isinstance(column, Numbers) else type(column))

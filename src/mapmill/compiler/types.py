@@ -14,6 +14,8 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mapmill.kernels.ir import Word, float_bits
 
 _DEEPEST = 8
@@ -97,6 +99,38 @@ class _DecimalType(Type):
 
 DECIMAL = _DecimalType()
 UNBOUND, CONFLICT = Scalar(Unbound, 0), Scalar(Conflict, 0)
+
+
+class NumpyNumber(Type):
+    """It has the word of Python's own kind of number, but other rules."""
+
+    def __init__(self, python: type, plain: Type) -> None:
+        self.python, self.plain = python, plain
+
+
+NP_FLOAT, NP_INT = NumpyNumber(np.float64, FLOAT), NumpyNumber(np.int64, INT)
+NP_BOOL = NumpyNumber(np.bool_, BOOL)
+
+
+class ArrayOf(Type):
+    """NumPy's array of FLOAT or INT, or of such arrays."""
+
+    python = np.ndarray
+
+    def __init__(self, element: Type) -> None:
+        self.element = element
+
+    @property
+    def family(self) -> object:
+        return self
+
+
+_ARRAYS: dict[Type, ArrayOf] = {}
+
+
+def array_of(element: Type) -> ArrayOf:
+    """There is one for each kind of element, even if two threads ask at once."""
+    return _ARRAYS.setdefault(element, ArrayOf(element))
 
 
 class Cell:

@@ -101,7 +101,7 @@ def truth(out: Emitter, value: Value) -> Condition:
             out.fall_back(f"the truth of {one_of(kind)} is not compiled")
         return True
 
-    return _condition(out, out.dispatch(value, lambda one: out.of_truth(of_one(one))))
+    return _condition(out, out.dispatch(out.plain(value), lambda one: out.of_truth(of_one(one))))
 
 
 @function("bool")
@@ -178,6 +178,12 @@ def _as_operands(out: Emitter, left: Value, right: Value) -> tuple[Any, Any] | N
     return None
 
 
+def _as_numbers(out: Emitter, a: Value, b: Value) -> tuple[Value, Value]:
+    """NumPy's numbers compare with other numbers as Python's do, but not with anything else."""
+    plain = out.plain(a), out.plain(b)
+    return plain if all(side.kind in NUMBERS for side in plain) else (a, b)
+
+
 def _compared_fields(out: Emitter, value: Value) -> Value:
     names = [field.name for field in dataclasses.fields(value.kind.python) if field.compare]
     return tuple_of(field_values(out, value, names))
@@ -211,7 +217,7 @@ def equal(out: Emitter, left: Value, right: Value, are_items: bool = False) -> C
     """Containers take items that are the same object for equal, which only a NaN can show."""
 
     def of_each(a: Value, b: Value) -> Condition:
-        code = out.code
+        code, (a, b) = out.code, _as_numbers(out, a, b)
         out.refuse_rows(a, b)
         if a.kind is b.kind and _equals_no_scalar(a) and _is_generated(a.kind.python, "__eq__", "eq"):
             return equal(out, _compared_fields(out, a), _compared_fields(out, b), True)
@@ -257,7 +263,7 @@ def ordered(out: Emitter, kind: type[ast.cmpop], left: Value, right: Value) -> C
     compare, name = ORDERS[kind]
 
     def of_each(a: Value, b: Value) -> Condition:
-        if operands := _as_operands(out, a, b):
+        if operands := _as_operands(out, *_as_numbers(out, a, b)):
             return compare(*operands)
         if a.kind is b.kind is STR:
             return compare(out.helper(text.compare, *a.words, *b.words), 0)
@@ -329,4 +335,4 @@ def hash_of(out: Emitter, value: Value) -> Word:
             out.fall_back(f"{one_of(kind)} as a key is not compiled")
         return 0 if kind is NONE else mixed(one.word - one.words[1] if kind is DATETIME else one.word)
 
-    return out.dispatch(value, lambda one: out.of_int(of_one(one))).word
+    return out.dispatch(out.plain(value), lambda one: out.of_int(of_one(one))).word

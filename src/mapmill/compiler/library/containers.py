@@ -104,6 +104,11 @@ def exactly(out: Emitter, sequence: Value, count: int) -> list[Value]:
     return [item_at(out, sequence, place) for place in range(count)]
 
 
+def index_of(out: Emitter, index: Value) -> Word:
+    """NumPy's integers will do too."""
+    return out.integer(out.plain(index, bools=False))
+
+
 def checked_index(out: Emitter, index: Word, length: Word) -> Word:
     index = out.code.select(index < 0, index + length, index)
     out.raise_if(out.code.outside(index, length), IndexError)
@@ -111,7 +116,7 @@ def checked_index(out: Emitter, index: Word, length: Word) -> Word:
 
 
 def set_item(out: Emitter, sequence: Value, index: Value, value: Value) -> None:
-    place = checked_index(out, out.integer(index), length_of(out, sequence))
+    place = checked_index(out, index_of(out, index), length_of(out, sequence))
     words = out.stored(value, cell_of(sequence))
     out.store_words(item_address(out, sequence, place), words)
     note_change(out, sequence)
@@ -142,7 +147,7 @@ def _key_fields(kind: Type) -> int:
 def _is_flat(kind: Type) -> bool:
     if isinstance(kind, TupleOf):
         return kind.python.__lt__ is tuple.__lt__ and all(map(_is_flat, kind.items))  # type: ignore[operator]
-    return all(isinstance(member, Scalar) for member in kind.members)
+    return all(isinstance(getattr(member, "plain", member), Scalar) for member in kind.members)
 
 
 def _is_totally_ordered(kind: Type) -> bool:
@@ -195,7 +200,7 @@ def _write_key(out: Emitter, address: Word, key: Value, is_field: bool) -> Word:
             out.fall_back(f"sorting by {one_of(one.kind)} is not compiled")
         out.store_words(address, words)
 
-    out.dispatch(key, write)
+    out.dispatch(key := out.plain(key), write)
     return address + 16
 
 

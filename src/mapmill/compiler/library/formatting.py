@@ -21,9 +21,12 @@ from mapmill.compiler.types import (
     FLOAT,
     INT,
     NONE,
+    NP_FLOAT,
+    NP_INT,
     STR,
     InstanceOf,
     ListOf,
+    NumpyNumber,
     TupleOf,
     Value,
     number,
@@ -77,6 +80,8 @@ def as_str(out: Emitter, value: Value, /) -> Value:
             return dates.isoformat(out, one, out.constant(" ") if one.kind is DATETIME else None)
         if one.kind is DECIMAL:
             return out.run_prelude("text_of_decimal", one)
+        if isinstance(one.kind, NumpyNumber):
+            return as_repr(out, out.plain(one))
         if isinstance(one.kind, InstanceOf | TupleOf) and (own := out.special_method(one, "__str__")):
             return out.expect(own, str)
         return one if one.kind is STR else as_repr(out, one)
@@ -91,7 +96,7 @@ def formatted(out: Emitter, value: Value, specification: Value | None = None, /)
 
 
 def _format_one(out: Emitter, value: Value, written: str) -> Value:
-    kind = value.kind
+    kind = (value := out.plain(value) if value.kind in (NP_FLOAT, NP_INT) else value).kind
     if not written and getattr(kind.python.__format__, "__code__", None) is None:
         return as_str(out, value)
     if kind in (DATE, DATETIME):
@@ -197,6 +202,7 @@ def _percent_field(out: Emitter, field: re.Match[str], value: Value) -> Value:
     if letter in "sr":
         specification = f"{'<' if flag == '-' else '>'}{width}{precision}"
         return formatted(out, converted(out, value, letter), out.constant(specification))
+    value = out.plain(value)
     if letter == "f":  # Unlike `format`, this makes a float of a Decimal.
         value = out.dispatch(value, lambda one: as_float(out, one) if one.kind is DECIMAL else one)
     else:

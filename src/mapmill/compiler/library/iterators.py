@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from mapmill.compiler.emitter import Emitter, Label, UnreachableError, one_of
+from mapmill.compiler.library import arrays
 from mapmill.compiler.library.comparing import truth
 from mapmill.compiler.library.containers import (
     DICTS,
@@ -29,6 +30,7 @@ from mapmill.compiler.native.memory import CHANGES, DELETED, HASH, ITEMS, REMOVA
 from mapmill.compiler.types import (
     NONE,
     STR,
+    ArrayOf,
     DictOf,
     ListOf,
     Static,
@@ -218,10 +220,12 @@ def iterate(out: Emitter, value: Value) -> Iterator:
     if sum(map(_needs_no_copy, value.kind.members)) > 1:
         return _OfEither(out, value)
     if isinstance(value.kind, UnionOf):
-        value = out.expect(value, ListOf, DictOf, TupleOf, str)
+        value = out.expect(value, ListOf, DictOf, TupleOf, str, ArrayOf)
     kind = value.kind
     if isinstance(kind, Static) and isinstance(kind.thing, Iterator | Iterable):
         return kind.thing if isinstance(kind.thing, Iterator) else kind.thing.iterate(out)
+    if isinstance(kind, ArrayOf):
+        return Indexed(out, lambda: length_of(out, value), lambda index: arrays.item_at(out, value, index))
     if isinstance(kind, DictOf):
         return _Members(out, value) if kind.python in SETS else _Entries(out, value, "keys")
     with out.within(site=out.site_of(("iterate", kind.site_key))):

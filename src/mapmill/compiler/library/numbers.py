@@ -14,7 +14,20 @@ from typing import Any
 from mapmill.compiler.emitter import Emitter
 from mapmill.compiler.library.registry import FUNCTIONS, function, method
 from mapmill.compiler.native import numbers as native
-from mapmill.compiler.types import BOOL, DECIMAL, FLOAT, INT, NONE, NOTHING, STR, TIMEDELTA, Value
+from mapmill.compiler.types import (
+    BOOL,
+    DECIMAL,
+    FLOAT,
+    INT,
+    NONE,
+    NOTHING,
+    NP_FLOAT,
+    NP_INT,
+    STR,
+    TIMEDELTA,
+    ArrayOf,
+    Value,
+)
 from mapmill.kernels import ir, linker
 from mapmill.kernels.ir import Condition, Word
 
@@ -185,9 +198,9 @@ def _to_integer(out: Emitter, value: Value, rounding: str) -> Value:
     def of_one(one: Value) -> Value:
         if one.kind is DECIMAL:
             return out.run_prelude("decimal_as_int", one, out.constant(rounding))
-        if one.kind is not FLOAT:
+        if one.kind not in (FLOAT, NP_FLOAT):
             return out.of_int(out.integer(one))
-        code, x = out.code, real(out, one)
+        code, x = out.code, out.code.float_of(one.word)
         out.fall_back_if(code.negate(code.absolute(x) < 2.0**52), TOO_LARGE)
         if rounding == ROUND_HALF_EVEN:  # A sum with 2 ** 52 has no bits for a fraction.
             shift = code.call("llvm.copysign.f64", [ir.Float], 2.0**52, x)
@@ -260,6 +273,8 @@ def _round(out: Emitter, number: Value, ndigits: Value = NOTHING) -> Value:
     def of_one(one: Value) -> Value:
         if one.kind is DECIMAL:
             return out.run_prelude("round_decimal", one, out.of_int(decimals))
+        if one.kind is NP_FLOAT:
+            return out.run_prelude("numpy_round", one, out.of_int(decimals))
         if one.kind is not FLOAT:
             out.fall_back_if(decimals < 0, "rounding to tens or more is not compiled")
             return out.of_int(out.integer(one))
@@ -275,6 +290,8 @@ def _abs(out: Emitter, value: Value, /) -> Value:
     def of_one(one: Value) -> Value:
         if one.kind is FLOAT:
             return Value(FLOAT, [one.word & (2**63 - 1)])
+        if one.kind in (NP_FLOAT, NP_INT) or isinstance(one.kind, ArrayOf):
+            return out.run_prelude("numpy_absolute", one)
         if one.kind in (TIMEDELTA, DECIMAL):
             return out.run_prelude("absolute" if one.kind is TIMEDELTA else "absolute_decimal", one)
         word = out.integer(one)

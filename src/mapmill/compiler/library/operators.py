@@ -9,7 +9,7 @@ from typing import Any
 
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import ClassOf, Emitter, class_value, one_of
-from mapmill.compiler.library import containers, dates, decimals, text
+from mapmill.compiler.library import arrays, containers, dates, decimals, text
 from mapmill.compiler.library.comparing import equal, truth
 from mapmill.compiler.library.containers import DICTS, SETS
 from mapmill.compiler.library.formatting import percent_format
@@ -25,8 +25,11 @@ from mapmill.compiler.types import (
     INT,
     NONE,
     NOT_KNOWN,
+    NP_FLOAT,
+    NP_INT,
     STR,
     TIMEDELTA,
+    ArrayOf,
     DictOf,
     InstanceOf,
     ListOf,
@@ -80,6 +83,8 @@ def _of_others(out: Emitter, kind: type[ast.operator], a: Value, b: Value, in_pl
         return own or out.special_method(a, f"__{name}__", b)
     if a.kind is STR and kind is ast.Mod:
         return percent_format(out, a, b)
+    if arrays.is_among(a, b):
+        return arrays.calculate(out, kind, a, b, in_place)
     if kind is ast.Mult and a.kind in (INT, BOOL) and b.kind.python in (str, list, tuple):
         return _of_others(out, kind, b, a, False)
     if kind is ast.Mult and b.kind in (INT, BOOL):
@@ -138,6 +143,8 @@ def unary(out: Emitter, kind: type[ast.unaryop], value: Value) -> Value:
             if one.known is not NOT_KNOWN:
                 return number(-one.known if kind is ast.USub else one.known)
             return out.of_float(-real(out, one)) if kind is ast.USub else one
+        if kind is ast.USub and (one.kind in (NP_FLOAT, NP_INT) or isinstance(one.kind, ArrayOf)):
+            return out.run_prelude("negated_numpy", one)
         if one.kind is DECIMAL and kind is not ast.Invert:
             return out.run_prelude("signed_decimal", one, number(int(kind is ast.USub)))
         if one.kind is TIMEDELTA and kind is ast.USub:
@@ -171,7 +178,7 @@ def contains(out: Emitter, container: Value, item: Value) -> Condition:
             for member in one.items():
                 found |= equal(out, member, item, are_items=True)
             return found
-        if isinstance(one.kind, InstanceOf | TupleOf):
+        if isinstance(one.kind, InstanceOf | TupleOf | ArrayOf):
             out.fall_back(f"`in` {one_of(one.kind)} is not compiled")
         return out.run_prelude("has_item", one, item).word > 0
 
@@ -181,8 +188,13 @@ def contains(out: Emitter, container: Value, item: Value) -> Condition:
 def get_item(out: Emitter, owner: Value, index: Value) -> Value:
     def of_one(one: Value) -> Value:
         kind = one.kind
+        if isinstance(kind, ArrayOf):
+            place = containers.checked_index(out, arrays.index_of(out, index), containers.length_of(out, one))
+            return arrays.item_at(out, one, place)
         if isinstance(kind, ListOf):
-            place = containers.checked_index(out, out.integer(index), containers.length_of(out, one))
+            place = containers.checked_index(
+                out, containers.index_of(out, index), containers.length_of(out, one)
+            )
             return containers.item_at(out, one, place)
         if isinstance(kind, DictOf) and kind.python in DICTS:
             return containers.look_up(out, one, index, lambda: _missing(out, one, index))
@@ -194,7 +206,7 @@ def get_item(out: Emitter, owner: Value, index: Value) -> Value:
         if isinstance(kind, MatchOf):
             return group_text(out, one, index)
         if is_plain_tuple(one, "__getitem__"):
-            place = containers.checked_index(out, out.integer(index), len(one.items()))
+            place = containers.checked_index(out, containers.index_of(out, index), len(one.items()))
             return (
                 one.items()[place]
                 if type(place) is int
@@ -230,6 +242,8 @@ def get_slice(out: Emitter, owner: Value, start: Value, stop: Value, step: Value
                 default if b.kind is NONE else out.integer(b) for b, default in ((start, 0), (stop, 2**62))
             )
             return text.cut(out, one, first, last)
+        if isinstance(one.kind, ArrayOf) and step.kind is NONE:
+            return arrays.view(out, one, start, stop)
         if one.kind.python not in (str, list, tuple):
             out.fall_back(f"a slice of {one_of(one.kind)} is not compiled")
         with out.within(site=out.site_of(one.kind.site_key)):
@@ -249,6 +263,8 @@ def set_item(out: Emitter, owner: Value, index: Value, value: Value | None) -> N
                 containers.put(out, one, index, value)
             else:  # A Counter does not mind a missing key.
                 containers.pop(out, one, index, number(0) if one.kind.python is Counter else None)
+        elif value and isinstance(one.kind, ArrayOf):
+            out.run_prelude("set_element", one, out.of_int(arrays.index_of(out, index)), value)
         elif value:
             containers.set_item(out, out.expect(one, list), index, value)
         else:
@@ -260,7 +276,7 @@ def set_item(out: Emitter, owner: Value, index: Value, value: Value | None) -> N
 @function("len")
 def _len(out: Emitter, value: Value, /) -> Value:
     def of_one(one: Value) -> Any:
-        if isinstance(one.kind, ListOf | DictOf):
+        if isinstance(one.kind, ListOf | DictOf | ArrayOf):
             return containers.length_of(out, one)
         if is_plain_tuple(one, "__len__") or isinstance(one.kind, RowOf):
             return len(one.kind.names if isinstance(one.kind, RowOf) else one.items())

@@ -283,3 +283,26 @@ def hypotenuse(memory: U8, sides: int) -> int:
     if root + correction * 0.999999 != root + correction * 1.000001:
         return UNSETTLED
     return bits_of_float(root + correction)
+
+
+@helper
+def _sum_of_lane(memory: U8, at: int, end: int) -> float:
+    total = float_of_bits(load_word(memory, at))
+    for item in range(at + 64, end, 64):
+        total += float_of_bits(load_word(memory, item))
+    return total
+
+
+@helper
+def sum_in_lanes(memory: U8, at: int, count: int) -> int:
+    """The bits of the sum of up to 128 floats, which NumPy adds in eight lanes and then one by one."""
+    total, end = 0.0, at + 64 * (count // 8)
+    if count >= 8:
+        first = _sum_of_lane(memory, at, end) + _sum_of_lane(memory, at + 8, end)
+        second = _sum_of_lane(memory, at + 16, end) + _sum_of_lane(memory, at + 24, end)
+        third = _sum_of_lane(memory, at + 32, end) + _sum_of_lane(memory, at + 40, end)
+        fourth = _sum_of_lane(memory, at + 48, end) + _sum_of_lane(memory, at + 56, end)
+        total = (first + second) + (third + fourth)
+    for item in range(end, at + 8 * count, 8):
+        total += float_of_bits(load_word(memory, item))
+    return bits_of_float(total)

@@ -5,6 +5,7 @@ order, or calls `unsure`. `list_pop` is the method `pop` of lists, and so on; `E
 """
 
 from mapmill.compiler.library.prelude import (
+    arrays,
     decimals,
     deques,
     dicts,
@@ -18,10 +19,11 @@ from mapmill.compiler.library.prelude import (
     urls,
 )
 
+_MODULES = arrays, decimals, deques, dicts, iterators, lists, numbers, sets, sorting, statistics, text, urls
 #: Every function, by its name.
 FUNCTIONS = {
     name: function
-    for module in (decimals, deques, dicts, iterators, lists, numbers, sets, sorting, statistics, text, urls)
+    for module in _MODULES
     for name, function in vars(module).items()
     if getattr(function, "__module__", None) == module.__name__
 }
@@ -41,3 +43,6 @@ EXPORTS = {
     "unicodedata": "normalize",
     "urllib.parse": "parse_qs parse_qsl unquote unquote_plus urlparse urlsplit",
 }
+NUMPY_EXPORTS = """absolute argmax argmin array asarray float64 full int64 linalg.norm max maximum mean
+    median min minimum ones round sqrt square std sum var zeros zeros_like"""
+ARRAY_METHODS = "argmax argmin astype copy max mean min round std sum tolist var"

@@ -141,7 +141,7 @@ def repeated_tuple(items: Any, times: Any) -> Any:
     return as_tuple(repeated(items, times))
 
 
-def _slice_bound(bound: Any, default: Any, length: Any, least: Any) -> Any:
+def slice_bound(bound: Any, default: Any, length: Any, least: Any) -> Any:
     if bound is None:
         return default
     return max(bound + length, least) if bound >> 0 < 0 else min(bound, length + least)
@@ -150,13 +150,13 @@ def _slice_bound(bound: Any, default: Any, length: Any, least: Any) -> Any:
 def slice_of_list(items: Any, start: Any, stop: Any, step: Any) -> Any:
     length, step = len(items), 1 if step is None else step >> 0
     first, last, least = (0, length, 0) if step > 0 else (length - 1, -1, -1)
-    places = range(_slice_bound(start, first, length, least), _slice_bound(stop, last, length, least), step)
+    places = range(slice_bound(start, first, length, least), slice_bound(stop, last, length, least), step)
     return [items[place] for place in places]
 
 
 def set_slice(items: Any, start: Any, stop: Any, new: Any) -> None:
     length = len(items)
-    start, stop = _slice_bound(start, 0, length, 0), _slice_bound(stop, length, length, 0)
+    start, stop = slice_bound(start, 0, length, 0), slice_bound(stop, length, length, 0)
     new, rest = list(new), items[max(start, stop) :]
     if len(items) != length:
         unsure("a list changes while a slice of it is set")

@@ -7,7 +7,7 @@ import sys
 from datetime import timedelta
 from typing import Any
 
-from mapmill.compiler.library.prelude.primitives import as_float, as_int, as_text, hypotenuse, unsure
+from mapmill.compiler.library.prelude.primitives import as_float, as_int, as_text, hypotenuse, plain, unsure
 
 _SUM_IS_COMPENSATED = sys.version_info >= (3, 12)
 _INTEGERS_ARE_COMPENSATED = sys.version_info >= (3, 14)
@@ -19,8 +19,8 @@ def sum_(items: Any, /, start: Any = 0) -> Any:
         unsure("a sum that starts with text or a bool is not compiled")
     total, lost, has_left_floats = start, 0.0, False
     for item in items:
-        if _SUM_IS_COMPENSATED and isinstance(total, float):
-            if isinstance(item, float) or (_INTEGERS_ARE_COMPENSATED and isinstance(item, int)):
+        if _SUM_IS_COMPENSATED and type(total) is float:
+            if type(item) is float or (_INTEGERS_ARE_COMPENSATED and isinstance(item, int)):
                 added = total + item
                 lost += (
                     (total - added) + item if abs(total) >= abs(as_float(item)) else (item - added) + total
@@ -111,7 +111,7 @@ def hypot_(*sides: Any) -> Any:
 def dist_(p: Any, q: Any, /) -> Any:
     if len(p) != len(q):
         raise ValueError
-    return hypotenuse([as_float(a) - as_float(b) for a, b in zip(p, q)])
+    return hypotenuse([as_float(plain(a)) - as_float(plain(b)) for a, b in zip(p, q)])
 
 
 def is_in_range(number: Any, start: Any, stop: Any, step: Any) -> Any:

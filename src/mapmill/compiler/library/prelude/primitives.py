@@ -15,3 +15,5 @@ json_text = members = mix_hash = new_container = same_item = shorten = sort_by =
 as_int = as_list = members_to_rank = unset = unsure = _PRIMITIVE
 context_rounding = decimal_from_parts = decimal_parts = fixed_point_text = _PRIMITIVE
 drop_first = is_constant = is_overfull = new_deque = standard_tuple = to_change = _PRIMITIVE
+as_array = by_element = dimensions = elements = holds_sequences = may_hold = _PRIMITIVE
+nearest_whole = numpy_number = plain = sum_in_lanes = zero_of = _PRIMITIVE
