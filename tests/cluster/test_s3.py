@@ -141,7 +141,7 @@ def test_an_upload_that_someone_aborted_costs_no_old_output(place, tmp_path):
 
 @on("s3")
 def test_a_file_of_several_pieces_appears_whole_or_not_at_all(place, monkeypatch):
-    monkeypatch.setattr(s3, "UPLOAD_BYTES", 5 << 20)
+    monkeypatch.setattr(s3, "FIRST_PIECE_BYTES", 5 << 20)
     data = random.Random(1).randbytes(10 << 20)
     with storage.open_file(f"{place}/whole", "wb") as file:
         file.write(data[:7]), file.write(data[7:])

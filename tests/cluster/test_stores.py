@@ -253,7 +253,10 @@ def test_an_old_file_that_the_store_keeps_silently_costs_no_other(place, tmp_pat
     source, remove = write(tmp_path / "in.txt", "a b c"), storage.remove_files
     wordcount().run(source, f"{place}/out", reducers=2)
     before = contents(place)
-    monkeypatch.setattr(storage, "remove_files", lambda at, names: remove(at, list(set(names) - {stays})))
+    kept = f"{place}/out/{stays}"
+    monkeypatch.setattr(
+        storage, "remove_files", lambda at, names: remove(at, [n for n in names if f"{at}/{n}" != kept])
+    )
     with pytest.raises(OutputError, match=f"did not remove the old {stays}"):
         wordcount().run(source, f"{place}/out", overwrite=True)
     assert contents(place) == before

@@ -1,5 +1,6 @@
 """Nothing in scratch is trusted without its checksum, and scratch is blamed only for its own errors."""
 
+import contextlib
 import errno
 import os
 import sys
@@ -13,6 +14,8 @@ from mapmill import Job, JobError, Mapper, OutputError, Sum, storage
 from mapmill.formats import TextInput
 from mapmill.model.events import PhaseStarted
 from mapmill.runtime.backends import executor
+from mapmill.runtime.scratch.folder import ScratchFolder
+from mapmill.shuffle.spool import Spool, load
 
 OPTIONS = {"workers": 1, "split_size": 2000, "quiet": True}
 
@@ -176,3 +179,11 @@ def test_a_store_that_fails_under_scratch_is_an_outage(source, tmp_path, monkeyp
 def test_a_job_does_not_need_its_messages_to_be_written(source, tmp_path):
     run(["sh", "-c", '"$@" wordcount in.txt out --resume 2>/dev/full', "sh", *MAPMILL], cwd=tmp_path)
     assert output_text(tmp_path / "out").count("\t1\n") == 1500
+
+
+def test_a_compressing_spool_stores_fewer_bytes_that_load_as_the_same_values(tmp_path):
+    scratch, values = ScratchFolder.choose(str(tmp_path), "out"), [["a line"] * 3, "word " * 10_000]
+    with contextlib.closing(Spool(scratch, "runs", None, compresses=True)) as spool:
+        refs = spool.keep(values, 0)
+    assert load(scratch, refs) == values
+    assert refs[1].size < 1000

@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, BinaryIO, Protocol
 
-from mapmill.columns.pickling import dumps
+from mapmill.columns.pickling import Call, dumps
 from mapmill.model.checksums import checksum
+from mapmill.storage.compression import compress_quickly, decompressor
 
 
 class Disk(Protocol):
@@ -87,8 +88,10 @@ class Spool:
     Every value that goes to disk has a checksum, so damage is reported and never read as data.
     """
 
-    def __init__(self, disk: Disk, prefix: str, allowance: Allowance | None) -> None:
-        self._disk, self._prefix, self._allowance = disk, prefix, allowance
+    def __init__(
+        self, disk: Disk, prefix: str, allowance: Allowance | None, compresses: bool = False
+    ) -> None:
+        self._disk, self._prefix, self._allowance, self._compresses = disk, prefix, allowance, compresses
         self._file: BinaryIO | None = None
         self._name, self._size = "", 0
         self.holds_memory = False
@@ -104,6 +107,8 @@ class Spool:
         if self._file is None:
             (self._name, self._file), self._size = self._disk.create(self._prefix), 0
         data = dumps(value)
+        if self._compresses:  # It is still a pickle of the value, so readers need not know.
+            data = pickle.dumps(Call(_load_compressed, compress_quickly(data)))
         self._file.write(data)
         self._size += len(data)
         return Stored(self._name, self._size - len(data), len(data), checksum(data))
@@ -113,6 +118,10 @@ class Spool:
         if self._file is not None:
             file, self._file = self._file, None
             file.close()
+
+
+def _load_compressed(frame: bytes) -> Any:
+    return pickle.loads(decompressor("zst")(frame))
 
 
 def load(disk: Disk, refs: Sequence[Ref]) -> list[Any]:

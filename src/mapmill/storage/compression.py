@@ -86,6 +86,12 @@ def compressor(codec: str) -> Callable[[Any], bytes]:
     return functools.partial(_CODECS[codec].compress, _library(codec))
 
 
+def compress_quickly(data: bytes) -> bytes:
+    """Zstandard, for bytes that are on their way to another machine and will be read once."""
+    frame: bytes = _library("zst").compress(data, 1)
+    return frame
+
+
 def decompressor(codec: str) -> Callable[[bytes], bytes]:
     """For a SequenceFile's buffers, which Hadoop writes as one member each. There may be millions."""
     if codec in _BLOCK_CODECS:

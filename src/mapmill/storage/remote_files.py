@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Generator
+from itertools import pairwise
 from typing import Any
 
+from mapmill.storage.compression import in_threads
 from mapmill.storage.remote_calls import as_os_errors, retried
 from mapmill.storage.store import StoreError
 
 UPLOAD_BYTES = 16 << 20
 _LEAST_READ, _MOST_READ_AHEAD = 64 << 10, 4 << 20
+#: S3 serves a range fastest if it matches the pieces of the upload, which most tools make this large.
+_SCANNED_RANGE = 8 << 20
 
 
 class RangeReader(io.BufferedIOBase):
@@ -30,6 +35,30 @@ class RangeReader(io.BufferedIOBase):
         self._store = store  # This keeps an archive open, since it closes when nothing refers to it.
         self._position = self._start = 0
         self._buffer = b""
+        #: The ranges that `fetch_ahead` has still to deliver, and their bytes.
+        self._expected = deque[tuple[int, int]]()
+        self._arriving: Generator[bytes] | None = None
+
+    def fetch_ahead(self, start: int, stop: int) -> None:
+        """Say that these bytes will be read, more or less in order.
+
+        A thread then fetches each large range while the caller works on the one before. Any other
+        read still gets the right bytes, but ends that.
+        """
+        self._stop_fetching_ahead()
+        stop = min(stop, self._size)
+        # The first and last ranges are not short, since a reader looks around at both ends of its piece.
+        first_cut = -(-(start + _LEAST_READ) // _SCANNED_RANGE) * _SCANNED_RANGE
+        cuts = range(first_cut, stop - _SCANNED_RANGE * 5 // 8, _SCANNED_RANGE)
+        self._expected.extend(pairwise([start, *cuts, stop]))
+        self._arriving = in_threads(lambda ends: self._fetch(*ends), list(self._expected), 1)
+
+    def _stop_fetching_ahead(self) -> None:
+        """This waits for the thread, since a library's file can serve only one request at a time."""
+        if self._arriving:
+            self._arriving.close()
+        self._arriving = None
+        self._expected.clear()
 
     def readable(self) -> bool:
         return True
@@ -50,27 +79,38 @@ class RangeReader(io.BufferedIOBase):
         stop = self._size if size is None or size < 0 else min(self._position + size, self._size)
         if stop <= self._position:
             return b""
-        end = self._start + len(self._buffer)
-        if self._start <= self._position <= end < stop:
-            ahead = min(2 * len(self._buffer), _MOST_READ_AHEAD)
-            kept = self._buffer[self._position - self._start :]
-            self._start, self._buffer = self._position, kept + self._fetch(end, max(stop, end + ahead))
-        elif not self._start <= self._position < end:
-            self._start, self._buffer = self._position, self._fetch(self._position, stop)
-        start, self._position = self._position, stop
-        return self._buffer[start - self._start : stop - self._start]
+        pieces = []
+        while self._position < stop:
+            if not 0 <= self._position - self._start < len(self._buffer):
+                self._start, self._buffer = self._next_buffer(stop)
+            pieces.append(memoryview(self._buffer)[self._position - self._start : stop - self._start])
+            self._position += len(pieces[-1])
+        return b"".join(pieces)
 
     read1 = read
 
+    def _next_buffer(self, stop: int) -> tuple[int, bytes]:
+        """An offset and the bytes there, which include the position, for a read that ends at `stop`."""
+        start = self._position
+        if self._arriving and self._expected and start in range(*self._expected[0]):
+            arriving, self._arriving = self._arriving, None  # If it fails, it has no more to give.
+            data, self._arriving = next(arriving), arriving
+            return self._expected.popleft()[0], data
+        self._stop_fetching_ahead()
+        is_in_order = start == self._start + len(self._buffer)
+        ahead = min(2 * len(self._buffer), _MOST_READ_AHEAD) if is_in_order else 0
+        return start, self._fetch(start, min(max(stop, start + ahead, start + _LEAST_READ), self._size))
+
     @retried
     def _fetch(self, start: int, stop: int) -> bytes:
-        size = min(max(stop - start, _LEAST_READ), self._size - start)
+        size = stop - start
         data = self._read_range(start, size)
         if len(data) != size:
             raise StoreError(None, f"asked for {size} bytes at {start}, and got {len(data)}")
         return data
 
     def close(self) -> None:
+        self._stop_fetching_ahead()
         if self._file is not None:
             self._file.close()
         super().close()

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 from mapmill.storage.remote import RemoteStore
 from mapmill.storage.remote_calls import retried, s3_error_code
-from mapmill.storage.remote_files import UPLOAD_BYTES
 
+FIRST_PIECE_BYTES = 8 << 20
 _MOST_PIECES = 10_000
+#: An upload sends this many of its first pieces at once, and fewer as they grow.
+_PIECES_AT_ONCE = 3
 #: s3fs copies a large object in pieces of this size unless it is given another.
 _COPY_PIECE_BYTES = 50 << 20
 
@@ -31,7 +33,8 @@ class S3Store(RemoteStore):
     """A bucket of Amazon S3, or of any server that speaks its protocol."""
 
     def _connect(self, url: str, **options: Any) -> tuple[Any, str]:
-        return super()._connect(url, use_listings_cache=False, **options)
+        # With more concurrency, s3fs asks for every small file's size before it reads the file.
+        return super()._connect(url, use_listings_cache=False, max_concurrency=1, **options)
 
     @retried
     def call(self, operation: str, url: str, **arguments: Any) -> Any:
@@ -79,11 +82,11 @@ class S3Store(RemoteStore):
 
 def piece_bytes(pieces_sent: int) -> int:
     """Pieces grow as an upload does, so that 10,000 of them hold 8 TiB and small files need little memory."""
-    return UPLOAD_BYTES << max(pieces_sent // 1000 - 1, 0)
+    return FIRST_PIECE_BYTES << pieces_sent // 1000
 
 
 class Upload(io.BufferedIOBase):
-    """Writes one object, and sends each piece while the caller fills the next.
+    """Writes one object, and sends a few pieces at once while the caller fills the next.
 
     `close` makes the object appear, and `leave_pending` leaves that to someone else. If a `with` block
     ends with an error, the upload is aborted and no object appears.
@@ -94,7 +97,7 @@ class Upload(io.BufferedIOBase):
         self._store, self._url, self._on_start = store, url, on_start
         self._buffer, self._size = bytearray(), 0
         self._started: dict[str, Any] | None = None
-        self._sender = ThreadPoolExecutor(1)
+        self._sender = ThreadPoolExecutor(_PIECES_AT_ONCE)
         self._pieces: list[Future[dict[str, Any]]] = []
 
     def writable(self) -> bool:
@@ -115,21 +118,28 @@ class Upload(io.BufferedIOBase):
         return size
 
     def _send_buffer(self) -> None:
-        if self._pieces:
-            self._pieces[-1].result()
+        at_once = max(_PIECES_AT_ONCE * FIRST_PIECE_BYTES // piece_bytes(len(self._pieces)), 1)
+        for piece in self._pieces[-_PIECES_AT_ONCE : max(len(self._pieces) + 1 - at_once, 0)]:
+            piece.result()
+        if not self._pieces:
+            self._start = self._sender.submit(self._create)
         body, self._buffer = self._buffer, bytearray()
         self._pieces.append(self._sender.submit(self._send, len(self._pieces) + 1, body))
 
+    def _create(self) -> dict[str, Any]:
+        started: dict[str, Any] = self._store.call("create_multipart_upload", self._url)
+        self._started = started
+        if self._on_start:
+            self._on_start(started["UploadId"])
+        return started
+
     def _send(self, number: int, body: bytearray) -> dict[str, Any]:
-        if self._started is None:
-            self._started = self._store.call("create_multipart_upload", self._url)
-            if self._on_start:
-                self._on_start(self._started["UploadId"])
+        started = self._start.result()
         answer = self._store.call(
-            "upload_part", self._url, UploadId=self._started["UploadId"], PartNumber=number, Body=body
+            "upload_part", self._url, UploadId=started["UploadId"], PartNumber=number, Body=body
         )
         # If the user's settings ask for checksums, S3 wants each one repeated when the upload is completed.
-        checksum = f"Checksum{self._started.get('ChecksumAlgorithm')}"
+        checksum = f"Checksum{started.get('ChecksumAlgorithm')}"
         return {"PartNumber": number} | {key: answer[key] for key in ("ETag", checksum) if key in answer}
 
     def leave_pending(self) -> PendingUpload:

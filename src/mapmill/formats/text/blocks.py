@@ -28,6 +28,7 @@ from mapmill.storage.listing import InputFile
 BLOCK_BYTES = 1 << 20
 LONGEST_LINE = 32 << 20
 _USUAL_LINE = 4000  # Few lines are longer.
+_SEARCH_BYTES = 1 << 14
 # Reading these archives and codecs as lines would give nonsense, often without any error.
 PACKED = re.compile(r"\.(tar(\.(gz|bz2|xz|zst))?|tgz|zip|7z|rar|lzo)$", re.IGNORECASE)
 HOW_TO_LEAVE_OUT = (
@@ -130,25 +131,32 @@ def utf8_reader(stream: BinaryIO, settings: ReadSettings) -> Callable[[int], byt
 
 
 def _blocks_of_range(stream: BinaryIO, piece: Piece, size: int) -> Iterator[tuple[int, bytes]]:
-    file = piece.file
-    start = _next_line_start(stream, file, piece.start, piece.stop)
+    if fetch_ahead := getattr(stream, "fetch_ahead", None):  # This covers the search for both ends too.
+        fetch_ahead(max(piece.start - 1, 0), piece.stop + 2 * _SEARCH_BYTES)
+    start = _next_line_start(stream, piece.file, piece.start, piece.stop)
     if start < piece.stop:
-        stop = _next_line_start(stream, file, piece.stop, min(piece.stop + LONGEST_LINE + 2, file.size))
-        yield from _whole_lines(_chunks(stream, file, start, stop, size), file, start, ReadSettings())
+        yield from _whole_lines(_chunks(stream, piece, start, size), piece.file, start, ReadSettings())
 
 
-def _chunks(stream: BinaryIO, file: InputFile, start: int, stop: int, size: int) -> Iterator[bytes]:
+def _chunks(stream: BinaryIO, piece: Piece, start: int, size: int) -> Iterator[bytes]:
     """Where seeking is cheap, a chunk ends with its last whole line, so that it need not be copied."""
-    stream.seek(start)
-    for end in range(start + size, stop, size):
-        if not is_url(file.path):
+    for end in _chunk_ends(stream, piece, start, size):
+        if end < piece.stop and not is_url(piece.file.path):
             near = stream.seek(end - min(_USUAL_LINE, size))
             tail = stream.read(end - near + 1)
             end = near + cut if (cut := _last_line_end(tail[:-1], tail[-1:])) else end
-            stream.seek(start)
+        stream.seek(start)
         yield stream.read(end - start)
         start = end
-    yield stream.read(stop - start)
+
+
+def _chunk_ends(stream: BinaryIO, piece: Piece, start: int, size: int) -> Iterator[int]:
+    """The last line's end is looked for only once it is near, so that a remote file is read in order."""
+    file, inner = piece.file, range(start + size, piece.stop, size)
+    yield from inner
+    stop = _next_line_start(stream, file, piece.stop, min(piece.stop + LONGEST_LINE + 2, file.size))
+    yield from range(start + size, stop, size)[len(inner) :]
+    yield stop
 
 
 def _next_line_start(stream: BinaryIO, file: InputFile, offset: int, give_up: int) -> int:
@@ -156,7 +164,7 @@ def _next_line_start(stream: BinaryIO, file: InputFile, offset: int, give_up: in
     if offset in (0, file.size):
         return offset
     at = stream.seek(offset - 1)
-    while at < give_up and (chunk := stream.read(1 << 14)):
+    while at < give_up and (chunk := stream.read(_SEARCH_BYTES)):
         if (end := _first_line_end(chunk)) < len(chunk):
             return at + end + (2 if (chunk[end : end + 2] + stream.read(1))[:2] == b"\r\n" else 1)
         at += len(chunk)

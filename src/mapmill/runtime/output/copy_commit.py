@@ -32,6 +32,7 @@ class CopiedFolder(Folder):
         super().__init__(label, overwrite)
         self._lock = f"{self._stem}.lock"
         self._sources: dict[str, str] = {}
+        self._has_set_aside = False
 
     def _repair(self) -> None:
         self._wait_for(self._lock)
@@ -101,6 +102,7 @@ class CopiedFolder(Folder):
     def commit(self) -> None:
         with writing(self.label), self._locked(self._lock):
             old = self._check_existing()
+            self._has_set_aside = bool(old)
             _copy_folder(self.path, self._beside("old"), old)
             storage.open_file(self._beside("publishing"), "wb").close()
             self._remove_old([name for name in old if name == SUCCESS])
@@ -120,7 +122,8 @@ class CopiedFolder(Folder):
     def abort(self) -> None:
         super().abort()
         with contextlib.suppress(OSError):
-            if not storage.exists(self._beside("publishing")):  # Otherwise the next run needs the old files.
+            # While the marker is there, the next run needs the old files.
+            if self._has_set_aside and not storage.exists(self._beside("publishing")):
                 storage.remove_folder(self._beside("old"))
 
 

@@ -72,6 +72,7 @@ class UploadedFolder(CopiedFolder):
                 S3Store(self.path).abort(storage.join(self.path, name), upload_id)
 
         with contextlib.suppress(OSError):  # The records then stay, and the next run tries again.
-            records = {name for name in storage.files_below(folder) if name.startswith(_RECORD_PREFIX)}
+            names = list(storage.files_below(folder))
+            records = {name for name in names if name.startswith(_RECORD_PREFIX)}
             in_parallel(abort, records - self._completed_records)
-            storage.remove_folder(folder)
+            storage.remove_files(folder, names)

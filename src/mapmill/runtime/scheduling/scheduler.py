@@ -16,14 +16,19 @@ from mapmill.runtime.backends.base import POLL_SECONDS, Backend
 from mapmill.runtime.scheduling.journal import Journal
 from mapmill.runtime.tasks.attempt import TaskResult
 from mapmill.runtime.tasks.check_task import CheckTask
+from mapmill.runtime.tasks.map_task import MapTask
+from mapmill.runtime.tasks.reduce_task import ReduceTask
 from mapmill.runtime.tasks.running import AttemptLostError, Task, name_of_task
+from mapmill.runtime.tasks.write_task import WriteTask
 
 ATTEMPTS = 4
 #: After a task fails, the tasks before it get this long to report an earlier error.
 _GRACE_SECONDS = 1
 #: A straggler has taken this many times as long as the phase's median task, and at least so many seconds.
+#: A task with more data than the median one is given longer in proportion.
 _STRAGGLER_FACTOR, _STRAGGLER_SECONDS = 2, 3
 _STRAGGLER_CHECK_SECONDS = 0.5
+_SMALLEST_SIZE = 1 << 20  # A smaller task's time says nothing about how fast its data went.
 
 
 @record
@@ -59,7 +64,8 @@ class _Phase:
         self._failures = Counter[int]()
         self._finished: dict[int, TaskResult] = {}
         self._may_speculate = (tasks[0].step, tasks[0].phase) in scheduler.speculative
-        self._speculated, self._durations, self._next_look = set[int](), list[float](), 0.0
+        self._speculated, self._next_look = set[int](), 0.0
+        self._durations, self._sizes = list[float](), list[int]()
 
     def results(self) -> Iterator[TaskResult]:
         for number in range(self._count):
@@ -92,12 +98,16 @@ class _Phase:
         if not self._may_speculate or not self._durations or time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + _STRAGGLER_CHECK_SECONDS
-        median = sorted(self._durations)[len(self._durations) // 2]
-        limit = max(_STRAGGLER_FACTOR * median, _STRAGGLER_SECONDS)
+        usual_seconds, usual_size = _median(self._durations), max(_median(self._sizes), _SMALLEST_SIZE)
+
+        def is_late(future: Future[TaskResult], task: Task) -> bool:
+            expected = usual_seconds * max(_size_of(task) / usual_size, 1)
+            return self._backend.running_for(future) > max(_STRAGGLER_FACTOR * expected, _STRAGGLER_SECONDS)
+
         stragglers = {
             future: task
             for future, task in self._running.items()
-            if task.number not in self._speculated and self._backend.running_for(future) > limit
+            if task.number not in self._speculated and is_late(future, task)
         }
         if stragglers and len(self._running) < self._backend.slots:
             for future, task in self._backend.speculate(stragglers):
@@ -121,7 +131,9 @@ class _Phase:
         except MapmillError:
             self._raise_an_earlier_error(task)
             raise
-        self._durations.append(result.finished - result.started)
+        if self._may_speculate:
+            self._durations.append(result.finished - result.started)
+            self._sizes.append(_size_of(task))
         if task.number in self._speculated:
             self._drop_other_attempts(task)
             result.counters.add(JOB, LAUNCHED_TASKS)
@@ -159,6 +171,19 @@ class _Phase:
     def _count_retry(self, task: Task, reason: str) -> None:
         self._failures[task.number] += 1
         self._emit(TaskRetried(task.step, task.phase, task.number, self._failures[task.number], reason))
+
+
+def _median(values: Sequence[float]) -> float:
+    return sorted(values)[len(values) // 2]
+
+
+def _size_of(task: Task) -> int:
+    """The bytes that a task works on, or 0 where all of a phase's tasks have about as many."""
+    if isinstance(task, MapTask):
+        return sum(piece.size for piece in task.pieces)
+    if isinstance(task, WriteTask):
+        return sum(chunk.size for _, chunks in task.parts for chunk in chunks)
+    return task.size if isinstance(task, ReduceTask) else 0
 
 
 def _is_worth_saving(task: Task, result: TaskResult) -> bool:

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import functools
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, Generic, TypeVar
 
 from mapmill.formats.base import Piece
@@ -28,6 +29,7 @@ from mapmill.runtime.tasks.write_task import WriteTask
 from mapmill.shuffle.merge import Span, groups_to_merge
 from mapmill.shuffle.ranges import KeySample, RangeCutter, partition_spans
 from mapmill.shuffle.runs import Run, blocks_between
+from mapmill.storage import is_url
 from mapmill.storage.listing import InputFile
 
 Route = tuple[str, str]
@@ -70,6 +72,8 @@ def _can_cut_anywhere(step: StepPlan, mapper: str) -> bool:
 def _piece_size(step: StepPlan, file: InputFile, task_size: int, split_size: int) -> int:
     if not _can_cut_anywhere(step, step.mapper_for(file)):
         return split_size
+    if is_url(file.path) and not (boundaries_matter(step) or step.combines_files):
+        split_size = LARGEST_TASK  # Finding where a piece starts and ends takes several requests.
     # Cut equal pieces that fill a task exactly.
     return max(task_size // -(-task_size // split_size), min(_SMALLEST_CUT, split_size))
 
@@ -219,6 +223,13 @@ def _size_of(runs: Sequence[Run]) -> int:
     return sum(block.size for run in runs for block in run)
 
 
+def _span_sizer(runs: Sequence[Run]) -> Callable[[Span], int]:
+    """A function that gives the bytes of the blocks that start in a span."""
+    blocks = sorted((block.first, block.size) for run in runs for block in run)
+    firsts, before = [first for first, _ in blocks], [0, *accumulate(size for _, size in blocks)]
+    return lambda span: before[bisect_left(firsts, span[1])] - before[bisect_left(firsts, span[0])]
+
+
 def _cutter(plan: Plan, runs: Sequence[Run], size: int) -> RangeCutter:
     # At each end, a range reads a block of every run that it only partly needs. So ranges must be long.
     block_bytes = sum(min(_size_of([run]) // len(run), plan.limits.block_bytes) for run in runs if run)
@@ -271,10 +282,11 @@ def reduce_tasks(
         too_many = 2 * sum(map(len, ranges)) / plan.limits.workers
         ranges = [cut if len(cut) >= too_many else [whole] for whole, cut in zip(wholes, ranges)]
 
+    size_of = _span_sizer(runs if plan.limits.on_cluster else [])
+
     def task(number: int, part: int, span: Span) -> ReduceTask:
-        return ReduceTask(
-            step.number, number, part, span, pick(span), write if span == wholes[part] else None
-        )
+        own_write = write if span == wholes[part] else None
+        return ReduceTask(step.number, number, part, span, pick(span), own_write, size_of(span))
 
     return SpanTasks([(part, span) for part, spans in enumerate(ranges) for span in spans], task)
 

@@ -105,7 +105,7 @@ class TaskAttempt:
         self.counters, self.observations = self.result.counters, self.result.observations
         # Each kind of data has its own file, because the driver deletes them at different times.
         self.run_spool, self._pair_spool, self._file_spool = self._spools = [
-            Spool(self.plan.scratch, f"{kind}{step.number}", state.allowance)
+            Spool(self.plan.scratch, f"{kind}{step.number}", state.allowance, self.plan.scratch.is_remote)
             for kind in ("runs", "pairs", "parts")
         ]
         self.sampler = Sampler() if self.plan.profiles else None

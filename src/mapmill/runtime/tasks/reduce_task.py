@@ -59,6 +59,8 @@ class ReduceTask:
     runs: Sequence[Run]
     #: If given, the task writes its part file in this way, instead of leaving chunks in scratch.
     write: WriteTask | None = field(default=None, repr=False)
+    #: On a cluster, about how many bytes it reduces.
+    size: int = field(default=0, repr=False)
 
     def run(self, attempt: TaskAttempt) -> None:
         part = Part(MAIN_OUTPUT, "r", self.partition)

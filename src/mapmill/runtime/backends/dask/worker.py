@@ -33,6 +33,7 @@ from mapmill.runtime.tasks import profiler_deadlock
 from mapmill.runtime.tasks.attempt import TaskResult, WorkerState, worker_name
 from mapmill.runtime.tasks.running import AttemptLostError, OutageError, Task
 from mapmill.shuffle.spool import Stored
+from mapmill.storage.remote_calls import in_parallel
 
 #: Code is shipped as bytecode and data as pickles, so these must be the same everywhere.
 VERSIONS = f"mapmill {__version__} on Python {sys.version_info.major}.{sys.version_info.minor}"
@@ -186,18 +187,22 @@ async def find_fault(
 ) -> str:
     """Why this worker cannot take part, or "". `files` are (what, path, size), and `folders` (what, path)."""
 
-    def look() -> str:
-        what = ""
+    def look(what: str, path: str, size: int | None = None) -> str:
+        """A file must have the size, and a folder must take a new file."""
         try:
-            for what, path, size in files:
-                if storage.size_of(path) != size:
-                    return f"cannot read {what}: it sees another file there"
-            for what, path in folders:  # noqa: B007
+            if size is None:
                 storage.open_file(storage.join(path, f"probe-{os.urandom(8).hex()}"), "xb").close()
+            elif storage.size_of(path) != size:
+                return f"cannot read {what}: it sees another file there"
         except (OSError, MapmillError) as error:
             return f"cannot reach {what}: {getattr(error, 'strerror', None) or error}"
         return ""
 
     if versions != VERSIONS:
         return f"has {VERSIONS}, but this job comes from {versions}"
-    return await asyncio.to_thread(look)
+    # The files come first, so that nothing is written in a folder that is not the driver's.
+    for places in files, folders:
+        faults = await asyncio.to_thread(in_parallel, lambda place: look(*place), places)
+        if fault := next(filter(None, faults), ""):
+            return fault
+    return ""
