@@ -402,3 +402,10 @@ def test_a_zip_member_outside_its_folder_is_refused():
     with pytest.raises(InputError, match="would lie outside"):
         unpack(Path("kit.zip"), Path("kit"))
     assert not Path("escaped").exists()
+
+
+def test_every_task_of_a_python_command_has_one_hash(monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    mapper = script("print(hash('mill'))")
+    first, second = streamed("a\nb\n", mapper=mapper, input_format="NLineInputFormat").splitlines()
+    assert first == second

@@ -106,7 +106,8 @@ class TaskDirectory:
     @property
     def environment(self) -> dict[str, str]:
         # Without UTF-8 mode, a Python script on Windows would take its input for the system's code page.
-        return {"PYTHONUTF8": "1", **os.environ, **self.variables}
+        # Without a seed, each of its tasks would have a hash() and an order of sets of its own.
+        return {"PYTHONUTF8": "1", "PYTHONHASHSEED": "0", **os.environ, **self.variables}
 
     def close(self) -> None:
         if self._is_own:
