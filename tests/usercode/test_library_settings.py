@@ -42,6 +42,9 @@ def setting_in(tmp_path, before, after=""):
         "urllib.parse.uses_netloc.append('s3')",
         "codecs.register_error('mine', print)",
         "gettext.install('mine')",
+        "def cut(words=lib.load()): pass",
+        "@lib.register\n    def plugin(): pass",
+        "@lib.component('name')\n    def plugin(): pass",
         "urllib.request.install_opener(opener)",
     ],
 )
@@ -57,6 +60,7 @@ def test_a_line_that_may_configure_a_library_is_found(tmp_path, line):
         "from lib import *; words = []; words.append(1); print(1)",
         "urllib.parse.urlparse('a')",
         "codecs.lookup('gbk')",
+        "@lib.jit\n    def fast(): pass\n    use(fast)",
     ],
 )
 def test_a_line_that_cannot_configure_a_library_is_no_setting(tmp_path, line):

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mapmill import InputError, UsageError
+from mapmill.model.errors import os_errors_as
 from mapmill.model.hadoop_keys import current_name, with_both_names
 
 _VARIABLE = re.compile(r"\$\{([^}$ ]+)\}")
@@ -42,9 +43,8 @@ def _properties(path: str) -> Iterator[tuple[str, str | None, bool]]:
     from xml.etree import ElementTree
 
     try:
-        root = ElementTree.parse(path).getroot()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        with os_errors_as(InputError, f"cannot read {path}"):
+            root = ElementTree.parse(path).getroot()
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"{path} is not XML in UTF-8 or UTF-16: {error}") from None
     if root.tag != "configuration":

@@ -32,7 +32,6 @@ _OUTPUTS = {
     "parquet": "parquet.output.ParquetOutput",
     "sequencefile": "sequencefile.output.SequenceFileOutput",
 }
-INPUT_FORMATS, OUTPUT_FORMATS = tuple(_INPUTS), tuple(_OUTPUTS)
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import reprlib
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -55,6 +57,17 @@ class Terminated(SystemExit):
 
 class BadRecordError(ValueError):
     """Raise it in a step to refuse a record or key. Its place and message are shown, with no traceback."""
+
+
+@contextlib.contextmanager
+def os_errors_as(kind: type[MapmillError], lead: str) -> Iterator[None]:
+    """Report an OSError in the block as `kind`, with its reason after `lead`."""
+    try:
+        yield
+    except MapmillError:  # Some of ours are OSErrors too.
+        raise
+    except OSError as error:
+        raise kind(f"{lead}: {error.strerror or error}") from None
 
 
 _BRIEF = reprlib.Repr()

@@ -6,11 +6,10 @@ import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 from mapmill.model import events
-from mapmill.model.errors import MapmillError, OutputError, OutputExistsError, UsageError
+from mapmill.model.errors import MapmillError, OutputError, OutputExistsError, UsageError, os_errors_as
 from mapmill.model.options import PathLike
 from mapmill.report.history import History
 from mapmill.report.page import OPENING, render
@@ -48,6 +47,8 @@ class Report:
 
     def _check(self) -> None:
         """Raise unless the page can be written without destroying a file of the user's."""
+        if not self._path.parent.exists():
+            raise OSError("its folder does not exist")
         if not self._path.exists():
             tempfile.TemporaryFile(dir=self._path.parent).close()
             return
@@ -57,12 +58,5 @@ class Report:
         if start not in (b"", OPENING.encode()):
             raise OutputExistsError(f"will not overwrite {self._label}: it is not a mapmill report")
 
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except MapmillError:
-            raise
-        except OSError as error:
-            reason = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
-            raise OutputError(f"cannot write the report {self._label}: {reason or error}") from None
+    def _writing(self) -> contextlib.AbstractContextManager[None]:
+        return os_errors_as(OutputError, f"cannot write the report {self._label}")

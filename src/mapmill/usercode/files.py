@@ -19,17 +19,9 @@ PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 NEVER_THE_USERS = PACKAGE, _STANDARD_LIBRARY
 _DEPENDENCIES = (
-    "charset_normalizer",
+    "charset_normalizer", "click", "cloudpickle", "fsspec", "llvmlite", "msgspec", "numpy", "psutil", "rich",
     "wcmatch",
-    "click",
-    "cloudpickle",
-    "fsspec",
-    "llvmlite",
-    "msgspec",
-    "numpy",
-    "psutil",
-    "rich",
-)
+)  # fmt: skip
 #: The folders of installed packages that define a job, or the files of such modules.
 _adopted: set[str] = set()
 

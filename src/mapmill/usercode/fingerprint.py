@@ -16,7 +16,7 @@ import json
 import os
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
@@ -27,7 +27,7 @@ from mapmill.model.version import __version__
 from mapmill.usercode import named_files
 from mapmill.usercode.files import is_user_file
 from mapmill.usercode.interpreter_settings import InterpreterSettings
-from mapmill.usercode.source import closure_of, nested_code
+from mapmill.usercode.source import closure_of, imported_modules, nested_code
 
 # For each type that cannot be pickled, a function that gives the parts that determine its behaviour.
 _PARTS: dict[type, Callable[[Any], Any]] = {
@@ -192,10 +192,7 @@ def _files_of(module: str) -> dict[str, Path]:
     return {}
 
 
-def _imported_by(path: Path) -> Iterator[str]:
+def _imported_by(path: Path) -> set[str]:
     with contextlib.suppress(OSError, SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module.partition(".")[0]
+        return {name.partition(".")[0] for name in imported_modules(ast.parse(path.read_bytes()))} - {""}
+    return set()

@@ -10,16 +10,15 @@ from __future__ import annotations
 
 import ast
 import inspect
-import linecache
 import re
 import sys
 import traceback
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from types import CodeType, FunctionType, ModuleType
+from collections.abc import Iterable
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from mapmill.usercode.effects import allow_list, effects_of
+from mapmill.usercode.executed import executed_code
 from mapmill.usercode.files import (
     NEVER_THE_USERS,
     interactive_sources,
@@ -34,7 +33,7 @@ from mapmill.usercode.setting_statements import (
     imported_names,
     is_mutator,
 )
-from mapmill.usercode.source import Finding, parse
+from mapmill.usercode.source import Finding, parse_file
 from mapmill.usercode.worker_imports import Import, Preamble, is_unrepeatable, preamble_of
 
 #: A call into these makes no setting, or only one that `interpreter_settings` takes to the workers.
@@ -82,7 +81,7 @@ def find_library_settings(libraries: set[str], sources: Iterable[str]) -> Librar
     script = str(getattr(sys.modules["__main__"], "__file__", ""))
     paths = {*sources, *(code.co_filename for code in stack), *cells, *(modules if unknown else ())}
     files = {
-        path: parse("".join(linecache.getlines(path)))
+        path: parse_file(path)
         for path in sorted(paths)
         if path in cells or is_user_file(path) or (path == script and not is_installed(path))
     }
@@ -101,7 +100,7 @@ def find_library_settings(libraries: set[str], sources: Iterable[str]) -> Librar
     # A notebook may have run the same cell before, so there even the later lines count.
     reached = {path: line for path, line in running.items() if path not in cells}
     preamble = preamble_of(files[script], reached.get(script, 0)) if script in files else []
-    executed = list(_executed(files, stack, reached, {*importable, *preamble}))
+    executed = list(executed_code(files, stack, reached, {*importable, *preamble}))
     if any(origin == script and is_unrepeatable(node) for origin, _, node, _ in executed):
         preamble = []
 
@@ -165,62 +164,3 @@ def _only_builds(library: str, function: str, callee: Any) -> bool:
     if _BUILDS_TABLE.fullmatch(f"{library}.{function}"):
         return True
     return isinstance(callee, type) and not effects_of(callee).state
-
-
-def _executed(
-    files: dict[str, ast.Module], stack: list[CodeType], reached: dict[str, int], repeatable: set[object]
-) -> Iterator[tuple[str, str, ast.stmt | ast.expr, bool]]:
-    """Yield each statement and expression that may have run by now.
-
-    Each comes as (file whose import runs it, its file, itself, whether its value is thrown away). They are
-    at the top level of each file, in functions that are running, and in functions that any of those call.
-    For a file that is still running, `reached` has the line that it has come to. `repeatable` has the files
-    and statements that a worker can run. For any other code, the file whose import runs it is "".
-    """
-    functions = defaultdict[str, list[tuple[str, ast.FunctionDef]]](list)
-    for path, tree in files.items():
-        for owner in ast.walk(tree):
-            for function in ast.iter_child_nodes(owner):
-                if isinstance(function, ast.FunctionDef):
-                    for name in _called_as(function, owner):
-                        functions[name].append((path, function))
-    pending: list[tuple[str, str, ast.AST, bool]] = [
-        (path if path in repeatable or node in repeatable else "", path, node, False)
-        for path, tree in files.items()
-        for node in tree.body
-        if node.lineno <= reached.get(path, node.lineno)
-    ]
-    pending += [
-        ("", path, line, False)
-        for code in stack
-        for path, function in functions[f".{code.co_name}"]
-        if path == code.co_filename
-        for line in function.body
-    ]
-    followed = set()
-    while pending:
-        origin, path, node, is_discarded = pending.pop()
-        if isinstance(node, ast.FunctionDef | ast.Lambda):
-            continue
-        if isinstance(node, ast.stmt | ast.expr):
-            yield origin, path, node, is_discarded
-        if isinstance(node, ast.Call):
-            name = (
-                f".{node.func.attr}" if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
-            )
-            if (origin, name) not in followed:
-                followed.add((origin, name))
-                pending += [
-                    (origin, home, line, False) for home, each in functions[name] for line in each.body
-                ]
-            if name == "map" and node.args and isinstance(node.args[0], ast.Lambda):
-                pending.append((origin, path, node.args[0].body, False))
-        discards = isinstance(node, ast.Expr) or (isinstance(node, ast.withitem) and not node.optional_vars)
-        pending += [(origin, path, child, discards) for child in ast.iter_child_nodes(node)]
-
-
-def _called_as(function: ast.FunctionDef, owner: ast.AST) -> list[str]:
-    """How a call may name the function: by itself, or after a dot."""
-    if not isinstance(owner, ast.ClassDef):
-        return [function.name, f".{function.name}"]
-    return [f".{function.name}", *([owner.name, f".{owner.name}"] if function.name == "__init__" else [])]

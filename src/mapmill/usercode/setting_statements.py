@@ -41,12 +41,15 @@ def imported_names(tree: ast.Module) -> dict[str, str]:
     return names
 
 
+@functools.lru_cache(maxsize=16)
+def used_names(tree: ast.Module) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
 def imported_for_effect(tree: ast.Module) -> set[str]:
     """The modules that a file imports and never uses, as it would a plug-in that registers itself."""
-    nodes = list(ast.walk(tree))
-    used = {node.id for node in nodes if isinstance(node, ast.Name)}
-    aliases = (alias for node in nodes if isinstance(node, ast.Import) for alias in node.names)
-    return {alias.name for alias in aliases if (alias.asname or _package(alias.name)) not in used}
+    aliases = (alias for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names)
+    return {alias.name for alias in aliases if (alias.asname or _package(alias.name)) not in used_names(tree)}
 
 
 def _package(module: str) -> str:

@@ -98,6 +98,20 @@ def parse(source: str) -> ast.Module:
         return ast.Module([], [])
 
 
+def parse_file(path: str) -> ast.Module:
+    """The syntax tree of a source file or a notebook's cell."""
+    return parse("".join(linecache.getlines(path)))
+
+
+def imported_modules(tree: ast.Module) -> Iterator[str]:
+    """The dotted name of all that a file imports, anywhere in it. A relative one starts with a dot."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{'.' * node.level}{node.module or ''}.{alias.name}" for alias in node.names)
+
+
 @functools.lru_cache(maxsize=16)
 def _compiled(module: ast.Module, flags: int) -> list[CodeType]:
     try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dis
 import functools
 import inspect
 import json
@@ -10,7 +9,6 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
-from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from mapmill import Job, UsageError
@@ -32,6 +30,7 @@ from mapmill.model import hadoop_keys
 from mapmill.model.options import Options
 from mapmill.usercode.effects import effects_of
 from mapmill.usercode.files import adopt_packages_of
+from mapmill.usercode.source import Source
 
 if TYPE_CHECKING:
     from mapmill.compat.mrjob.job import MRJob
@@ -218,18 +217,12 @@ class _Step:
         if any(kind.__module__ != protocol.__name__ for kind in self._protocols(role)):
             return False
         hook = self._step.hooks.get(role)
-        if inspect.ismethod(hook) and not _ignores_self(hook.__func__.__code__):
+        if inspect.ismethod(hook) and not _ignores_self(hook):
             return False
         return hook is None or not effects_of(hook).state
 
 
-def _ignores_self(code: CodeType) -> bool:
-    if (
-        not code.co_argcount
-        or code.co_varnames[0] in code.co_cellvars
-        or {"locals", "super"} & {*code.co_names}
-    ):
+def _ignores_self(method: Any) -> bool:
+    if not (source := Source.of(method)) or not method.__code__.co_argcount:
         return False
-    # Since Python 3.13, one instruction may name two variables.
-    used = (i.argval for i in dis.get_instructions(code) if "FAST" in i.opname)
-    return all(code.co_varnames[0] not in (names if isinstance(names, tuple) else [names]) for names in used)
+    return not any(map(source.uses, (method.__code__.co_varnames[0], "locals", "super")))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mapmill.compat.mrjob.util import expand_path
-from mapmill.model.errors import InputError, UsageError
+from mapmill.model.errors import InputError, UsageError, os_errors_as
 
 _DICTS = "jobconf", "cmdenv"
 _PATH_LISTS = "upload_files", "upload_dirs", "upload_archives", "py_files"
@@ -78,9 +78,8 @@ def _load(path: Path) -> Any:
     import yaml  # YAML includes JSON, mrjob's other format.
 
     try:
-        return yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        with os_errors_as(InputError, f"cannot read {path}"):
+            return yaml.safe_load(path.read_bytes())
     except yaml.YAMLError as error:
         raise InputError(f"cannot read {path}: {error}") from None
 

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from mapmill import BadRecordError, Context, Mapper, Reducer
 from mapmill.columns import Bytes, Column, Text
+from mapmill.compat.lines import as_bytes
 from mapmill.compat.mrjob import compiled_hooks
 from mapmill.compat.mrjob.file_formats import as_text
 from mapmill.compat.mrjob.protocol import TextValueProtocol
@@ -145,12 +146,7 @@ class Task(Adapter):
     def from_compiled(self, keys: Any, values: Any) -> tuple[Column, Column]:
         if self._shuffles_json and self._spec.to_shuffle:
             return keys, values
-        keys, values = (
-            Bytes.of_spans(side.data, side.starts, side.ends, side.offsets)
-            if isinstance(side, Text)
-            else side
-            for side in (keys, values)
-        )
+        keys, values = (as_bytes(side) if isinstance(side, Text) else side for side in (keys, values))
         return keys, values
 
     def _around(self, moment: str) -> Pairs:

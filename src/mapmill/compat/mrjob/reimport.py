@@ -20,8 +20,9 @@ from mapmill.compat.mrjob.compat import READ_AT_IMPORT
 from mapmill.compat.mrjob.script import names_run_in, run_up_to_start, stopping_at_start
 from mapmill.compat.mrjob.task_process import modules_hidden
 from mapmill.model.errors import UsageError
+from mapmill.usercode.executed import executed_code
 from mapmill.usercode.files import import_file, user_modules
-from mapmill.usercode.source import parse
+from mapmill.usercode.source import imported_modules, parse_file
 
 if TYPE_CHECKING:
     from mapmill.compat.mrjob.job import MRJob
@@ -68,7 +69,7 @@ def class_or_file(kind: type[MRJob], variables: Collection[str]) -> type[MRJob] 
         stale |= more
     if kind.__module__ not in stale:
         return kind
-    if kind.__module__ == "__main__" and kind.__name__ not in names_run_in(parse(_source(paths["__main__"]))):
+    if kind.__module__ == "__main__" and kind.__name__ not in names_run_in(parse_file(paths["__main__"])):
         return kind  # The script is a program that makes a runner. A task must not repeat what it does.
     if "<locals>" in kind.__qualname__:
         raise UsageError(
@@ -78,44 +79,20 @@ def class_or_file(kind: type[MRJob], variables: Collection[str]) -> type[MRJob] 
     return JobFile(kind.__module__, kind.__qualname__, {name: paths[name] for name in sorted(stale)})
 
 
-def _source(path: str) -> str:
-    return "".join(linecache.getlines(path))
-
-
 def _read_at_import(path: str) -> set[str]:
     """The environment variables that a file reads when it is imported.
 
     `jobconf_from_env` notes its own calls. Uses of `os.environ` are found in the source: any string counts
     that stands in the same expression.
     """
-    names, source = set(READ_AT_IMPORT.get(path, ())), _source(path)
-    for expression in _run_at_import(parse(source)) if "environ" in source or "getenv" in source else ():
-        nodes = list(ast.walk(expression))
+    names, tree = set(READ_AT_IMPORT.get(path, ())), parse_file(path)
+    mentions_them = any("environ" in line or "getenv" in line for line in linecache.getlines(path))
+    for _, _, expression, _ in executed_code({path: tree}, [], {}, set()) if mentions_them else ():
+        nodes = list(ast.walk(expression)) if isinstance(expression, ast.expr) else []
         if any(getattr(node, "attr", getattr(node, "id", "")) in ("environ", "getenv") for node in nodes):
             names |= {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
     return names
 
 
-def _run_at_import(module: ast.Module) -> Iterator[ast.expr]:
-    """The expressions outside functions, and those in the file's own functions that these call."""
-    functions = {node.name: node.body for node in module.body if isinstance(node, ast.FunctionDef)}
-    pending: list[ast.AST] = [module]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.FunctionDef):
-            pending += [node.args, *node.decorator_list]
-        elif isinstance(node, ast.expr):
-            yield node
-            for call in (inner for inner in ast.walk(node) if isinstance(inner, ast.Call)):
-                pending += functions.pop(getattr(call.func, "id", ""), [])
-        else:
-            pending += ast.iter_child_nodes(node)
-
-
 def _imported_names(path: str) -> set[str]:
-    """Every part of every dotted name in a file's import statements."""
-    names = []
-    for node in ast.walk(parse(_source(path))):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            names += [getattr(node, "module", None) or "", *(alias.name for alias in node.names)]
-    return {part for name in names for part in name.split(".")}
+    return {part for name in imported_modules(parse_file(path)) for part in name.split(".")}

@@ -7,9 +7,9 @@ import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mapmill.usercode.source import parse_file
 from mapmill.usercode.worker_imports import is_main_guard
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def run_up_to_start(kind: type[MRJob], arguments: Sequence[str]) -> None:
     """In mrjob, each task runs the file as a script, and so sees the globals that its main block sets."""
     if not (path := kind.mr_job_script()) or not path.endswith(".py"):
         return
-    tree = ast.parse(Path(path).read_bytes())
+    tree = parse_file(path)
     if kind.__name__ not in names_run_in(tree):
         return
     block = ast.Module([line for node in tree.body if is_main_guard(node) for line in node.body], [])

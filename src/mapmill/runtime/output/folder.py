@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
 from mapmill import storage
-from mapmill.model.errors import MapmillError, OutputError, OutputExistsError, UsageError
+from mapmill.model.errors import OutputError, OutputExistsError, UsageError, os_errors_as
 from mapmill.runtime.output.destinations import Destination
 from mapmill.runtime.output.job_files import SIDE_OUTPUT_LIST, foreign_file, list_of_side_outputs
 from mapmill.runtime.output.part_writer import PartWriter
@@ -25,14 +25,8 @@ from mapmill.storage.listing import InputFile
 _SMALL_FILE = 12 << 20
 
 
-@contextlib.contextmanager
-def writing(label: str) -> Iterator[None]:
-    try:
-        yield
-    except MapmillError:
-        raise
-    except OSError as error:
-        raise OutputError(f"cannot write {label}: {error.strerror or error}") from None
+def writing(label: str) -> contextlib.AbstractContextManager[None]:
+    return os_errors_as(OutputError, f"cannot write {label}")
 
 
 class Folder(Destination):

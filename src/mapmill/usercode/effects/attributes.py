@@ -7,10 +7,7 @@ import inspect
 import logging
 import sys
 from abc import abstractmethod
-from types import (
-    FunctionType,
-    ModuleType,
-)
+from types import FunctionType, ModuleType
 from typing import Any
 
 from mapmill.model.context import Context
@@ -24,16 +21,7 @@ from mapmill.usercode.effects.classes import (
 )
 from mapmill.usercode.effects.facts import STDERR
 from mapmill.usercode.effects.objects import ObjectEffects
-from mapmill.usercode.effects.sharing import (
-    ANYTHING,
-    OWN,
-    Arguments,
-    Known,
-    Method,
-    Sharing,
-    Value,
-    either,
-)
+from mapmill.usercode.effects.sharing import ANYTHING, OWN, Arguments, Known, Method, Sharing, Value, either
 
 _CONTEXT_CONSTANTS = "encoding", "input_names", "input_paths", "output_path", "reducers"
 _CONTEXT_POSITION = "input_file", "input_name", "input_path", "input_span", "partition"

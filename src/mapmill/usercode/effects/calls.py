@@ -9,13 +9,7 @@ import functools
 import inspect
 import sys
 from operator import attrgetter, itemgetter
-from types import (
-    BuiltinFunctionType,
-    FunctionType,
-    MethodDescriptorType,
-    MethodType,
-    ModuleType,
-)
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType
 from typing import Any, is_typeddict
 
 from mapmill.usercode.effects.allow_list import DUCK_TYPED_METHODS, METHODS, Behaviour
@@ -134,13 +128,7 @@ class CallEffects(AttributeEffects):
             self.store(self.sharing_of(Known(default)))
         return either(given).wrapped()
 
-    def call_method(
-        self,
-        owner: Value | Super,
-        name: str,
-        arguments: Arguments,
-        label: str,
-    ) -> Sharing:
+    def call_method(self, owner: Value | Super, name: str, arguments: Arguments, label: str) -> Sharing:
         if isinstance(owner, Super):
             return self._call_inherited(owner, name, arguments)
         if isinstance(owner, Known) and (found := self._known_attribute(owner, name)) is not None:
@@ -156,12 +144,7 @@ class CallEffects(AttributeEffects):
             results.append(self.call(self.item(sharing), arguments) if name in self._attributes_set else OWN)
         return either(results)
 
-    def _call_inherited(
-        self,
-        owner: Super,
-        name: str,
-        arguments: Arguments,
-    ) -> Sharing:
+    def _call_inherited(self, owner: Super, name: str, arguments: Arguments) -> Sharing:
         instance = owner.owner
         kinds = [type(instance.value)] if isinstance(instance, Known) else list(self._classes)
         results = []
@@ -178,13 +161,7 @@ class CallEffects(AttributeEffects):
             raise self.refuse(f"super().{name} is not followed here")
         return either(results)
 
-    def _library_method(
-        self,
-        owner: Value,
-        name: str,
-        arguments: Arguments,
-        label: str,
-    ) -> Sharing:
+    def _library_method(self, owner: Value, name: str, arguments: Arguments, label: str) -> Sharing:
         if name not in METHODS:
             raise self.refuse(f".{name}() is not known to be harmless")
         behaviour, sharing = METHODS[name], self.sharing_of(owner)
@@ -214,13 +191,7 @@ class CallEffects(AttributeEffects):
         if name == "replace":  # dataclasses.replace makes a new instance.
             self.expect_calls("__init__")
 
-    def _library_call(
-        self,
-        behaviour: Behaviour,
-        function: Any,
-        label: str,
-        arguments: Arguments,
-    ) -> Sharing:
+    def _library_call(self, behaviour: Behaviour, function: Any, label: str, arguments: Arguments) -> Sharing:
         self._expect_calls_by(function, arguments)
         unseen = [arguments.rest] * 3 if arguments.rest else []  # They could be in any place that matters.
         positional = [*map(self.sharing_of, arguments.positional), *unseen]

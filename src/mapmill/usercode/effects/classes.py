@@ -8,19 +8,11 @@ import inspect
 import sys
 from abc import ABCMeta
 from collections.abc import Iterator
-from types import (
-    FunctionType,
-    GetSetDescriptorType,
-    MemberDescriptorType,
-    MethodDescriptorType,
-)
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodDescriptorType
 from typing import Any, NamedTuple
 
 from mapmill.usercode.effects.allow_list import allow_list
-from mapmill.usercode.effects.sharing import (
-    Known,
-    Value,
-)
+from mapmill.usercode.effects.sharing import Known, Value
 
 FIELD_DESCRIPTORS = MemberDescriptorType, GetSetDescriptorType, type(NamedTuple("_", [("field", int)]).field)  # type: ignore[attr-defined]
 _CONSTRUCTORS = "__new__", "__init__", "__post_init__"

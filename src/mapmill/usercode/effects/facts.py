@@ -3,21 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from types import (
-    FunctionType,
-)
+from types import FunctionType
 from typing import Any
 
 from mapmill.usercode.effects.allow_list import ATTRIBUTES, METHODS, allow_list
-from mapmill.usercode.effects.sharing import (
-    OWN,
-    Arguments,
-    Closure,
-    Known,
-    Sharing,
-    Value,
-    either,
-)
+from mapmill.usercode.effects.sharing import OWN, Arguments, Closure, Known, Sharing, Value, either
 from mapmill.usercode.source import Finding
 
 #: Stands for sys.stdout and sys.stderr.
@@ -65,11 +55,7 @@ class Facts(ABC):
         self._tables: dict[Known, tuple[Sharing, list[Any]]] = {}
 
     @abstractmethod
-    def call_code(
-        self,
-        code: FunctionType | Closure,
-        arguments: Arguments,
-    ) -> Sharing:
+    def call_code(self, code: FunctionType | Closure, arguments: Arguments) -> Sharing:
         """Read a function's body with these arguments, and return what its result shares."""
 
     @abstractmethod

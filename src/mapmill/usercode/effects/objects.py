@@ -8,11 +8,7 @@ import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterator
 from itertools import chain
-from types import (
-    FunctionType,
-    MemberDescriptorType,
-    SimpleNamespace,
-)
+from types import FunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
 from mapmill.usercode.effects.classes import (

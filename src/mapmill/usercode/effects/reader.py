@@ -74,11 +74,7 @@ class Reader(CallEffects):
             self.call(Known(function), Arguments(rest=arguments))
         self.check_whole()
 
-    def call_code(
-        self,
-        code: FunctionType | Closure,
-        arguments: Arguments,
-    ) -> Sharing:
+    def call_code(self, code: FunctionType | Closure, arguments: Arguments) -> Sharing:
         if isinstance(code, Closure):
             definition, parent, function = code.definition, code.frame, code.frame.function
         else:
@@ -118,11 +114,7 @@ class Reader(CallEffects):
             self.place = before
 
     def _bind(
-        self,
-        frame: Frame,
-        code: FunctionType | Closure,
-        definition: Definition,
-        arguments: Arguments,
+        self, frame: Frame, code: FunctionType | Closure, definition: Definition, arguments: Arguments
     ) -> None:
         """Give the parameters their values."""
         signature = definition.args
