@@ -69,3 +69,24 @@ def test_a_line_that_cannot_configure_a_library_is_no_setting(tmp_path, line):
 
 def test_a_line_after_the_run_is_no_setting(tmp_path):
     assert not setting_in(tmp_path, "pass", after="lib.plot()")
+
+
+@pytest.mark.parametrize(
+    ("script", "is_found"),
+    [
+        ("if True:\n  run()\n  later", False),
+        ("def main():\n  run()\n  later\nmain()", False),
+        ("for _ in 'a':\n  run()\n  later", True),
+        ("def main():\n  run()\n  later\nfor _ in 'a': main()", True),
+        ("def main():\n  run()\n  later\n[main() for _ in 'a']", True),
+        ("def main(_):\n  run()\n  later\nlist(map(main, 'a'))", True),
+        ("def main():\n  run()\n  later\nmain()\nmain()", True),
+    ],
+)
+def test_a_later_line_counts_only_if_it_may_have_run_before(tmp_path, script, is_found):
+    text = "if False: import lib\n" + script.replace("later", "False and lib.add(1)")
+    (path := tmp_path / "script.py").write_text(text)
+    found = []
+    run = lambda: found.append(find_library_settings({"lib"}, [str(path)]).only_here)  # noqa: E731
+    exec(compile(text, str(path), "exec"), {"run": run})
+    assert bool(found[0]) == is_found

@@ -382,11 +382,14 @@ def test_a_slow_job_does_not_change_its_order_of_a_set_half_way(tmp_path):
         def captured(offset, line):
             time.sleep(0.3)
             yield tuple(LETTERS), 1
-        for mapper in made, captured:
+        def common(offset, line):
+            time.sleep(0.3)
+            yield tuple(dict.fromkeys(line, 1).items() & dict.fromkeys(line, 1).items()), 1
+        for mapper in made, captured, common:
             pairs = Job(mapper, reducer=Sum).collect({name: ["abcdefghijklmnop"] for name in "abc"})
             print([count for _, count in pairs])
     """
-    assert python(job_file(tmp_path, text), env={"PYTHONHASHSEED": "random"}).stdout == "[3]\n[3]\n"
+    assert python(job_file(tmp_path, text), env={"PYTHONHASHSEED": "random"}).stdout == "[3]\n" * 3
 
 
 @pytest.fixture

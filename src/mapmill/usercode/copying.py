@@ -184,11 +184,12 @@ class InPlacePickler(CopyingPickler):
 
 def _makes_sets(code: CodeType) -> bool:
     """`a.keys() & b.keys()` is a set too. Python compiles some displays of sets to constants."""
-    return (
-        _BUILD_SET in code.co_code[::2]
-        or not {"set", "frozenset", "keys"}.isdisjoint(code.co_names)
-        or frozenset in map(type, code.co_consts)
-    )
+    if not {"keys", "items"}.isdisjoint(code.co_names):
+        steps = (step for step in dis.get_instructions(code) if step.opname == "BINARY_OP")
+        if any(step.argrepr.rstrip("=") in ("&", "|", "^", "-") for step in steps):
+            return True
+    has_name = not {"set", "frozenset"}.isdisjoint(code.co_names)
+    return has_name or _BUILD_SET in code.co_code[::2] or frozenset in map(type, code.co_consts)
 
 
 def _lasting_token(kind: type) -> str:

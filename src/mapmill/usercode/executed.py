@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from types import CodeType
+from types import CodeType, FrameType
 
 from mapmill.usercode.setting_statements import used_names
 
+_LOOPS = ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp
+
 
 def executed_code(
-    files: dict[str, ast.Module], stack: list[CodeType], reached: dict[str, int], repeatable: set[object]
+    files: dict[str, ast.Module], stack: list[CodeType], ahead: set[ast.stmt], repeatable: set[object]
 ) -> Iterator[tuple[str, str, ast.stmt | ast.expr, bool]]:
     """Yield each statement and expression that may have run by now.
 
     Each comes as (file whose import runs it, its file, itself, whether its value is thrown away). They are
     at the top level of each file, in functions that are running, and in functions that any of those call.
-    For a file that is still running, `reached` has the line that it has come to. `repeatable` has the files
-    and statements that a worker can run. For any other code, the file whose import runs it is "".
+    The statements `ahead` are left out. `repeatable` has the files and statements that a worker can run.
+    For any other code, the file whose import runs it is "".
     """
     functions = defaultdict[str, list[tuple[str, ast.FunctionDef]]](list)
     for path, tree in files.items():
@@ -31,7 +33,6 @@ def executed_code(
         (path if path in repeatable or node in repeatable else "", path, node, False)
         for path, tree in files.items()
         for node in tree.body
-        if node.lineno <= reached.get(path, node.lineno)
     ]
     pending += [
         ("", path, line, False)
@@ -43,6 +44,8 @@ def executed_code(
     followed = set()
     while pending:
         origin, path, node, is_discarded = pending.pop()
+        if node in ahead:
+            continue
         if isinstance(node, ast.FunctionDef):
             pending.append((origin, path, node.args, False))
             # If nothing names a function, and it is no method, its decorators are there to register it.
@@ -65,6 +68,34 @@ def executed_code(
                 pending.append((origin, path, node.args[0].body, False))
         discards = isinstance(node, ast.Expr) or (isinstance(node, ast.withitem) and not node.optional_vars)
         pending += [(origin, path, child, discards) for child in ast.iter_child_nodes(node)]
+
+
+def statements_ahead(files: dict[str, ast.Module], frames: list[tuple[FrameType, int]]) -> set[ast.stmt]:
+    """The statements that cannot have run yet. `frames` are the running ones, innermost first, with lines.
+
+    They follow a running line and any loop around it, in a file or in a function that is called only once.
+    """
+    ahead: set[ast.stmt] = set()
+    nodes = (node for tree in files.values() for node in ast.walk(tree))
+    mentions = Counter(getattr(node, "id", None) or getattr(node, "attr", None) for node in nodes)
+    called_once: set[str] = set()
+    for frame, line in reversed(frames):
+        name, tree = frame.f_code.co_name, files.get(frame.f_code.co_filename)
+        is_first_time, called_once = name in ("<module>", *called_once), set()
+        if not tree or not is_first_time:
+            continue
+        around = [n for n in ast.walk(tree) if getattr(n, "lineno", line + 1) <= line <= _last_line(n)]
+        loop_ends = [_last_line(node) for node in around if isinstance(node, _LOOPS)]
+        owner = [tree, *(node for node in around if isinstance(node, ast.FunctionDef))][-1]
+        reached = max([line, *loop_ends])
+        ahead |= {node for node in ast.walk(owner) if isinstance(node, ast.stmt) and node.lineno > reached}
+        callees = {getattr(node.func, "id", "") for node in around if isinstance(node, ast.Call)}
+        called_once = set() if loop_ends else {callee for callee in callees if mentions[callee] == 1}
+    return ahead
+
+
+def _last_line(node: ast.AST) -> int:
+    return getattr(node, "end_lineno", None) or 0
 
 
 def _applied(decorator: ast.expr) -> ast.Call:

@@ -18,7 +18,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from mapmill.usercode.effects import allow_list, effects_of
-from mapmill.usercode.executed import executed_code
+from mapmill.usercode.executed import executed_code, statements_ahead
 from mapmill.usercode.files import (
     NEVER_THE_USERS,
     interactive_sources,
@@ -98,9 +98,9 @@ def find_library_settings(libraries: set[str], sources: Iterable[str]) -> Librar
     namespaces = {frame.f_code.co_filename: frame.f_globals for frame, _ in frames}
     namespaces = {path: vars(sys.modules[name]) for path, name in modules.items()} | namespaces
     # A notebook may have run the same cell before, so there even the later lines count.
-    reached = {path: line for path, line in running.items() if path not in cells}
-    preamble = preamble_of(files[script], reached.get(script, 0)) if script in files else []
-    executed = list(executed_code(files, stack, reached, {*importable, *preamble}))
+    ahead = statements_ahead(files, [each for each in frames if each[0].f_code.co_filename not in cells])
+    preamble = preamble_of(files[script], running.get(script, 0)) if script in files else []
+    executed = list(executed_code(files, stack, ahead, {*importable, *preamble}))
     if any(origin == script and is_unrepeatable(node) for origin, _, node, _ in executed):
         preamble = []
 

@@ -87,7 +87,7 @@ def _read_at_import(path: str) -> set[str]:
     """
     names, tree = set(READ_AT_IMPORT.get(path, ())), parse_file(path)
     mentions_them = any("environ" in line or "getenv" in line for line in linecache.getlines(path))
-    for _, _, expression, _ in executed_code({path: tree}, [], {}, set()) if mentions_them else ():
+    for _, _, expression, _ in executed_code({path: tree}, [], set(), set()) if mentions_them else ():
         nodes = list(ast.walk(expression)) if isinstance(expression, ast.expr) else []
         if any(getattr(node, "attr", getattr(node, "id", "")) in ("environ", "getenv") for node in nodes):
             names |= {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
