@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import html
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -160,4 +159,6 @@ def _html_table(names: Sequence[str], rows: Sequence[Sequence[Any]], most: int) 
 
 
 def _escaped(text: str) -> str:
+    import html
+
     return html.escape(printable(text))

@@ -10,13 +10,13 @@ import datetime
 import decimal
 import inspect
 import re
-from dataclasses import dataclass
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from mapmill.columns import classes
+from mapmill.model.records import record
 from mapmill.usercode.source import value_of
 
 #: Steps such as ("attribute", "limit"). A path that is None leads to something of mapmill's or Python's own.
@@ -27,7 +27,7 @@ DECIMAL_CONTEXT: Path = (("decimal context", None),)
 NUMPY_SETTINGS: Path = (("NumPy settings", None),)
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Captured:
     """An object that stays outside compiled code, such as a function, a module or `self`."""
 

@@ -6,7 +6,7 @@ import contextlib
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, NoReturn, TypeVar
 
 from mapmill.compiler.captures import Captured, Path, path_to_class
@@ -107,7 +107,7 @@ class Scope:
     is_in_table: bool = False
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class ClassOf:
     """What `type(value)` gives. `Emitter.dispatch` tells the classes apart."""
 
@@ -115,7 +115,7 @@ class ClassOf:
     description = "class"
 
 
-@dataclass
+@record(frozen=False)
 class StaticData:
     """What lies at the start of the buffer for every record: literals, tables and words of state."""
 

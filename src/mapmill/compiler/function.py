@@ -6,7 +6,7 @@ import functools
 import itertools
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from mapmill.compiler.emitter import TooLargeError
 from mapmill.compiler.program import Program, Request, compile_function
 from mapmill.compiler.running import Outcome, Run
 from mapmill.compiler.shapes import Shape
+from mapmill.model.records import record
 from mapmill.usercode.source import Finding
 
 _MOST_PROGRAMS = 8
@@ -32,7 +33,7 @@ FAULT = "mapmill failed to compile it"
 _TOO_OFTEN = Finding("", 0, "it has been compiled too many times")
 
 
-@dataclass
+@record(frozen=False)
 class _Programs:
     """What this process has compiled for one stage. The newest comes first."""
 

@@ -10,7 +10,6 @@ import linecache
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
@@ -27,6 +26,7 @@ from mapmill.compiler.types import (
     tuple_of,
 )
 from mapmill.kernels.ir import Condition
+from mapmill.model.records import record
 from mapmill.usercode.source import (
     Definition,
     NoSourceError,
@@ -39,7 +39,7 @@ from mapmill.usercode.source import (
 _DEEPEST_CALLS = 24
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Frame:
     """One call's or one comprehension's variables. Their values are in `Emitter.variables`."""
 
@@ -60,7 +60,7 @@ class Frame:
         return (self.number, name) if name in self.names else self.parent and self.parent.key_of(name)
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Closure(registry.Invocable):
     definition: Definition
     frame: Frame

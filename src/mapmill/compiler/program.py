@@ -6,7 +6,6 @@ import contextlib
 import ctypes
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from mapmill.columns import Column
@@ -70,7 +69,7 @@ class Request:
     varying: frozenset[Path]
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Program:
     request: Request
     #: Takes the buffer's address and size, a Poll, and the bounds of the records.

@@ -6,7 +6,7 @@ A shape is a tree. Each node has a variant for each kind of row, and each varian
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ from mapmill.compiler.types import (
     TIMEDELTA,
     Type,
 )
+from mapmill.model.records import record
 
 _SCALARS = {Nulls: NONE, Text: STR, Dates: DATE, Timedeltas: TIMEDELTA, bool: BOOL, int: INT, float: FLOAT}
 _CONVERTED = {kind.python: kind for kind in (DECIMAL, NP_BOOL, NP_FLOAT, NP_INT)}
@@ -55,7 +56,7 @@ class Head(NamedTuple):
     detail: Any = None
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Variant:
     head: Head
     #: The user's class, for an instance.
@@ -72,7 +73,7 @@ class Variant:
         return self.parts[name]
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Shape:
     variants: dict[Head, Variant] = field(default_factory=dict)
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mapmill.kernels.ir import Word, float_bits
+from mapmill.model.records import record
 
 _DEEPEST = 8
 
@@ -64,7 +65,7 @@ class Conflict:
     """The class of a variable that may be either of two things that cannot be joined."""
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class UnionOf(Type):
     """A tag, which is the member's place, and then that member's words. With no members, no value has it."""
 
@@ -148,7 +149,7 @@ class Cell:
         return self.root._kind
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class TupleOf(Type):
     items: tuple[Type, ...]
     #: tuple, or a named tuple's class.
@@ -163,13 +164,13 @@ class TupleOf(Type):
         return self.python, len(self.items)
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class ListOf(Type):
     items: Cell
     python: type = list
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class DictOf(Type):
     """Also a set, whose values are None. `factory` is a defaultdict's."""
 
@@ -183,7 +184,7 @@ class DictOf(Type):
         return self.python, self.factory
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class InstanceOf(Type):
     """An object of the user's class. Its first word counts the fields that are set, which come in order."""
 
@@ -191,7 +192,7 @@ class InstanceOf(Type):
     fields: dict[str, Cell] = field(default_factory=dict)
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class RowOf(Type):
     """A dict that still lies in a batch's columns. Its word is its place there."""
 
@@ -204,7 +205,7 @@ class RowOf(Type):
         return self.variant
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class MatchOf(Type):
     """The address of its groups' bounds, and that of the text."""
 
@@ -217,7 +218,7 @@ class MatchOf(Type):
         return self.pattern
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Static(Type):
     """Something that exists only while compiling, such as a function or an iterator."""
 

@@ -30,7 +30,7 @@ class Decoded:
     blocks: Iterable[tuple[int, bytes]] | None = field(default=None, repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Piece:
     """A byte range of one input file, like Hadoop's FileSplit.
 

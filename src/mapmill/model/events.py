@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from mapmill.model.counters import Counters
@@ -75,7 +75,7 @@ class Detail(enum.IntFlag):
         return wanted
 
 
-@dataclass
+@record(frozen=False)
 class Sample:
     """Something, such as a record or a key, and the first of the `total` things that belong to it."""
 
@@ -84,7 +84,7 @@ class Sample:
     total: int = 0
 
 
-@dataclass
+@record(frozen=False)
 class Mapped(Sample):
     """A record and its pairs. The subject may also be setup() or cleanup()."""
 
@@ -92,7 +92,7 @@ class Mapped(Sample):
     skipped: bool = False
 
 
-@dataclass
+@record(frozen=False)
 class Observations:
     """What a task saw of its data. Keys, values and pairs are short reprs: small, and safe to send."""
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -88,7 +87,9 @@ class Options:
         known = list(RunKeywords.__annotations__)
         given = {name: value for name, value in keywords.items() if value is not None}
         for name in keywords.keys() - known:
-            close = difflib.get_close_matches(name, known, 1)
+            from difflib import get_close_matches
+
+            close = get_close_matches(name, known, 1)
             raise UsageError(f"unknown option {name}" + "".join(f"; did you mean {c}?" for c in close))
         for name in given.keys() & {"memory", "split_size"}:
             given[name] = parse_size(name.replace("_", " "), given[name])

@@ -8,12 +8,12 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, BinaryIO, Protocol
 
 from mapmill.columns.pickling import Call, dumps
 from mapmill.model.checksums import checksum
+from mapmill.model.records import record
 from mapmill.storage.compression import compress_quickly, decompressor
 
 
@@ -29,7 +29,7 @@ class Disk(Protocol):
         """The error for a file that no longer holds what was written to it."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Stored:
     """Refers to a pickled value in a scratch file."""
 

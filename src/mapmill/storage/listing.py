@@ -10,7 +10,7 @@ import shutil
 import stat
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import takewhile
 from operator import itemgetter
 from pathlib import Path, PurePath, PurePosixPath
@@ -38,7 +38,7 @@ _LISTED_OPTIONS = "include", "exclude", "encoding", "errors", "skip_header", "ma
 _OWN_DESCRIPTORS = "/dev/fd/", "/dev/stdin", "/proc/self/", "/proc/thread-self/"
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class InputFile:
     """One file of a job's input, with the size and version that it had when it was listed."""
 

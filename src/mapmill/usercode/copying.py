@@ -19,7 +19,7 @@ import sys
 import threading
 import weakref
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import field
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -29,6 +29,7 @@ from mapmill.columns import reduce_tuples
 from mapmill.columns.classes import TOKEN
 from mapmill.columns.objects import ATOMS
 from mapmill.columns.pickling import Call, Pickler
+from mapmill.model.records import record
 from mapmill.usercode import random_streams
 from mapmill.usercode.library_settings import LibrarySettings, find_library_settings, is_understood
 from mapmill.usercode.source import nested_code
@@ -40,7 +41,7 @@ _tokens = weakref.WeakKeyDictionary[type, str]()
 _classes_by_name, _tokens_lock = Counter[str](), threading.Lock()
 
 
-@dataclass
+@record(frozen=False)
 class Contents:
     """What the pickler came across in the user's code."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -13,6 +13,7 @@ from mapmill.model.counters import Counters
 from mapmill.model.errors import InputError, JobError
 from mapmill.model.events import Notice, StepFinished
 from mapmill.model.options import Options
+from mapmill.model.records import record
 from mapmill.runtime.output.destinations import Destination
 from mapmill.runtime.output.folder import Folder
 from mapmill.runtime.output.part_writer import PartWriter
@@ -34,7 +35,7 @@ from mapmill.storage.changes import check_unchanged, side_files_now
 from mapmill.storage.listing import InputFile
 
 
-@dataclass
+@record(frozen=False)
 class Progress:
     """What the steps so far have produced. The journal saves it between steps, for --resume."""
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import BinaryIO
 
+from mapmill.model.records import record
 from mapmill.shuffle.runs import Run
 from mapmill.shuffle.spool import Disk, Stored
 
@@ -15,7 +15,7 @@ REQUESTS_AT_ONCE = 16
 _LARGEST_RANGE = 8 << 20
 
 
-@dataclass
+@record(frozen=False)
 class _Range:
     """Neighbouring blocks of one run, which one request fetches."""
 

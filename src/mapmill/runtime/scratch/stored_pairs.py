@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import accumulate
 
 from mapmill.formats.base import Records
@@ -68,7 +68,7 @@ def pieces_of(origin: Origin, chunks: Sequence[Chunk], rows_in_each: int) -> Ite
         yield PairsPiece(origin, own, start - bounds[first], rows, start)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@record(slots=True, kw_only=True)
 class StoredPairs(InputFile):
     """Stands among a job's input files. It needs no format, and is cut by rows as a chain's pairs are."""
 

@@ -9,7 +9,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,7 @@ _SECONDS_BEFORE_COMPILING = 0.15
 _MOST_SORTED_BY_FOLDER = 64 << 20
 
 
-@dataclass
+@record(frozen=False)
 class TaskResult:
     """What a successful attempt returns. It refers to the task's data, which may be in scratch files."""
 

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from types import FunctionType
 from typing import Any, NamedTuple
 
+from mapmill.model.records import record
 from mapmill.usercode.source import Definition
 
 #: The height of a shared object that is nested without a known limit, or that holds itself.
@@ -99,7 +100,7 @@ class Arguments(NamedTuple):
         return [*self.positional, *(value for _, value in self.named), self.rest or OWN]
 
 
-@dataclass(eq=False)
+@record(frozen=False, eq=False)
 class Frame:
     """One scope's variables. Each has the union of all that is ever assigned to it, in any order."""
 

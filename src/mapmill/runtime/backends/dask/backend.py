@@ -11,10 +11,10 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+from mapmill.model.records import record
 from mapmill.runtime.backends.base import Backend
 from mapmill.runtime.backends.dask import worker
 from mapmill.runtime.backends.dask.client import briefly, distributed, talking_to_dask
@@ -26,7 +26,7 @@ _RECOUNT_SECONDS = 5
 _BACKLOG = 64
 
 
-@dataclass
+@record(frozen=False)
 class _Attempt:
     key: str
     task: tuple[int, str, int]
