@@ -9,7 +9,10 @@ from typing import Any, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from mapmill.columns.ops.copying import take_words
 from mapmill.kernels.kernel import I64
+
+_CACHED_WORDS = 1 << 19
 
 
 class Column(ABC):
@@ -115,6 +118,16 @@ def row_numbers(rows: Any) -> Any:
     return rows
 
 
+def gathered(array: NDArray[Any], rows: I64) -> NDArray[Any]:
+    """As `array.take`, but twice as fast for an array that is too long for the processor's caches."""
+    rows = row_numbers(rows)
+    if min(len(array), 8 * len(rows)) > _CACHED_WORDS and array.itemsize == 8 and array.flags.c_contiguous:
+        out = np.empty(len(rows), array.dtype)
+        if take_words(array.view(np.int64), np.ascontiguousarray(rows, np.int64), out.view(np.int64)):
+            return out
+    return array.take(rows)
+
+
 def own(array: NDArray[Any]) -> NDArray[Any]:
     """The array itself, or a copy if it is a view of something larger."""
     return array if array.base is None else array.copy()
@@ -161,7 +174,10 @@ class Numbers(Column):
         return {"b": bool, "f": float, "i": int}[self.array.dtype.kind]
 
     def take(self, rows: I64) -> Self:
-        return type(self)(self.array.take(row_numbers(rows)))
+        return type(self)(gathered(self.array, rows))
+
+    def value_at(self, row: int) -> Any:
+        return self.array.item(row)
 
     def slice(self, start: int, stop: int) -> Self:
         return type(self)(self.array[start:stop])

@@ -56,6 +56,9 @@ class Tuples(Column):
     def pack(self) -> Self:
         return type(self)(*(field.pack() for field in self.fields))
 
+    def value_at(self, row: int) -> tuple[Any, ...]:
+        return tuple([field.value_at(row) for field in self.fields])
+
     def to_list(self) -> list[tuple[Any, ...]]:
         return list(zip(*(field.to_list() for field in self.fields)))
 

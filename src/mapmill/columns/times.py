@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mapmill.columns.base import Column, narrowed, own, row_numbers
+from mapmill.columns.base import Column, gathered, narrowed, own
 from mapmill.kernels.kernel import I64
 
 _FIRST_DAY = np.datetime64("0001-01-01")
@@ -33,7 +33,7 @@ class _Counts(Column):
         return self._of, tuple(map(narrowed, self._arrays()))
 
     def take(self, rows: I64) -> Self:
-        return self._of(*(array.take(row_numbers(rows)) for array in self._arrays()))
+        return self._of(*(gathered(array, rows) for array in self._arrays()))
 
     def slice(self, start: int, stop: int) -> Self:
         return self._of(*(array[start:stop] for array in self._arrays()))

@@ -39,6 +39,17 @@ def spans_fit(starts: I64, ends: I64, size: int) -> int:
 
 
 @kernel
+def take_words(words: I64, rows: I64, out: I64) -> int:
+    """Return whether every row was one from 0 to the last."""
+    for i in range(len(rows)):
+        prefetch(words, rows[min(i + 48, len(rows) - 1)])
+        if not 0 <= rows[i] < len(words):
+            return 0
+        out[i] = words[rows[i]]
+    return 1
+
+
+@kernel
 def take_spans(starts: I64, ends: I64, rows: I64, taken_starts: I64, taken_ends: I64) -> int:
     """Return the total length of the spans that it takes, or -1 if there is no such row."""
     total = 0

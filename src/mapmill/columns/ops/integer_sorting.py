@@ -1,6 +1,6 @@
 """Sort rows of integers and times by packing each one, with its position, into a single int64.
 
-NumPy sorts those several times faster than encoded keys can be sorted.
+Those are sorted several times faster than encoded keys can be.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import numpy as np
 
 from mapmill.columns.base import Column, Numbers
 from mapmill.columns.nested import Tuples
+from mapmill.columns.ops.radix_sorting import sort_words
 from mapmill.columns.times import Dates, Datetimes, Timedeltas
 from mapmill.kernels.kernel import I64, kernel
 
@@ -70,6 +71,6 @@ def sort_integers(fields: Sequence[I64]) -> tuple[I64, I64] | None:
     for field, width in zip(fields[::-1], widths[::-1]):
         _pack(np.ascontiguousarray(field), field.min(), shift, words)
         shift += width
-    words.sort()
+    words = sort_words(words, row_bits, shift)
     bounds = np.empty(count + 1, np.int64)
     return words, bounds[: _unpack(words, row_bits, bounds) + 1]

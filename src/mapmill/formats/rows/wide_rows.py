@@ -70,6 +70,8 @@ class WideTuples(Tuples):
     def pack(self) -> Self:
         return type(self)(self.cells.pack(), self.width)
 
+    value_at = Column.value_at
+
     def to_list(self) -> list[tuple[Any, ...]]:
         return list(zip(*[iter(self.cells)] * self.width))
 

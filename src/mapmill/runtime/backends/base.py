@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
+from mapmill.runtime.backends.heap import reserve_heap
 from mapmill.runtime.tasks.attempt import TaskResult, WorkerState
 from mapmill.runtime.tasks.running import Task, run_task
 
@@ -68,6 +70,7 @@ class InlineAtFirst(Backend):
         self._workers: Backend | None = None
         self._has_handed_over = False
         self._longest_task = 0.0
+        self._heap = reserve_heap(state.plan.limits) if patience == math.inf else None
 
     @property
     def slots(self) -> int:

@@ -18,7 +18,7 @@ from typing import Any
 
 from mapmill.model.interruptible import hand_over
 from mapmill.runtime.backends.base import POLL_SECONDS, Backend
-from mapmill.runtime.planning.memory import reuse_freed_memory
+from mapmill.runtime.backends.heap import reserve_heap
 from mapmill.runtime.tasks.attempt import Cancelled, TaskResult, WorkerState
 from mapmill.runtime.tasks.running import Task, run_task
 
@@ -32,7 +32,6 @@ class Threads(Backend):
     """
 
     def __init__(self, state: WorkerState) -> None:
-        reuse_freed_memory()
         self._state = state
         self._threads: list[threading.Thread] = []
         self._tasks = SimpleQueue[tuple[Task, Future[TaskResult]] | None]()
@@ -55,6 +54,7 @@ class Threads(Backend):
 
     def _work(self) -> None:
         hand_over.set(self._call_on_job_thread if self._takes_calls else None)
+        _heap = reserve_heap(self._state.plan.limits)
         with contextlib.suppress(Cancelled):
             while (entry := self._tasks.get()) and not self._state.cancelled.is_set():
                 self._run(*entry)

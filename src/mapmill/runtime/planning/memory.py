@@ -143,14 +143,6 @@ def for_cluster(limits: Limits, slots: int, input_bytes: int) -> Limits:
     )
 
 
-def reuse_freed_memory() -> None:
-    """Keep glibc from returning each batch's memory to the system, only to fault it in for the next batch.
-
-    Once a large block has been freed, malloc keeps up to twice that size at hand. This one is never touched.
-    """
-    bytes(16 * MIB)
-
-
 def cores() -> int:
     """How many cores this process may use, given its affinity and any container's CPU quota."""
     process = psutil.Process()
