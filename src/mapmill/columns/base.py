@@ -112,10 +112,12 @@ class Column(ABC):
 _Slice = slice  # Inside Column, `slice` is the method.
 
 
-def row_numbers(rows: Any) -> Any:
-    if getattr(rows, "dtype", None) == np.bool_:
+def row_numbers(rows: Any) -> I64:
+    """The argument of `take`, as kernels need it."""
+    given = np.asarray(rows)
+    if given.dtype == np.bool_:
         raise TypeError("take needs row numbers; use filter for a mask")
-    return rows
+    return given.astype(np.int64, "C", "safe" if len(given) else "unsafe", copy=False)
 
 
 def gathered(array: NDArray[Any], rows: I64) -> NDArray[Any]:
@@ -123,7 +125,7 @@ def gathered(array: NDArray[Any], rows: I64) -> NDArray[Any]:
     rows = row_numbers(rows)
     if min(len(array), 8 * len(rows)) > _CACHED_WORDS and array.itemsize == 8 and array.flags.c_contiguous:
         out = np.empty(len(rows), array.dtype)
-        if take_words(array.view(np.int64), np.ascontiguousarray(rows, np.int64), out.view(np.int64)):
+        if take_words(array.view(np.int64), rows, out.view(np.int64)):
             return out
     return array.take(rows)
 

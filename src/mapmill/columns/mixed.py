@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from mapmill.columns.base import Column, narrowed, offsets_of, own, row_numbers
+from mapmill.columns.base import Column, narrowed, own, row_numbers
+from mapmill.kernels.intrinsics import prefetch
 from mapmill.kernels.kernel import I64, kernel
 
 
@@ -22,10 +24,24 @@ def _number_rows(tags: I64, counts: I64, positions: I64) -> int:
 
 
 @kernel
-def _sort_by_tag(values: I64, tags: I64, positions: I64, firsts: I64, out: I64) -> int:
-    for row in range(len(tags)):
-        out[firsts[tags[row]] + positions[row]] = values[row]
-    return 0
+def _take_rows(tags: I64, positions: I64, rows: I64, taken: I64, bounds: I64, wanted: I64) -> int:
+    """Fill `taken` with the rows' tags, and `wanted` with their positions, one tag after another.
+
+    `bounds` arrives zeroed, with one entry to spare, and is left with each tag's bounds in `wanted`.
+    """
+    for i in range(len(rows)):
+        prefetch(tags, rows[min(i + 48, len(rows) - 1)])
+        if not 0 <= rows[i] < len(tags):
+            return 0
+        taken[i] = tags[rows[i]]
+        bounds[taken[i] + 2] += 1
+    for tag in range(2, len(bounds)):
+        bounds[tag] += bounds[tag - 1]
+    for i in range(len(rows)):
+        prefetch(positions, rows[min(i + 48, len(rows) - 1)])
+        at = bounds[taken[i] + 1]
+        wanted[at], bounds[taken[i] + 1] = positions[rows[i]], at + 1
+    return 1
 
 
 @kernel
@@ -39,12 +55,6 @@ def _count_tags_before(tags: I64, rows: I64, counts: I64, out: I64) -> int:
         for tag in range(len(counts)):
             out[tag * len(rows) + i] = counts[tag]
     return 0
-
-
-def _positions_and_counts(tags: I64, variants: int) -> tuple[I64, I64]:
-    positions, counts = np.empty(len(tags), np.int64), np.zeros(variants, np.int64)
-    _number_rows(tags, counts, positions)
-    return positions, counts
 
 
 class Mixed(Column):
@@ -82,7 +92,9 @@ class Mixed(Column):
 
     @functools.cached_property
     def positions(self) -> I64:
-        return _positions_and_counts(self.tags, len(self.variants))[0]
+        positions = np.empty(len(self), np.int64)
+        _number_rows(self.tags, np.zeros(len(self.variants), np.int64), positions)
+        return positions
 
     def __len__(self) -> int:
         return len(self.tags)
@@ -95,11 +107,12 @@ class Mixed(Column):
         return {Mixed: [variant.kind for variant in self.variants]}
 
     def take(self, rows: I64) -> Any:
-        tags, wanted = self.tags.take(row_numbers(rows)), np.empty(len(rows), np.int64)
-        positions, counts = _positions_and_counts(tags, len(self.variants))
-        _sort_by_tag(self.positions.take(rows), tags, positions, firsts := offsets_of(counts), wanted)
-        bounds = zip(self.variants, firsts, firsts[1:])
-        return self.of(tags, [variant.take(wanted[start:stop]) for variant, start, stop in bounds])
+        rows, bounds = row_numbers(rows), np.zeros(len(self.variants) + 2, np.int64)
+        tags, wanted = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+        if not _take_rows(self.tags, self.positions, rows, tags, bounds, wanted):
+            return self.take(np.arange(len(self)).take(rows))  # NumPy counts from the end, or raises.
+        each = zip(self.variants, pairwise(bounds.tolist()))
+        return self.of(tags, [variant.take(wanted[start:stop]) for variant, (start, stop) in each])
 
     def slice(self, start: int, stop: int) -> Any:
         tags, variants = self.tags[start:stop], []

@@ -25,7 +25,7 @@ def tuple_field_names(count: int) -> list[str]:
 
 def spans_at(starts: I64, ends: I64, rows: I64) -> tuple[I64, I64, int]:
     """The starts and the ends of these rows, and their total length."""
-    rows = np.asarray(row_numbers(rows)).astype(np.int64, "C", "safe" if len(rows) else "unsafe", copy=False)
+    rows = row_numbers(rows)
     taken_starts, taken_ends = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
     if (total := take_spans(starts, ends, rows, taken_starts, taken_ends)) < 0:
         raise IndexError(f"a row number is out of bounds for {len(starts)} rows")

@@ -8,7 +8,8 @@ from __future__ import annotations
 import operator
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from mapmill.columns import (
     order_by_code,
     ranks,
 )
-from mapmill.columns.base import own
+from mapmill.columns.base import gathered, offsets_of
 from mapmill.columns.converted import Converted
 from mapmill.columns.mixed import Mixed, variants_of
 from mapmill.columns.ops.grouping import ADD, GREATEST, LEAST, fold_by_code
@@ -43,6 +44,23 @@ _BATCH_BYTES = 4 << 20
 #: Integer keys whose range takes no more bits than this leave room for the position of any pair in a buffer.
 _SORTABLE_BITS = 38
 _ENOUGH_TO_JUDGE = 2000
+#: A run is copied out in slabs of this size. They fit the processor's cache, and can be freed one by one.
+_SLAB_BYTES = 4 << 20
+
+
+class _Groups(NamedTuple):
+    """Group i is the rows order[offsets[i]:offsets[i + 1]] of `values`. No order means their own."""
+
+    offsets: I64
+    values: Column
+    order: I64 | None = None
+
+    def copied(self, start: int, stop: int) -> Lists[Any]:
+        first, last = int(self.offsets[start]), int(self.offsets[stop])
+        rows = (
+            self.values.slice(first, last) if self.order is None else self.values.take(self.order[first:last])
+        )
+        return Lists.unchecked(self.offsets[start : stop + 1] - first, rows.pack())
 
 
 class _Collected:
@@ -58,16 +76,14 @@ class _Collected:
         self._values.append(values.pack())
         self.nbytes += values.nbytes + codes.nbytes
 
-    def groups(self, key_order: I64) -> Lists[Any]:
+    def groups(self, key_order: I64) -> _Groups:
         codes, self._codes = np.concatenate(self._codes), []
         values, self._values = concat(self._values), []
         # If all values are equal, as a count's ones are, they need no reordering.
         if values.kind is int and values.array.min() == values.array.max():
-            lengths = np.bincount(codes, minlength=len(key_order)).take(key_order)
-            return Lists.from_lengths(lengths, values)
-        order, offsets = order_by_code(ranks(key_order).take(codes), len(key_order))
-        del codes
-        return Lists(offsets, values.take(order).pack())
+            return _Groups(offsets_of(np.bincount(codes, minlength=len(key_order)).take(key_order)), values)
+        order, offsets = order_by_code(gathered(ranks(key_order), codes), len(key_order))
+        return _Groups(offsets, values, order)
 
 
 class _Folded:
@@ -119,17 +135,17 @@ class _Folded:
             fold_by_code(codes, field.array, operation, totals)
             self._sum_bound += len(field) * magnitude if operation == ADD else 0
 
-    def groups(self, key_order: I64) -> Lists[Any]:
-        fields = [Numbers(totals.take(key_order)) for totals in self._totals]
+    def groups(self, key_order: I64) -> _Groups:
+        fields = [Numbers(gathered(totals, key_order)) for totals in self._totals]
         totals = Tuples(*fields) if len(fields) > 1 else fields[0]
         if not self._large.nbytes:
-            return Lists.singles(totals)
-        large = self._large.groups(key_order)
+            return _Groups(np.arange(len(totals) + 1), totals)
+        large = self._large.groups(key_order).copied(0, len(key_order))
         # A key with nothing but large integers has a total that none of its values went into.
         is_used = np.any([each.array != _NEUTRAL[how] for each, how in zip(fields, self._operations)], axis=0)
         rows = np.flatnonzero(is_used | (large.lengths() == 0))
         order, offsets = order_by_code(np.concatenate([rows, large.parents()]), len(key_order))
-        return Lists(offsets, concat([totals.take(rows), large.items]).take(order))
+        return _Groups(offsets, concat([totals.take(rows), large.items]), order)
 
 
 def _holds_integers(values: Column) -> bool:
@@ -152,12 +168,12 @@ class GroupBuffer:
     """An in-memory buffer that groups pairs by key and never holds much more than `limit` bytes.
 
     When it reaches the limit, and on `flush`, it passes its groups to `full` and starts again empty. The
-    groups are sorted by partition and then by key.
+    groups are sorted by partition and then by key, and come in slabs that share no memory.
     """
 
     def __init__(
         self,
-        full: Callable[[RunBlock], None],
+        full: Callable[[list[RunBlock]], None],
         limit: int,
         ordering: Ordering,
         aggregate: Aggregate | None = None,
@@ -240,16 +256,16 @@ class GroupBuffer:
         return None
 
     def flush(self) -> None:
-        if block := self.drain():
-            self._full(block)
+        if slabs := self.drain():
+            self._full(slabs)
 
-    def drain(self) -> RunBlock | None:
+    def drain(self) -> list[RunBlock]:
         """Empty the buffer and return its groups, without calling `full`."""
         if self._pairs:
             return self._drain_pairs()
         if not len(self._table):
             self._reset()
-            return None
+            return []
         encoded, values = self._table.strings(self._plain_kind), self._values
         keys = encoded if self._plain_kind else concat(self._first_keys)
         self._reset()  # Free the hash table now, because the sort needs the memory.
@@ -263,21 +279,37 @@ class GroupBuffer:
         if partitions is not None:
             order = order_by_partition(partitions, order)
             partitions = partitions.take(order)
-        groups = values.groups(order)
-        if self._aggregate and isinstance(values, _Collected):
-            groups = self._aggregate.merge(groups)
-        return RunBlock(keys.take(order).pack(), groups, partitions)
+        aggregate = self._aggregate if isinstance(values, _Collected) else None
+        return _slabs(keys, order, values.groups(order), partitions, aggregate)
 
-    def _drain_pairs(self) -> RunBlock:
+    def _drain_pairs(self) -> list[RunBlock]:
         keys, values = map(concat, zip(*self._pairs))
         self._reset()
         order, bounds = self._ordering.sort(keys)
-        keys, partitions = keys.take(order.take(bounds[:-1])), None
+        firsts, partitions = order.take(bounds[:-1]), None
         if self._partition:
-            partitions = self._partition(keys)
-            key_order = order_by_partition(partitions, np.arange(len(keys)))
+            partitions = self._partition(keys.take(firsts))
+            key_order = order_by_partition(partitions, np.arange(len(firsts)))
             rows = Lists[Numbers].unchecked(bounds, Numbers(order)).take(key_order)
             order, bounds = rows.items.array, rows.offsets
-            keys, partitions = keys.take(key_order), partitions.take(key_order)
-        groups = Lists[Any].unchecked(own(bounds), values.take(order).pack())
-        return RunBlock(keys.pack(), self._aggregate.merge(groups) if self._aggregate else groups, partitions)
+            firsts, partitions = firsts.take(key_order), partitions.take(key_order)
+        return _slabs(keys, firsts, _Groups(bounds, values, order), partitions, self._aggregate)
+
+
+def _slabs(
+    keys: Column, key_rows: I64, groups: _Groups, partitions: I64 | None, aggregate: Aggregate | None
+) -> list[RunBlock]:
+    """Copy the keys at `key_rows`, and their groups, into slabs that have about as many values each."""
+    size = keys.nbytes * len(key_rows) // len(keys) + 8 * len(key_rows) + groups.values.nbytes
+    shares = np.linspace(0, len(groups.values), size // _SLAB_BYTES + 2)
+    slabs = []
+    for start, stop in pairwise(sorted(set(groups.offsets.searchsorted(shares.astype(np.int64)).tolist()))):
+        values = groups.copied(start, stop)
+        slabs.append(
+            RunBlock(
+                keys.take(key_rows[start:stop]).pack(),
+                aggregate.merge(values) if aggregate else values,
+                None if partitions is None else partitions[start:stop].copy(),
+            )
+        )
+    return slabs

@@ -9,13 +9,14 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from mapmill.columns import Lists
 from mapmill.columns import runs as stretches
 from mapmill.columns.ops.grouping import ranks
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.partition import order_by_partition
-from mapmill.shuffle.runs import Position, Run, RunBlock, concat_blocks
+from mapmill.shuffle.runs import INDEXED_KEY_BYTES, BlockRef, Position, Run, RunBlock, concat_blocks
 from mapmill.shuffle.spool import Disk, load
 
 Span = tuple[Position, Position]
@@ -34,12 +35,19 @@ class _Cursor:
             while self.unread and room > 0:
                 wanted.append(self.unread.popleft())
                 room -= wanted[-1].size
-            self.blocks += filter(len, map(self._clip, load(self._disk, [entry.ref for entry in wanted])))
+            loaded = load(self._disk, [entry.ref for entry in wanted])
+            following = [*wanted[1:], self.unread[0] if self.unread else None]
+            self.blocks += filter(len, map(self._clip, loaded, wanted, following))
 
-    def _clip(self, block: RunBlock) -> RunBlock:
+    def _clip(self, block: RunBlock, entry: BlockRef, following: BlockRef | None) -> RunBlock:
+        """The block's rows within the span. For most blocks, the index shows that all of them are."""
         if self._span is None:
             return block
-        start, stop = (self._rows_before(block, bound, bisect_left, of_group=True) for bound in self._span)
+        (low, high), start, stop = self._span, 0, len(block)
+        if entry.first < low:
+            start = self._rows_before(block, low, bisect_left, of_group=True)
+        if not following or following.first >= high or len(following.first[1]) == INDEXED_KEY_BYTES:
+            stop = self._rows_before(block, high, bisect_left, of_group=True)
         return block.slice(start, stop)
 
     def _rows_before(
@@ -99,8 +107,12 @@ def _regroup(blocks: Sequence[RunBlock], ordering: Ordering) -> RunBlock:
         key_numbers = Lists(bounds, block.keys).parents().take(ranks(order))
         order = order_by_partition(partitions, order)
         bounds = stretches(key_numbers.take(order), partitions.take(order))
-    groups, firsts = block.groups.take(order), order.take(bounds[:-1])
-    merged = Lists(groups.offsets.take(bounds), groups.items)
+    firsts = order.take(bounds[:-1])
+    if len(block.groups.items) == len(block):  # Each key has one value.
+        merged = Lists[Any].unchecked(bounds, block.groups.items.take(order))
+    else:
+        groups = block.groups.take(order)
+        merged = Lists.unchecked(groups.offsets.take(bounds), groups.items)
     return RunBlock(block.keys.take(firsts), merged, None if partitions is None else partitions.take(firsts))
 
 

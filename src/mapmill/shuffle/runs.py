@@ -23,6 +23,7 @@ Position = tuple[int, bytes]
 #: The index keeps this much of a key, so that long keys do not fill the driver's memory.
 INDEXED_KEY_BYTES = 128
 _STRETCHES_IN_A_BLOCK = 64
+_FIRST = attrgetter("first")
 
 
 @record
@@ -111,7 +112,15 @@ def write_blocks(whole: RunBlock, ordering: Ordering, spool: Spool, block_bytes:
     ]
 
 
+def _first_block_for(run: Run, low: Position) -> int:
+    return max(bisect_left(run, low, key=_FIRST) - 1, 0)
+
+
 def blocks_between(run: Run, low: Position, high: Position) -> Run:
     """The blocks that may hold a group from `low` up to, but not including, `high`."""
-    first = attrgetter("first")
-    return run[max(bisect_left(run, low, key=first) - 1, 0) : bisect_left(run, high, key=first)]
+    return run[_first_block_for(run, low) : bisect_left(run, high, key=_FIRST)]
+
+
+def forget_blocks_before(run: Run, low: Position) -> None:
+    """Take out the blocks that hold no group from `low` on. That frees those which are in memory."""
+    del run[: _first_block_for(run, low)]

@@ -61,7 +61,20 @@ def find_csv_fields(
     kept = 0
     for row in range(len(starts)):
         at, end, cell, count = starts[row], ends[row], kept * row_step, 0
-        window = seen = marks = 0  # `marks` has the delimiters from `at` up to `seen`, counted from `window`.
+        if not skips_spaces:
+            # Until a quote comes, every delimiter ends a field. That is twice as fast as the general way.
+            for window in range(starts[row], end, WINDOW):
+                size = min(end - window, WINDOW)
+                marks = bytes_between(data, window, size, delimiter, delimiter)
+                quotes = bytes_between(data, window, size, 34, 34) if quoting else 0
+                marks &= (quotes - 1) & ~quotes
+                while marks:
+                    last = window + lowest_bit(marks)
+                    if count < width:
+                        firsts[cell], lasts[cell] = at, last
+                    at, cell, count, marks = last + 1, cell + column_step, count + 1, marks & (marks - 1)
+                if quotes:
+                    break
         while at <= end:
             while skips_spaces and at < end and data[at] == 32:
                 at += 1
@@ -69,14 +82,9 @@ def find_csv_fields(
                 first = at + 1
                 last, at = _unquote(data, first, end)
                 at = _find_byte(data, at + 1, end, delimiter)  # Text after the quote is refused elsewhere.
-                seen = marks = 0
             else:
-                first, seen = at, max(seen, at)
-                while not marks and seen < end:
-                    window, seen = seen, min(seen + WINDOW, end)
-                    marks = bytes_between(data, window, seen - window, delimiter, delimiter)
-                at = last = window + lowest_bit(marks) if marks else end
-                marks &= marks - 1
+                first = at
+                at = last = _find_byte(data, at, end, delimiter)
             if count < width:
                 firsts[cell], lasts[cell] = first, last
             at, cell, count = at + 1, cell + column_step, count + 1

@@ -119,13 +119,18 @@ def plan_limits(
     # A larger buffer would only fall out of the processor's caches.
     buffer_bytes = min(working // _PEAK_FACTOR, 256 * MIB)
     fan_in, merge_bytes = min(buffer_bytes // Limits.block_bytes, 128), min(buffer_bytes // 2, 8 * MIB)
-    return Limits(budget, workers, buffer_bytes, keep_bytes, fan_in, merge_bytes, workers, batch_scale)
+    # Each block has a fixed cost. Few workers make few runs, so a merge has room for larger blocks.
+    block_bytes = max(min(merge_bytes // (4 * workers), buffer_bytes // fan_in), Limits.block_bytes)
+    sizes = buffer_bytes, keep_bytes, fan_in, merge_bytes
+    return Limits(budget, workers, *sizes, workers, batch_scale, block_bytes)
 
 
 def for_few_requests(limits: Limits) -> Limits:
     """Merge many runs at once. The merge may take half of a task's memory, and reading ahead the rest."""
-    most_runs = max(limits.buffer_bytes // (2 * limits.block_bytes), limits.fan_in)
-    return replace(limits, fan_in=min(limits.fan_in * _WIDER_FAN_IN, most_runs), counts_requests=True)
+    block_bytes = min(limits.block_bytes, Limits.block_bytes)
+    most_runs = max(limits.buffer_bytes // (2 * block_bytes), limits.fan_in)
+    fan_in = min(limits.fan_in * _WIDER_FAN_IN, most_runs)
+    return replace(limits, fan_in=fan_in, block_bytes=block_bytes, counts_requests=True)
 
 
 def for_cluster(limits: Limits, slots: int, input_bytes: int) -> Limits:

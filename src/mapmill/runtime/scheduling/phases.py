@@ -26,10 +26,11 @@ from mapmill.runtime.scheduling.scheduler import Scheduler
 from mapmill.runtime.scratch.chunks import Chunk
 from mapmill.runtime.tasks.attempt import TaskResult, check_rejections
 from mapmill.runtime.tasks.map_task import MapTask
+from mapmill.runtime.tasks.reduce_task import ReduceTask
 from mapmill.runtime.tasks.running import Task, is_outage
 from mapmill.runtime.tasks.write_task import WriteTask
 from mapmill.shuffle.ranges import KeySample, merge_samples, sample_size
-from mapmill.shuffle.runs import Run
+from mapmill.shuffle.runs import Run, forget_blocks_before
 from mapmill.shuffle.spool import Stored
 from mapmill.storage.changes import check_unchanged, side_files_now
 from mapmill.storage.listing import InputFile
@@ -88,7 +89,10 @@ class PhaseRunner:
             runs = _gather_runs(step, results, sample)
             self._merge(step, runs)
             write = self._write_in_reducers(step, destination)
-            results = self._start(splitting.reduce_tasks(self._plan, step, runs, sample, write))
+            tasks = splitting.reduce_tasks(self._plan, step, runs, sample, write)
+            results = self._start(tasks)
+            if not self._plan.limits.on_cluster:
+                results = _freeing_runs(results, tasks, runs)
         return self._parts(step, results)
 
     def _write_in_reducers(self, step: StepPlan, destination: Destination | None) -> WriteTask | None:
@@ -215,6 +219,16 @@ class PhaseRunner:
         scratch.remove(f"runs{step.number}")
         if is_saved:  # Otherwise --resume would have to start from the pairs of the step before.
             scratch.remove(f"pairs{step.number - 1}")
+
+
+def _freeing_runs(
+    results: Iterator[TaskResult], tasks: splitting.SpanTasks[ReduceTask], runs: list[Run]
+) -> Iterator[TaskResult]:
+    """Let go of what has been reduced, so that the output can take its memory."""
+    for result, (_, (_, end)) in zip(results, tasks.items):
+        for run in runs:
+            forget_blocks_before(run, end)
+        yield result
 
 
 def _gather_runs(step: StepPlan, results: Iterator[TaskResult], sample: KeySample) -> list[Run]:

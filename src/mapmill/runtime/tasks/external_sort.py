@@ -28,15 +28,17 @@ class ExternalSort:
         self._attempt.check_cancelled()
         self._buffer.add(keys, values)
 
-    def _spill(self, block: RunBlock) -> None:
-        attempt = self._attempt
-        self._runs.append(write_blocks(block, self._ordering, attempt.run_spool, attempt.limits.block_bytes))
+    def _spill(self, slabs: list[RunBlock]) -> None:
+        spool, size = self._attempt.run_spool, self._attempt.limits.block_bytes
+        self._runs.append(
+            [entry for slab in slabs for entry in write_blocks(slab, self._ordering, spool, size)]
+        )
 
     def drain(self) -> Iterator[RunBlock]:
         """The pairs added since the last call, sorted. A block's last key may continue in the next block."""
         attempt, limits = self._attempt, self._attempt.limits
         if not self._runs:
-            yield from filter(None, [self._buffer.drain()])
+            yield from self._buffer.drain()
             return
         self._buffer.flush()
         runs, self._runs = self._runs, []

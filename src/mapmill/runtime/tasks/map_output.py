@@ -18,7 +18,7 @@ from mapmill.shuffle.aggregates import Aggregate, Count, Folds, Top
 from mapmill.shuffle.buffer import GroupBuffer
 from mapmill.shuffle.groups import LongGroup, whole_groups
 from mapmill.shuffle.ranges import merge_samples, sample_keys, sample_size
-from mapmill.shuffle.runs import RunBlock, write_blocks
+from mapmill.shuffle.runs import Run, RunBlock, write_blocks
 from mapmill.shuffle.spool import Stored
 from mapmill.usercode.effects import effects_of
 
@@ -105,7 +105,19 @@ class MapOutputBuffer:
                     runner.reduce(batch)
         self._lots, self._room = self._lots + 1, COMBINER_LOT
 
-    def _write_run(self, groups: RunBlock) -> None:
+    def _write_run(self, slabs: list[RunBlock]) -> None:
+        attempt, step = self._attempt, self._attempt.step
+        run_bytes = sum(slab.nbytes for slab in slabs)
+        block_bytes = attempt.limits.block_size(run_bytes, step.parts)
+        if not attempt.limits.counts_requests:
+            is_quick_join = step.reducer.cogroups and not step.reducer.in_python
+            smallest = _SMALLEST_BLOCK_OF_A_JOIN if is_quick_join else _SMALLEST_BLOCK
+            block_bytes = min(max(run_bytes // _BLOCKS_IN_A_RUN, smallest), block_bytes)
+        attempt.result.runs.append([entry for slab in slabs for entry in self._write_slab(slab, block_bytes)])
+        attempt.result.spills += not self._finishing
+        attempt.count(counters.REDUCE_SHUFFLE_BYTES, run_bytes)
+
+    def _write_slab(self, groups: RunBlock, block_bytes: int) -> Run:
         attempt, step, result = self._attempt, self._attempt.step, self._attempt.result
         records = len(groups.groups.items)
         if self._combiner or self._aggregate:
@@ -117,16 +129,9 @@ class MapOutputBuffer:
             result.sample = merge_samples(
                 [result.sample, sample_keys(groups.keys, step.ordering, size)], size
             )
-        block_bytes = attempt.limits.block_size(groups.nbytes, step.parts)
-        if not attempt.limits.counts_requests:
-            is_quick_join = step.reducer.cogroups and not step.reducer.in_python
-            smallest = _SMALLEST_BLOCK_OF_A_JOIN if is_quick_join else _SMALLEST_BLOCK
-            block_bytes = min(max(groups.nbytes // _BLOCKS_IN_A_RUN, smallest), block_bytes)
-        run = write_blocks(groups, step.ordering, attempt.run_spool, block_bytes)
-        result.runs.append(run)
-        result.spills += not self._finishing
-        attempt.count(counters.REDUCE_SHUFFLE_BYTES, groups.nbytes)
-        attempt.count(counters.SPILLED_RECORDS, records if isinstance(run[0].ref, Stored) else 0)
+        entries = write_blocks(groups, step.ordering, attempt.run_spool, block_bytes)
+        attempt.count(counters.SPILLED_RECORDS, records if isinstance(entries[0].ref, Stored) else 0)
+        return entries
 
 
 class MapOnlyOutput:
