@@ -4,6 +4,7 @@
 
 The store is SeaweedFS, behind a proxy that delays each request and counts requests and bytes. The cluster has
 one worker for each core, and is started and warmed before the timing. Each time is that of a whole process.
+The store shares the cores. It gzips text in chunks of 8 MiB, and unpacks a whole chunk for even a small read.
 """
 
 import argparse
@@ -153,7 +154,8 @@ def main():
                 methods = dict(Counter(each.method for each in requests))
                 print(f"{job}, {engine}: {seconds:.1f} s, {moved:.2f} times the input")
                 print(f"  {len(requests)} requests: {methods}")
-                print(f"  processor seconds: {used}")
+                if engine == "mapmill":  # PySpark does not wait for its JVM, whose time is therefore unknown.
+                    print(f"  processor seconds: {used}")
                 store.get(f"{out}/part-*", f"{folder / out}/")
                 print("  lines and checksum:", *unordered(folder / out), flush=True)
 
