@@ -14,13 +14,14 @@ TOKENS = [
 ]
 SEPARATORS = [" "] * 6 + [",", ",", "\t", "  ", " , ", "\u3000", "\xa0", "\x1c", "\u2003", "\x85", ""]
 PRELUDE = '''
-import bisect, csv, heapq, io, itertools, json, math, re, statistics, string
+import bisect, csv, hashlib, heapq, io, itertools, json, math, re, statistics, string
 from collections import Counter, defaultdict, deque, namedtuple
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 import numpy as np
 from mapmill import Mapper, Reducer
+TEMPLATE = "{a:>3}|{a}"
 WEIGHTS, CENTRES = np.array([0.1, -2.0, 7.3]), np.array([[0.0, 1.1, 2.0], [0.3, -1.0, 9.0]])
 TABLE, STOP, PATTERN = {"a": 1, "b": 2.5, "1": 3}, {"a", "the", "1"}, re.compile(r"(\\w)(\\d)?")
 
@@ -91,6 +92,7 @@ FORMS = {
         "{s}.center(len({s}))", "{s}.replace('a', '', {i})", "next(iter({l}), '')", "next(letters({s}))",
         "next((w for w in {l} if {b}), {s})", "(lambda w, k={s}: w + k)({s})", "type({x}).__name__",
         "kind_of({x})", "kind_of({l})", "str({c})", "format({c}, '.1f')", "hex({i})", "statistics.mode({l})",
+        "hashlib.md5({s}.encode()).hexdigest()[:{i}]", "TEMPLATE.format(**{d})",
     ],
     "i": [
         "len({s})", "len({l})", "int({s})", "number({s})", "number({s})", "({i} + {i})", "({i} - {i})",
@@ -135,7 +137,8 @@ FORMS = {
     ],
     "e": ["set({l})", "set({s})", "({e} & {e})", "({e} - {e})", "({e} | {e})", "{e}.intersection({l})"],
     "t": ["tuple({l})", "({s}, {s})", "({t} + {t})", "{t}[1:]", "tuple(sorted({t}))"],
-    "o": ["Box({s}, {i})", "Box(name={s})", "max({o}, {o})", "({o} if {b} else {o})"],
+    "o": ["Box({s}, {i})", "Box(name={s})",
+          "Box(**dict(size={i}, name={s}))", "Box(**{d})", "max({o}, {o})", "({o} if {b} else {o})"],
     "m": ["({m} + timedelta(hours={i}))", "({m} - timedelta(len({s})))", "{m}.replace(day=len({s}))"],
     "c": ["Decimal({s})", "Decimal({i})", "({c} + {c})", "({i} - {c})", "({c} * {c})", "({c} / 4)",
           "round({c}, 1)", "sum(map(Decimal, {l}))", "max({c}, {c})", "({c} or {c})"],

@@ -546,3 +546,19 @@ def test_a_function_that_keeps_falling_back_is_seldom_tried_until_its_records_ch
 
     assert [records_left(odd) for _ in range(4)] == [4000] * 4
     assert [records_left(usual) for _ in range(5)] == [4000, 4000, 4000, 0, 0]
+
+
+def test_a_table_of_many_rows_and_an_ordered_dict():
+    before = (
+        "from collections import OrderedDict\nORDER = OrderedDict(a=1, b=2)\nORDER.move_to_end('a')\n"
+        "ROWS = {n: {'name': str(n), 'tags': [n, 1]} for n in range(5000)}"
+    )
+    job = job_of(mapper_of("yield ROWS[offset]['name'], (ROWS[4999]['tags'], list(ORDER.items()))", before))
+    assert "runs natively on all" in explained(job)
+
+
+@pytest.mark.parametrize("call", ["Box(**x)", "Pair(**x)", "'{name}:{size:03}'.format(**x)"])
+def test_a_dict_as_arguments(call):
+    mapper = load(f"def mapper(_, x):\n    yield 1, {call}")["mapper"]
+    tables = [{"size": 1, "name": "a"}, {"name": "a", "sise": 1}, {"name": "a", "size": 1, 3: 4}]
+    assert list(map(bool, compare(mapper, tables))) == [False, True, True]

@@ -37,6 +37,11 @@ def pattern(rng, depth=2):
     def piece():
         if rng.random() < 0.1:
             return rng.choice(ANCHORS)
+        if depth and rng.random() < 0.1:
+            behind = "".join(rng.choices(ATOMS, k=rng.randrange(1, 3)))
+            return rng.choice(
+                [f"(?{rng.choice('=!')}{pattern(rng, depth - 1)})", f"(?<{rng.choice('=!')}{behind})"]
+            )
         if depth and rng.random() < 0.35:
             ways = "|".join(pattern(rng, depth - 1) for _ in range(rng.choice([1, 1, 2, 3])))
             return f"{rng.choice(['(', '(', '(?:'])}{ways}){rng.choice(REPEATS)}"

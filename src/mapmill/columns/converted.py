@@ -82,6 +82,10 @@ def _defaultdict_state(table: collections.defaultdict[Any, Any]) -> Any:
     return NotImplemented if number is None else (number, dict(table))
 
 
+def _ordered_dict_state(table: collections.OrderedDict[Any, Any]) -> Any:
+    return NotImplemented if table.__reduce__()[2] else list(table.items())  # That part is its attributes.
+
+
 def _defaultdicts(kind: Any, states: list[Any]) -> Iterable[Any]:
     return [kind(_FACTORIES[number], items) for number, items in states]
 
@@ -104,6 +108,7 @@ _CONVERSIONS: dict[type, Conversion] = {
     frozenset: Conversion(_set_state, map),
     collections.Counter: Conversion(dict, _counters, is_mutable=True),
     collections.defaultdict: Conversion(_defaultdict_state, _defaultdicts, is_mutable=True),
+    collections.OrderedDict: Conversion(_ordered_dict_state, map, is_mutable=True),
     np.ndarray: Conversion(_array_state, _arrays, is_mutable=True),
     np.float64: Conversion(float, map, can_be_key=True),
     np.float32: Conversion(float, map, can_be_key=True),

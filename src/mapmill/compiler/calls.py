@@ -424,6 +424,14 @@ class Calls(Emitter):
             return sum(parameter.kind <= parameter.POSITIONAL_OR_KEYWORD for parameter in parameters)
         return None
 
+    def parameters(self, callee: Value) -> list[str]:
+        """Those of the user's function or class."""
+        function: Any = getattr(self.thing(callee, Captured), "value", None)
+        if isinstance(function, FunctionType | type) and not _is_standard(function.__module__):
+            with contextlib.suppress(ValueError):
+                return list(signature(function).parameters)
+        self.fall_back("`**` is not compiled in this call")
+
     def _folded(self, function: Any, arguments: tuple[Value, ...], named: dict[str, Value]) -> Value | None:
         def python_value(value: Value) -> Any:
             held = getattr(self.thing(value, Captured), "value", NOT_KNOWN)

@@ -22,7 +22,7 @@ from mapmill.usercode.source import value_of
 #: Steps such as ("attribute", "limit"). A path that is None leads to something of mapmill's or Python's own.
 Path = tuple[tuple[str, Any], ...] | None
 _MOMENTS = datetime.date, datetime.datetime, datetime.timedelta
-CONSTANT_TYPES = type(None), bool, int, float, str, decimal.Decimal, *_MOMENTS
+CONSTANT_TYPES = type(None), bool, int, float, str, bytes, decimal.Decimal, *_MOMENTS
 DECIMAL_CONTEXT: Path = (("decimal context", None),)
 NUMPY_SETTINGS: Path = (("NumPy settings", None),)
 

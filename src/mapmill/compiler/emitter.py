@@ -13,6 +13,7 @@ from mapmill.compiler.captures import Captured, Path, path_to_class
 from mapmill.compiler.native import memory as layout
 from mapmill.compiler.types import (
     BOOL,
+    BYTES,
     CONFLICT,
     FLOAT,
     INT,
@@ -450,6 +451,8 @@ class Emitter(ABC):
             return static(LargeInteger(value))
         if type(value) is tuple:
             return tuple_of(map(self.constant, value))
+        if type(value) is bytes:
+            return Value(BYTES, [self.data.add(value), len(value)])
         if type(value) is str:
             with contextlib.suppress(UnicodeEncodeError):
                 return Value(STR, [self.data.add(encoded := value.encode()), len(encoded)], value)

@@ -121,6 +121,17 @@ class Expressions(Inlining):
             return self.unpacked(items, len(items.items()), None)
         return containers.exactly(self, self.run_prelude("list_", items), count)
 
+    def _by_name(self, node: ast.expr, names: Sequence[str], is_all: bool) -> dict[str, Value]:
+        """The arguments in `**table`. It must have these names and, if `is_all`, no others."""
+        table = self.expect(self.value(node), (dict, None))
+        if is_all:
+            has_others = self.code.differ(containers.length_of(self, table), len(names))
+            self.fall_back_if(has_others, "`**` gives other names than the parameters have")
+        else:
+            self.run_prelude("list_of_texts", table)  # Python insists that every key is text.
+        with self.within(handlers=()):
+            return {name: operators.get_item(self, table, self.constant(name)) for name in names}
+
     def _values(self, nodes: Sequence[ast.expr]) -> list[Value]:
         values = []
         for node in nodes:
@@ -155,6 +166,13 @@ class Expressions(Inlining):
             case ast.Call(ast.Name() as callee, [ast.Starred(parts)], []):
                 function, spread = self.value(callee), self.value(parts)
                 return self.call(function, *self._spread(spread, self.arity(function)))
+            case ast.Call(ast.Attribute(owner, "format"), [], [ast.keyword(None, table)]):
+                template = self.value(owner)
+                fields = self._by_name(table, formatting.field_names(self, template), is_all=False)
+                return self.call_method(template, "format", **fields)
+            case ast.Call(ast.Name() as callee, [], [ast.keyword(None, table)]):
+                function = self.value(callee)
+                return self.call(function, **self._by_name(table, self.parameters(function), is_all=True))
             case ast.Call(callee, arguments, keywords) if all(keyword.arg for keyword in keywords):
                 owner_ = self.value(callee.value if isinstance(callee, ast.Attribute) else callee)
                 if isinstance(callee, ast.Attribute):

@@ -6,7 +6,7 @@ The code knows only the variants of its shape. A record that holds any other is 
 from __future__ import annotations
 
 import functools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -60,7 +60,6 @@ UNUSUAL_INPUT = "a key or value is of a kind that compiled code was not given"
 #: For each row, whether compiled code cannot read it. None means that it can read them all.
 Unreadable = NDArray[np.bool_] | None
 _WIDEST_DICT = 1000
-_MAKERS = {dict: "dict_", tuple: "tuple_", set: "set_", frozenset: "frozenset_", Counter: "Counter_"}
 
 
 def _element(out: Emitter, owner: object, name: str, index: Word) -> Word:
@@ -135,7 +134,7 @@ def _load_variant(out: Emitter, variant: Variant, index: Word) -> Value:
             _, contents = out.expect(load(out, variant.part(None), index), (tuple, 2)).items()
             kind: Any = (made := out.run_prelude("dict_", contents)).kind
             return Value(DictOf(kind.keys, kind.values, defaultdict), made.words)
-        return out.run_prelude(_MAKERS[detail], items_of(out, variant.part(None), index))
+        return out.run_prelude(f"{detail.__name__}_", items_of(out, variant.part(None), index))
 
 
 def _load_list(out: Emitter, variant: Variant, index: Word) -> Value:

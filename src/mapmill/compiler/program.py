@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import hashlib
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from mapmill.columns import Column
-from mapmill.columns.building import from_list
+from mapmill.columns.tape import Tape
 from mapmill.compiler import inputs
 from mapmill.compiler.captures import Path
 from mapmill.compiler.emitter import (
@@ -33,7 +34,7 @@ from mapmill.kernels.ir import Word
 from mapmill.model.records import record
 from mapmill.usercode.source import Finding
 
-_MOST_READINGS = 32
+_MOST_READINGS, _SAMPLED_ITEMS, _MOST_CONTAINERS = 32, 4, 1 << 20
 #: In place of a first record, this makes the code load its tables.
 LOAD_TABLES = -1
 #: What the code returns instead of the number of the first record that it has not dealt with.
@@ -83,9 +84,19 @@ class Program:
     shows_set_order: bool
 
 
+def _containers_in(table: Any, depth: int = 4) -> int:
+    """A guess from its first items. A tape would pickle a value that holds many more than it expects."""
+    if not depth or not isinstance(table, dict | list | tuple):
+        return int(not isinstance(table, str | int | float))
+    first = list(itertools.islice(table.values() if isinstance(table, dict) else table, _SAMPLED_ITEMS))
+    return 1 + sum(_containers_in(item, depth - 1) for item in first) * len(table) // max(len(first), 1)
+
+
 def table_column(value: Any) -> Column | None:
     try:
-        return from_list([value], sorts_sets=False)
+        tape = Tape(sorts_sets=False, containers=min(_containers_in(value), _MOST_CONTAINERS))
+        tape.add_values([value])
+        return tape.take_columns(1)[0]
     except Exception:  # It holds something that cannot be pickled.
         return None
 

@@ -5,7 +5,7 @@ A shape is a tree. Each node has a variant for each kind of row, and each varian
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from dataclasses import field
 from typing import Any, NamedTuple
 
@@ -39,7 +39,7 @@ _CONVERTED = {kind.python: kind for kind in (DECIMAL, NP_BOOL, NP_FLOAT, NP_INT)
 #: By the letter that NumPy has for each.
 ELEMENTS: dict[str, Type] = {np.dtype(np.float64).char: FLOAT, np.dtype(np.int64).char: INT}
 #: The containers that are stored as a list or a dict of their contents.
-CONTAINERS = dict, tuple, set, frozenset, Counter, defaultdict
+CONTAINERS = dict, tuple, set, frozenset, Counter, OrderedDict, defaultdict
 #: With more sets of names than this, dicts are taken to be maps and not records.
 _MOST_RECORD_KINDS = 3
 _SAMPLED_ROWS = 4096

@@ -57,6 +57,17 @@ class LargeInteger(NamedTuple):
     description: str = "very large integer"
 
 
+class WideInteger(NamedTuple):
+    """A digest as a number, which may not fit 64 bits. Compiled code can only take its remainder."""
+
+    #: The address of its highest digit, the number of its digits, and the way to the next.
+    at: Word
+    size: Word
+    step: int
+    is_hex: bool
+    description: str = "very large integer"
+
+
 class Unbound:
     """The class of a variable that has no value yet."""
 
@@ -98,7 +109,13 @@ class _DecimalType(Type):
     python, words = Decimal, 3
 
 
-DECIMAL = _DecimalType()
+class _BytesType(Type):
+    """An address and a size. It is no Scalar, since only hashing is compiled for it."""
+
+    python, words = bytes, 2
+
+
+DECIMAL, BYTES = _DecimalType(), _BytesType()
 UNBOUND, CONFLICT = Scalar(Unbound, 0), Scalar(Conflict, 0)
 
 
@@ -265,6 +282,10 @@ class Value:
             return list(self.known)
         words = iter(self.words)
         return [Value(item, [next(words) for _ in range(item.words)]) for item in self.kind.items]
+
+
+class HexText(Value):
+    """Text that is known to hold only lower-case hex digits."""
 
 
 NOTHING = Value(NONE, (), None)

@@ -20,6 +20,8 @@ from mapmill.columns.nested import Lists
 from mapmill.columns.ops.grouping import distinct
 from mapmill.columns.patterns import syntax
 from mapmill.columns.patterns.matching import (
+    BACK,
+    CUT,
     DONE,
     EDGE,
     END,
@@ -112,8 +114,21 @@ class Steps:
                     self._add(END, allows_line_feed)
                 case syntax.WordBoundary(word, False):
                     self._add(EDGE, self._class(word))
+                case syntax.LookAround():
+                    self._look_around(node)
                 case _:
                     raise _UnusualError
+
+    def _look_around(self, node: syntax.LookAround) -> None:
+        """A fork tries its body, which must hold no group. The fork's other way is taken if that fails."""
+        fork = self._add(FORK, self._here() + WIDTH)
+        self._add(BACK, node.behind)
+        self._sequence(node.body, repeats=True)
+        cut = self._add(CUT)
+        fork[2] = cut[1] = self._here()
+        if not node.is_negated:
+            self._add(BACK, _UNLIMITED)  # This always fails.
+            cut[2] = self._here()
 
     def _repeat(
         self, body: syntax.Nodes, least: int, most: int | None, is_greedy: bool, repeats: bool

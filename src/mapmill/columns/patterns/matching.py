@@ -8,7 +8,9 @@ from mapmill.kernels.kernel import I64, U8, helper, kernel
 #: RUN: so many bytes of the class that starts at `classes[a]`, b at least and c at most.
 #: FORK: go to step a, and to b if that fails. MARK: note the position in slot a.
 #: END: the row's end or, if a, before its last line feed. EDGE: between class a and the rest.
-RUN, FORK, JUMP, MARK, START, END, EDGE, DONE = range(8)
+#: BACK: go back by a bytes. CUT: drop the ways to retry as far as the FORK to step a, return to that fork's
+#: position, and then go to step b or, if that is 0, fail.
+RUN, FORK, JUMP, MARK, START, END, EDGE, DONE, BACK, CUT = range(10)
 WIDTH = 4
 _NO_MATCH, GIVEN_UP = -1, -2
 #: The most work that one row may take, counted in steps and bytes. A row that needs more is left to `re`,
@@ -52,6 +54,13 @@ def _attempt(
             fits = at == start
         elif kind == END:
             fits = at == end or (a != 0 and at == end - 1 and data[at] == 10)
+        elif kind == BACK:
+            at, fits = at - a, at - a >= start
+        elif kind == CUT:
+            top -= 3
+            while stack[top] != a:
+                top -= 3
+            step, at, fits = b, stack[top + 1], b != 0
         else:
             before = at > start and classes[a + data[at - 1]] != 0
             fits = before != (at < end and classes[a + data[at]] != 0)

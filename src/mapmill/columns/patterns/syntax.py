@@ -87,6 +87,13 @@ class Atomic:
 
 
 @record
+class LookAround(Atomic):
+    #: How many characters before the present position its body starts.
+    behind: int
+    is_negated: bool
+
+
+@record
 class Unsupported:
     """A back-reference, a conditional, a group with flags of its own, or a multi-line anchor."""
 
@@ -125,7 +132,9 @@ def _translate(item: Any, flags: int) -> Nodes:
             return _nodes(body, flags) if number is None else (Group(_nodes(body, flags), number),)
         case "BRANCH", (_, branches):
             return (Alternatives(tuple(_nodes(branch, flags) for branch in branches)),)
-        case ("ASSERT" | "ASSERT_NOT", (_, body)) | ("ATOMIC_GROUP", body):
+        case "ASSERT" | "ASSERT_NOT" as kind, (direction, body):
+            return (LookAround(_nodes(body, flags), body.getwidth()[0] * (direction < 0), kind != "ASSERT"),)
+        case "ATOMIC_GROUP", body:
             return (Atomic(_nodes(body, flags)),)
         case "AT", place:
             return (_anchor(str(place), flags),)

@@ -63,8 +63,12 @@ class Tape:
         freeze_key: Freeze = freeze,
         nodes: int = 0,
         sorts_sets: bool = True,
+        containers: int = 0,
     ) -> None:
-        """The two functions pickle what has no other form. `nodes` is a guess at the room that is needed."""
+        """The two functions pickle what has no other form.
+
+        `nodes` is a guess at the room that is needed, and `containers` at the most that one value holds.
+        """
         self._definitions: Definitions = {}
         self._classes: list[type | None] = [None, None]
         converters = [
@@ -77,7 +81,7 @@ class Tape:
         self._objects: tuple[Any, ...] = *_CONSTANTS, self._held, [], converters, *numbers
         self._state = np.array([0] * copying.OBJECTS + list(map(id, self._objects)), np.int64)
         self._state[[copying.MOST_NODES, copying.MOST_TEXT]] = _FIRST_BATCH_NODES, _BATCH_TEXT
-        self._seen = np.zeros(2 * copying.SEEN_SLOTS, np.int64)
+        self._seen = np.zeros(2 * max(copying.SEEN_SLOTS, 2 << containers.bit_length()), np.int64)
         self._nodes_copied = 0
         self._allocate(nodes or 2 * _FIRST_BATCH_NODES)
 

@@ -39,7 +39,7 @@ BETWEEN_RECORDS, IN_RECORD, HOLDING_A_PAIR = range(3)
 #: The entries of the list `held`, which owns the references that `collect` gets.
 _HELD_SECOND, _HELD_PAIRS, _HELD_PAIR = range(3)
 
-#: `seen` is a hash table of this many addresses, each followed by the stamp of the value that holds it.
+#: `seen` is a hash table of this many addresses or more, each with the stamp of the value that holds it.
 SEEN_SLOTS = 1024
 _DEEPEST = 12
 #: Immutable objects of this length are not copied twice either, lest a value grow without bound.
@@ -50,8 +50,8 @@ _LONG_TEXT, _LONG_TUPLE = 4096, 16
 def _is_repeated(item: int, stamp: int, seen: I64) -> int:
     """Whether this value held the object before. It also says so when the table has no place for it."""
     slot = (item >> 4) * 0x9E3779B1 >> 16
-    for probe in range(16):
-        at = 2 * ((slot + probe) & (SEEN_SLOTS - 1))
+    for probe in range(len(seen) >> 7):
+        at = 2 * (slot + probe) & (len(seen) - 1)
         if seen[at + 1] != stamp:
             seen[at], seen[at + 1] = item, stamp
             return False

@@ -40,6 +40,7 @@ from mapmill.compiler.types import (
     Static,
     TupleOf,
     Value,
+    WideInteger,
     number,
     tuple_of,
 )
@@ -88,6 +89,8 @@ def truth(out: Emitter, value: Value) -> Condition:
             return bool(kind.names)
         if isinstance(kind, Static) and hasattr(kind.thing, "length"):  # A range or a dict's view.
             return code.differ(kind.thing.length(out), 0)
+        if out.thing(one, WideInteger):
+            out.fall_back("the truth of a very large integer is not compiled")
         python: Any = type(getattr(kind.thing, "value", None)) if isinstance(kind, Static) else kind.python
         if isinstance(kind, TupleOf) and (
             python.__len__ is tuple.__len__ and not hasattr(python, "__bool__")

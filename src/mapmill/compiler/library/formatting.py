@@ -144,12 +144,20 @@ def _in_turn(out: Emitter, pieces: Iterator[Value]) -> Value:
     return joined(out, out.constant(""), *pieces)
 
 
-@method(str, "format")
-def _format_method(out: Emitter, template: Value, /, *positional: Value, **named: Value) -> Value:
+def _fields_of(out: Emitter, template: Value) -> list[tuple[str, str | None, str | None, str | None]]:
     try:
-        fields = list(string.Formatter().parse(out.known(template, str)))
+        return list(string.Formatter().parse(out.known(template, str)))
     except ValueError:
         out.fall_back("the format is not valid")
+
+
+def field_names(out: Emitter, template: Value) -> list[str]:
+    return [name for _, name, _, _ in _fields_of(out, template) if name and name.isidentifier()]
+
+
+@method(str, "format")
+def _format_method(out: Emitter, template: Value, /, *positional: Value, **named: Value) -> Value:
+    fields = _fields_of(out, template)
     names = [name for _, name, _, _ in fields if name is not None]
     given, automatic = {str(n): value for n, value in enumerate(positional)} | named, iter(positional)
     mixes_numbering = "" in names and any(map(str.isdigit, names))

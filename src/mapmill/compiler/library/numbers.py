@@ -12,6 +12,7 @@ from decimal import ROUND_CEILING, ROUND_DOWN, ROUND_FLOOR, ROUND_HALF_EVEN
 from typing import Any
 
 from mapmill.compiler.emitter import Emitter
+from mapmill.compiler.library import digests
 from mapmill.compiler.library.registry import FUNCTIONS, function, method
 from mapmill.compiler.native import numbers as native
 from mapmill.compiler.types import (
@@ -26,6 +27,7 @@ from mapmill.compiler.types import (
     STR,
     TIMEDELTA,
     ArrayOf,
+    HexText,
     Value,
 )
 from mapmill.kernels import ir, linker
@@ -231,6 +233,8 @@ def _parsed(out: Emitter, verdict: Word, word: Word) -> Word:
 
 @function("int")
 def _int(out: Emitter, value: Value, /, base: Value | None = None) -> Value:
+    if isinstance(value, HexText) and base and base.kind is INT and base.known == 16:
+        return digests.from_hex(out, value)
     if base and base.known != 10:
         return out.run_prelude("int_in_base", value, base)
     if base:

@@ -9,7 +9,7 @@ from typing import Any
 
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import ClassOf, Emitter, class_value, one_of
-from mapmill.compiler.library import arrays, containers, dates, decimals, text
+from mapmill.compiler.library import arrays, containers, dates, decimals, digests, text
 from mapmill.compiler.library.comparing import equal, truth
 from mapmill.compiler.library.containers import DICTS, SETS
 from mapmill.compiler.library.formatting import percent_format
@@ -20,6 +20,7 @@ from mapmill.compiler.library.registry import FUNCTIONS, function
 from mapmill.compiler.native import text as native
 from mapmill.compiler.types import (
     BOOL,
+    BYTES,
     DECIMAL,
     FLOAT,
     INT,
@@ -38,6 +39,7 @@ from mapmill.compiler.types import (
     Static,
     TupleOf,
     Value,
+    WideInteger,
     number,
     static,
     tuple_of,
@@ -83,6 +85,10 @@ def _of_others(out: Emitter, kind: type[ast.operator], a: Value, b: Value, in_pl
         return own or out.special_method(a, f"__{name}__", b)
     if a.kind is STR and kind is ast.Mod:
         return percent_format(out, a, b)
+    if kind is ast.Add and a.kind is b.kind is BYTES:
+        return digests.concatenated(out, a, b)
+    if kind is ast.Mod and b.kind is INT and (wide := out.thing(a, WideInteger)):
+        return digests.remainder(out, wide, b.word)
     if arrays.is_among(a, b):
         return arrays.calculate(out, kind, a, b, in_place)
     if kind is ast.Mult and a.kind in (INT, BOOL) and b.kind.python in (str, list, tuple):
@@ -237,6 +243,8 @@ def get_slice(out: Emitter, owner: Value, start: Value, stop: Value, step: Value
             bounds = (out.known(bound, int, type(None)) for bound in (start, stop, step))
             out.raise_if(step.known == 0, ValueError)
             return tuple_of(one.items()[slice(*bounds)])
+        if step.kind is NONE and digests.can_cut(one, start, stop):
+            return digests.cut(one, start, stop)
         if one.kind is STR and step.kind is NONE:
             first, last = (
                 default if b.kind is NONE else out.integer(b) for b, default in ((start, 0), (stop, 2**62))
@@ -280,6 +288,8 @@ def _len(out: Emitter, value: Value, /) -> Value:
             return containers.length_of(out, one)
         if is_plain_tuple(one, "__len__") or isinstance(one.kind, RowOf):
             return len(one.kind.names if isinstance(one.kind, RowOf) else one.items())
+        if one.kind is BYTES:
+            return one.words[1]
         if iterable := out.thing(one, Iterable):
             return iterable.length(out)
         out.raise_if(one.kind in (*NUMBERS, NONE), TypeError)
