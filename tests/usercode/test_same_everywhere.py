@@ -392,6 +392,24 @@ def test_a_slow_job_does_not_change_its_order_of_a_set_half_way(tmp_path):
     assert python(job_file(tmp_path, text), env={"PYTHONHASHSEED": "random"}).stdout == "[3]\n" * 3
 
 
+def test_work_that_may_show_one_seed_is_not_resumed_with_another(tmp_path):
+    text = """
+        from mapmill.runtime.driver import Driver
+        from unittest.mock import patch
+        def printed(*given, fingerprint=Driver._fingerprint):
+            print(digest := fingerprint(*given))
+            return digest
+        patch.object(Driver, "_fingerprint", printed).start()
+        with_set, without = Job(lambda _, line: [(tuple(set(line)), 1)]), Job(lambda _, line: [(line, 1)])
+        for job, workers in (with_set, 1), (with_set, 2), (without, 1):
+            job.run("in", workers=workers, resume=True)
+    """
+    write(tmp_path / "in", "a")
+    script, options = job_file(tmp_path, text), {"env": {"PYTHONHASHSEED": "random"}, "cwd": tmp_path}
+    first, second = (python(script, **options).stdout.splitlines() for _ in range(2))
+    assert [one == other for one, other in zip(first, second)] == [False, True, True]
+
+
 @pytest.fixture
 def installed(tmp_path):
     """The options for a process that has a few packages installed."""
@@ -430,6 +448,12 @@ def test_workers_get_a_scripts_setting_or_the_job_is_refused(tmp_path, installed
     done = python(job_file(tmp_path, text), expect=int(not level), **installed)
     assert done.stdout == (f"[({level}, 1)]\n" if level else "")
     assert ("This job must run in workers" in done.stderr) == (not level)
+
+
+def test_a_worker_runs_a_preamble_once_for_all_rounds(tmp_path, installed):
+    run = "Job(lambda *_: [(library.LEVEL[0], 1)]).run('job.py', workers=1, task_timeout=100)"
+    text = f"import library\nlibrary.LEVEL[0] += 1\n{GUARD}\n  for _ in 'ab': print(next({run}.pairs()))"
+    assert python(job_file(tmp_path, text), **installed).stdout == "(1, 1)\n" * 2
 
 
 def test_a_program_with_no_file_keeps_its_setting(installed):

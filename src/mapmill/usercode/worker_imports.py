@@ -56,7 +56,9 @@ class Preamble(NamedTuple):
         return cls(path, "".join(linecache.getlines(path)[: statements[-1].end_lineno]), sys.argv[:])
 
     def run(self) -> None:
-        module = sys.modules["__job__"] = ModuleType("__job__")
+        if "__preamble__" in sys.modules:  # This worker has run it for an earlier round of a loop.
+            return
+        module = sys.modules["__preamble__"] = ModuleType("__preamble__")
         module.__file__, sys.argv = self.path, self.arguments[:]
         exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
 
