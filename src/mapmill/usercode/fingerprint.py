@@ -62,7 +62,7 @@ def still_holds(earlier: bytes, now: bytes) -> bool:
     return earlier[:_DIGEST_BYTES] == now[:_DIGEST_BYTES] and named_files.are_unchanged(states)
 
 
-def user_modules(description: Any) -> dict[str, Path]:
+def importable_files(description: Any) -> dict[str, Path]:
     """The source files of the user's that the code in `description` may import."""
     describer = _Describer()
     with contextlib.suppress(Exception):  # What was found until then still helps.

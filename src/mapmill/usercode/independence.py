@@ -9,6 +9,7 @@ from mapmill.model.context import Context
 from mapmill.model.stages import overrides
 from mapmill.model.step import is_stage
 from mapmill.usercode.effects import Effects, effects_of
+from mapmill.usercode.files import is_mapmill_stage
 
 #: These run once for each copy, so their effects and their pairs would show how many copies there were.
 _HOOKS = "__new__", "__init__", "setup", "cleanup", "close"
@@ -23,10 +24,6 @@ def _values_are_harmless(value_classes: Collection[type]) -> bool:
     return not value_classes or not effects_of(_identity, value_classes).state
 
 
-def _is_ours(kind: type) -> bool:
-    return kind.__module__.startswith("mapmill.")
-
-
 def is_independent(code: Any, role: str, value_classes: Collection[type] = ()) -> bool:
     """True if its author promises so, or if the effect analysis proves it.
 
@@ -38,10 +35,10 @@ def is_independent(code: Any, role: str, value_classes: Collection[type] = ()) -
     if is_stage(code) and getattr(code, flag):
         kind = code if isinstance(code, type) else type(code)
         promiser = next(owner for owner in (code, *kind.__mro__) if flag in vars(owner))
-        if not isinstance(promiser, type) or not _is_ours(promiser):
+        if not isinstance(promiser, type) or not is_mapmill_stage(promiser):
             return True
         # A class such as Sum vouches for its own code, and not for what a subclass adds.
-        if _is_ours(kind):
+        if is_mapmill_stage(kind):
             return _values_are_harmless(value_classes)
     effects = stage_effects(code, role, value_classes)
     if effects is None or effects.state:

@@ -13,8 +13,8 @@ import inspect
 import re
 import sys
 import traceback
-from collections.abc import Iterable
-from types import FunctionType, ModuleType
+from collections.abc import Iterable, Iterator
+from types import FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from mapmill.usercode.effects import allow_list, effects_of
@@ -69,74 +69,108 @@ def is_understood(library: str) -> bool:
 
 def find_library_settings(libraries: set[str], sources: Iterable[str]) -> LibrarySettings:
     """`libraries` are the packages that the steps use, and `sources` the files that the steps are from."""
-    unknown = {library for library in libraries if not is_understood(library)}
-    cells, modules = interactive_sources(), {str(each.__file__): each.__name__ for each in user_modules()}
     # With this frame in its own list, the callers' variables would live until a garbage collection.
-    frames = list(traceback.walk_stack(sys._getframe(1)))
-    stack = [frame.f_code for frame, _ in frames]
-    callers = (code.co_filename for code in stack if not code.co_filename.startswith(NEVER_THE_USERS))
-    if unknown and next(callers, "") in ("<stdin>", "<string>"):
-        problem = f"the program has no file to read, so mapmill cannot tell what it does to {min(unknown)}"
-        return LibrarySettings([], Finding("", 0, problem))
-    script = str(getattr(sys.modules["__main__"], "__file__", ""))
-    paths = {*sources, *(code.co_filename for code in stack), *cells, *(modules if unknown else ())}
-    files = {
-        path: parse_file(path)
-        for path in sorted(paths)
-        if path in cells or is_user_file(path) or (path == script and not is_installed(path))
-    }
-    running = {frame.f_code.co_filename: line for frame, line in frames if frame.f_code.co_name == "<module>"}
-    importable = {path: name for path, name in modules.items() if name != "__main__" and path not in running}
-    imported = {path: imported_names(tree) for path, tree in files.items()}
-    in_notebook = {name: library for path in cells for name, library in imported[path].items()}
-    imports = {
-        path: False for path in files.keys() & importable if not unknown.isdisjoint(imported[path].values())
-    }
-    if unknown:  # The job's file may configure a library through another, or through a helper.
-        imports |= dict.fromkeys(importable.keys() & sources, False)
-    only_here: list[Finding] = []
-    namespaces = {frame.f_code.co_filename: frame.f_globals for frame, _ in frames}
-    namespaces = {path: vars(sys.modules[name]) for path, name in modules.items()} | namespaces
-    # A notebook may have run the same cell before, so there even the later lines count.
-    ahead = statements_ahead(files, [each for each in frames if each[0].f_code.co_filename not in cells])
-    preamble = preamble_of(files[script], running.get(script, 0)) if script in files else []
-    executed = list(executed_code(files, stack, ahead, {*importable, *preamble}))
-    if any(origin == script and is_unrepeatable(node) for origin, _, node, _ in executed):
-        preamble = []
+    return _Program(libraries, set(sources), list(traceback.walk_stack(sys._getframe(1)))).settings()
 
-    def extends_a_library(package: str) -> bool:
-        return bool(package and unknown) and not is_understood(package) and _refers_to(package, unknown)
 
-    for origin, path, node, is_discarded in executed:
-        names = in_notebook if path in cells else imported[path]
-        namespace = namespaces.get(path) or vars(sys.modules["__main__"])
+class _Program:
+    """The user's files, as far as they have run."""
+
+    def __init__(self, libraries: set[str], sources: set[str], frames: list[tuple[FrameType, int]]) -> None:
+        self._libraries, self._sources, self._frames = libraries, sources, frames
+        self._unknown = {library for library in libraries if not is_understood(library)}
+        self._stack = [frame.f_code for frame, _ in frames]
+        self._script = str(getattr(sys.modules["__main__"], "__file__", ""))
+        self._cells, modules = interactive_sources(), {str(each.__file__): each for each in user_modules()}
+        paths = {*sources, *(code.co_filename for code in self._stack), *self._cells}
+        self._files = {
+            path: parse_file(path)
+            for path in sorted(paths.union(modules if self._unknown else ()))
+            if path in self._cells or is_user_file(path) or (path == self._script and not is_installed(path))
+        }
+        #: The line that each file has come to, if its top level is still running.
+        self._running = {f.f_code.co_filename: line for f, line in frames if f.f_code.co_name == "<module>"}
+        #: The names of the modules that a worker can import, by path, in the order of the caller's imports.
+        self._importable = {
+            path: module.__name__
+            for path, module in modules.items()
+            if module.__name__ != "__main__" and path not in self._running
+        }
+        self._globals = {path: vars(module) for path, module in modules.items()}
+        self._globals |= {frame.f_code.co_filename: frame.f_globals for frame, _ in frames}
+        #: For each file, the library that each name comes from. A notebook's cells share their names.
+        self._names = {path: imported_names(tree) for path, tree in self._files.items()}
+        in_notebook = {name: library for path in self._cells for name, library in self._names[path].items()}
+        self._names |= dict.fromkeys(self._cells, in_notebook)
+
+    def settings(self) -> LibrarySettings:
+        files, script, unknown = self._files, self._script, self._unknown
+        callers = (
+            code.co_filename for code in self._stack if not code.co_filename.startswith(NEVER_THE_USERS)
+        )
+        if unknown and next(callers, "") in ("<stdin>", "<string>"):
+            problem = (
+                f"the program has no file to read, so mapmill cannot tell what it does to {min(unknown)}"
+            )
+            return LibrarySettings([], Finding("", 0, problem))
+        # A notebook may have run the same cell before, so there even the later lines count.
+        frames = [
+            (frame, line) for frame, line in self._frames if frame.f_code.co_filename not in self._cells
+        ]
+        preamble = preamble_of(files[script], self._running.get(script, 0)) if script in files else []
+        repeatable = {*self._importable, *preamble}
+        executed = list(executed_code(files, self._stack, statements_ahead(files, frames), repeatable))
+        if any(origin == script and is_unrepeatable(node) for origin, _, node, _ in executed):
+            preamble = []
+        required, only_here = set[str](), list[Finding]()
+        for origin, path, node, is_discarded in executed:
+            for problem in self._problems(path, node, is_discarded):
+                if origin in self._importable or (origin == script and preamble):
+                    required.add(origin)
+                else:
+                    only_here.append(Finding(path, node.lineno, problem))
+        last = [Preamble.of(script, preamble)] if script in required and preamble else []
+        return LibrarySettings([*self._imports(required), *last], min(only_here, default=None))
+
+    def _problems(self, path: str, node: ast.AST, is_discarded: bool) -> Iterator[str]:
+        """Describe each setting that a statement or expression may make, and that the steps could notice."""
+        names, namespace = self._names[path], self._globals.get(path) or vars(sys.modules["__main__"])
         for name, function, used_callee in changes_made(node, is_discarded):
-            library = names.get(name) or (names.get("*", "") if name not in bound_in(files[path]) else "")
+            library = names.get(name) or (
+                names.get("*", "") if name not in bound_in(self._files[path]) else ""
+            )
             is_direct = not function or (is_mutator(function) and type(namespace.get(name)) in _TABLES)
             is_direct |= (library, function) in _SETTERS
-            is_needed = library in (libraries if is_direct else unknown) and library not in _INHERITED
-            is_needed |= (library, function) in _AFFECT_ALL_CODE
-            if not is_needed and (used_callee or not extends_a_library(library)):
-                continue
-            if used_callee and _only_builds(library, function, _found_at(used_callee, namespace)):
-                continue
-            if origin in importable or (origin == script and preamble):
-                imports[origin] = True
-            else:
+            is_needed = (
+                library in (self._libraries if is_direct else self._unknown) and library not in _INHERITED
+            )
+            is_needed |= (library, function) in _AFFECT_ALL_CODE or (
+                not used_callee and self._is_plugin(library)
+            )
+            if is_needed and not (
+                used_callee and _only_builds(library, function, _found_at(used_callee, namespace))
+            ):
                 verb = "does" if is_direct or not used_callee else "may do"
-                problem = f"worker processes would not see what this line {verb} to {library}"
-                only_here.append(Finding(path, node.lineno, problem))
-    plugins = {
-        module
-        for path in (files.keys() - imports.keys() if unknown else ())
-        for module in imported_for_effect(files[path])
-        if module in sys.modules and extends_a_library(module.partition(".")[0])
-    }
-    in_order: list[Import | Preamble] = [Import(name, "", True) for name in sys.modules if name in plugins]
-    in_order += [Import(name, path, imports[path]) for path, name in importable.items() if path in imports]
-    if script in imports.keys() - importable:
-        in_order.append(Preamble.of(script, preamble))
-    return LibrarySettings(in_order, min(only_here, default=None))
+                yield f"worker processes would not see what this line {verb} to {library}"
+
+    def _imports(self, required: set[str]) -> list[Import]:
+        """The plug-ins, and then the user's modules. `required` are the files that may make a setting."""
+        wanted = required | {path for path, names in self._names.items() if self._unknown & {*names.values()}}
+        if self._unknown:  # The job's file may configure a library through another, or through a helper.
+            wanted |= self._sources
+        modules = [
+            Import(name, path, path in required) for path, name in self._importable.items() if path in wanted
+        ]
+        others = self._files.keys() - {module.path for module in modules} if self._unknown else ()
+        unused = {name for path in others for name in imported_for_effect(self._files[path])}
+        loaded = [name for name in list(sys.modules) if name in unused]
+        return [
+            Import(name, "", True) for name in loaded if self._is_plugin(name.partition(".")[0])
+        ] + modules
+
+    def _is_plugin(self, package: str) -> bool:
+        is_candidate = bool(package and self._unknown) and not is_understood(package)
+        return is_candidate and _refers_to(package, self._unknown)
 
 
 def _refers_to(package: str, libraries: set[str]) -> bool:

@@ -27,7 +27,7 @@ _LOCK_PATIENCE_SECONDS = 30
 
 class CopiedFolder(Folder):
     def __init__(self, label: str, overwrite: bool) -> None:
-        if label.startswith(("http://", "https://")):
+        if storage.is_web(label):
             raise UsageError(f"a web address can only be an input: {storage.without_secrets(label)}")
         super().__init__(label, overwrite)
         self._lock = f"{self._stem}.lock"

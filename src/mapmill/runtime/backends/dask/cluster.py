@@ -25,7 +25,7 @@ from mapmill.runtime.scratch.stored_pairs import StoredPairs
 from mapmill.shuffle.spool import Stored
 from mapmill.storage.listing import InputFile
 from mapmill.usercode.files import is_installed
-from mapmill.usercode.fingerprint import user_modules
+from mapmill.usercode.fingerprint import importable_files
 
 _USABLE_MEMORY = 0.7  # Dask pauses a worker at 0.8 of its limit.
 _CHECKED_LOCAL_FILES = 200
@@ -86,7 +86,7 @@ class DaskExecutor(Executor):
     def start(self, needs: JobRequirements, plan: Plan) -> Backend:
         plan = replace(plan, scratch=plan.scratch.make())
         plan = self._plan_for_workers(needs, plan, workers_only=True) or plan
-        found = user_modules(needs.written_steps)
+        found = importable_files(needs.written_steps)
         modules = {place: path for place, path in found.items() if not is_installed(str(path))}
         # A process that has imported a job's modules is fit for no other job.
         has_imports = bool(modules or plan.worker_imports)
