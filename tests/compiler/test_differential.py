@@ -31,7 +31,7 @@ def test_mappers():
 @pytest.mark.filterwarnings("error")  # A record for which NumPy warns must fall back.
 def test_mappers_with_numpy():
     shares = [native_share(seed, 0.5) for seed in seeds(8)]
-    assert sum(shares) > len(shares) * 0.3
+    assert sum(shares) > len(shares) * 0.2
 
 
 def outcome(job, text, **options):

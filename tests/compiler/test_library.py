@@ -206,3 +206,16 @@ def test_a_defaultdict_that_gains_keys_is_left_to_the_interpreter():
     table = collections.defaultdict(int)
     job = Job(lambda _, key: [(key in table, table[key])], reducers=0)
     assert job.collect(["a", "a"], explain=True, workers=1) == [(False, 0), (True, 0)]
+
+
+def test_sorting_is_stable_for_keys_that_agree_in_their_first_bytes():
+    def mapper(_, pairs):
+        yield sorted(pairs), sorted(pairs, reverse=True)
+        yield sorted(pairs, key=lambda pair: pair[0], reverse=True), sorted(pairs, key=lambda pair: ())
+        yield sorted(pairs, key=lambda pair: pair[1]), sorted(pairs, key=lambda pair: pair[1], reverse=True)
+
+    rng = random.Random(seeds(1).start)
+    texts = [start + end for start in ("", "abcdefg", "水水") for end in ("", "\0", "a", "b", "c", "ab", "é")]
+    numbers = [0, -0.0, 0.0, 1, 1.0, -1, -2.5, 1e300, -math.inf]
+    lists = [[(rng.choice(texts), rng.choice(numbers)) for _ in range(size)] for size in range(70)]
+    assert not any(compare(mapper, lists))

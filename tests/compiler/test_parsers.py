@@ -4,7 +4,8 @@ import csv
 import json
 import random
 import struct
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
+from decimal import Decimal
 
 import pytest
 from comparing import compare, seeds
@@ -65,6 +66,10 @@ def round_float(_, text):
     yield f"{x:.2f}|{x:.0f}|{x:,.5f}", (round(x, 3), round(x), x**2)
 
 
+def parse_decimal(_, text):
+    yield None, Decimal(text)
+
+
 def parse_json(_, text):
     yield json.loads(text), json.dumps(json.loads(text))
 
@@ -82,12 +87,17 @@ def parse_compact_time(_, text):
     yield None, datetime.strptime(text, "%Y%m%d %H%M")
 
 
+def parse_iso_date(_, text):
+    yield None, date.fromisoformat(text)
+
+
 def parse_iso_time(_, text):
     yield datetime.fromisoformat(text), str(datetime.fromisoformat(text))
 
 
 ISO_FORMS = [
     "%Y-%m-%d",
+    "%Y-%m-%d %H:%M:%S",
     "%Y-%m-%dT%H:%M:%S",
     "%Y-%m-%d %H:%M:%S.%f",
     "%Y-%m-%dT%H:%M:%S%z",
@@ -97,10 +107,12 @@ MAKERS = {
     parse_integer: some_number,
     parse_float: some_number,
     round_float: some_number,
+    parse_decimal: some_number,
     parse_json: some_json,
     parse_csv: some_row,
     parse_log_time: lambda rng: some_time(rng, "%d/%b/%Y:%H:%M:%S %z"),
     parse_compact_time: lambda rng: some_time(rng, "%Y%m%d %H%M"),
+    parse_iso_date: lambda rng: some_time(rng, rng.choice(ISO_FORMS[:2])),
     parse_iso_time: lambda rng: some_time(rng, rng.choice(ISO_FORMS)),
 }
 
@@ -124,3 +136,11 @@ def test_text_that_is_no_number_raises_where_python_does():
     rng = random.Random(seeds(1).start)
     texts = [some_number(rng) for _ in seeds(3000)] + ["", " ", "inf", "-Infinity", "nan", "1_0", "0x1", "1e"]
     assert compare(refused_or_not, texts).count(None) > len(texts) * 0.3
+
+
+def test_each_half_of_eight_digits_is_written_and_read():
+    def mapper(_, n):
+        for number in n, n * 10_001, -n * 10_000:
+            yield str(number), (int(str(number)), f"{number / 1000:.3f}", float(f"{n}.{n % 100}"))
+
+    assert not any(compare(mapper, list(range(10_001))))

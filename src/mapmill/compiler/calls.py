@@ -127,10 +127,11 @@ def _is_standard(module_name: str | None) -> bool:
 
 def _library() -> dict[Any, Operation | str]:
     """The listed functions by object, of the modules that are imported."""
-    found = {}
+    found, modules = {}, {name.partition(".")[0] for name in FUNCTIONS}
+    usable = {"numpy", *filter(_is_standard, modules.intersection(sys.modules))}
     for name, operation in FUNCTIONS.items():
         module, _, member = name.partition(".")
-        if module == "numpy" or (module in sys.modules and _is_standard(module)):
+        if module in usable:
             try:
                 function = operator.attrgetter(member + "_" * keyword.iskeyword(member))(sys.modules[module])
             except AttributeError:  # It is in a submodule that nobody has imported.

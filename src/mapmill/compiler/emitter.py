@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import struct
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import field, replace
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import field
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from mapmill.compiler.captures import Captured, Path, path_to_class
 from mapmill.compiler.native import memory as layout
@@ -91,8 +91,7 @@ class Facts(Inference):
         self._flags.add(flag)
 
 
-@record
-class Scope:
+class Scope(NamedTuple):
     """Where in the user's code the emitter is."""
 
     #: A number for this node, on this way through the inlined calls. It is the same in each reading.
@@ -237,6 +236,19 @@ class Variable:
         return Value(self.kind, [slot.get() for slot in self._slots])
 
 
+class _Within:
+    """It is entered for every node, and a generator would take several times as long."""
+
+    def __init__(self, emitter: Emitter, scope: Scope) -> None:
+        self._emitter, self._other = emitter, scope
+
+    def __enter__(self) -> None:
+        self._emitter.scope, self._other = self._other, self._emitter.scope
+
+    def __exit__(self, *_: object) -> None:
+        self._emitter.scope = self._other
+
+
 class Emitter(ABC):
     """Writes one reading of a function. Any method may raise UnreachableError."""
 
@@ -276,13 +288,8 @@ class Emitter(ABC):
         self.facts.note(ROWS_AS_DICTS)
         raise UnreachableError
 
-    @contextlib.contextmanager
-    def within(self, scope: Scope | None = None, **changes: Any) -> Iterator[None]:
-        before, self.scope = self.scope, replace(scope or self.scope, **changes)
-        try:
-            yield
-        finally:
-            self.scope = before
+    def within(self, scope: Scope | None = None, **changes: Any) -> contextlib.AbstractContextManager[None]:
+        return _Within(self, (scope or self.scope)._replace(**changes))
 
     def may_end(self) -> contextlib.AbstractContextManager[None]:
         """For the inside of `code.loop` or `code.when`, after which the code goes on in any case."""

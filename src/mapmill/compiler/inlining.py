@@ -6,6 +6,7 @@ import ast
 import contextlib
 import functools
 import inspect
+import itertools
 import linecache
 from abc import abstractmethod
 from collections import Counter
@@ -33,7 +34,6 @@ from mapmill.usercode.source import (
     definition_of,
     local_names,
     parameters_of,
-    parse,
 )
 
 _DEEPEST_CALLS = 24
@@ -103,10 +103,10 @@ class Generator(Iterator):
 
 
 @functools.cache
-def _definitions_in(path: str) -> dict[str, ast.FunctionDef]:
-    """For the prelude's files, whose source need not be checked against the running code."""
-    tree = parse("".join(linecache.getlines(path)))
-    return {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
+def _prelude_definition(function: FunctionType) -> Any:
+    """Only its own lines are parsed. They need not be checked against the running code."""
+    first, *rest = linecache.getlines(function.__code__.co_filename)[function.__code__.co_firstlineno - 1 :]
+    return ast.parse(first + "".join(itertools.takewhile(lambda line: line[0] in " )\n", rest))).body[0]
 
 
 @functools.lru_cache(maxsize=512)
@@ -145,7 +145,7 @@ class Inlining(calls.Calls):
         found: FunctionType = function.value
         try:
             definition = (
-                _definitions_in(found.__code__.co_filename)[found.__name__]
+                _prelude_definition(found)
                 if prelude.FUNCTIONS.get(found.__name__) is found
                 else definition_of(found)
             )

@@ -31,7 +31,7 @@ from mapmill.columns.instances import is_named_tuple
 from mapmill.columns.mixed import variants_of
 from mapmill.compiler.buffer import Buffer
 from mapmill.compiler.emitter import ROWS_AS_DICTS, Emitter, Label
-from mapmill.compiler.library import arrays, containers, objects
+from mapmill.compiler.library import arrays, containers, decimals, objects
 from mapmill.compiler.library.iterators import Indexed
 from mapmill.compiler.library.text import load_json
 from mapmill.compiler.native.dates import NAIVE
@@ -99,7 +99,7 @@ def _load_variant(out: Emitter, variant: Variant, index: Word) -> Value:
             start, end = (_element(out, variant, name, index) for name in ("starts", "ends"))
             text = Value(STR, [start + out.load(out.data.word(variant, "text")), end - start])
             if form is DECIMAL:
-                return out.run_prelude("parse_decimal", text)
+                return decimals.parse(out, text)
             return text if form is STR else load_json(out, text)
         if form == "array":
             return _load_array(out, variant, index)

@@ -90,12 +90,12 @@ def _mutable_parts(kind: Type) -> int:
 class Writer:
     """Writes the code for one yield."""
 
-    def __init__(self, out: Emitter, whole: Value, is_shuffled: bool) -> None:
+    def __init__(self, out: Emitter, fields: list[Value], is_shuffled: bool) -> None:
         """If `is_shuffled`, the first field is a key to be sorted, which not every value can be."""
         self._out, self._is_shuffled = out, is_shuffled
         #: A value that holds one object twice comes back so from a pickle, but not from columns.
         self._stamp: Word = 0
-        if _mutable_parts(whole.kind) > 1:
+        if sum(_mutable_parts(field.kind) for field in fields[is_shuffled:]) > 1:  # A key has none.
             self._stamp = out.load(LAST_STAMP) + 1
             out.store(LAST_STAMP, self._stamp)
 

@@ -28,7 +28,7 @@ from mapmill.compiler.native.memory import ARENA, TOP, WANTS_OUTPUT, WANTS_ROOM,
 from mapmill.compiler.outputs import Writer
 from mapmill.compiler.shapes import Shape
 from mapmill.compiler.syntax import Compiler
-from mapmill.compiler.types import NONE, NOTHING, Cell, Static, TupleOf, Value, number, tuple_of
+from mapmill.compiler.types import NONE, NOTHING, Cell, Static, TupleOf, Value, number
 from mapmill.kernels import ir, linker
 from mapmill.kernels.ir import Word
 from mapmill.model.records import record
@@ -188,7 +188,7 @@ class _Reading(Compiler):
         self.facts.has_changed |= channel not in self.channels
         shape, writer = (
             self.channels.setdefault(channel, Shape()),
-            Writer(self, tuple_of(fields), self._request.sorts_keys and channel is PAIRS),
+            Writer(self, fields, self._request.sorts_keys and channel is PAIRS),
         )
         row = self.load(count := self.data.word(channel, "count"))
         writer.need_room(channel, row + 1)

@@ -209,7 +209,7 @@ def _sort_by(out: Emitter, items: Value, keys: Value, is_reversed: Value) -> Non
     """Sort a list in place, by a list of keys that is as long."""
     code, count = out.code, length_of(out, items)
     out.fall_back_if(code.differ(count, length_of(out, keys)), "a key function changes the list")
-    if NEVER in (cell_of(items).kind, cell_of(keys).kind):
+    if NEVER in (cell_of(items).kind, cell_of(keys).kind) or not _key_fields(cell_of(keys).kind):
         return
     key_bytes, item_kind = 16 * _key_fields(cell_of(keys).kind), cell_of(items).kind
     stride = key_bytes + 8 * item_kind.words
@@ -220,7 +220,7 @@ def _sort_by(out: Emitter, items: Value, keys: Value, is_reversed: Value) -> Non
     problem = "it sorts values of unlike kinds"
     order = out.settled(sort_keys, rows, count, key_bytes, stride, out.integer(is_reversed), problem=problem)
     with code.loop(count) as index, out.may_end():
-        item = out.load_value(out.load(order + 8 * index) + key_bytes, item_kind)
+        item = out.load_value(out.load(order + 16 * index + 8) + key_bytes, item_kind)
         out.store_words(item_address(out, items, index), item.words)
     note_change(out, items)
 

@@ -32,7 +32,7 @@ _CLOCK = {
 _EPOCH = (date(1970, 1, 1).toordinal() - 1) * DAY
 _IsoCalendarDate = type(date.min.isocalendar())
 _OUT_OF_RANGE = "a date is out of range"
-_ISO_FORMS = "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M"
+_ISO_FORMS = "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M"
 
 
 def as_value(moment: Any) -> Value | None:
@@ -286,6 +286,9 @@ def _from_iso(out: Emitter, text: Value, forms: list[str]) -> Value:
     found, words = Label(out), out.text(text)
 
     def try_each() -> None:
+        found.jump_if(
+            (plain := out.helper(native.parse_plain_iso, *words)) >= 0, Value(DATETIME, [plain, NAIVE])
+        )
         for form in forms:
             micros, offset = out.helper(native.parse_moment, *words, *out.constant(form).words, 0, 2)
             found.jump_if(micros >= 0, Value(DATETIME, [micros, offset]))
@@ -297,16 +300,15 @@ def _from_iso(out: Emitter, text: Value, forms: list[str]) -> Value:
 
 @function("datetime.date.fromisoformat")
 def _date_from_iso(out: Emitter, text: Value, /) -> Value:
-    return _date_part(out, _from_iso(out, text, ["%Y-%m-%d"]))
+    out.fall_back_if(out.code.differ(out.text(text)[1], 10), "a date is not in the usual ISO form")
+    return _date_part(out, _from_iso(out, text, []))
 
 
 @function("datetime.datetime.fromisoformat")
 def _datetime_from_iso(out: Emitter, text: Value, /) -> Value:
-    endings = "", "%z", ".%f", ".%f%z"
+    endings = "%z", ".%f", ".%f%z"
     return _from_iso(
-        out,
-        text,
-        [*(form + end for end in endings for form in _ISO_FORMS[1:3]), _ISO_FORMS[0], *_ISO_FORMS[3:]],
+        out, text, [*(form + end for end in endings for form in _ISO_FORMS[:2]), *_ISO_FORMS[2:]]
     )
 
 

@@ -12,7 +12,7 @@ from decimal import Decimal
 from mapmill.compiler.captures import DECIMAL_CONTEXT, decimal_settings, signature_of
 from mapmill.compiler.emitter import Emitter
 from mapmill.compiler.library.registry import function
-from mapmill.compiler.native.numbers import write_fixed
+from mapmill.compiler.native.numbers import parse_decimal, write_fixed
 from mapmill.compiler.types import BOOL, DECIMAL, INT, STR, Value, tuple_of
 
 _OPERATIONS = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"}
@@ -44,6 +44,15 @@ def _from_parts(out: Emitter, sign: Value, coefficient: Value, exponent: Value) 
     is_extreme = out.code.outside(words[2] + _LARGEST_EXPONENT, 2 * _LARGEST_EXPONENT)
     out.fall_back_if(is_extreme, "a Decimal is very large or very small")
     return Value(DECIMAL, words)
+
+
+@function("prelude.parse_decimal")
+def parse(out: Emitter, text: Value) -> Value:
+    problem = "a Decimal is not written as up to 18 plain digits"
+    coefficient, sign, exponent = map(
+        out.of_int, out.settled(parse_decimal, *out.text(text), problem=problem)
+    )
+    return _from_parts(out, sign, coefficient, exponent)
 
 
 @function("prelude.decimal_parts")

@@ -8,8 +8,8 @@ from __future__ import annotations
 import sys
 
 from mapmill.compiler.native.memory import TOP, UNSETTLED, allocate
-from mapmill.compiler.native.numbers import write_digits
-from mapmill.kernels.intrinsics import append_bytes, load_bytes, store_word
+from mapmill.compiler.native.numbers import eight_digits, write_digits
+from mapmill.kernels.intrinsics import append_bytes, load_bytes, load_word, shift_up, store_word
 from mapmill.kernels.kernel import U8, helper
 
 SECOND = 10**6
@@ -37,7 +37,7 @@ def ordinal_of(year: int, month: int, day: int) -> int:
 
 @helper
 def date_of(ordinal: int) -> tuple[int, int, int]:
-    era, day = divmod(ordinal + 305, 146_097)
+    era, day = divmod(max(ordinal, 0) + 305, 146_097)  # With no sign to allow for, dividing is quicker.
     year = (day - day // 1460 + day // 36_524 - day // 146_096) // 365
     day -= 365 * year + year // 4 - year // 100
     month = (5 * day + 2) // 153
@@ -106,6 +106,33 @@ def parse_moment(
     if at != end or form < form_end or ordinal < 0 or hour > 23 or minute > 59 or second > 59:
         return UNSETTLED, 0
     return (ordinal - 1) * DAY + ((hour * 60 + minute) * 60 + second) * SECOND + micros, offset
+
+
+@helper
+def parse_plain_iso(memory: U8, at: int, size: int) -> int:
+    """The moment that 2024-01-31 or 2024-01-31T23:59:59 stands for. A space may take the place of the T."""
+    if (size != 10 and size != 19) or memory[at + 4] != 45 or memory[at + 7] != 45:
+        return UNSETTLED
+    start, clock = load_word(memory, at), 0
+    day = eight_digits(
+        start & 0xFFFFFFFF | start >> 8 & 0xFFFF << 32 | shift_up(load_word(memory, at + 8), 48), 8
+    )
+    if size == 19:
+        if (
+            (memory[at + 10] != 84 and memory[at + 10] != 32)
+            or memory[at + 13] != 58
+            or memory[at + 16] != 58
+        ):
+            return UNSETTLED
+        time = load_word(memory, at + 11)
+        clock = eight_digits(time & 0xFFFF | time >> 8 & 0xFFFF << 16 | time >> 16 & 0xFFFF << 32, 6)
+    if day < 0 or clock < 0:
+        return UNSETTLED
+    ordinal = ordinal_of(day // 10_000, day // 100 % 100, day % 100)
+    hour, minute, second = clock // 10_000, clock // 100 % 100, clock % 100
+    if ordinal < 0 or hour > 23 or minute > 59 or second > 59:
+        return UNSETTLED
+    return (ordinal - 1) * DAY + ((hour * 60 + minute) * 60 + second) * SECOND
 
 
 @helper

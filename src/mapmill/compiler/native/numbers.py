@@ -9,11 +9,13 @@ from mapmill.kernels.intrinsics import (
     add_wrapping,
     append_bytes,
     bits_of_float,
+    bytes_between,
     float_of_bits,
     is_below_unsigned,
     leading_zeros,
     load_bytes,
     load_word,
+    lowest_bit,
     multiply_wide,
     shift_down,
     shift_up,
@@ -28,6 +30,7 @@ PARSED, INVALID = 0, 1
 POWERS = 40
 EXACT_INTEGERS = 1 << 53
 _FRACTION = (1 << 52) - 1
+_ZEROS = 0x3030303030303030
 
 
 @functools.cache
@@ -45,10 +48,36 @@ _INF, _NAN = (int.from_bytes(word, "little") for word in (b"inf", b"nan"))
 
 @helper
 def _ten_to(exponent: int) -> int:
-    power = 1
-    for _ in range(exponent):
-        power *= 10
-    return power
+    """Up to 10 ** 18, with no branch for the processor to guess."""
+    low = (10 if exponent & 1 else 1) * (100 if exponent & 2 else 1) * (10**4 if exponent & 4 else 1)
+    return low * (10**8 if exponent & 8 else 1) * (10**16 if exponent & 16 else 1)
+
+
+@helper
+def eight_digits(word: int, size: int) -> int:
+    """The number in a word's first 1 to 8 bytes, or -1 unless they are all digits. All are read at once."""
+    digits = shift_up(word ^ _ZEROS, 64 - 8 * size)
+    if (add_wrapping(digits, 0x0606060606060606) | digits) & ~0x0F0F0F0F0F0F0F0F:
+        return -1
+    pairs = 10 * (digits & 0x000F000F000F000F) + (digits >> 8 & 0x000F000F000F000F)
+    fours = 100 * (pairs & 0x000000FF000000FF) + (pairs >> 16 & 0x000000FF000000FF)
+    return 10_000 * (fours & 0xFFFF) + (fours >> 32)
+
+
+@helper
+def short_decimal(memory: U8, at: int, size: int) -> tuple[int, int]:
+    """The digits of up to 8 bytes that may hold one point, and how many follow that point.
+
+    For any other text the first is -1.
+    """
+    if not 0 < size <= 8 or at + 8 > len(memory):
+        return -1, 0
+    word = load_word(memory, at)
+    point = lowest_bit(bytes_between(memory, at, size, 46, 46) | 1 << size)
+    if point == size or size == 1:
+        return eight_digits(word, size), 0
+    before = (1 << 8 * point) - 1
+    return eight_digits(word & before | word >> 8 & ~before, size - 1), size - 1 - point
 
 
 @rare_helper
@@ -81,6 +110,9 @@ def _trim_and_sign(memory: U8, at: int, end: int) -> tuple[int, int, int]:
 @helper
 def parse_int(memory: U8, start: int, size: int) -> tuple[int, int]:
     """A verdict, and the number."""
+    is_short = 0 < size <= 8 and start + 8 <= len(memory)
+    if is_short and (number := eight_digits(load_word(memory, start), size)) >= 0:
+        return PARSED, number
     at, end, is_negative = _trim_and_sign(memory, start, start + size)
     number, is_plain = 0, 0 < end - at <= 18
     while is_plain and at < end:
@@ -112,6 +144,10 @@ def scale(memory: U8, digits: int, exponent: int, powers: int) -> int:
 @helper
 def parse_float(memory: U8, start: int, size: int, powers: int) -> tuple[int, int]:
     """A verdict, and the float's bits."""
+    sign = int(memory[start] == 45)
+    digits, decimals = short_decimal(memory, start + sign, size - sign)
+    if digits >= 0:
+        return PARSED, bits_of_float(digits / float(_ten_to(decimals))) | shift_up(sign, 63)
     at, end, is_negative = _trim_and_sign(memory, start, start + size)
     first, point, digits = at, -1, 0
     while at < end:
@@ -135,6 +171,24 @@ def parse_float(memory: U8, start: int, size: int, powers: int) -> tuple[int, in
 
 
 @helper
+def parse_decimal(memory: U8, start: int, size: int) -> tuple[int, int, int]:
+    """The coefficient, sign and exponent of up to 18 plain digits."""
+    at, end, is_negative = _trim_and_sign(memory, start, start + size)
+    digits, decimals = short_decimal(memory, at, end - at)
+    if digits >= 0:
+        return digits, is_negative, -decimals
+    digits, point = 0, -1
+    for place in range(at, end):
+        if 48 <= memory[place] <= 57 and digits < 10**17:
+            digits = 10 * digits + memory[place] - 48
+        elif memory[place] == 46 and point < 0:
+            point = place
+        else:
+            return UNSETTLED, 0, 0
+    return digits if end - at > (point >= 0) else UNSETTLED, is_negative, point + 1 - end if point >= 0 else 0
+
+
+@helper
 def write_digits(memory: U8, to: int, number: int, least: int) -> int:
     """At least so many digits of a number that is not negative. Returns where they end."""
     count, rest = 1, number
@@ -148,13 +202,29 @@ def write_digits(memory: U8, to: int, number: int, least: int) -> int:
 
 
 @helper
+def _write_few_digits(memory: U8, to: int, number: int, least: int) -> int:
+    """As `write_digits`, for up to 8 digits, which are made all at once. It writes a whole word."""
+    fours = number // 10_000 | number % 10_000 << 32
+    hundreds = fours * 10_486 >> 20 & 0x0000007F0000007F
+    pairs = hundreds | fours - 100 * hundreds << 16
+    tens = pairs * 103 >> 10 & 0x000F000F000F000F
+    digits = tens | pairs - 10 * tens << 8
+    zeros = lowest_bit(digits | 1 << 64 - 8 * least) >> 3
+    store_word(memory, to, (digits | _ZEROS) >> 8 * zeros)
+    return to + 8 - zeros
+
+
+@helper
 def write_fixed(memory: U8, is_negative: int, digits: int, decimals: int, has_commas: int) -> tuple[int, int]:
     """digits / 10 ** decimals as text."""
     result = allocate(memory, 32 + decimals)
     if result < 0 or digits < 0:
         return UNSETTLED, 0
     memory[result] = 45
-    to = write_digits(memory, result + is_negative, digits, decimals + 1)
+    if digits < 10**8 and decimals < 8:
+        to = _write_few_digits(memory, result + is_negative, digits, decimals + 1)
+    else:
+        to = write_digits(memory, result + is_negative, digits, decimals + 1)
     mark, place = 46 if decimals else 44, to - (decimals or 3)
     while place > result + is_negative and (has_commas or mark == 46):
         for i in range(to, place, -1):
@@ -174,10 +244,8 @@ def round_scaled(bits: int, decimals: int) -> int:
         return 0
     if shift <= 0 or (shift < 64 and high >> (shift - 1)):
         return UNSETTLED
-    if shift > 60:  # Keep of the low bits only whether any is set.
+    if shift > 61:  # Keep of the low bits only whether any is set.
         low, high, shift = shift_up(high, 4) | shift_down(low, 60) | (shift_up(low, 4) != 0), 0, shift - 60
-        if shift == 1:
-            return UNSETTLED
     whole, rest = shift_up(high, 64 - shift) | shift_down(low, shift), low & ((1 << shift) - 1)
     if whole >= 1 << 62:
         return UNSETTLED

@@ -11,23 +11,15 @@ from mapmill.compiler.library.prelude.primitives import (
     decimal_from_parts,
     decimal_parts,
     fixed_point_text,
+    parse_decimal,
     unsure,
 )
 
 
 def Decimal_(value: Any = 0, /) -> Any:
     if isinstance(value, str):
-        return parse_decimal(value.strip(" "))
+        return parse_decimal(value)
     return decimal_from_parts(*_parts(value))
-
-
-def parse_decimal(text: Any) -> Any:
-    is_negative = text.startswith("-")
-    whole, _, fraction = (text[1:] if is_negative or text.startswith("+") else text).partition(".")
-    digits = whole + fraction
-    if not (digits.isascii() and digits.isdigit()):
-        unsure("a Decimal is not written as plain digits")
-    return decimal_from_parts(is_negative, int(digits), -len(fraction))
 
 
 def _parts(number: Any) -> Any:
