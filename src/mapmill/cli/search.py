@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 _SHOWN_ON_A_TERMINAL = 10
 _CONTROL_CHARACTERS = r"\x00-\x1f\x7f-\x9f"
+_PRINTABLE_ASCII = bytes(range(0x20, 0x7F))
+_HITS_TO_SHARE_A_SCORE = 4
 
 
 class _Search(click.Command):
@@ -57,14 +60,31 @@ def search(folder: str, terms: Sequence[str], top: int | None, as_json: bool) ->
     elif on_a_terminal:
         _show(index, query, paths, scores[:shown])
     else:
-        fields: list[object] = [None] * (2 * len(paths))
-        fields[::2], fields[1::2] = _shown(paths), scores
-        _write("%s\t%.4f\n" * len(paths) % tuple(fields))  # Twice as fast as a line at a time.
+        text = _lines(paths, scores)
+        # Looking at the whole text once is quicker than looking at each path.
+        is_plain = text.isascii() and len(text.encode().translate(None, _PRINTABLE_ASCII)) == 2 * len(paths)
+        _write(text if is_plain else _lines(_shown(paths), scores))
     if not paths:
         sys.exit(1)
     # Freeing these takes a tenth of a large search. In a cycle they last until the process ends.
     kept: list[object] = [index, paths, scores]
     kept.append(kept)
+
+
+def _lines(paths: list[str], scores: list[float]) -> str:
+    """The scores must fall. Formatting one is slow, and in a long list most look like the one before."""
+    if not paths or len(paths) < _HITS_TO_SHARE_A_SCORE * (scores[0] - scores[-1]) * 10_000:
+        fields: list[object] = [None] * (2 * len(paths))
+        fields[::2], fields[1::2] = paths, scores
+        return "%s\t%.4f\n" * len(paths) % tuple(fields)  # Twice as fast as a line at a time.
+    pieces, rising, start = [], scores[::-1], 0
+    while start < len(paths):
+        ending = f"\t{scores[start]:.4f}\n"
+        # A score that is very near to being rounded down starts a stretch of its own.
+        stop = max(len(paths) - bisect_left(rising, float(ending) - 0.0000499), start + 1)
+        pieces += [ending.join(paths[start:stop]), ending]
+        start = stop
+    return "".join(pieces)
 
 
 def _shown(paths: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """The side file that makes an index searchable: its word settings, and its files' names and lengths.
 
 Its lines are a JSON object, the escaped names, each one's number of words, and each one's input folder.
-The lists are not JSON, because parsing 100,000 entries would take longer than the search. Version 1 lacks
+The names are not JSON, because parsing 100,000 of them would take longer than the search. Version 1 lacks
 the last line. `mapmill.jobs.index.side_files` writes the file.
 """
 
@@ -117,7 +117,7 @@ class Catalog:
         self.has_escapes = "%" in names
         #: The files' escaped names, sorted.
         self.names = names.split(" ") if names else []
-        self._lengths = lengths.split(" ") if lengths else []
+        self._lengths: list[int] = json.loads(f"[{lengths.replace(' ', ',')}]")  # The quickest way to numbers.
         if len(self.names) != len(self._lengths):
             raise ValueError("names and lengths differ in number")
         self.words = Words(**header["words"])
@@ -157,4 +157,4 @@ class Catalog:
     def lengths_of(self, names: Iterable[str]) -> Iterator[int]:
         """For sorted names, in one walk along all names. It raises ValueError for one that is not here."""
         gaps = map(indexOf, repeat(iter(self.names)), names)
-        return map(int, map(self._lengths.__getitem__, map(add, accumulate(gaps), count())))
+        return map(self._lengths.__getitem__, map(add, accumulate(gaps), count()))

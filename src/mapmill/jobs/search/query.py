@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from mapmill.jobs.words import Words
 from mapmill.model.errors import UsageError
+from mapmill.model.records import record
 
 _OPENING, _CLOSING = "(（", ")）"
 # What opens groups, a minus, a quoted text with its star or else a bare word, and what closes groups.
@@ -39,7 +39,7 @@ class Word(NamedTuple):
         return word in (self.text, self.stem) or (self.open_end and word.startswith(self.text))
 
 
-@dataclass(frozen=True)
+@record
 class Phrase:
     """Words that must stand at these distances from the first. A stop word leaves a gap."""
 
@@ -47,12 +47,12 @@ class Phrase:
     distances: tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@record
 class AnyOf:
     choices: tuple[Query, ...]
 
 
-@dataclass(frozen=True)
+@record
 class AllOf:
     required: tuple[Query, ...]
     excluded: tuple[Query, ...] = ()
@@ -170,7 +170,7 @@ def _check_lookalikes(term: str, parts: list[str]) -> None:
             raise UsageError(f'{advice}; to look for {term} as it is, write "{term}"')
 
 
-@dataclass(frozen=True)
+@record
 class _Parser:
     """Its methods return None for a term that has no indexed words, such as a stop word, which is dropped."""
 

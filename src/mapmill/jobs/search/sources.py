@@ -38,8 +38,8 @@ def read_line(catalog: Catalog, number: int) -> Any:
 def subfolder_versions(root: str, names: Iterable[str]) -> dict[str, int | None] | None:
     """For each folder that holds an indexed file, a version that deleting such a file would change.
 
-    There is none for a folder with a symbolic link, whose target may go without the folder changing. Nor
-    are there any on Windows, where a folder on a FAT drive keeps its time whatever happens in it.
+    A symbolic link's target may go without the folder changing, so such a file is listed itself, with no
+    version. Nothing is listed on Windows, where a folder on a FAT drive keeps its time whatever happens in it.
     """
     if os.name == "nt":
         return None
@@ -48,12 +48,12 @@ def subfolder_versions(root: str, names: Iterable[str]) -> dict[str, int | None]
         folder, slash, child = name.rpartition("/")
         children[folder + slash].add(child)
     versions = dict.fromkeys(sorted(children))
-    for folder in versions:
+    for folder in sorted(children):
         with contextlib.suppress(OSError):
             version = version_of(os.stat(root + folder))  # Taken first, so that no later deletion is missed.
             with os.scandir(root + folder) as entries:
-                if children[folder] <= {entry.name for entry in entries if not entry.is_symlink()}:
-                    versions[folder] = version
+                others = children[folder] - {entry.name for entry in entries if not entry.is_symlink()}
+            versions |= {folder: version} | dict.fromkeys(folder + child for child in sorted(others))
     return versions
 
 
@@ -87,6 +87,9 @@ def deleted_among(catalog: Catalog, names: list[str]) -> list[str]:
 def _in_changed_folders(catalog: Catalog, versions: dict[str, int | None]) -> Iterator[str]:
     root, names = os.path.join(catalog.input_folders[0], ""), catalog.names
     for folder, version in versions.items():
+        if version is None and folder.rpartition("/")[2]:  # It is a file, and not a folder.
+            yield folder
+            continue
         try:
             if version_of(os.stat(root + folder)) == version:
                 continue
