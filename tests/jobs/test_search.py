@@ -11,6 +11,7 @@ import pytest
 from support import MAPMILL, mapmill, output_text, parts, python, write
 
 from mapmill import UsageError
+from mapmill.cli.search import _lines
 from mapmill.jobs.index import index
 from mapmill.jobs.search import Index, search
 from mapmill.jobs.search.query import Word, parse, wanted_words
@@ -431,3 +432,12 @@ def test_damage_to_an_index_is_told_or_does_not_change_the_answer(tmp_path):
                     refused += "is damaged" in str(error)
             assert refused
         write(folder / name, whole)
+
+
+@pytest.mark.parametrize("spread", [0.001, 10])
+def test_a_long_list_of_hits_shows_each_score_rounded_as_a_short_one_does(spread):
+    chance = random.Random(1)
+    ties = [n / 100_000 + slip for n in range(0, 100, 5) for slip in (-1e-7, -1e-19, 0, 1e-19, 1e-7)]
+    scores = sorted([*map(abs, ties), *(chance.random() * spread for _ in range(500))], reverse=True)
+    names = list(map(str, range(len(scores))))
+    assert _lines(names, scores) == "".join(f"{name}\t{score:.4f}\n" for name, score in zip(names, scores))

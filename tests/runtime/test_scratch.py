@@ -12,6 +12,7 @@ from support import MAPMILL, output_text, run, write
 
 from mapmill import Job, JobError, Mapper, OutputError, Sum, storage
 from mapmill.formats import TextInput
+from mapmill.jobs.index import index
 from mapmill.model.events import PhaseStarted
 from mapmill.runtime.backends import executor
 from mapmill.runtime.scratch.folder import ScratchFolder
@@ -187,3 +188,12 @@ def test_a_compressing_spool_stores_fewer_bytes_that_load_as_the_same_values(tmp
         refs = spool.keep(values, 0)
     assert load(scratch, refs) == values
     assert refs[1].size < 1000
+
+
+def test_a_built_in_job_saves_its_runs_for_resume_but_not_its_output(tmp_path, monkeypatch):
+    monkeypatch.setattr(executor, "_RESUMABLE_AFTER_SECONDS", -1)
+    create, prefixes = ScratchFolder.create, set()
+    monkeypatch.setattr(ScratchFolder, "create", lambda self, name: prefixes.add(name) or create(self, name))
+    result = index().run(write(tmp_path / "in.txt", "a b a"), tmp_path / "out", **OPTIONS)
+    assert output_text(result.path) == "a\tin.txt-2\nb\tin.txt-1\n"
+    assert prefixes & {"runs0", "parts0"} == {"runs0"}

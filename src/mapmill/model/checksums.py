@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 
-def checksum(data: Any, earlier: int = 0) -> int:
+@functools.cache
+def quick_crc32() -> Callable[[Any, int], int]:
     """For bulk data: zlib-ng is many times faster than zlib, but takes a moment to import."""
     from zlib_ng import zlib_ng
 
-    return zlib_ng.crc32(data, earlier)
+    return zlib_ng.crc32
+
+
+def checksum(data: Any, earlier: int = 0) -> int:
+    return quick_crc32()(data, earlier)
 
 
 def sealed(name: str, content: bytes) -> bytes:

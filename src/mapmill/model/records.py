@@ -46,8 +46,13 @@ def _hash(self: Any) -> int:
     return hash(_compared(self))
 
 
+@functools.cache
+def _shown_fields(kind: Any) -> list[str]:
+    return [each.name for each in fields(kind) if each.repr]
+
+
 def _repr(self: Any) -> str:
-    shown = (f"{each.name}={getattr(self, each.name)!r}" for each in fields(self) if each.repr)
+    shown = [f"{name}={getattr(self, name)!r}" for name in _shown_fields(self.__class__)]
     return f"{type(self).__qualname__}({', '.join(shown)})"
 
 

@@ -61,16 +61,19 @@ class _Lease:
 
 
 class Allowance:
-    """The memory in which finished tasks may keep their results. After `deadline`, it grants no more."""
+    """The memory in which finished tasks may keep their results.
+
+    After `deadline`, it grants no more for results that are worth saving for --resume.
+    """
 
     def __init__(self, size: int, deadline: float) -> None:
         self._free, self._deadline = size, deadline
         self._lock = threading.RLock()
 
-    def lease(self, size: int) -> object | None:
+    def lease(self, size: int, is_worth_saving: bool = True) -> object | None:
         """Reserve `size` bytes for as long as the returned token lives. Returns None if they are refused."""
         with self._lock:
-            if size > self._free or time.monotonic() > self._deadline:
+            if size > self._free or (is_worth_saving and time.monotonic() > self._deadline):
                 return None
             self._adjust(-size)
         lease = _Lease()
@@ -95,10 +98,12 @@ class Spool:
         self._file: BinaryIO | None = None
         self._name, self._size = "", 0
         self.holds_memory = False
+        #: If not, its values stay in memory whenever there is room.
+        self.is_worth_saving = True
 
     def keep(self, values: Sequence[Any], size: int) -> list[Ref]:
         """Keep values that take `size` bytes together. They share buffers, so all stay in memory or none."""
-        if self._allowance and (lease := self._allowance.lease(size)):
+        if self._allowance and (lease := self._allowance.lease(size, self.is_worth_saving)):
             self.holds_memory = True
             return [Held(value, lease) for value in values]
         return [self._store(value) for value in values]

@@ -10,7 +10,7 @@ import os
 import zlib
 from typing import Any, BinaryIO
 
-from mapmill.model.checksums import checksum
+from mapmill.model.checksums import quick_crc32
 
 #: The setting with which a job asks for them. Only uncompressed text gets them.
 SETTING = "mapmill.output.checksums"
@@ -28,13 +28,11 @@ class ChecksumWriter:
         if self._file is not None:
             self._file.write(data)
         rest = memoryview(data).cast("B")
-        while rest:
-            room = BLOCK - self._size % BLOCK
-            self._checksum = checksum(rest[:room], self._checksum)
-            self._size, rest = self._size + len(rest[:room]), rest[room:]
-            if not self._size % BLOCK:
-                self._sums += self._checksum.to_bytes(4)
-                self._checksum = 0
+        start, crc32 = 0, quick_crc32()
+        for stop in range(BLOCK - self._size % BLOCK, len(rest) + 1, BLOCK):
+            self._sums += crc32(rest[start:stop], self._checksum).to_bytes(4)
+            start, self._checksum = stop, 0
+        self._checksum, self._size = crc32(rest[start:], self._checksum), self._size + len(rest)
 
     def finish(self) -> bytes:
         """What the file of checksums holds."""

@@ -16,13 +16,13 @@ from mapmill.columns.base import offsets_of
 from mapmill.columns.ops.interning import StringTable
 from mapmill.columns.ops.scanning import count_bytes
 from mapmill.jobs.index.postings import lines_of
-from mapmill.jobs.search.catalog import escape
+from mapmill.jobs.search.catalog import escape_all
 from mapmill.jobs.search.parts import first_line_from, tab_and_end
 from mapmill.jobs.search.phrases import POSITION_BYTES
 from mapmill.kernels.intrinsics import bytes_between, lowest_bit
 from mapmill.kernels.kernel import I64, U8, kernel
 
-_BLOCK_BYTES = 1 << 19
+_BLOCK_BYTES = 2 << 20
 
 
 def aligned_blocks(files: Sequence[Any]) -> Iterator[list[bytes]]:
@@ -89,7 +89,7 @@ class Merger:
     def __init__(self, names: Collection[str], outdated: Collection[str]) -> None:
         """`names` are those of the old files and the new. The old postings of the `outdated` are dropped."""
         ordered = sorted(names)
-        self._names = Bytes.from_encoded([escape(name).encode() for name in ordered])
+        self._names = Bytes.from_encoded(list(map(str.encode, escape_all(ordered))))
         self._is_outdated = np.array([name in outdated for name in ordered], np.bool_)
         self._own = threading.local()
 

@@ -43,7 +43,7 @@ class _Documents(NamedTuple):
 @functools.lru_cache(maxsize=1)
 def _documents(input_names: Sequence[str], as_table: bool) -> _Documents:
     ranks = {name: rank for rank, name in enumerate(sorted(set(input_names)))}
-    names = [catalog.escape(name, "") if as_table else catalog.escape(name) for name in ranks]
+    names = [catalog.escape(name, "") for name in ranks] if as_table else catalog.escape_all(ranks)
     return _Documents(Text.from_list(names).pack(), np.array([ranks[name] for name in input_names]))
 
 

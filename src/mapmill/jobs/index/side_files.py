@@ -57,7 +57,7 @@ class Description:
             "encoding": self.listing.options["encoding"],
             "positions": self.has_positions,
         }
-        by_escaped_name = dict(zip(map(catalog.escape, lengths), lengths))
+        by_escaped_name = dict(zip(catalog.escape_all(lengths), lengths))
         escaped = sorted(by_escaped_name)
         names = list(map(by_escaped_name.__getitem__, escaped))
         numbers = {folder: str(number) for number, folder in enumerate(folders)} | {"": "-"}

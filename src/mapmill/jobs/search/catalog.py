@@ -13,7 +13,7 @@ import mmap
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import accumulate, count, repeat
 from operator import add, indexOf
 from typing import BinaryIO
@@ -26,6 +26,7 @@ VERSION = 2
 ATTACHMENT = "index"
 #: The kinds of side file that a part may have.
 POSITIONS, VOCABULARY = "positions", "vocabulary"
+_UNSAFE = r"\s%"
 
 
 def file_name(attachment: str) -> str:
@@ -37,10 +38,14 @@ def beside_part(kind: str, part: int) -> str:
     return f"{kind}-{part:05}"
 
 
-def escape(name: str, unsafe: str = r"\s%") -> str:
+def escape(name: str, unsafe: str = _UNSAFE) -> str:
     """Percent-escape the `unsafe` characters, and the bytes of a name that is not Unicode."""
-
     return _pattern_of(unsafe).sub(_escaped, name)
+
+
+def escape_all(names: Collection[str]) -> list[str]:
+    """Most folders have no name to escape, which one search of all of them shows."""
+    return list(map(escape, names) if _pattern_of(_UNSAFE).search("".join(names)) else names)
 
 
 @functools.cache
@@ -117,7 +122,9 @@ class Catalog:
         self.has_escapes = "%" in names
         #: The files' escaped names, sorted.
         self.names = names.split(" ") if names else []
-        self._lengths: list[int] = json.loads(f"[{lengths.replace(' ', ',')}]")  # The quickest way to numbers.
+        self._lengths: list[int] = json.loads(
+            f"[{lengths.replace(' ', ',')}]"
+        )  # The quickest way to numbers.
         if len(self.names) != len(self._lengths):
             raise ValueError("names and lengths differ in number")
         self.words = Words(**header["words"])

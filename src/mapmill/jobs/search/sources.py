@@ -39,7 +39,7 @@ def subfolder_versions(root: str, names: Iterable[str]) -> dict[str, int | None]
     """For each folder that holds an indexed file, a version that deleting such a file would change.
 
     A symbolic link's target may go without the folder changing, so such a file is listed itself, with no
-    version. Nothing is listed on Windows, where a folder on a FAT drive keeps its time whatever happens in it.
+    version. Nothing is listed on Windows, where a folder on a FAT drive always keeps its time.
     """
     if os.name == "nt":
         return None

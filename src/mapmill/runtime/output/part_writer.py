@@ -32,7 +32,7 @@ class PartWriter:
         self._threads, self._errors = plan.limits.compressing_threads, plan.read_settings.errors
         self._outer_codec = None if output_format.compresses_itself else codec
         self.encoding_threads = plan.limits.encoding_threads
-        self.layouts = layouts
+        self.layouts, self._on_cluster = layouts, plan.limits.on_cluster
         self._partition_by = plan.partition_by(step)
         is_plain_text = isinstance(output_format, TextOutput) and codec is None
         self._has_checksums = is_plain_text and plan.steps[-1].conf.get(block_checksums.SETTING) == "true"
@@ -52,7 +52,8 @@ class PartWriter:
                 yield part, chunks
                 continue
             # Its checksums are a part of their own, made from the same chunks, so any task can write them.
-            chunks, again = tee(chunks)
+            # On one machine this writer has them already, and the chunks can be freed as they are written.
+            chunks, again = tee(chunks) if self._on_cluster else (chunks, ())
             yield part, chunks
             yield part._replace(output=block_checksums.PREFIX + part.output), again
 

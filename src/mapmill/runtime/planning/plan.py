@@ -24,7 +24,7 @@ from mapmill.runtime.scratch.stored_pairs import StoredPairs
 from mapmill.shuffle.aggregates import Aggregate
 from mapmill.shuffle.ordering import Ordering
 from mapmill.storage.listing import InputFile
-from mapmill.usercode.files import is_mapmill_stage
+from mapmill.usercode.files import is_built_in, is_mapmill_stage
 from mapmill.usercode.independence import is_independent
 from mapmill.usercode.interpreter_settings import InterpreterSettings
 from mapmill.usercode.random_streams import Stream
@@ -51,6 +51,7 @@ class StagePlan:
     in_python: bool
     is_aggregate: bool
     needs_own_process: bool
+    is_built_in: bool = False
     #: If it is compiled, the name under which its copies share their machine code.
     compiled_as: str = ""
     #: The same in each of a loop's rounds, so that they share machine code too.
@@ -316,7 +317,8 @@ def _plan_stage(code: Any, role: str, shipper: Shipper) -> StagePlan:
     in_python |= packed.uses_re and not is_mapmill_stage(code)
     in_python |= packed.draws_from_modules
     own_process = is_stage(code) and code.needs_own_process
-    return StagePlan(role, name_of(code), packed, independent, in_python, is_aggregate(code), own_process)
+    facts = independent, in_python, is_aggregate(code), own_process, is_built_in(code)
+    return StagePlan(role, name_of(code), packed, *facts)
 
 
 def _side_files(given: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
