@@ -13,6 +13,7 @@ from mapmill.columns.ops.copying import take_words
 from mapmill.kernels.kernel import I64
 
 _CACHED_WORDS = 1 << 19
+_STORED_AS, _PYTHON_TYPES = {"b": np.bool_, "f": np.float64}, {"b": bool, "f": float, "i": int}
 
 
 class Column(ABC):
@@ -159,7 +160,7 @@ class Numbers(Column):
     """Integers that fit 64 bits, floats, or booleans, in the NumPy array `array`."""
 
     def __init__(self, array: NDArray[Any]) -> None:
-        dtype = {"b": np.bool_, "f": np.float64}.get(array.dtype.kind, np.int64)
+        dtype = _STORED_AS.get(array.dtype.kind, np.int64)
         self.array: NDArray[Any] = array.astype(dtype, order="C", casting="safe", copy=False)
 
     def __len__(self) -> int:
@@ -173,7 +174,7 @@ class Numbers(Column):
 
     @property
     def kind(self) -> type:
-        return {"b": bool, "f": float, "i": int}[self.array.dtype.kind]
+        return _PYTHON_TYPES[self.array.dtype.kind]
 
     def take(self, rows: I64) -> Self:
         return type(self)(gathered(self.array, rows))

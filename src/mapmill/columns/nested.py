@@ -36,7 +36,7 @@ class Tuples(Column):
     """Tuples of one length, as a column for each field."""
 
     def __init__(self, *fields: Column) -> None:
-        if len({len(field) for field in fields}) != 1:
+        if len(set(map(len, fields))) != 1:
             raise ValueError("Tuples needs one or more columns of the same length")
         self.fields: tuple[Any, ...] = fields
 

@@ -200,7 +200,7 @@ class TaskAttempt:
             folders, codes, values = split_off(self.plan.partition_by(self.step), keys, values)
             keys, folder_numbers = Nulls(len(values)), sorter.numbers_of(folders).take(codes)
         encodes = self.plan.encodes(self.step) or (part.output != MAIN_OUTPUT and self.plan.writes_files)
-        limit = 4 * self.limits.batch_bytes if encodes else self.limits.batch_bytes
+        limit = self.limits.batch_bytes * (4 if encodes or self.limits.batch_scale > 1 else 1)
         output_format = self.plan.format_of(self.step, part.output == MAIN_OUTPUT)
         added = output_format.bytes_added_per_row(values) if encodes else 0
         fits = keys.nbytes + values.nbytes + added * len(keys) <= limit
