@@ -1,5 +1,6 @@
 """Every kernel against plain Python: uncompiled, compiled, and with bounds checks."""
 
+import datetime
 import random
 import re
 import sys
@@ -9,7 +10,9 @@ import pytest
 
 from mapmill.columns import Bytes, Lists, Numbers, Text, column, distinct, group, join, join_lists, sort_order
 from mapmill.columns.ops.grouping import ADD, GREATEST, LEAST
+from mapmill.columns.ops.integer_sorting import sort_integers
 from mapmill.columns.ops.interning import StringTable
+from mapmill.columns.ops.iso_times import iso_text
 from mapmill.columns.ops.sorting import sort_strings
 from mapmill.kernels import kernel
 from mapmill.shuffle.folding import fold_integers
@@ -128,3 +131,33 @@ def test_hashes_are_hadoops():
     assert hash_keys(column(["hello", "é"])).tolist() == [127791473, -1017 & 0xFFFFFFFF]
     assert hash_keys(Bytes.from_encoded([b"hello"])).tolist() == [127791473]
     assert hash_keys(Numbers(np.array([5, -1, 2**32 + 7]))).tolist() == [5, 2**32 - 1, 7]
+
+
+def test_times_are_written_as_isoformat_writes_them():
+    rng, span = random.Random(0), datetime.datetime.max - datetime.datetime.min
+    naive = [datetime.datetime.min + span * rng.random() for _ in range(200)]
+    naive += [datetime.datetime.min, datetime.datetime.max, datetime.datetime(2024, 2, 29, 0, 0, 0, 1)]
+    naive += [time.replace(microsecond=0) for time in naive]
+    zones = [datetime.timezone(datetime.timedelta(seconds=s)) for s in (0, 19_800, -3600, -1, 0.5)]
+    aware = [time.replace(tzinfo=rng.choice(zones)) for time in naive[:200] + naive[203:400]]
+    for times in naive, aware, [time.date() for time in naive]:
+        assert iso_text(column(times)).to_list() == [time.isoformat() for time in times]
+
+
+@pytest.mark.parametrize("bits", [0, 1, 11, 12, 23, 44, 45])
+def test_integers_of_every_width_are_sorted_stably(bits):
+    keys = np.random.default_rng(bits).integers(2**bits, size=5000) - 7
+    order, bounds = sort_integers([keys])
+    assert order.tolist() == np.argsort(keys, kind="stable").tolist()
+    assert keys[order[bounds[:-1]]].tolist() == np.unique(keys).tolist()
+
+
+@pytest.mark.parametrize(
+    "values", [[0.5, 1.5, 2.5], [1, "two", 3], [datetime.date(2026, 1, day) for day in (1, 2, 3)]]
+)
+def test_take_counts_from_the_end_and_refuses_other_rows(values, monkeypatch):
+    monkeypatch.setattr("mapmill.columns.base._CACHED_WORDS", 0)
+    for rows in [2, 0, 0, 1], [-1, 1]:
+        assert column(values).take(np.array(rows)).to_list() == [values[row] for row in rows]
+    with pytest.raises(IndexError):
+        column(values).take(np.array([0, 3]))

@@ -15,6 +15,7 @@ from mapmill.columns.converted import Converted
 from mapmill.columns.mixed import Mixed
 from mapmill.columns.nested import Lists, Tuples
 from mapmill.columns.ops.unabridged import whole_text
+from mapmill.columns.ops.iso_times import iso_text
 from mapmill.columns.strings import Bytes, Strings, Text
 from mapmill.columns.times import Dates, Datetimes
 
@@ -62,7 +63,7 @@ def as_text(values: Column) -> Any:
         case Nulls():
             return Text.repeat("", len(values))
         case Dates() | Datetimes():
-            return Text.from_list([time.isoformat() for time in values])
+            return iso_text(values)
         case Mixed():
             texts = list(map(as_text, values.variants))
             kind = Text if all(isinstance(text, Text) for text in texts) else Bytes

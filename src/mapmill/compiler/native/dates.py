@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 
+from mapmill.columns.ops.iso_times import date_of
 from mapmill.compiler.native.memory import TOP, UNSETTLED, allocate
 from mapmill.compiler.native.numbers import eight_digits, write_digits
 from mapmill.kernels.intrinsics import append_bytes, load_bytes, load_word, shift_up, store_word
@@ -33,15 +34,6 @@ def ordinal_of(year: int, month: int, day: int) -> int:
     return (
         365 * year + year // 4 - year // 100 + year // 400 + (153 * ((month + 9) % 12) + 2) // 5 + day - 306
     )
-
-
-@helper
-def date_of(ordinal: int) -> tuple[int, int, int]:
-    era, day = divmod(max(ordinal, 0) + 305, 146_097)  # With no sign to allow for, dividing is quicker.
-    year = (day - day // 1460 + day // 36_524 - day // 146_096) // 365
-    day -= 365 * year + year // 4 - year // 100
-    month = (5 * day + 2) // 153
-    return 400 * era + year + (month >= 10), (month + 2) % 12 + 1, day - (153 * month + 2) // 5 + 1
 
 
 @helper
