@@ -1,6 +1,7 @@
 """What is refused and why, what is combined, and the cases that random programs would not meet."""
 
 import itertools
+import json
 import textwrap
 import tracemalloc
 
@@ -562,3 +563,17 @@ def test_a_dict_as_arguments(call):
     mapper = load(f"def mapper(_, x):\n    yield 1, {call}")["mapper"]
     tables = [{"size": 1, "name": "a"}, {"name": "a", "sise": 1}, {"name": "a", "size": 1, 3: 4}]
     assert list(map(bool, compare(mapper, tables))) == [False, True, True]
+
+
+@pytest.mark.parametrize("odd", [10**18, -(10**19), 1.0, "1", None, [1, {"n": 2}]])
+def test_flat_json_objects_are_read_by_field_whatever_a_later_one_holds(odd, tmp_path):
+    rows = [{"n": n, "name": 'é"' * (n % 2)} for n in [0, -7, 10**18 - 1, 12] * 20]
+    rows.insert(70, {"n": odd, "name": ""})
+
+    def mapper(_, row):
+        yield row["name"], (row["n"], row)
+
+    for count in 70, len(rows):
+        source = write(tmp_path / f"{count}.jsonl", "".join(json.dumps(row) + "\n" for row in rows[:count]))
+        result = Job(mapper=mapper, reducers=0, input_format="jsonl").run(source, explain=True)
+        assert repr(list(result.pairs())) == repr([(row["name"], (row["n"], row)) for row in rows[:count]])

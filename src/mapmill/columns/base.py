@@ -28,6 +28,11 @@ class Column(ABC):
         """Each row's JSON text, if that is how the rows are held."""
         return None
 
+    @property
+    def reads_faster_by_field(self) -> bool:
+        """Whether compiled code should ask for fields, although it could parse `json_text`."""
+        return False
+
     @abstractmethod
     def __len__(self) -> int: ...
 

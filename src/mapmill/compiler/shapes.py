@@ -119,7 +119,7 @@ MAP = Head("container", dict)
 
 def head_of(column: Column) -> Head | None:
     """None if compiled code cannot read the column."""
-    if column.json_text is not None:
+    if column.json_text is not None and not column.reads_faster_by_field:
         return Head("json")
     match column:
         case Datetimes():

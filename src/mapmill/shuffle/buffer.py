@@ -280,7 +280,7 @@ class GroupBuffer:
             order = order_by_partition(partitions, order)
             partitions = partitions.take(order)
         aggregate = self._aggregate if isinstance(values, _Collected) else None
-        return _slabs(keys, order, values.groups(order), partitions, aggregate)
+        return self._slabs(keys, order, values.groups(order), partitions, aggregate)
 
     def _drain_pairs(self) -> list[RunBlock]:
         keys, values = map(concat, zip(*self._pairs))
@@ -293,23 +293,29 @@ class GroupBuffer:
             rows = Lists[Numbers].unchecked(bounds, Numbers(order)).take(key_order)
             order, bounds = rows.items.array, rows.offsets
             firsts, partitions = firsts.take(key_order), partitions.take(key_order)
-        return _slabs(keys, firsts, _Groups(bounds, values, order), partitions, self._aggregate)
+        return self._slabs(keys, firsts, _Groups(bounds, values, order), partitions, self._aggregate)
 
-
-def _slabs(
-    keys: Column, key_rows: I64, groups: _Groups, partitions: I64 | None, aggregate: Aggregate | None
-) -> list[RunBlock]:
-    """Copy the keys at `key_rows`, and their groups, into slabs that have about as many values each."""
-    size = keys.nbytes * len(key_rows) // len(keys) + 8 * len(key_rows) + groups.values.nbytes
-    shares = np.linspace(0, len(groups.values), size // _SLAB_BYTES + 2)
-    slabs = []
-    for start, stop in pairwise(sorted(set(groups.offsets.searchsorted(shares.astype(np.int64)).tolist()))):
-        values = groups.copied(start, stop)
-        slabs.append(
-            RunBlock(
-                keys.take(key_rows[start:stop]).pack(),
-                aggregate.merge(values) if aggregate else values,
-                None if partitions is None else partitions[start:stop].copy(),
+    def _slabs(
+        self,
+        keys: Column,
+        key_rows: I64,
+        groups: _Groups,
+        partitions: I64 | None,
+        aggregate: Aggregate | None,
+    ) -> list[RunBlock]:
+        """Copy the keys at `key_rows`, and their groups, into slabs that have about as many values each."""
+        size = keys.nbytes * len(key_rows) // len(keys) + 8 * len(key_rows) + groups.values.nbytes
+        shares = np.linspace(0, len(groups.values), size // min(_SLAB_BYTES, self._limit // 4 + 1) + 2)
+        slabs = []
+        for start, stop in pairwise(
+            sorted(set(groups.offsets.searchsorted(shares.astype(np.int64)).tolist()))
+        ):
+            values = groups.copied(start, stop)
+            slabs.append(
+                RunBlock(
+                    keys.take(key_rows[start:stop]).pack(),
+                    aggregate.merge(values) if aggregate else values,
+                    None if partitions is None else partitions[start:stop].copy(),
+                )
             )
-        )
-    return slabs
+        return slabs

@@ -14,8 +14,8 @@ from mapmill.columns.base import Column, Nulls, Numbers
 from mapmill.columns.converted import Converted
 from mapmill.columns.mixed import Mixed
 from mapmill.columns.nested import Lists, Tuples
-from mapmill.columns.ops.unabridged import whole_text
 from mapmill.columns.ops.iso_times import iso_text
+from mapmill.columns.ops.unabridged import whole_text
 from mapmill.columns.strings import Bytes, Strings, Text
 from mapmill.columns.times import Dates, Datetimes
 

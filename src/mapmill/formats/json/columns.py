@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mapmill.columns import Bytes, Column, Text
+from mapmill.columns import Bytes, Column, Numbers, Text
 from mapmill.columns.building import from_list
 from mapmill.formats.json.syntax import after_space, after_value
 from mapmill.formats.rows.lazy_dicts import LazyDicts
@@ -103,6 +103,12 @@ class JsonObjects(LazyDicts):
     def json_text(self) -> Text:
         return self.text
 
+    @property
+    def reads_faster_by_field(self) -> bool:
+        """Its members have been found already. But lists and objects among them would go through Python."""
+        firsts = self.text.data.take(self._edges[:1, :, 0]).tobytes()
+        return b"[" not in firsts and b"{" not in firsts
+
     def take(self, rows: I64) -> Self:
         return type(self)(self.names, self.text.take(rows), self._edges.take(rows, axis=0))
 
@@ -117,6 +123,8 @@ class JsonObjects(LazyDicts):
 
 class WideJsonObjects(JsonObjects):
     """With so many members that a column is made only for those that a mapper asks for by name."""
+
+    reads_faster_by_field = False
 
     @property
     def kind(self) -> object:
@@ -150,6 +158,10 @@ def as_column(values: Text) -> Column:
     if not len(values):
         return values
     if not (values.data.take(values.starts) == ord('"')).all():
+        if _read_integers(
+            values.data, values.starts, values.ends, integers := np.empty(len(values), np.int64)
+        ):
+            return Numbers(integers)
         return as_objects(values) or from_list(parsed(values))
     strings = Text(values.data, values.starts + 1, values.ends - 1)
     if not len(escaped := strings.rows_with_bytes(ord("\\"), ord("\\"))):
@@ -209,6 +221,19 @@ def find_members(data: U8, starts: I64, ends: I64, gaps: U8, bounds: I64, edges:
         if at < end:
             return row
     return len(starts)
+
+
+@kernel
+def _read_integers(data: U8, starts: I64, ends: I64, integers: I64) -> int:
+    """Whether every one of these valid JSON values is an integer of up to 18 digits."""
+    for row in range(len(starts)):
+        first, number = starts[row] + (data[starts[row]] == 45), 0
+        for at in range(first, ends[row]):
+            if at - first == 18 or not 48 <= data[at] <= 57:
+                return 0
+            number = 10 * number + data[at] - 48
+        integers[row] = -number if first > starts[row] else number
+    return 1
 
 
 @kernel
