@@ -10,6 +10,7 @@ from collections.abc import Callable
 from datetime import date, datetime, timedelta, timezone
 from typing import Any
 
+from mapmill.columns.ops.iso_times import date_of
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import Emitter, Label
 from mapmill.compiler.library.numbers import arithmetic, checked, exactly_real
@@ -143,7 +144,7 @@ def _new_datetime(
 
 
 def _calendar_part(place: int) -> Callable[[Emitter, Value], Value]:
-    return lambda out, moment: out.of_int(out.helper(native.date_of, _ordinal(moment))[place])
+    return lambda out, moment: out.of_int(out.helper(date_of, _ordinal(moment))[place])
 
 
 def _clock_part(unit: int, count: int | None) -> Callable[[Emitter, Value], Value]:
