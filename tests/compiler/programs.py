@@ -14,14 +14,14 @@ TOKENS = [
 ]
 SEPARATORS = [" "] * 6 + [",", ",", "\t", "  ", " , ", "\u3000", "\xa0", "\x1c", "\u2003", "\x85", ""]
 PRELUDE = '''
-import bisect, csv, hashlib, heapq, io, itertools, json, math, re, statistics, string
+import bisect, calendar, csv, hashlib, heapq, io, itertools, json, math, re, statistics, string
 from collections import Counter, defaultdict, deque, namedtuple
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 import numpy as np
 from mapmill import Mapper, Reducer
-TEMPLATE = "{a:>3}|{a}"
+TEMPLATE, RULES = "{a:>3}|{a}", {"digit": re.compile("[0-9]"), "twice": re.compile("(a.?){2}")}
 WEIGHTS, CENTRES = np.array([0.1, -2.0, 7.3]), np.array([[0.0, 1.1, 2.0], [0.3, -1.0, 9.0]])
 TABLE, STOP, PATTERN = {"a": 1, "b": 2.5, "1": 3}, {"a", "the", "1"}, re.compile(r"(\\w)(\\d)?")
 
@@ -93,6 +93,9 @@ FORMS = {
         "next((w for w in {l} if {b}), {s})", "(lambda w, k={s}: w + k)({s})", "type({x}).__name__",
         "kind_of({x})", "kind_of({l})", "str({c})", "format({c}, '.1f')", "hex({i})", "statistics.mode({l})",
         "hashlib.md5({s}.encode()).hexdigest()[:{i}]", "TEMPLATE.format(**{d})",
+        "calendar.day_abbr[{i}]", "'|'.join(k for k, rule in RULES.items() if rule.search({s}))",
+        "RULES['digit'].sub('#', {s}, count=1)", "{m}.strftime('%I%p %U %W %u %w')",
+        "next(csv.DictReader([{s}], ['a', 'b']))['b']", "Pair({s}, {i})._asdict()['name']",
     ],
     "i": [
         "len({s})", "len({l})", "int({s})", "number({s})", "number({s})", "({i} + {i})", "({i} - {i})",
@@ -104,6 +107,7 @@ FORMS = {
         "bisect.bisect(sorted({l}), {s})", "({i} >> 1 & {i})", "math.floor({f})", "{l}.count({s})",
         "int({s}, 10)", "{t}.count({s})", "{t}.index({s})", "math.gcd({i}, {i})",
         "(({i} * {i} + {i}) % {i})", "({i} * {i} % 97)", "int({c})", "int({s}, 16)",
+        "round({i} * 5, -1)", "hash(({s}, {i}))", "len(set(map(frozenset, {l})))",
     ],
     "f": [
         "float({s})", "float({i})", "({i} / {i})", "({f} + {f})", "({f} * {i})", "({f} / {f})", "({f} - {i})",
@@ -158,7 +162,8 @@ FORMS = {
         "sorted({l}, key=lambda w: w != {s})",
         "[v + w for v in {l} for w in {l}[:2]]", "({l} + {l})", "list(itertools.accumulate({l}))",
         "sum([{l}, {l}], [])", "list(itertools.chain({l}, {t}))", "list(itertools.islice({l}, 1, 3))",
-        "[w for w in STOP if w in {s}]",
+        "[w for w in STOP if w in {s}]", "[a + b for a, b in zip({l}, {l}, strict=True)]",
+        "list(itertools.repeat({s}, {i} % 3))", "re.split('[ ,]', {s}, maxsplit=1)",
     ],
     "n": [
         "[number(w) for w in {l}]", "[len(w) / 10 for w in {l}]", "list(map(float, {l}))", "sorted({n})",
@@ -173,7 +178,7 @@ FORMS = {
         "np.zeros_like({a})", "np.maximum({a}, {f})", "np.minimum({a}, {a})", "{a}.round(1)",
         "sum([{a}, {a}])", "np.mean([{a}, {a}], axis=0)", "((CENTRES - {a}) ** 2).sum(axis=1)",
         "np.linalg.norm(CENTRES - {a}, axis=1)", "np.array([{a}, {n}]).max(0)", "(CENTRES[{i}] * 1)",
-        "({a} if {b} else {a})",
+        "({a} if {b} else {a})", "np.add({a}, {n})", "np.subtract({f}, {a})", "np.multiply({a}, {a})",
     ],
     "g": [
         "{a}[{i}]", "{a}.sum()", "{a}.mean()", "np.min({a})", "{a}.max()", "np.argmin({a})", "{a}.argmax()",
@@ -183,7 +188,7 @@ FORMS = {
         "np.int64({f})", "({g} < {f})", "np.square({g})",
     ],
     "x": ["{s}", "{s}", "{i}", "{i}", "{f}", "{b}", "{l}", "{n}", "({x}, {x})", "({x} if {b} else {x})",
-          "({x} and {x})", "dict({d})", "sorted({d}.items())", "{t}", "{o}",
+          "({x} and {x})", "dict({d})", "{d}", "sorted({d}.items())", "{t}", "{o}",
           "{m}.date()", "Pair({s}, {x})", "list(set(map(len, {l})))", "{c}"],
 }
 #: Statements that change a value in place, by the type of `@`. Other variables may refer to the same one.

@@ -577,3 +577,27 @@ def test_flat_json_objects_are_read_by_field_whatever_a_later_one_holds(odd, tmp
         source = write(tmp_path / f"{count}.jsonl", "".join(json.dumps(row) + "\n" for row in rows[:count]))
         result = Job(mapper=mapper, reducers=0, input_format="jsonl").run(source, explain=True)
         assert repr(list(result.pairs())) == repr([(row["name"], (row["n"], row)) for row in rows[:count]])
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "[name for name, rule in RULES.items() if rule.search(line)], RULES['digit'].split(line, maxsplit=1)",
+        "calendar.month_name[len(line)], Pair(line, 1)._asdict(), [round(5 * n, -1) for n in range(-9, 9)]",
+        "list(csv.DictReader([line, ''], ['a'], delimiter=';')), json.dumps([line], default=str)",
+        "list(zip(line.split(), 'ab'.split('a'), strict=True)), list(zip(line, itertools.repeat(1)))",
+        "hash((offset, 2)), len({frozenset(line), frozenset(line[::-1]), frozenset('a')})",
+    ],
+)
+def test_everyday_calls_are_compiled(value):
+    assert not any(compare(load(mapper_of(f"yield 1, ({value})"))["mapper"], LINES))
+
+
+def test_a_defaultdict_is_yielded_with_its_factory():
+    body = "seen = defaultdict(list)\nseen[line[0]].append(offset)\nyield line[-1], seen"
+    assert "runs natively on all" in explained(job_of(mapper_of(body)))
+
+
+@pytest.mark.parametrize("use", ["Counter(RULES)", "dict(RULES)", "[line] in RULES.keys()"])
+def test_a_dict_of_patterns_is_not_taken_for_a_list(use):
+    assert all(compare(load(mapper_of(f"yield 1, {use}"))["mapper"], LINES))

@@ -4,6 +4,7 @@ import csv
 import json
 import random
 import struct
+import time
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
@@ -87,6 +88,11 @@ def parse_compact_time(_, text):
     yield None, datetime.strptime(text, "%Y%m%d %H%M")
 
 
+def parse_american_time(_, text):
+    moment = datetime.strptime(text, "%m/%d/%Y %I:%M %p")
+    yield moment, moment.strftime("%I%p %U %W %u %w")
+
+
 def parse_iso_date(_, text):
     yield None, date.fromisoformat(text)
 
@@ -112,6 +118,7 @@ MAKERS = {
     parse_csv: some_row,
     parse_log_time: lambda rng: some_time(rng, "%d/%b/%Y:%H:%M:%S %z"),
     parse_compact_time: lambda rng: some_time(rng, "%Y%m%d %H%M"),
+    parse_american_time: lambda rng: some_time(rng, "%m/%d/%Y %I:%M %p"),
     parse_iso_date: lambda rng: some_time(rng, rng.choice(ISO_FORMS[:2])),
     parse_iso_time: lambda rng: some_time(rng, rng.choice(ISO_FORMS)),
 }
@@ -144,3 +151,19 @@ def test_each_half_of_eight_digits_is_written_and_read():
             yield str(number), (int(str(number)), f"{number / 1000:.3f}", float(f"{n}.{n % 100}"))
 
     assert not any(compare(mapper, list(range(10_001))))
+
+
+@pytest.mark.parametrize("zone", ["CST-8", "EST5EDT,M3.2.0,M11.1.0"])
+def test_timestamps_on_the_machines_own_clock(zone):
+    def mapper(_, stamp):
+        yield None, datetime.fromtimestamp(stamp)
+
+    set_zone = getattr(time, "tzset", lambda: None)  # Windows keeps the zone that it has.
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("TZ", zone)
+            set_zone()
+            reasons = compare(mapper, [1_700_000_000.25 + 1800 * n for n in range(18_000)] + [0.0, 1e10])
+    finally:
+        set_zone()
+    assert reasons.count(None) > 17_900

@@ -67,11 +67,17 @@ def searcher(compiled):
     return mapper
 
 
+def spanner(compiled):
+    return lambda _, text: [(None, [found.span() for found in compiled.finditer(text)])]
+
+
 def finder(compiled):
-    return lambda _, text: [(compiled.findall(text), (compiled.split(text), compiled.sub("<水>", text)))]
+    return lambda _, text: [
+        (compiled.findall(text), (compiled.split(text), compiled.sub("<水>", text, count=2)))
+    ]
 
 
-@pytest.mark.parametrize("make", [searcher, finder])
+@pytest.mark.parametrize("make", [searcher, spanner, finder])
 def test_compiled(make):
     cases = list(map(case, seeds(40)))
     assert sum(compare(make(compiled), texts).count(None) for compiled, texts in cases) > len(cases) * 4

@@ -25,7 +25,7 @@ _FIRST_MOMENT_IN_UTC = _FIRST_MOMENT.replace(tzinfo=datetime.UTC)
 _MOST_DAYS = 100_000_000  # Their microseconds fit 64 bits.
 _are_strings = {str}.issuperset
 _FACTORIES = (int, float, list, set, dict, str, collections.Counter)
-_FACTORY_NUMBERS = {id(factory): number for number, factory in enumerate(_FACTORIES)}
+FACTORY_NUMBERS = {id(factory): number for number, factory in enumerate(_FACTORIES)}
 
 
 class Conversion(NamedTuple):
@@ -78,7 +78,7 @@ def _counters(kind: Any, states: list[Any]) -> Iterable[Any]:
 
 
 def _defaultdict_state(table: collections.defaultdict[Any, Any]) -> Any:
-    number = _FACTORY_NUMBERS.get(id(table.default_factory))
+    number = FACTORY_NUMBERS.get(id(table.default_factory))
     return NotImplemented if number is None else (number, dict(table))
 
 

@@ -41,9 +41,9 @@ from mapmill.compiler.captures import (
     signature_of,
     take_step,
 )
-from mapmill.compiler.emitter import Emitter, Facts, one_of
+from mapmill.compiler.emitter import Emitter, Facts, class_value, one_of
 from mapmill.compiler.library import dates, decimals, deques, objects, operators, prelude, primitives  # noqa: F401
-from mapmill.compiler.library.iterators import Listed
+from mapmill.compiler.library.iterators import Listed, ListedDict
 from mapmill.compiler.library.registry import ATTRIBUTES, FUNCTIONS, METHODS, Invocable, Operation
 from mapmill.compiler.types import (
     NONE,
@@ -204,6 +204,16 @@ class Calls(Emitter):
             self._guard(path, value)
             items = [self.member(Captured(value, path, description), "item", n) for n in range(len(value))]
             return tuple_of(items) if type(value) is tuple else static(Listed(items))
+        if (
+            is_short
+            and type(value) is dict
+            and any(map(holds_code, value.values()))
+            and is_constant(tuple(value))
+        ):
+            self._guard(path, value)
+            owner = Captured(value, path, description)
+            keys = self.member(owner, "keys", None).items()
+            return static(ListedDict(keys, [self.member(owner, "item", key) for key in value]))
         if is_table or type(value) in _NUMPY_DATA or path in self._varying:
             return self.table(value, path)
         self._guard(path, value)
@@ -273,6 +283,7 @@ class Calls(Emitter):
         def may_lack(kind: Type) -> bool:
             is_captured = isinstance(kind, Static) and isinstance(kind.thing, Captured)
             holder = kind.thing.value if is_captured else kind.python  # type: ignore[attr-defined]
+            holder = dict if isinstance(getattr(kind, "thing", None), ListedDict) else holder
             return inspect.getattr_static(holder, name, _MISSING) is _MISSING
 
         def look_for_it(one: Value) -> None:
@@ -477,6 +488,8 @@ class Calls(Emitter):
             held, python = getattr(self.thing(one, Captured), "value", None), one.kind.python
             if isinstance(held, Context) and name in ("count", "write"):
                 return self.operate(getattr(type(self), name), f"context.{name}()", arguments, named)
+            if (listed := self.thing(one, ListedDict)) and name in listed.views and not (arguments or named):
+                return static(listed.views[name])
             if isinstance(one.kind, RowOf):
                 if (
                     name != "get"
@@ -500,6 +513,13 @@ class Calls(Emitter):
             ):
                 return folded
             python = type(held) if held else python
+            if (
+                isinstance(one.kind, TupleOf)
+                and name == "_asdict"
+                and hasattr(python, "_fields")
+                and not (arguments or named)
+            ):
+                return self.call(class_value(dict), **dict(zip(python._fields, one.items())))
             if (
                 isinstance(one.kind, TupleOf)
                 and name == "_replace"

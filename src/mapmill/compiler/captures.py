@@ -62,6 +62,8 @@ def take_step(value: Any, kind: str, argument: Any) -> Any:
             return decimal_settings(decimal.getcontext())
         case "NumPy settings":
             return numpy_settings()
+        case "keys":  # Of a dict. A calendar's names are listed in the same way.
+            return tuple(value)
         case "item":
             return value[argument]
     return classes.current(classes.token_of(argument)) or argument

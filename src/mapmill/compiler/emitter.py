@@ -282,6 +282,10 @@ class Emitter(ABC):
         """Call a method such as __lt__, or return None if the user's class does not define it."""
 
     @abstractmethod
+    def member(self, owner: Captured, kind: str, argument: Any) -> Value:
+        """What one step leads to from a captured object. See `captures.take_step`."""
+
+    @abstractmethod
     def row_field(self, row: Value, name: str) -> Value: ...
 
     def need_rows_as_dicts(self) -> NoReturn:

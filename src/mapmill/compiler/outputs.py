@@ -7,7 +7,7 @@ rows are taken back by resetting one count.
 from __future__ import annotations
 
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from mapmill.columns import (
     Tuples,
 )
 from mapmill.columns.classes import token_of
-from mapmill.columns.converted import Converted
+from mapmill.columns.converted import FACTORY_NUMBERS, Converted
 from mapmill.columns.instances import Instances, is_just_its_dict, is_named_tuple
 from mapmill.compiler.buffer import Buffer
 from mapmill.compiler.emitter import Emitter, one_of
@@ -85,6 +85,11 @@ def _mutable_parts(kind: Type) -> int:
         return 1 + any(member not in _SCALARS for each in inner for member in each.members)
 
     return max(map(of_one, kind.members), default=0)
+
+
+def _factory_number(kind: Any) -> int | None:
+    """Columns can hold a defaultdict only if its factory is one of a few built-in classes."""
+    return FACTORY_NUMBERS.get(kind.factory and kind.factory.identity)
 
 
 class Writer:
@@ -156,6 +161,8 @@ class Writer:
             head = Head("instance", token_of(python))
         elif is_parsed_json(kind):
             head = Head("json", python is dict and not self._is_shuffled)
+        elif python is defaultdict and (made_by := _factory_number(kind)) is not None:
+            head = Head("defaultdict", made_by)
         elif python in (list, dict, set, frozenset, Counter):
             head = Head("list") if python is list else Head("container", python)
         if not head:
@@ -295,6 +302,8 @@ class Drain:
         lists: Lists[Any] = Lists.unchecked(offsets, self.column(variant.part(None), int(offsets[-1])))
         if python is tuple:
             return _tuples(lists)
+        if python is defaultdict:
+            return Converted(python, Tuples(Numbers(np.full(rows, variant.head.detail)), _dicts(lists)))
         if python in (dict, Counter):
             return _dicts(lists) if python is dict else Converted(Counter, _dicts(lists))
         return lists if python is list else Converted(python, lists)

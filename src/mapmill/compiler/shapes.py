@@ -48,7 +48,8 @@ _SAMPLED_ROWS = 4096
 class Head(NamedTuple):
     """What tells a variant from the others of its node."""
 
-    #: A scalar's type, or one of "json", "tuple", "list", "row", "array", "container" and "instance".
+    #: A scalar's type, or one of "json", "tuple", "list", "row", "array", "container", "instance" and,
+    #: in output only, "defaultdict".
     form: Type | str
     #: A tuple's length, a row's names, a container's class or the token of a user's class. For a time,
     #: whether it has a zone, and for JSON, whether it is in the output's own form. For an array, the

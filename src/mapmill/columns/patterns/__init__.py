@@ -65,6 +65,8 @@ class Steps:
         self.matchers: list[Callable[[str], object]] = [lambda _: True]
         #: The groups that take part in every match.
         self.sure_groups = {0, *_sure_groups(nodes)}
+        #: Only `re` can say what these hold: they are inside a repeat or a look-around.
+        self.unmarked_groups: set[int] = set()
         self.may_be_empty = syntax.may_be_empty(nodes)
         if method in ("match", "fullmatch"):
             self._add(START)
@@ -93,7 +95,7 @@ class Steps:
         return (len(self.matchers) - 1) * _CLASS_WIDTH
 
     def _sequence(self, nodes: syntax.Nodes, repeats: bool) -> None:
-        """Compile nodes in order. A group inside a repeat, or a repeat that may be empty, is left to `re`."""
+        """Compile nodes in order. A repeat that may be empty is left to `re`."""
         for node in nodes:
             match node:
                 case syntax.Character():
@@ -106,6 +108,9 @@ class Steps:
                     self._add(MARK, 2 * number)
                     self._sequence(body, repeats)
                     self._add(MARK, 2 * number + 1)
+                case syntax.Group(body, number):
+                    self.unmarked_groups.add(number)
+                    self._sequence(body, repeats)
                 case syntax.Alternatives(branches):
                     self._branch(branches, repeats)
                 case syntax.Start():
@@ -120,7 +125,7 @@ class Steps:
                     raise _UnusualError
 
     def _look_around(self, node: syntax.LookAround) -> None:
-        """A fork tries its body, which must hold no group. The fork's other way is taken if that fails."""
+        """A fork tries its body. The fork's other way is taken if that fails."""
         fork = self._add(FORK, self._here() + WIDTH)
         self._add(BACK, node.behind)
         self._sequence(node.body, repeats=True)
@@ -175,7 +180,9 @@ class Found(NamedTuple):
 
 def has_kernel(pattern: re.Pattern[str], method: str) -> bool:
     steps = steps_of(pattern, method)
-    return steps is not None and not (method == "findall" and (steps.may_be_empty or pattern.groups > 3))
+    if steps is None or steps.unmarked_groups:
+        return False
+    return not (method == "findall" and (steps.may_be_empty or pattern.groups > 3))
 
 
 def by_kernel(text: Text, pattern: re.Pattern[str], method: str) -> Found | None:

@@ -249,9 +249,9 @@ def equal(out: Emitter, left: Value, right: Value, are_items: bool = False) -> C
         if issubclass(a.kind.python, tuple) and issubclass(b.kind.python, tuple):
             return _condition(out, out.run_prelude("equal_lists", a, b))
         if type(a.kind) is type(b.kind) and isinstance(a.kind, ListOf | DictOf):
-            if a.kind.python is not b.kind.python or a.kind.python not in (list, set, dict):
+            if a.kind.python is not b.kind.python or a.kind.python not in (list, set, frozenset, dict):
                 out.fall_back(f"comparing {one_of(a.kind)} with {one_of(b.kind)} is not compiled")
-            return _condition(out, out.run_prelude(f"equal_{a.kind}s", a, b))
+            return _condition(out, out.run_prelude(f"equal_{a.kind}s".replace("frozen", ""), a, b))
         return _equal_texts(out, a, b) if a.kind is b.kind is STR else a.kind is b.kind is NONE
 
     return _of_both(out, left, right, of_each)
@@ -334,6 +334,8 @@ def hash_of(out: Emitter, value: Value) -> Word:
             return functools.reduce(functools.partial(_mix_hash, out), one.items(), number(0)).word
         if isinstance(kind, ListOf) and kind.python is tuple:
             return out.run_prelude("mixed_hashes", one).word
+        if kind.python is frozenset:
+            return out.run_prelude("summed_hashes", one).word
         if not isinstance(kind, Scalar) or not _is_plain(one, "__hash__"):
             out.fall_back(f"{one_of(kind)} as a key is not compiled")
         return 0 if kind is NONE else mixed(one.word - one.words[1] if kind is DATETIME else one.word)

@@ -13,11 +13,12 @@ from typing import Any
 from mapmill.columns.ops.iso_times import date_of
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import Emitter, Label
-from mapmill.compiler.library.numbers import arithmetic, checked, exactly_real
+from mapmill.compiler.library.numbers import arithmetic, c_pointer, checked, exactly_real
 from mapmill.compiler.library.registry import attribute, function, method
 from mapmill.compiler.native import dates as native
 from mapmill.compiler.native.dates import DAY, LAST_ORDINAL, NAIVE, SECOND
 from mapmill.compiler.types import DATE, DATETIME, INT, NONE, NOTHING, STR, TIMEDELTA, Value, tuple_of
+from mapmill.kernels import ir
 from mapmill.kernels.ir import Word
 
 _MICROSECOND = timedelta(microseconds=1)
@@ -32,6 +33,7 @@ _CLOCK = {
 }
 _EPOCH = (date(1970, 1, 1).toordinal() - 1) * DAY
 _IsoCalendarDate = type(date.min.isocalendar())
+_TM_BYTES = 64  # C's struct tm fits in this on every system.
 _OUT_OF_RANGE = "a date is out of range"
 _ISO_FORMS = "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M"
 
@@ -219,8 +221,30 @@ def _astimezone(out: Emitter, moment: Value, tz: Value) -> Value:
 
 
 @function("datetime.datetime.fromtimestamp")
-def _fromtimestamp(out: Emitter, timestamp: Value, tz: Value) -> Value:
-    return _in_zone(out, out.run_prelude("microseconds_in", timestamp).word + _EPOCH, tz)
+def _fromtimestamp(out: Emitter, timestamp: Value, tz: Value = NOTHING) -> Value:
+    micros = out.run_prelude("microseconds_in", timestamp).word
+    if tz.kind is not NONE:
+        return _in_zone(out, micros + _EPOCH, tz)
+    # As CPython does, look a day back. If clocks have been turned back since, the time may be a repeated one.
+    now, before = (_local_offset(out, micros // SECOND - ago) for ago in (0, DAY // SECOND))
+    out.fall_back_if(now < before, "the clocks were turned back on that day")
+    return _datetime(out, micros + _EPOCH + now, NAIVE)
+
+
+def _local_offset(out: Emitter, seconds: Word) -> Word:
+    """By how much the machine's clock is ahead of UTC at a timestamp. The C library knows."""
+    code, given = out.code, out.allocate(8 + _TM_BYTES)
+    out.fall_back_if(seconds < DAY // SECOND, _OUT_OF_RANGE)  # Windows has no times before 1970.
+    out.store_words(given, [seconds, -1, -1, -1])
+    time, fields = (code.address(out.memory.data, given + offset) for offset in (0, 8))
+    if sys.platform == "win32":
+        code.call(c_pointer(out, "_localtime64_s"), [ir.Int], fields, time)
+    else:
+        code.call(c_pointer(out, "localtime_r"), [ir.Int], time, fields)
+    second, minute, hour, day, month, year = (out.load(given + 8 + 4 * n) & 0xFFFFFFFF for n in range(6))
+    out.fall_back_if(second > 59, _OUT_OF_RANGE)  # The call has failed, or this is a leap second.
+    ordinal = out.settled(native.ordinal_of, year + 1900, month + 1, day, problem=_OUT_OF_RANGE)
+    return (ordinal - 1) * DAY - _EPOCH + ((hour * 60 + minute) * 60 + second - seconds) * SECOND
 
 
 if sys.version_info < (3, 12):  # From then on it gives a warning.
@@ -260,6 +284,8 @@ def _form(out: Emitter, form: str, letters: str) -> tuple[Word, ...]:
     short = [*calendar.month_abbr[1:], *calendar.day_abbr] if names else []
     if names and (names[0] != "January" or [name[:3] for name in names] != short):
         out.fall_back("the names of this locale's months and days are not compiled")
+    if "%p" in form and [datetime(2000, 1, 1, hour).strftime("%p") for hour in (0, 12)] != ["AM", "PM"]:
+        out.fall_back("this locale's names for AM and PM are not compiled")
     table = b"".join(name.encode().ljust(native.NAME_BYTES - 1, b"\0") + bytes([len(name)]) for name in names)
     return *out.constant(form).words, out.data.add(table)
 
@@ -267,16 +293,19 @@ def _form(out: Emitter, form: str, letters: str) -> tuple[Word, ...]:
 @function("datetime.datetime.strptime")
 def _strptime(out: Emitter, text: Value, form: Value, /) -> Value:
     written = out.known(form, str)
-    letters = re.findall("%(.)", written.replace("%y", "%Y").replace("%b", "%m").replace("%B", "%m"))
+    letters = re.findall(
+        "%(.)", written.replace("%y", "%Y").replace("%b", "%m").replace("%B", "%m").replace("%I", "%H")
+    )
     # Python refuses a repeated directive, and warns of a day that has no year.
     if (
         len(set(letters)) < len(letters)
         or ("d" in letters and "Y" not in letters)
+        or ("%I" in written) != ("p" in letters)
         or re.search(r"\d", written)
     ):
         out.fall_back(f"the format {written!r} is not compiled")
     least = 2 if re.search("%.%", written) else 1  # Where fields touch, Python may cut them in other ways.
-    arguments = *out.text(text), *_form(out, written, "YymdHMSfbBaAz"), least
+    arguments = *out.text(text), *_form(out, written, "YymdHIpMSfbBaAz"), least
     return Value(
         DATETIME,
         out.settled(native.parse_moment, *arguments, problem="a time does not fit its format exactly"),
@@ -325,7 +354,7 @@ def strftime(out: Emitter, moment: Value, format: Value) -> Value:
     written = out.known(format, str)
     if not written.isascii() and "%z" in written:
         out.fall_back(f"the format {written!r} is not compiled")
-    return _written(out, moment, _form(out, written, "YymdHMSfjbBaAz%"))
+    return _written(out, moment, _form(out, written, "YymdHIpMSfjbBaAzwuUW%"))
 
 
 @method((date, datetime), "isoformat")

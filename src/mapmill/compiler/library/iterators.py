@@ -203,6 +203,18 @@ class Listed(Iterable):
         return len(self._items)
 
 
+class ListedDict(Listed):
+    """A small dict whose values are such items."""
+
+    description = "dict of patterns or functions"
+
+    def __init__(self, keys: Sequence[Value], values: Sequence[Value]) -> None:
+        super().__init__(keys)
+        self.by_key = {key.known: value for key, value in zip(keys, values)}
+        pairs = list(map(tuple_of, zip(keys, values)))
+        self.views = {"keys": Listed(keys), "values": Listed(values), "items": Listed(pairs)}
+
+
 class _Unrolled(Iterator):
     def __init__(self, out: Emitter, items: Sequence[Value]) -> None:
         self._items, self._is_started = items, out.code.slot(0)
@@ -365,7 +377,13 @@ def _range(out: Emitter, first: Value, stop: Value | None = None, step: Value | 
 
 
 @function("zip")
-def _zip(out: Emitter, first: Value, /, *others: Value) -> Value:
+def _zip(out: Emitter, first: Value, /, *others: Value, strict: Value | None = None) -> Value:
+    if strict and out.known(strict, bool):
+        for each in first, *others:
+            out.expect(each, ListOf, TupleOf)
+        return out.run_prelude(
+            "zipped_strictly", static(_Zip(_iterate_all(out, [first, *others]))), first, *others
+        )
     return static(_Zip(_iterate_all(out, [first, *others])))
 
 

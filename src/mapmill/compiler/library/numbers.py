@@ -142,13 +142,15 @@ def c_function(name: str) -> int:
     return ctypes.cast(library[name], ctypes.c_void_p).value or 0
 
 
+def c_pointer(out: Emitter, name: str) -> Any:
+    """It is read from the buffer, so LLVM can neither fold a call nor keep the address in cached code."""
+    address = out.load(out.data.add_words([c_function(name)]))
+    return out.code.value(ir.Pointer, f"inttoptr i64 {address} to ptr")
+
+
 def _from_c(out: Emitter, name: str, *arguments: Value) -> Value:
-    """It is called through the buffer, so LLVM can neither fold it nor keep its address in cached code."""
     code, numbers = out.code, [real(out, argument) for argument in arguments]
-    address = code.value(
-        ir.Pointer, f"inttoptr i64 {out.load(out.data.add_words([c_function(name)]))} to ptr"
-    )
-    result = code.call(address, [ir.Float], *numbers)
+    result = code.call(c_pointer(out, name), [ir.Float], *numbers)
     for number in (*numbers, result):
         out.fall_back_if(code.negate(is_finite(out, number)), _NOT_FINITE)
     return out.of_float(result)
@@ -280,8 +282,7 @@ def _round(out: Emitter, number: Value, ndigits: Value = NOTHING) -> Value:
         if one.kind is NP_FLOAT:
             return out.run_prelude("numpy_round", one, out.of_int(decimals))
         if one.kind is not FLOAT:
-            out.fall_back_if(decimals < 0, "rounding to tens or more is not compiled")
-            return out.of_int(out.integer(one))
+            return out.run_prelude("round_integer", out.of_int(out.integer(one)), out.of_int(decimals))
         digits = rounded_digits(out, one.word, decimals)
         bits = out.settled(native.scale, digits, -decimals, powers(out), problem="a number is hard to round")
         return Value(FLOAT, [bits | (one.word & -(2**63))])

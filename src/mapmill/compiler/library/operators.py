@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import calendar
 import functools
 from collections import Counter, defaultdict
 from typing import Any
@@ -10,10 +11,10 @@ from typing import Any
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import ClassOf, Emitter, class_value, one_of
 from mapmill.compiler.library import arrays, containers, dates, decimals, digests, text
-from mapmill.compiler.library.comparing import equal, truth
+from mapmill.compiler.library.comparing import equal, hash_of, truth
 from mapmill.compiler.library.containers import DICTS, SETS
 from mapmill.compiler.library.formatting import percent_format
-from mapmill.compiler.library.iterators import Iterable, Range, View
+from mapmill.compiler.library.iterators import Iterable, Listed, ListedDict, Range, View
 from mapmill.compiler.library.numbers import NUMBERS, arithmetic, checked, real
 from mapmill.compiler.library.patterns import group_text
 from mapmill.compiler.library.registry import FUNCTIONS, function
@@ -50,6 +51,7 @@ NAMES: dict[type, str] = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
     ast.Mod: "mod", ast.Pow: "pow", ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor",
 }  # fmt: skip
+_CALENDAR_NAMES = type(calendar.day_name), type(calendar.month_name)
 _OF_SETS = {
     ast.BitOr: "union",
     ast.BitAnd: "intersection",
@@ -186,6 +188,8 @@ def contains(out: Emitter, container: Value, item: Value) -> Condition:
             return found
         if isinstance(one.kind, InstanceOf | TupleOf | ArrayOf):
             out.fall_back(f"`in` {one_of(one.kind)} is not compiled")
+        if out.thing(one, Listed):  # It may be a dict's keys, where an item that has no hash is an error.
+            hash_of(out, item)
         return out.run_prelude("has_item", one, item).word > 0
 
     return out.dispatch(container, lambda one: out.of_truth(of_one(one))).word > 0
@@ -209,6 +213,14 @@ def get_item(out: Emitter, owner: Value, index: Value) -> Value:
                 out.need_rows_as_dicts()
             out.raise_if(index.known not in kind.names, KeyError)
             return out.row_field(one, index.known)
+        if (
+            (listed := out.thing(one, ListedDict))
+            and type(index.known) is str
+            and index.known in listed.by_key
+        ):
+            return listed.by_key[index.known]
+        if (names := out.thing(one, Captured)) and type(names.value) in _CALENDAR_NAMES:
+            return get_item(out, out.member(names, "keys", None), index)
         if isinstance(kind, MatchOf):
             return group_text(out, one, index)
         if is_plain_tuple(one, "__getitem__"):

@@ -116,8 +116,9 @@ for _way in "search", "match", "fullmatch", "finditer":
     FUNCTIONS[f"re.{_way}"] = method(re.Pattern, _way)(_searching(_way))
 
 
-def _matches(out: Emitter, pattern: re.Pattern[str], string: Value) -> Value:
-    return static(_Search(out, pattern, string, "finditer"))
+def _matches(out: Emitter, pattern: re.Pattern[str], string: Value, most: Value | None = None) -> Value:
+    matches, limit = static(_Search(out, pattern, string, "finditer")), out.known(most, int) if most else 0
+    return out.run_prelude("islice_", matches, number(max(limit, 0))) if limit else matches
 
 
 @function("re.findall")
@@ -129,8 +130,12 @@ def _findall(out: Emitter, pattern: Value, string: Value, flags: Value | None = 
 
 @function("re.split")
 @method(re.Pattern, "split")
-def _split(out: Emitter, pattern: Value, string: Value, *, flags: Value | None = None) -> Value:
-    return out.run_prelude("split_at_matches", _matches(out, _pattern(out, pattern, flags), string), string)
+def _split(
+    out: Emitter, pattern: Value, string: Value, *, maxsplit: Value | None = None, flags: Value | None = None
+) -> Value:
+    return out.run_prelude(
+        "split_at_matches", _matches(out, _pattern(out, pattern, flags), string, maxsplit), string
+    )
 
 
 class _Template(Invocable):
@@ -152,11 +157,19 @@ class _Template(Invocable):
 
 @function("re.sub")
 @method(re.Pattern, "sub")
-def _sub(out: Emitter, pattern: Value, repl: Value, string: Value, *, flags: Value | None = None) -> Value:
+def _sub(
+    out: Emitter,
+    pattern: Value,
+    repl: Value,
+    string: Value,
+    *,
+    count: Value | None = None,
+    flags: Value | None = None,
+) -> Value:
     compiled = _pattern(out, pattern, flags)
     if type(repl.known) is str and "\\" in repl.known:
         repl = static(_Template(out, compiled, repl.known))
-    return out.run_prelude("replace_matches", _matches(out, compiled, string), repl, string)
+    return out.run_prelude("replace_matches", _matches(out, compiled, string, count), repl, string)
 
 
 def _span(out: Emitter, match: Value, group: Value | None) -> tuple[Word, Word, Condition]:
@@ -168,7 +181,9 @@ def _span(out: Emitter, match: Value, group: Value | None) -> tuple[Word, Word, 
         out.raise_error(IndexError)
     start, end = (out.load(match.word + 16 * place + 8 * side) for side in (0, 1))
     steps = steps_of(pattern, "search")
-    return start, end, True if steps and place in steps.sure_groups else start >= 0
+    if not steps or place in steps.unmarked_groups:
+        out.fall_back("reading a group that is repeated, or in a lookaround, is not compiled")
+    return start, end, True if place in steps.sure_groups else start >= 0
 
 
 def group_text(out: Emitter, match: Value, group: Value | None, default: Value = NOTHING) -> Value:

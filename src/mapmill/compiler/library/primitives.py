@@ -11,6 +11,7 @@ from urllib.parse import ParseResult, SplitResult
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import Emitter
 from mapmill.compiler.library import containers
+from mapmill.compiler.library.iterators import ListedDict
 from mapmill.compiler.library.numbers import powers
 from mapmill.compiler.library.registry import FUNCTIONS, attribute, function, method
 from mapmill.compiler.library.set_order import IS_IN_ORDER
@@ -123,6 +124,8 @@ def _add_member(out: Emitter, target: Value, item: Value) -> None:
 def _class_test(*classes: type) -> Any:
     def test(out: Emitter, value: Value) -> Value:
         out.refuse_rows(value)
+        if out.thing(value, ListedDict) is not None and dict in classes:
+            out.fall_back("this use of a dict of patterns or functions is not compiled")
         return out.dispatch(value, lambda one: number(one.kind.python in classes))
 
     return test

@@ -10,6 +10,7 @@ import ctypes
 import sys
 
 from mapmill.compiler.emitter import Emitter, describe
+from mapmill.compiler.library.comparing import hash_of
 from mapmill.compiler.library.containers import entry_bytes, key_of, length_of
 from mapmill.compiler.library.registry import function
 from mapmill.compiler.native import set_order as native
@@ -40,12 +41,20 @@ def _python_hash(out: Emitter, value: Value) -> Word:
             total += len(one.items()) ^ (_PRIME_5 ^ 3527539)
             return code.select(code.equal(total, -1), 1546275796, total)
         if one.kind is not STR or sys.hash_info[5:] != ("siphash13", 64, 128, 0):
-            out.fall_back(f"the order of a set that holds {describe(one.kind)} is not compiled")
+            out.fall_back(
+                f"Python's hash of {describe(one.kind)}, on which a set's order rests, is not compiled"
+            )
         out.shows_set_order = True
         key = (ctypes.c_int64 * 2).in_dll(ctypes.pythonapi, "_Py_HashSecret")
         return out.settled(native.hash_of_text, *one.words, out.data.add_words(list(key)))[1]
 
     return out.dispatch(value, lambda one: out.of_int(of_one(one))).word
+
+
+@function("hash")
+def _hash(out: Emitter, value: Value, /) -> Value:
+    hash_of(out, value)  # This refuses a class that has a hash of its own.
+    return out.of_int(_python_hash(out, value))
 
 
 def entries_in_order(out: Emitter, members: Value) -> Word:

@@ -19,6 +19,7 @@ NAIVE = 1 << 62
 LAST_ORDINAL = 3_652_059
 #: The table of names has the months, then the weekdays. Each has this many bytes, and its size in the last.
 NAME_BYTES = 16
+_AM, _PM = (int.from_bytes(word, "little") for word in (b"AM", b"PM"))
 #: Systems pad earlier years in different ways, and on Windows %y refuses a year before 1900.
 FIRST_WRITTEN_YEAR = 1900 if sys.platform == "win32" else 1000
 
@@ -60,7 +61,7 @@ def parse_moment(
     memory: U8, at: int, size: int, form: int, form_size: int, names: int, least: int
 ) -> tuple[int, int]:
     """Settles only text that fits the format to the letter. A two-digit field may have `least` digits."""
-    end, form_end = at + size, form + form_size
+    end, form_end, half = at + size, form + form_size, -1
     year, month, day, hour, minute, second, micros, offset = 1900, 1, 1, 0, 0, 0, 0, NAIVE
     while form < form_end and at < end:
         if memory[form] != 37:
@@ -77,6 +78,8 @@ def parse_moment(
             month += 1
         elif letter | 32 == 97:  # a and A
             at = _read_name(memory, at, end, names + 12 * NAME_BYTES, 7, letter == 65)[1]
+        elif letter == 112:  # p
+            half, at = load_bytes(memory, at, 2), at + 2
         elif letter == 102:  # f
             micros, at = _read_digits(memory, at, end, 1, 6)
             for _ in range(at - start, 6):
@@ -92,8 +95,15 @@ def parse_moment(
         else:
             number, at = _read_digits(memory, at, end, least, 2)
             month, day = number if letter == 109 else month, number if letter == 100 else day
-            hour, minute = number if letter == 72 else hour, number if letter == 77 else minute
+            hour, minute = (
+                number if letter == 72 or letter == 73 else hour,
+                number if letter == 77 else minute,
+            )
             second = number if letter == 83 else second
+    if half >= 0:
+        if half not in (_AM, _PM) or not 1 <= hour <= 12:
+            return UNSETTLED, 0
+        hour = hour % 12 + 12 * (half == _PM)
     ordinal = ordinal_of(year, month, day)
     if at != end or form < form_end or ordinal < 0 or hour > 23 or minute > 59 or second > 59:
         return UNSETTLED, 0
@@ -155,6 +165,16 @@ def write_moment(
             if letter == 102 or moment % SECOND:
                 memory[to] = 46
                 to = write_digits(memory, to + (letter == 46), moment % SECOND, 6)
+        elif letter == 112:  # p
+            store_word(memory, to, _AM if seconds < 43_200 else _PM)
+            to += 2
+        elif letter == 73:  # I
+            to = write_digits(memory, to, (seconds // 3600 + 11) % 12 + 1, 2)
+        elif letter == 119 or letter == 117:  # w and u
+            to = write_digits(memory, to, ordinal % 7 if letter == 119 else (ordinal + 6) % 7 + 1, 1)
+        elif letter == 85 or letter == 87:  # U and W, whose weeks start on Sunday and on Monday
+            week_start = ordinal - (ordinal + 6 * (letter == 87)) % 7
+            to = write_digits(memory, to, (week_start - ordinal_of(year, 1, 1) + 7) // 7, 2)
         elif letter == 106:  # j
             to = write_digits(memory, to, ordinal - ordinal_of(year, 1, 1) + 1, 3)
         else:

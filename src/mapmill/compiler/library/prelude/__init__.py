@@ -31,11 +31,12 @@ EXPORTS = {
     "builtins": "all any bin dict.fromkeys divmod frozenset hex list max min oct set sorted sum tuple",
     "bisect": "bisect_left bisect_right insort",
     "collections": "Counter OrderedDict deque",
+    "csv": "DictReader",
     "decimal": "Decimal",
     "functools": "reduce",
     "heapq": "heapify heappop heappush heappushpop heapreplace nlargest nsmallest",
     "itertools": """accumulate chain chain.from_iterable combinations dropwhile groupby islice pairwise
-        permutations product starmap takewhile zip_longest""",
+        permutations product repeat starmap takewhile zip_longest""",
     "json": "dumps",
     "math": "comb degrees dist fabs factorial fsum gcd hypot isclose isinf isnan isqrt prod radians",
     "posixpath": "basename splitext",
@@ -43,6 +44,6 @@ EXPORTS = {
     "unicodedata": "normalize",
     "urllib.parse": "parse_qs parse_qsl unquote unquote_plus urlparse urlsplit",
 }
-NUMPY_EXPORTS = """absolute argmax argmin array asarray float64 full int64 linalg.norm max maximum mean
-    median min minimum ones round sqrt square std sum var zeros zeros_like"""
+NUMPY_EXPORTS = """absolute add argmax argmin array asarray float64 full int64 linalg.norm max maximum mean
+    median min minimum multiply ones round sqrt square std subtract sum var zeros zeros_like"""
 ARRAY_METHODS = "argmax argmin astype copy max mean min round std sum tolist var"

@@ -128,6 +128,18 @@ def numpy_square(x: Any, /) -> Any:
     return by_element(lambda y: y * y, _operand(x))
 
 
+def numpy_add(first: Any, second: Any, /) -> Any:
+    return by_element(lambda x, y: x + y, _operand(first), _operand(second))
+
+
+def numpy_subtract(first: Any, second: Any, /) -> Any:
+    return by_element(lambda x, y: x - y, _operand(first), _operand(second))
+
+
+def numpy_multiply(first: Any, second: Any, /) -> Any:
+    return by_element(lambda x, y: x * y, _operand(first), _operand(second))
+
+
 def negated_numpy(x: Any) -> Any:
     return by_element(lambda y: -y, x)
 

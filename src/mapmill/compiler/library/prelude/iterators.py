@@ -177,6 +177,19 @@ def dropwhile_(test: Any, items: Any, /) -> Any:
     return _dropped_while(test, iter(items))
 
 
+def zipped_strictly(rows: Any, first: Any, *others: Any) -> Any:
+    count = 0
+    for row in rows:
+        yield row
+        count += 1
+    if len(first) != count or any(len(other) != count for other in others):
+        unsure("a strict zip gets lists of different lengths")
+
+
+def repeat_(item: Any, times: Any = MISSING, /) -> Any:
+    return (item for _ in range(1 << 62 if times is MISSING else as_int(times)))
+
+
 def starmap_(function: Any, rows: Any, /) -> Any:
     return (function(*row) for row in rows)
 

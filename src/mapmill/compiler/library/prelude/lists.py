@@ -13,6 +13,7 @@ from mapmill.compiler.library.prelude.primitives import (
     as_tuple,
     is_list,
     is_tuple,
+    members,
     mix_hash,
     same_item,
     shorten,
@@ -46,6 +47,10 @@ def mixed_hashes(items: Any) -> Any:
     for item in items:
         hashed = mix_hash(hashed, item)
     return hashed
+
+
+def summed_hashes(items: Any) -> Any:
+    return sum(mix_hash(0, item) for item in members(items)) & 0x7FFFFFFF
 
 
 def spread_zip(rows: Any) -> Any:

@@ -67,6 +67,14 @@ def integer_power(base: Any, exponent: Any) -> Any:
     return power
 
 
+def round_integer(number: Any, decimals: Any) -> Any:
+    if decimals >= 0:
+        return number
+    unit = integer_power(10, -decimals)
+    whole, rest = number // unit, number % unit
+    return (whole + (2 * rest > unit or (2 * rest == unit and whole % 2 == 1))) * unit
+
+
 def absolute(span: Any) -> Any:
     return -span if span.days < 0 else span
 

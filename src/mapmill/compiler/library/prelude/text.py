@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import csv
 from typing import Any
 
 from mapmill.compiler.library.prelude.lists import slice_of_list
 from mapmill.compiler.library.prelude.primitives import (
     around_match,
     as_int,
+    as_list,
     as_text,
     each_type,
     is_json,
@@ -99,8 +101,14 @@ def repr_of_dict(table: Any) -> Any:
 
 
 def dumps_(
-    obj: Any, *, ensure_ascii: Any = True, separators: Any = (", ", ": "), sort_keys: Any = False
+    obj: Any,
+    *,
+    ensure_ascii: Any = True,
+    separators: Any = (", ", ": "),
+    sort_keys: Any = False,
+    default: Any = None,
 ) -> Any:
+    """A value that `default` would get makes the record fall back."""
     comma, colon = separators
     is_usual = not sort_keys and ((comma == ", " and colon == ": ") or (comma == "," and colon == ":"))
 
@@ -131,6 +139,16 @@ def dumps_(
         return "[" + joined_fields(value, comma, text_of) + "]"
 
     return text_of(obj)
+
+
+def DictReader_(f: Any, fieldnames: Any, *, delimiter: Any = ",") -> Any:
+    return (_named(row, as_list(fieldnames)) for row in csv.reader(f, delimiter=delimiter) if row)
+
+
+def _named(row: Any, names: Any) -> Any:
+    if len(row) != len(names):
+        unsure("a row of CSV has more or fewer fields than names")
+    return dict(zip(names, row))
 
 
 def joined_items(items: Any, separator: Any, text_of: Any) -> Any:
