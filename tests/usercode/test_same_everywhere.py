@@ -435,12 +435,14 @@ GUARD = "if __name__ == '__main__':"
 @pytest.mark.parametrize(
     ("setting", "level"),
     [
-        (f"def start(): return library.configure(5)\nbefore = start()\n{GUARD}", 5),
+        (
+            f"import mapmill.compat.mrjob, mrjob\ndef start(): return library.configure(5)\nstart()\n{GUARD}",
+            5,
+        ),
         ("import plugin\nif True:", 3),
-        (f"import tuner\ntuner.tune()\n{GUARD}", 4),
-        ("before = library.configure(5)\nif True:", None),
-        (f"{GUARD}\n  before = library.configure(5)", None),
-        (f"library.configure(5)\nlog = open('log', 'w')\n{GUARD}", None),
+        (f"import tuner\ntuner.tune()\n{GUARD}", None),
+        (f"before = library.configure(5)\n{GUARD}", None),
+        (f"import mapmill.compat.mrjob, mrjob\n{GUARD}\n  before = library.configure(5)", None),
     ],
 )
 def test_workers_get_a_scripts_setting_or_the_job_is_refused(tmp_path, installed, setting, level):
@@ -450,10 +452,11 @@ def test_workers_get_a_scripts_setting_or_the_job_is_refused(tmp_path, installed
     assert ("This job must run in workers" in done.stderr) == (not level)
 
 
-def test_a_worker_runs_a_preamble_once_for_all_rounds(tmp_path, installed):
-    run = "Job(lambda *_: [(library.LEVEL[0], 1)]).run('job.py', workers=1, task_timeout=100)"
-    text = f"import library\nlibrary.LEVEL[0] += 1\n{GUARD}\n  for _ in 'ab': print(next({run}.pairs()))"
-    assert python(job_file(tmp_path, text), **installed).stdout == "(1, 1)\n" * 2
+def test_a_script_that_sets_up_a_library_is_never_run_again(tmp_path, installed):
+    run = LEVEL_IN_WORKERS.replace("task_timeout=100", "workers=2")
+    text = f"import library, sys\nlibrary.configure(5)\nprint('once', file=sys.stderr)\n{GUARD}\n  {run}"
+    done = python(job_file(tmp_path, text), **installed)
+    assert (done.stdout, done.stderr.split().count("once")) == ("[(5, 1)]\n", 1)
 
 
 def test_a_program_with_no_file_keeps_its_setting(installed):

@@ -2,8 +2,8 @@
 
 Steps are copied to workers, but libraries are not. After `jieba.load_userdict(...)`, a step would cut words
 one way in the calling process and another way in a worker. So workers import the modules that may make such
-settings, and run a script's preamble if it has one. The rest of a script, like a notebook, is never run
-again, so a setting that is made there keeps the job in the calling process.
+settings, and run the preamble of an mrjob script, which is written for that. Any other script or notebook may
+do things that must happen only once, so a setting that is made there keeps the job in the calling process.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ from mapmill.usercode.setting_statements import (
     is_mutator,
 )
 from mapmill.usercode.source import Finding, parse_file
-from mapmill.usercode.worker_imports import Import, Preamble, is_unrepeatable, preamble_of
+from mapmill.usercode.worker_imports import Import, Preamble, preamble_of
 
 #: A call into these makes no setting, or only one that `interpreter_settings` takes to the workers.
 _UNDERSTOOD = frozenset({
@@ -117,11 +117,11 @@ class _Program:
         frames = [
             (frame, line) for frame, line in self._frames if frame.f_code.co_filename not in self._cells
         ]
-        preamble = preamble_of(files[script], self._running.get(script, 0)) if script in files else []
-        repeatable = {*self._importable, *preamble}
-        executed = list(executed_code(files, self._stack, statements_ahead(files, frames), repeatable))
-        if any(origin == script and is_unrepeatable(node) for origin, _, node, _ in executed):
-            preamble = []
+        is_for_mrjob = script in self._sources and "mrjob" in self._names.get(script, {}).values()
+        preamble = preamble_of(files[script], self._running.get(script, 0)) if is_for_mrjob else []
+        executed = executed_code(
+            files, self._stack, statements_ahead(files, frames), {*self._importable, *preamble}
+        )
         required, only_here = set[str](), list[Finding]()
         for origin, path, node, is_discarded in executed:
             for problem in self._problems(path, node, is_discarded):

@@ -7,7 +7,6 @@ import contextlib
 import importlib.util
 import io
 import linecache
-import re
 import sys
 from collections.abc import Iterable
 from types import ModuleType
@@ -16,11 +15,6 @@ from typing import NamedTuple, TypeGuard
 from mapmill.usercode.files import import_file
 
 _MAIN_GUARDS = {"__name__ == '__main__'", "'__main__' == __name__"}
-#: Calls that ask the user, change files or give something new each time.
-_UNREPEATABLE = re.compile(
-    r"input|getpass.*|.*\bstdin\b.*|(random|secrets|shutil|subprocess|tempfile|uuid)\..*"
-    r"|os\.(?!path\.|environ|get|listdir|makedirs).*|.*\.(write\w*|unlink|rename|to_csv|save|dump)"
-)
 _is_importing = False
 
 
@@ -45,7 +39,7 @@ class Import(NamedTuple):
 
 
 class Preamble(NamedTuple):
-    """The lines of a script before its `if __name__ == "__main__":`, which multiprocessing would run too."""
+    """The lines of an mrjob script before its `if __name__ == "__main__":`. mrjob runs them in every task."""
 
     path: str
     source: str
@@ -56,7 +50,7 @@ class Preamble(NamedTuple):
         return cls(path, "".join(linecache.getlines(path)[: statements[-1].end_lineno]), sys.argv[:])
 
     def run(self) -> None:
-        if "__preamble__" in sys.modules:  # This worker has run it for an earlier round of a loop.
+        if "__preamble__" in sys.modules:  # This worker has run it for an earlier job of the script.
             return
         module = sys.modules["__preamble__"] = ModuleType("__preamble__")
         module.__file__, sys.argv = self.path, self.arguments[:]
@@ -73,20 +67,6 @@ def preamble_of(script: ast.Module, reached: int) -> list[ast.stmt]:
         if is_main_guard(node):
             return script.body[:number] if node.lineno <= reached else []
     return []
-
-
-def is_unrepeatable(node: ast.AST) -> bool:
-    """Whether this part of a preamble shows that the preamble was written to run only once."""
-    if isinstance(node, ast.Compare):
-        return "__name__" in ast.unparse(node)
-    if not isinstance(node, ast.Call):
-        return False
-    callee = ast.unparse(node.func)
-    modes = [each.value for each in node.keywords if each.arg in ("mode", "filemode")]
-    if callee.rpartition(".")[2] in ("open", "FileHandler"):
-        modes += node.args[:2]
-    texts = [mode.value for mode in modes if isinstance(mode, ast.Constant) and isinstance(mode.value, str)]
-    return bool(_UNREPEATABLE.fullmatch(callee)) or any(re.fullmatch("[wxa][bt+]*", text) for text in texts)
 
 
 def import_for_settings(imports: Iterable[Import | Preamble]) -> None:
