@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import importlib
 import os
 import signal
 import sys
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import click
 
+from mapmill.cli import process
 from mapmill.model.errors import MapmillError, Terminated
 from mapmill.model.messages import printable_lines, system_trouble
 from mapmill.model.version import __version__
@@ -42,12 +41,14 @@ class _Commands(click.Group):
         )
         return command
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> None:
         try:
-            return super().invoke(ctx)
+            super().invoke(ctx)
         # click would mistake an EOFError for Ctrl-D at a prompt, and report it as an interruption.
         except EOFError as error:
             raise RuntimeError("some data ended too soon") from error
+        if _COMMANDS[str(ctx.invoked_subcommand)] in ("builtin", "search"):
+            process.allow_quick_exit()
 
 
 @click.group(
@@ -73,9 +74,7 @@ def main() -> None:
         sys.stderr = open(os.devnull, "w", encoding="utf-8", errors="backslashreplace")  # noqa: SIM115
     # Importing NumPy starts BLAS threads that busy-wait. They would take time from the tasks.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports create many objects but no garbage, so collect less often. At exit, skip the last collection.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    process.start()
     try:
         # mapmill expands globs itself, the same way on every system.
         sys.exit(mapmill.main(prog_name="mapmill", standalone_mode=False, windows_expand_args=False))

@@ -9,6 +9,7 @@ import click
 from click.core import ParameterSource
 
 from mapmill.cli.job_options import job_options, run_job, with_all
+from mapmill.cli.process import imports_are_done
 from mapmill.jobs.words import TOKENS, Words, read_stop_words
 from mapmill.model.messages import counted, printable
 
@@ -83,6 +84,7 @@ def _update(folder: str, flags: dict[str, Any]) -> None:
             raise click.UsageError(
                 f"--update uses the index's own inputs and settings, so it takes no {given}"
             )
+    imports_are_done()
     new, changed, deleted = map(len, update(folder, **{name: flags[name] for name in KEYWORDS}))
     if not flags["quiet"]:
         found = f"{counted(new, 'new file')}, {changed:,} changed and {deleted:,} deleted"

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mapmill.cli.process import imports_are_done
+
 if TYPE_CHECKING:
     from mapmill import Job, Result
 
@@ -97,4 +99,5 @@ def run_job(job: Job, paths: Sequence[str], **flags: Any) -> Result:
         from mapmill.report import Report
 
         listeners.append(Report(page))
+    imports_are_done()
     return job.run(paths[:-1], paths[-1], conf=conf, listeners=listeners, **flags)

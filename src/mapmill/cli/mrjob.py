@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from mapmill.cli.job_file import add_to_path, users_code
+from mapmill.cli.process import imports_are_done
 
 
 @click.command(
@@ -27,6 +28,7 @@ def mrjob(file: str, arguments: Sequence[str]) -> None:
 
     importlib.import_module("mapmill.compat.mrjob.runner")  # From here on, the file can import mrjob.
     source = add_to_path(Path(file))
+    imports_are_done()
     sys.argv = [file, *arguments]
     with users_code(f"{file} failed"):
         import_file("__main__", source)
