@@ -1,5 +1,6 @@
 """An index stays true: `index --update`, and what search says about deleted files."""
 
+import contextlib
 import os
 import random
 import shutil
@@ -11,6 +12,7 @@ from support import mapmill, write
 
 from mapmill import InputError, UsageError
 from mapmill.jobs.index import index
+from mapmill.jobs.index.merging import Merger
 from mapmill.jobs.index.updating import update
 from mapmill.jobs.search import StaleIndexWarning, search
 from mapmill.jobs.words import Words
@@ -197,3 +199,18 @@ def test_search_notices_every_deleted_hit(gone, many_files, tmp_path, monkeypatc
         assert paths(folder, "wheel") == ["links/other"]
     with pytest.warns(StaleIndexWarning, match=f"stale: [^,]*{gone.removeprefix('in/')} has"):
         search(folder, "mill")
+
+
+@pytest.mark.xdist_group("kernels")
+def test_no_damage_leads_the_merge_out_of_bounds(every_kernel_mode):
+    merger, rng = Merger(["a", "b c", "d"], {"b c"}), random.Random(1)
+    one, two = b"\x81\x80\x80\x80", b"\x82\x80\x80\x80"
+    blocks = [b"x\ta-1 b%20c-1 d-1\ny\tb%20c-1\n", b"x\tb%20c-1\n", b"x\t%b\ny\t%b\n" % (one * 3, one)]
+    blocks.append(b"x\t%b\n" % two)
+    assert bytes(merger.merge(blocks).positions) == b"x\t%b\n" % (one + two + one)
+    for _ in range(300):
+        damaged = [
+            bytes(rng.choice(b"\t\n -9%") if rng.random() < 0.1 else b for b in each) for each in blocks
+        ]
+        with contextlib.suppress(ValueError):
+            assert len(merger.merge(damaged).postings) <= len(damaged[0]) + len(damaged[1])
