@@ -20,8 +20,16 @@ def _initializer(kind: Any) -> Callable[..., None]:
     defaults = {each.name: each.default for each in declared if each.default is not MISSING}
     factories = {each.name: each.default_factory for each in declared if each.default_factory is not MISSING}
     finish = getattr(kind, "__post_init__", None)
+    # A job may make a record for each of 100,000 files, so plain positional calls take a short way.
+    is_plain = len(positional) == len(declared) and not factories and not finish
+    plain_counts = range(len(declared) - len(defaults), len(declared) + 1 if is_plain else 0)
+    padding = tuple(each.default for each in declared)
 
     def initialize(self: Any, /, *arguments: Any, **named: Any) -> None:
+        if not named and len(arguments) in plain_counts:
+            for name, value in zip(positional, arguments + padding[len(arguments) :]):
+                setattr(self, name, value)
+            return
         given = dict(zip(positional, arguments), **named)
         values = defaults | {name: make() for name, make in factories.items() if name not in given} | given
         if len(given) < len(arguments) + len(named) or values.keys() != names:
