@@ -15,7 +15,7 @@ from mapmill.jobs.index import splicing
 from mapmill.jobs.search.catalog import escape_all
 from mapmill.jobs.search.parts import first_line_from, tab_and_end
 
-_BLOCK_BYTES = 2 << 20
+_BLOCK_BYTES = 1 << 20
 
 
 def aligned_blocks(files: Sequence[Any]) -> Iterator[list[memoryview]]:

@@ -46,7 +46,7 @@ def _facts_of(data: U8, at: int, end: int, names: U8, offsets: I64, facts: I64) 
         middle = (low + high) >> 1
         order = _compared(data, at, end, names, offsets[middle], offsets[middle + 1])
         if order == 0:
-            return facts[middle]
+            return int(facts[middle])
         if order < 0:
             high = middle
         else:
@@ -56,7 +56,7 @@ def _facts_of(data: U8, at: int, end: int, names: U8, offsets: I64, facts: I64) 
 
 @helper
 def _is_in_escape(data: U8, at: int) -> bool:
-    return data[at] == _PERCENT or data[max(at - 1, 0)] == _PERCENT or data[max(at - 2, 0)] == _PERCENT
+    return bool(data[at] == _PERCENT or data[max(at - 1, 0)] == _PERCENT or data[max(at - 2, 0)] == _PERCENT)
 
 
 @helper
@@ -71,7 +71,7 @@ def _name_is_before(
     if _is_in_escape(old, at + same) or _is_in_escape(new, new_at + same):
         own = _facts_of(old, at, end, names, offsets, facts)
         return own < _facts_of(new, new_at, new_end, names, offsets, facts)
-    return old[at + same] < new[new_at + same]
+    return bool(old[at + same] < new[new_at + same])
 
 
 @helper

@@ -14,6 +14,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import count, takewhile
 from typing import Any, BinaryIO, NamedTuple
 
 from mapmill import InputError, UsageError
@@ -209,7 +210,10 @@ def _merge(old: Part, added: Part | None, merger: Merger, create: Create, worker
             for path in old
         )
         assert write_postings
-        for merged in in_threads(merger.merge, blocks, min(workers or os.cpu_count() or 1, _MOST_THREADS)):
+        # Reading takes nearly as long as writing, so it has a thread of its own.
+        read = stack.enter_context(contextlib.closing(in_threads(lambda _: next(blocks, []), count(), 1)))
+        threads = min(workers or os.cpu_count() or 1, _MOST_THREADS)
+        for merged in in_threads(merger.merge, takewhile(bool, read), threads):
             write_postings(merged.postings)
             if write_positions:
                 write_positions(merged.positions)
