@@ -23,6 +23,8 @@ from mapmill.storage.local import version_of
 ATTACHMENT = "sources"
 HEADER, SUBFOLDERS, STAMPS = range(3)
 MANY_FILES = 2000
+#: Asking the system about one file takes as long as looking this many names up in a set.
+_HITS_FOR_A_STAT = 50
 
 
 def read_line(catalog: Catalog, number: int) -> Any:
@@ -69,9 +71,6 @@ def archive_around(path: str) -> tuple[str, str] | None:
 
 def deleted_among(catalog: Catalog, names: list[str]) -> list[str]:
     """The files that are no longer where they were indexed. Those from a URL or a pipe are not checked."""
-    if len(names) >= MANY_FILES and catalog.version > 1 and (versions := read_line(catalog, SUBFOLDERS)):
-        suspects = set(_in_changed_folders(catalog, versions))
-        names = list(filter(suspects.__contains__, names)) if suspects else []
     members_of = functools.cache(functools.partial(_members_unless_unchanged, catalog))
 
     def is_there(path: str) -> bool:
@@ -81,7 +80,15 @@ def deleted_among(catalog: Catalog, names: list[str]) -> list[str]:
             return False
         return (members := members_of(inside[0])) is None or inside[1] in members
 
-    return [name for name in names if (places := catalog.places_of(name)) and not any(map(is_there, places))]
+    def is_deleted(name: str) -> bool:
+        return bool(places := catalog.places_of(name)) and not any(map(is_there, places))
+
+    if len(names) >= MANY_FILES and catalog.version > 1 and (versions := read_line(catalog, SUBFOLDERS)):
+        suspects = set(_in_changed_folders(catalog, versions))
+        if len(suspects) <= len(names) // _HITS_FOR_A_STAT:  # Clearing them all saves a look at each hit.
+            suspects = set(filter(is_deleted, suspects))
+        names = list(filter(suspects.__contains__, names)) if suspects else []
+    return list(filter(is_deleted, names))
 
 
 def _in_changed_folders(catalog: Catalog, versions: dict[str, int | None]) -> Iterator[str]:
