@@ -413,3 +413,15 @@ def best_sellers(size):
 
 
 anagrams, word_positions = prose, tfidf
+
+
+def ab_arms(size):
+    users = [f"user-{n:08x}" for n in rng.sample(range(2**32), 60000)]
+    columns = [pool(users, 0.3, ","), pool(["view", "click", "buy"], 1, ","), pool(amounts(5, 1), end="\n")]
+    return [("events.csv", 1, "", columns, ["用户,buy,5", f"user-1,refund,{HUGE}", *BLANKS])]
+
+
+def latencies(size):
+    times = [tenths / 10 for tenths in amounts(6, 1)]
+    columns = [pool(words(300), 0.7, "\t"), pool(clock(), end="\t"), pool(times, end="\n")]
+    return [("calls.tsv", 1, "", columns, numbers("%s\t12:00:00\t%s", "odd", "z"))]
