@@ -22,6 +22,7 @@ from mapmill.compiler.emitter import (
     UnreachableError,
     one_of,
 )
+from mapmill.compiler.library.containers import DICTS
 from mapmill.compiler.library.formatting import as_str
 from mapmill.compiler.library.iterators import iterate
 from mapmill.compiler.native.memory import ARENA, TOP, WANTS_OUTPUT, WANTS_ROOM, WANTS_TABLE
@@ -86,7 +87,7 @@ class Program:
 
 def _containers_in(table: Any, depth: int = 4) -> int:
     """A guess from its first items. A tape would pickle a value that holds many more than it expects."""
-    if not depth or not isinstance(table, dict | list | tuple):
+    if not depth or type(table) not in (*DICTS, list, tuple):  # A subclass's methods are the user's code.
         return int(not isinstance(table, str | int | float))
     first = list(itertools.islice(table.values() if isinstance(table, dict) else table, _SAMPLED_ITEMS))
     return 1 + sum(_containers_in(item, depth - 1) for item in first) * len(table) // max(len(first), 1)
