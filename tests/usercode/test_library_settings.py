@@ -85,6 +85,7 @@ def test_a_line_after_the_run_is_no_setting(tmp_path):
 )
 def test_a_later_line_counts_only_if_it_may_have_run_before(tmp_path, script, is_found):
     text = "if False: import lib\n" + script.replace("later", "False and lib.add(1)")
+    text = text.replace("main", "named_by_no_other_module")  # Any mention could be another call.
     (path := tmp_path / "script.py").write_text(text)
     found = []
     run = lambda: found.append(find_library_settings({"lib"}, [str(path)]).only_here)  # noqa: E731
