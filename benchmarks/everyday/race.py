@@ -2,7 +2,7 @@
 
 The engines are mapmill; the same with one odd row in a thousand; mapmill --no-vectorize; the job's own
 functions in a script with no engine; and the job rewritten in DuckDB's SQL, where there is a query. Runs are
-interleaved, and the fastest counts. DuckDB comes from ../setup.
+interleaved, and the fastest counts. An engine that takes over 4 s is timed once. DuckDB comes from ../setup.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from pathlib import Path
 import suite
 
 ENGINES = ["mapmill", "odd-rows", "interpreted", "script", "duckdb"]
+SLOW_SECONDS = 4
 
 
 def processor_seconds() -> float:
@@ -38,6 +39,8 @@ def measure(job: str, args: argparse.Namespace) -> dict[str, float]:
     clock, best, lines = processor_seconds if args.cpu else time.perf_counter, {}, {}
     for _ in range(args.runs):
         for engine, command in commands.items():
+            if best.get(engine, 0) > SLOW_SECONDS:
+                continue
             started = clock()
             done = subprocess.run(command, capture_output=True, cwd=clean)
             best[engine] = min(clock() - started, best.get(engine, math.inf))
