@@ -170,9 +170,11 @@ class Strings(Column):
 
     def rows_with_bytes(self, low: int, high: int) -> I64:
         """The rows that hold a byte from `low` to `high`."""
-        if self.offsets is not None:  # One pass over all the bytes mostly shows that there is no such row.
+        if self.offsets is not None:  # Bytes at either end of the range are rare, and quick to rule out.
             data = self.data[self.offsets[0] : self.offsets[-1]]
-            if data.max(initial=0) < low if low else data.min(initial=255) > high:
+            has_none_so_low = low == 0 and data.min(initial=255) > high
+            has_none_so_high = low >= 0x80 and data.max(initial=0) < low
+            if has_none_so_low or has_none_so_high:
                 return np.empty(0, np.int64)
         rows = np.empty(len(self), np.int64)
         return rows[: find_rows_with(self.data, self.starts, self.ends, low, high, rows)]
