@@ -28,10 +28,15 @@ class RangeReader(io.BufferedIOBase):
     """
 
     def __init__(
-        self, fetch: Callable[[int, int], bytes], size: int, file: Any = None, store: Any = None
+        self,
+        fetch: Callable[[int, int], bytes],
+        size: int,
+        file: Any = None,
+        store: Any = None,
+        threads: int = 1,
     ) -> None:
-        """`fetch` takes an offset and a size. `file` is closed with this one."""
-        self._read_range, self._size, self._file = fetch, size, file
+        """`fetch` takes an offset and a size, on so many `threads` at once. `file` is closed with this one."""
+        self._read_range, self._size, self._file, self._threads = fetch, size, file, threads
         self._store = store  # This keeps an archive open, since it closes when nothing refers to it.
         self._position = self._start = 0
         self._buffer = b""
@@ -42,7 +47,7 @@ class RangeReader(io.BufferedIOBase):
     def fetch_ahead(self, start: int, stop: int) -> None:
         """Say that these bytes will be read, more or less in order.
 
-        A thread then fetches each large range while the caller works on the one before. Any other
+        Threads then fetch the next large ranges while the caller works on the one before. Any other
         read still gets the right bytes, but ends that.
         """
         self._stop_fetching_ahead()
@@ -51,10 +56,10 @@ class RangeReader(io.BufferedIOBase):
         first_cut = -(-(start + _LEAST_READ) // _SCANNED_RANGE) * _SCANNED_RANGE
         cuts = range(first_cut, stop - _SCANNED_RANGE * 5 // 8, _SCANNED_RANGE)
         self._expected.extend(pairwise([start, *cuts, stop]))
-        self._arriving = in_threads(lambda ends: self._fetch(*ends), list(self._expected), 1)
+        self._arriving = in_threads(lambda ends: self._fetch(*ends), list(self._expected), self._threads)
 
     def _stop_fetching_ahead(self) -> None:
-        """This waits for the thread, since a library's file can serve only one request at a time."""
+        """This waits for the threads, since most libraries' files can serve only one request at a time."""
         if self._arriving:
             self._arriving.close()
         self._arriving = None

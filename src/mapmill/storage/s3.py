@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 
 from mapmill.storage.remote import RemoteStore
 from mapmill.storage.remote_calls import retried, s3_error_code
+from mapmill.storage.remote_files import RangeReader
 
 FIRST_PIECE_BYTES = 8 << 20
 _MOST_PIECES = 10_000
 #: An upload sends this many of its first pieces at once, and fewer as they grow.
 _PIECES_AT_ONCE = 3
+#: One connection to S3 delivers less than a compiled mapper can take.
+_RANGES_AT_ONCE = 2
 #: s3fs copies a large object in pieces of this size unless it is given another.
 _COPY_PIECE_BYTES = 50 << 20
 
@@ -41,6 +44,16 @@ class S3Store(RemoteStore):
         """One of S3's own operations on an object, with the user's settings, such as its encryption."""
         bucket, _, key = self.path_of(url).partition("/")
         return self.fs.call_s3(operation, self.fs.req_kw, Bucket=bucket, Key=key, **arguments)
+
+    def _reader(self, url: str) -> RangeReader:
+        file = self.fs.open(self.path_of(url), "rb", cache_type="none")
+        # The file's fetcher keeps no position, so threads can share it.
+        return RangeReader(
+            lambda start, size: file.cache.fetcher(start, start + size),
+            file.size,
+            file,
+            threads=_RANGES_AT_ONCE,
+        )
 
     def _writer(self, url: str) -> Any:
         return Upload(self, url)

@@ -107,11 +107,10 @@ class CopiedFolder(Folder):
             storage.open_file(self._beside("publishing"), "wb").close()
             self._remove_old([name for name in old if name == SUCCESS])
             self._remove_old([name for name in old if name != SUCCESS])
-            self._publish_parts()
-            _copy_in(self.path, {SUCCESS: self._staged(SUCCESS)})
+            self._publish()
 
-    def _publish_parts(self) -> None:
-        _copy_in(self.path, self._sources)
+    def _publish(self) -> None:
+        _copy_in(self.path, self._sources | {SUCCESS: self._staged(SUCCESS)})
 
     def _remove_old(self, names: list[str]) -> None:
         storage.remove_files(self.path, names)

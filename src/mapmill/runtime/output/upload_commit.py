@@ -19,6 +19,7 @@ from typing import Any, BinaryIO, cast
 from mapmill import storage
 from mapmill.model.records import record
 from mapmill.runtime.output.copy_commit import CopiedFolder
+from mapmill.runtime.output.job_files import SUCCESS
 from mapmill.runtime.output.staging import StagedFile, Staging
 from mapmill.storage.remote_calls import in_parallel
 from mapmill.storage.s3 import PendingUpload, S3Store, Upload
@@ -61,9 +62,10 @@ class UploadedFolder(CopiedFolder):
         assert isinstance(staged, PendingUpload)
         self._uploads[name] = staged
 
-    def _publish_parts(self) -> None:
+    def _publish(self) -> None:
         in_parallel(S3Store(self.path).complete, self._uploads.values())
         self._completed_records = {_record_name(upload.upload_id) for upload in self._uploads.values()}
+        storage.open_file(storage.join(self.path, SUCCESS), "wb").close()
 
     def _remove_hidden_folder(self, folder: str) -> None:
         def abort(record: str) -> None:

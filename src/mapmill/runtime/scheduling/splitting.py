@@ -41,6 +41,7 @@ _FEW_RUNS = 32
 FIXED_SHARES = 16
 _SMALLEST_CUT = 256 << 10
 _WORTH_A_ROUND_TRIP = 16 * MIB  # A compiled task that is any smaller takes longer to send than to run.
+_WORTH_REQUESTS = 64 * MIB  # Where scratch is remote, a task also waits on several requests at each end.
 _OPENING_COST = 4 << 10  # Opening a file takes as long as reading this much.
 _BYTES_PER_PAIR = 64  # After a chain's first step, a piece has split_size / 64 pairs.
 
@@ -52,17 +53,15 @@ def boundaries_matter(step: StepPlan) -> bool:
 
 def _task_size(plan: Plan, step: StepPlan, total: int) -> int:
     """The bytes of input for one map task. Each worker gets a few tasks, so that all finish together."""
-    is_fixed = boundaries_matter(step)
-    shares = FIXED_SHARES if is_fixed else 4 * plan.limits.workers
+    is_fixed, workers = boundaries_matter(step), plan.limits.workers
+    shares = FIXED_SHARES if is_fixed else 4 * workers
     if plan.limits.on_cluster and step.in_python:
         shares = max(shares, 16)  # A cluster that starts small may grow.
+    elif plan.limits.on_cluster and not is_fixed:
+        worth_sending = _WORTH_REQUESTS if plan.scratch.is_remote else _WORTH_A_ROUND_TRIP
+        shares = workers * min(max(total // (workers * worth_sending), 1), 4)
     shares *= max(1, -(-total // (shares * LARGEST_TASK)))
-    if step.in_python or is_fixed:
-        return max(-(-total // shares), 1)
-    worth_sending = (
-        min(-(-total // plan.limits.workers), _WORTH_A_ROUND_TRIP) if plan.limits.on_cluster else 0
-    )
-    return max(-(-total // shares), _SMALLEST_CUT, worth_sending)
+    return max(-(-total // shares), 1 if step.in_python or is_fixed else _SMALLEST_CUT)
 
 
 def _can_cut_anywhere(step: StepPlan, mapper: str) -> bool:
