@@ -11,7 +11,14 @@ import numpy as np
 from mapmill.columns.base import Column, narrowed, offsets_of, replacing
 from mapmill.columns.nested import Lists, spans_at
 from mapmill.columns.ops.copying import join_rows, pack_rows, spans_fit, total_length, write_integers
-from mapmill.columns.ops.scanning import count_bytes, find_fields, find_lines, find_rows_with, find_words
+from mapmill.columns.ops.scanning import (
+    count_bytes,
+    count_in_rows,
+    find_fields,
+    find_lines,
+    find_rows_with,
+    find_words,
+)
 from mapmill.kernels.kernel import I64, U8
 
 _FEW_ROWS = 32  # For this many rows or fewer, a Python loop is faster than calling a kernel.
@@ -178,6 +185,14 @@ class Strings(Column):
                 return np.empty(0, np.int64)
         rows = np.empty(len(self), np.int64)
         return rows[: find_rows_with(self.data, self.starts, self.ends, low, high, rows)]
+
+    def occurrences(self, text: str) -> I64:
+        """How often each row holds the text, as Python's `count` counts."""
+        if len(wanted := text.encode()) > 1:
+            return self.split(wanted).lengths() - 1
+        counts = np.empty(len(self), np.int64)
+        count_in_rows(self.data, self.starts, self.ends, wanted[0], counts)
+        return counts
 
     def split(self, separator: str | bytes | None = None, maxsplit: int = -1) -> Lists[Self]:
         """Each row cut as Python's `split` cuts it. `maxsplit` needs a separator."""

@@ -55,13 +55,13 @@ def _hash(self: Any) -> int:
 
 
 @functools.cache
-def _shown_fields(kind: Any) -> list[str]:
-    return [each.name for each in fields(kind) if each.repr]
+def _template(kind: Any) -> str:
+    shown = ", ".join(f"{each.name}={{0.{each.name}!r}}" for each in fields(kind) if each.repr)
+    return f"{kind.__qualname__}({shown})"
 
 
 def _repr(self: Any) -> str:
-    shown = [f"{name}={getattr(self, name)!r}" for name in _shown_fields(self.__class__)]
-    return f"{type(self).__qualname__}({', '.join(shown)})"
+    return _template(self.__class__).format(self)
 
 
 @overload

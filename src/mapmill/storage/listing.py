@@ -10,7 +10,7 @@ import shutil
 import stat
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from operator import itemgetter
 from pathlib import Path, PurePath, PurePosixPath
@@ -38,7 +38,7 @@ _LISTED_OPTIONS = "include", "exclude", "encoding", "errors", "skip_header", "ma
 _OWN_DESCRIPTORS = "/dev/fd/", "/dev/stdin", "/proc/self/", "/proc/thread-self/"
 
 
-@record(slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # Not a record, whose constructor is slow for 100,000 files.
 class InputFile:
     """One file of a job's input, with the size and version that it had when it was listed."""
 
@@ -319,13 +319,10 @@ def files_at(path: str) -> list[InputFile]:
 
 def _input_files(tree: Tree, found: Iterable[tuple[str, Entry]], argument: str) -> list[InputFile]:
     """In order of their names. A file that is the tree's root is named by the last part of its path."""
-    files = []
-    for name, entry in sorted(found, key=itemgetter(0)):
-        path, label = tree.locate(name)
-        files.append(
-            InputFile(path, label, name or storage.split(label)[1], argument, entry.size, entry.version)
-        )
-    return files
+    return [
+        InputFile(*tree.locate(name), name or storage.split(tree.locate(name)[1])[1], argument, size, version)
+        for name, (size, _, version) in sorted(found, key=itemgetter(0))
+    ]
 
 
 def with_distinct_names(files: list[InputFile]) -> list[InputFile]:

@@ -9,11 +9,13 @@ import os
 import stat
 import sys
 import time
-from pathlib import Path
-from typing import BinaryIO, cast
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from mapmill.storage import permissions
 from mapmill.storage.store import Entry, Store, Tree
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 _IS_WINDOWS = os.name == "nt"
 _RENAME_PAUSES = 0.05, 0.1, 0.2, 0.5, 1, 2, 4
@@ -22,6 +24,12 @@ _RENAME_PAUSES = 0.05, 0.1, 0.2, 0.5, 1, 2, 4
 def version_of(status: os.stat_result) -> int:
     """`cp -p` and rsync keep a file's mtime, so its ctime counts too. No program can set that."""
     return hash((status.st_mtime_ns, status.st_ctime_ns))
+
+
+def _as_path(*parts: str) -> Path:
+    from pathlib import Path  # It takes milliseconds, which a search would notice.
+
+    return Path(*parts)
 
 
 def local_user() -> str:
@@ -72,13 +80,13 @@ class LocalStore(Store):
         return os.path.exists(path) and not os.path.isdir(path)
 
     def holds(self, folder: str, path: str) -> bool:
-        return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+        return _as_path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
     def names_in(self, folder: str) -> list[str]:
         return os.listdir(folder)
 
     def files_below(self, folder: str) -> dict[str, Entry]:
-        paths = (path for path in Path(folder).rglob("*") if path.is_symlink() or not path.is_dir())
+        paths = (path for path in _as_path(folder).rglob("*") if path.is_symlink() or not path.is_dir())
         statuses = ((path.relative_to(folder).as_posix(), path.lstat()) for path in paths)
         return {name: Entry(status.st_size, status.st_mtime_ns) for name, status in statuses}
 
@@ -86,7 +94,7 @@ class LocalStore(Store):
         return _LocalTree(root)
 
     def make_folder(self, path: str, mode: int) -> None:
-        Path(path).mkdir(mode, parents=True, exist_ok=True)
+        _as_path(path).mkdir(mode, parents=True, exist_ok=True)
 
     def rename(self, source: str, target: str) -> None:
         # Windows refuses while a file is open, and virus scanners and indexers open every new file.
@@ -99,10 +107,10 @@ class LocalStore(Store):
 
     def remove_files(self, folder: str, names: list[str]) -> None:
         for name in names:
-            Path(folder, name).unlink(missing_ok=True)
+            _as_path(folder, name).unlink(missing_ok=True)
 
     def remove_folder(self, path: str) -> None:
-        import shutil  # It takes milliseconds, which a search would notice.
+        import shutil
 
         shutil.rmtree(path, ignore_errors=True)
 
@@ -125,6 +133,7 @@ class _LocalTree(Tree):
 
     def __init__(self, root: str) -> None:
         self._root = os.path.abspath(root), root
+        self._real_paths: dict[str, str] = {}
 
     @functools.cached_property
     def _prefixes(self) -> tuple[str, str]:
@@ -140,7 +149,21 @@ class _LocalTree(Tree):
             raise
         if stat.S_ISREG(status.st_mode):
             return Entry(status.st_size, status.st_mtime_ns, version_of(status)), None
-        return None, os.path.realpath(path) if stat.S_ISDIR(status.st_mode) else None
+        return None, self._real_path(name, path) if stat.S_ISDIR(status.st_mode) else None
+
+    def _real_path(self, name: str, path: str) -> str:
+        """`realpath` looks at every folder above, so it is called only where a link may be."""
+        parent, _, last = name.rpartition("/")
+        # On Windows, a junction leads elsewhere without being a link.
+        if (
+            parent in self._real_paths
+            and last not in ("", ".", "..")
+            and not (_IS_WINDOWS or os.path.islink(path))
+        ):
+            self._real_paths[name] = os.path.join(self._real_paths[parent], last)
+        else:
+            self._real_paths[name] = os.path.realpath(path)
+        return self._real_paths[name]
 
     def children(self, name: str, recursive: bool = False) -> list[str]:
         path = self.locate(name)[1] or os.curdir

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from pathlib import PurePath
 
 from mapmill.model.errors import UsageError
 
@@ -78,6 +77,8 @@ def split(path: str) -> tuple[str, str]:
 def ancestors(path: str) -> list[tuple[str, list[str]]]:
     """Each folder above the path, the nearest first, with the parts of the path below that folder."""
     if not is_url(path):
+        from pathlib import PurePath  # It takes milliseconds, which a search would notice.
+
         local = PurePath(path)
         return [(str(up) if up.parts else "", list(local.relative_to(up).parts)) for up in local.parents]
     first, link, rest = _first_link(path)

@@ -35,7 +35,7 @@ class RangeReader(io.BufferedIOBase):
         store: Any = None,
         threads: int = 1,
     ) -> None:
-        """`fetch` takes an offset and a size, on so many `threads` at once. `file` is closed with this one."""
+        """`fetch` takes an offset and a size, and may run on `threads` threads. Closing closes `file`."""
         self._read_range, self._size, self._file, self._threads = fetch, size, file, threads
         self._store = store  # This keeps an archive open, since it closes when nothing refers to it.
         self._position = self._start = 0

@@ -128,3 +128,13 @@ def find_rows_with(data: U8, starts: I64, ends: I64, low: int, high: int, rows: 
             rows[found] = row
             found += 1
     return found
+
+
+@kernel
+def count_in_rows(data: U8, starts: I64, ends: I64, byte: int, counts: I64) -> int:
+    for row in range(len(starts)):
+        count = 0
+        for at in range(starts[row], ends[row], WINDOW):
+            count += count_bits(bytes_between(data, at, min(ends[row] - at, WINDOW), byte, byte))
+        counts[row] = count
+    return 0

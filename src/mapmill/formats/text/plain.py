@@ -132,7 +132,7 @@ class TextOutput(OutputFormat):
         first = self.separator.encode()[0]
         if sides and count_bytes(lines.data, first, first) == (sum(fields) - 1) * len(lines):
             return {sum(fields) - 1: fields[0] - 1}
-        in_lines, in_keys = (text.split(self.separator).lengths() - 1 for text in (lines, keys))
+        in_lines, in_keys = lines.occurrences(self.separator), keys.occurrences(self.separator)
         key_counts = np.zeros(in_lines.max() + 1, np.int64)
         key_counts[in_lines] = in_keys
         key_counts[in_lines[key_counts[in_lines] != in_keys]] = _AMBIGUOUS

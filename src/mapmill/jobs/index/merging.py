@@ -5,7 +5,7 @@ All the files involved are sorted by word, so they are read side by side, a bloc
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,28 +18,45 @@ from mapmill.jobs.search.parts import first_line_from, tab_and_end
 _BLOCK_BYTES = 1 << 20
 
 
-def aligned_blocks(files: Sequence[Any]) -> Iterator[list[memoryview]]:
+class _Lines:
+    """What has been read of a file, and not yet taken. Its last line may be incomplete."""
+
+    def __init__(self, read_into: Callable[[memoryview], int]) -> None:
+        self._read_into, self._held, self._start = read_into, bytearray(), 0
+        self._end_of_lines, self.has_more = 0, True
+
+    def fill(self) -> bool:
+        """Returns whether any line is left."""
+        while self.has_more and self._end_of_lines - self._start < _BLOCK_BYTES // 2:
+            rest = memoryview(self._held)[self._start :]
+            self._held, self._start = bytearray(2 * len(rest) + _BLOCK_BYTES), 0
+            self._held[: len(rest)] = rest
+            del self._held[len(rest) + self._read_into(memoryview(self._held)[len(rest) :]) :]
+            self._end_of_lines, self.has_more = self._held.rfind(b"\n") + 1, len(self._held) > len(rest)
+        if not self.has_more and self._end_of_lines < len(self._held):
+            raise ValueError("not whole lines")
+        return self._start < self._end_of_lines
+
+    def last_word(self) -> bytes:
+        start = self._held.rfind(b"\n", 0, self._end_of_lines - 1) + 1
+        return bytes(self._held[start : tab_and_end(self._held, start)[0]])
+
+    def take_through(self, word: bytes | None) -> memoryview:
+        """The lines up to that of the word, or all of them."""
+        start, end = self._start, self._end_of_lines
+        self._start = end if word is None else first_line_from(self._held, word + b"\0", start, end)
+        return memoryview(self._held)[start : self._start]
+
+
+def aligned_blocks(readers: Sequence[Callable[[memoryview], int]]) -> Iterator[list[memoryview]]:
     """Whole lines of each file in turn, such that all the lines of one word come together."""
-    held, has_more = [b""] * len(files), [True] * len(files)
-    while any(held) or any(has_more):
-        for number, file in enumerate(files):
-            if has_more[number] and len(held[number]) < _BLOCK_BYTES // 2:
-                block = file.read_lines(_BLOCK_BYTES)
-                held[number], has_more[number] = held[number] + block, bool(block)
+    files = list(map(_Lines, readers))
+    while sum(file.fill() for file in files):
         # Any word up to the lowest of the last words that were read is here in full.
-        if limits := [_last_word(block) for block, more in zip(held, has_more) if more]:
-            cuts = [first_line_from(block, min(limits) + b"\0") for block in held]
-            if not any(cuts):
-                raise ValueError("the lines are not sorted")
-        else:
-            cuts = list(map(len, held))
-        yield [memoryview(block)[:cut] for block, cut in zip(held, cuts)]
-        held = [block[cut:] for block, cut in zip(held, cuts)]
-
-
-def _last_word(block: bytes) -> bytes:
-    start = block.rfind(b"\n", 0, -1) + 1
-    return block[start : tab_and_end(block, start)[0]]
+        limit = min((file.last_word() for file in files if file.has_more), default=None)
+        if not any(blocks := [file.take_through(limit) for file in files]):
+            raise ValueError("the lines are not sorted")
+        yield blocks
 
 
 class Merged(NamedTuple):
@@ -78,4 +95,6 @@ class Merger:
         )
         if lines < 0:
             raise ValueError("the lines are not those of an index")
-        return Merged(out[: sizes[0]], out_positions[: sizes[1]], Bytes(out, starts[:lines], ends[:lines]))
+        return Merged(
+            out[: sizes[0]], out_positions[: sizes[1]], Bytes.of_spans(out, starts[:lines], ends[:lines])
+        )

@@ -24,7 +24,7 @@ from mapmill.jobs.search.phrases import MOST_POSITIONS, POSITION_BYTES
 from mapmill.jobs.tables import Batches, table
 from mapmill.jobs.words import Words
 from mapmill.jobs.words.tokenizing import WordMapper
-from mapmill.kernels.kernel import I64, U8
+from mapmill.kernels.kernel import I64, U8, kernel
 from mapmill.model.options import AUTO
 
 # A posting is one integer. Its low 36 bits hold the count, and the 27 bits above them the file's rank.
@@ -113,6 +113,29 @@ class Postings(WordMapper):
         return first_position
 
 
+@kernel
+def _add_up(postings: I64, bounds: I64, files: I64, counts: I64, offsets: I64) -> int:
+    """Give each file of a word one count, since a file that spans batches has a posting from each.
+
+    Returns how many are left, or -1 if a word's files are not in order.
+    """
+    total = offsets[0] = 0
+    for word in range(len(bounds) - 1):
+        last = -1
+        for at in range(bounds[word], bounds[word + 1]):
+            file, count = postings[at] >> _COUNT_BITS, postings[at] & _COUNT
+            if file < last:
+                return -1
+            if file == last:
+                counts[total - 1] += count
+            else:
+                files[total], counts[total] = file, count
+                total += 1
+            last = file
+        offsets[word + 1] = total
+    return total
+
+
 class PostingLists(Reducer):
     """Each word with the files that have it, and how often each does."""
 
@@ -134,33 +157,32 @@ class PostingLists(Reducer):
 
     def reduce_batch(self, keys: Text, groups: Lists[Any]) -> Batches:
         if not keys[0]:
-            lengths = groups[:1].items
-            self._write_side_files((lengths.fields[0] if self._has_positions else lengths).array)
+            self._write_side_files(self._postings_in(groups[:1].items))
             keys, groups = keys[1:], groups[1:]
         if not len(keys):
             return
-        words, items = groups.parents(), groups.items
-        postings = (items.fields[0] if self._has_positions else items).array
-        places = words << (63 - _COUNT_BITS) | postings >> _COUNT_BITS
-        if (places[1:] < places[:-1]).any():  # Inputs were not given in the order of their names.
-            order = places.argsort(kind="stable")
-            places, postings, items = places.take(order), postings.take(order), items.take(order)
+        items, offsets = groups.items, np.empty_like(groups.offsets)
+        files, counts = np.empty((2, len(items)), np.int64)
+        while (total := _add_up(self._postings_in(items), groups.offsets, files, counts, offsets)) < 0:
+            # The inputs were not given in the order of their names.
+            places = groups.parents() << (63 - _COUNT_BITS) | self._postings_in(items) >> _COUNT_BITS
+            items = items.take(places.argsort(kind="stable"))
         if self._has_positions:
-            data, offsets = items.fields[1].contiguous()
+            data, bounds = items.fields[1].contiguous()
             self._attach(
-                POSITIONS, lines_of(keys, Bytes.from_offsets(data, offsets.take(groups.offsets))).data
+                POSITIONS, lines_of(keys, Bytes.from_offsets(data, bounds.take(groups.offsets))).data
             )
         if self._has_vocabulary:
             self._attach(VOCABULARY, vocabulary_of(keys))
-        # A file that spans batches has a count from each.
-        bounds = runs(places)
-        counts = Numbers(np.add.reduceat(postings & _COUNT, bounds[:-1]))
-        names = self._names.take(postings.take(bounds[:-1]) >> _COUNT_BITS)
+        lists = Lists[Text].unchecked(offsets, self._names.take(files[:total]))
         if self._as_table:
-            yield table(word=keys.take(words.take(bounds[:-1])), file=names, count=counts)
+            yield table(word=keys.take(lists.parents()), file=lists.items, count=Numbers(counts[:total]))
         else:
-            lists = Lists(np.searchsorted(bounds, groups.offsets), names)
-            yield keys, join_lists(lists, " ", counts, between="-")
+            yield keys, join_lists(lists, " ", Numbers(counts[:total]), between="-")
+
+    def _postings_in(self, values: Any) -> I64:
+        postings: I64 = (values.fields[0] if self._has_positions else values).array
+        return postings
 
     def _write_side_files(self, postings: I64) -> None:
         postings = postings[postings != _NO_FILE]

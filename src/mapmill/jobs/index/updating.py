@@ -78,6 +78,15 @@ def update(index_folder: str | os.PathLike[str], **keywords: Any) -> Changes:
             run_on_files(job, to_read, place, replace(options, quiet=True))
             added = Catalog(place)
 
+        merger = Merger({*old_stamps, *names}, outdated)
+        added_parts: Sequence[Part | None] = parts_of(added.folder, added) if added else [None] * old.parts
+        try:
+            for old_part, added_part in zip(parts_of(folder, old), added_parts):
+                _merge(old_part, added_part, merger, staged.create, options.workers)
+        except ValueError:
+            raise damaged(folder) from None
+
+        # The side files come last, so that they are made while the disk is still busy with the parts.
         lengths = {name: length for name, length in _lengths(old).items() if name not in outdated}
         lengths |= _lengths(added) if added else {}
         addresses = [file.address for file in files]
@@ -88,13 +97,6 @@ def update(index_folder: str | os.PathLike[str], **keywords: Any) -> Changes:
             with _with_checksums(staged.create, file_name(attachment)) as write:
                 write(content)
         _write_rejected(old, added, outdated, names, staged.create)
-        merger = Merger({*old_stamps, *names}, outdated)
-        added_parts: Sequence[Part | None] = parts_of(added.folder, added) if added else [None] * old.parts
-        try:
-            for old_part, added_part in zip(parts_of(folder, old), added_parts):
-                _merge(old_part, added_part, merger, staged.create, options.workers)
-        except ValueError:
-            raise damaged(folder) from None
         if not old.is_current():
             raise UsageError(f"{folder} was replaced during the update: run the update again")
         staged.commit()
@@ -140,7 +142,7 @@ def _list_again(old: Catalog, options: Options, workspace: str) -> list[InputFil
 
 
 def _lengths(catalog: Catalog) -> dict[str, int]:
-    return dict(zip(map(unescape, catalog.names), catalog.lengths_of(catalog.names)))
+    return dict(zip(map(unescape, catalog.names), catalog.lengths))
 
 
 def _lines(catalog: Catalog | None, name: str) -> list[bytes]:
@@ -180,31 +182,29 @@ def _with_checksums(create: Create, name: str) -> Iterator[Callable[[Any], None]
 
 
 class _CheckedFile:
-    """Reads whole lines, and compares the checksums at the end, so that damage does not get new checksums."""
+    """Compares the checksums at the file's end, so that damage does not get new checksums."""
 
     def __init__(self, path: str | None, stack: contextlib.ExitStack) -> None:
         self._path = path
         self._file = stack.enter_context(open(path, "rb")) if path else io.BytesIO()  # noqa: SIM115
         self._checksums = block_checksums.ChecksumWriter(None)
 
-    def read_lines(self, size: int) -> bytes:
-        block = self._file.read(size) + self._file.readline()
-        self._checksums.write(block)
-        if block[-1:] not in b"\n":
-            raise ValueError("not whole lines")
-        if not block and self._path:
+    def read_into(self, block: memoryview) -> int:
+        size = self._file.readinto(block)
+        self._checksums.write(block[:size])
+        if not size and self._path:
             folder, name = os.path.split(self._path)
             with open(os.path.join(folder, block_checksums.PREFIX + name), "rb") as written:
                 if written.read() != self._checksums.finish():
                     raise ValueError(f"{self._path} does not match its checksums")
-        return block
+        return size
 
 
 def _merge(old: Part, added: Part | None, merger: Merger, create: Create, workers: int | None) -> None:
     paths = [old.postings, added.postings if added else None]
     paths += [old.positions, added.positions if added else None] if old.positions else []
     with contextlib.ExitStack() as stack:
-        blocks = aligned_blocks([_CheckedFile(path, stack) for path in paths])
+        blocks = aligned_blocks([_CheckedFile(path, stack).read_into for path in paths])
         write_postings, write_positions, write_vocabulary = (
             stack.enter_context(_with_checksums(create, os.path.basename(path))) if path else None
             for path in old

@@ -14,7 +14,7 @@ import os
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
-from itertools import accumulate, count, repeat
+from itertools import accumulate, chain, count, repeat
 from operator import add, indexOf
 from typing import BinaryIO
 
@@ -27,6 +27,7 @@ ATTACHMENT = "index"
 #: The kinds of side file that a part may have.
 POSITIONS, VOCABULARY = "positions", "vocabulary"
 _UNSAFE = r"\s%"
+_SPLIT_BYTES = 1 << 16
 
 
 def file_name(attachment: str) -> str:
@@ -69,12 +70,20 @@ def _stamp(path: str) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _lines_from(content: mmap.mmap, start: int) -> Iterator[str]:
-    with memoryview(content) as view:
-        while (end := content.find(b"\n", start)) >= 0:
-            yield str(view[start:end], "utf-8")
-            start = end + 1
-    yield content[start:].decode()
+def _line_spans(content: mmap.mmap, start: int) -> Iterator[slice]:
+    while (end := content.find(b"\n", start)) >= 0:
+        yield slice(start, end)
+        start = end + 1
+    yield slice(start, None)
+
+
+def _split_lazily(names: bytes) -> Iterator[list[str]]:
+    """A few thousand at a time, which reuse the same memory. Fresh memory would take as long as splitting."""
+    start = 0
+    while start < len(names):
+        stop = names.find(b" ", start + _SPLIT_BYTES) % (len(names) + 1)
+        yield names[start:stop].decode().split(" ")
+        start = stop + 1
 
 
 class Catalog:
@@ -112,23 +121,19 @@ class Catalog:
                 f"version {VERSION}: upgrade mapmill, or build the index again"
             )
         self.version: int = header["version"]
-        # Mapped and decoded a line at a time, since copying these megabytes would take much of a search.
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             block_checksums.check(self._path, content, 0, len(content))
-            names, lengths, *rest = _lines_from(content, len(first))
+            self._names, lengths, *rest = (content[span] for span in _line_spans(content, len(first)))
         if len(rest) != self.version:
             raise ValueError("the number of lines is wrong")
-        self._folder_numbers = rest[0]
-        self.has_escapes = "%" in names
-        #: The files' escaped names, sorted.
-        self.names = names.split(" ") if names else []
-        self._lengths: list[int] = json.loads(
-            f"[{lengths.replace(' ', ',')}]"
-        )  # The quickest way to numbers.
-        if len(self.names) != len(self._lengths):
+        self._folder_numbers = rest[0].decode()
+        self.has_escapes = b"%" in self._names
+        #: Each file's number of words, in the order of `names`. JSON is the quickest way to numbers.
+        self.lengths: list[int] = json.loads(b"[%b]" % lengths.replace(b" ", b","))
+        self.files = len(self.lengths)
+        if self.files != self._names.count(b" ") + bool(self._names):
             raise ValueError("names and lengths differ in number")
         self.words = Words(**header["words"])
-        self.files = len(self.names)
         self.mean_length: float = header["total_length"] / max(self.files, 1)
         self.parts: int = int(header["parts"])
         self.folder = os.path.realpath(folder)
@@ -137,6 +142,14 @@ class Catalog:
         self.encoding: str | None = header["encoding"]
         self.has_positions: bool = self.version > 1 and header["positions"]
         self.has_vocabulary = self.version > 1 and self.words.tokens == "chinese"
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        """The files' escaped names, sorted."""
+        return list(self._each_name())
+
+    def _each_name(self) -> Iterator[str]:
+        return chain.from_iterable(_split_lazily(self._names))
 
     def resolve(self, path: str) -> str:
         """The absolute form of a path that the index has stored."""
@@ -163,5 +176,5 @@ class Catalog:
 
     def lengths_of(self, names: Iterable[str]) -> Iterator[int]:
         """For sorted names, in one walk along all names. It raises ValueError for one that is not here."""
-        gaps = map(indexOf, repeat(iter(self.names)), names)
-        return map(self._lengths.__getitem__, map(add, accumulate(gaps), count()))
+        gaps = map(indexOf, repeat(self._each_name()), names)
+        return map(self.lengths.__getitem__, map(add, accumulate(gaps), count()))

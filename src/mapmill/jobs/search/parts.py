@@ -16,6 +16,7 @@ from mapmill.jobs.search.query import Word
 from mapmill.model.errors import MapmillError, UsageError
 from mapmill.storage import block_checksums
 
+Content = mmap.mmap | bytes | bytearray
 _COUNT = re.compile("-([0-9]+)[ \n]")
 
 
@@ -129,9 +130,8 @@ def mapped(path: str) -> Iterator[mmap.mmap | bytes]:
             yield content
 
 
-def first_line_from(part: mmap.mmap | bytes, word: bytes) -> int:
-    """The start of the first line whose word does not sort before `word`."""
-    start, high = 0, len(part)
+def first_line_from(part: Content, word: bytes, start: int, high: int) -> int:
+    """Of the lines from `start` to `high`, the start of the first whose word does not sort before `word`."""
     while start < high:  # Both are always at the start of a line.
         middle = part.rfind(b"\n", 0, (start + high) // 2) + 1
         tab, end = tab_and_end(part, middle)
@@ -143,7 +143,7 @@ def lines_for(path: str, word: Word) -> Iterator[bytes]:
     """What follows the tab on each line whose word is `word` or, if its end is open, starts with it."""
     wanted = word.text.encode(errors="surrogatepass")
     with mapped(path) as part:
-        start = first_line_from(part, wanted)
+        start = first_line_from(part, wanted, 0, len(part))
         before, end = part.rfind(b"\n", 0, max(start - 1, 0)) + 1, start - 1
         while start < len(part):
             tab, end = tab_and_end(part, start)
@@ -155,7 +155,7 @@ def lines_for(path: str, word: Word) -> Iterator[bytes]:
         block_checksums.check(path, part, before, end + 1)
 
 
-def tab_and_end(part: mmap.mmap | bytes, start: int) -> tuple[int, int]:
+def tab_and_end(part: Content, start: int) -> tuple[int, int]:
     """The last tab of the line, and the line's end. A word may contain tabs, but postings never do."""
     end = part.find(b"\n", start)
     if (tab := part.rfind(b"\t", start, end)) < 0:

@@ -92,7 +92,7 @@ def deleted_among(catalog: Catalog, names: list[str]) -> list[str]:
 
 
 def _in_changed_folders(catalog: Catalog, versions: dict[str, int | None]) -> Iterator[str]:
-    root, names = os.path.join(catalog.input_folders[0], ""), catalog.names
+    root = os.path.join(catalog.input_folders[0], "")
     for folder, version in versions.items():
         if version is None and folder.rpartition("/")[2]:  # It is a file, and not a folder.
             yield folder
@@ -102,7 +102,7 @@ def _in_changed_folders(catalog: Catalog, versions: dict[str, int | None]) -> It
                 continue
         except OSError:
             pass
-        prefix = escape(folder)
+        prefix, names = escape(folder), catalog.names
         below = names[bisect_left(names, prefix) : bisect_left(names, prefix + "\U0010ffff")]
         yield from (unescape(name) for name in below if name.rfind("/") < len(prefix))
 

@@ -68,7 +68,7 @@ def pieces_of(origin: Origin, chunks: Sequence[Chunk], rows_in_each: int) -> Ite
         yield PairsPiece(origin, own, start - bounds[first], rows, start)
 
 
-@record(slots=True, kw_only=True)
+@record(frozen=False, slots=True, kw_only=True)
 class StoredPairs(InputFile):
     """Stands among a job's input files. It needs no format, and is cut by rows as a chain's pairs are."""
 
