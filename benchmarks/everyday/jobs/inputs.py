@@ -425,3 +425,207 @@ def latencies(size):
     times = [tenths / 10 for tenths in amounts(6, 1)]
     columns = [pool(words(300), 0.7, "\t"), pool(clock(), end="\t"), pool(times, end="\n")]
     return [("calls.tsv", 1, "", columns, numbers("%s\t12:00:00\t%s", "odd", "z"))]
+
+
+def browser_traffic(size):
+    webkit = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0.0.0 Safari/537.36"
+    agents = [
+        f"Mozilla/5.0 (Windows NT 10.0; Win64; x64) {webkit}",
+        "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) Version/17.5 Mobile/15E148 Safari/604.1",
+        f"Mozilla/5.0 (Windows NT 10.0; Win64; x64) {webkit} Edg/126.0.0.0",
+        "Mozilla/5.0 (X11; Linux x86_64; rv:127.0) Gecko/20100101 Firefox/127.0",
+        "Mozilla/5.0 (compatible; ExampleBot/2.1)",
+        "curl/8.5.0",
+    ]
+    sections, vocab = pool(words(40), 1), pool(words(8000), 0.7)
+    urls = ["/", "/static/app.js", "/static/site.css", "/favicon.ico"] + [
+        f"/{section}/{word}" + rng.choice(["", "", ".html", f"?page={rng.randint(1, 40)}&sort=new"])
+        for section, word in zip(sections, vocab)
+    ]
+    columns = [
+        pool((f"10.{n >> 8}.{n & 255}.{n % 251}" for n in range(30000)), 0.5, " - - ["),
+        pool(f"{d:02}/Jun/2024:" for d in range(1, 31)),
+        pool(clock(), end=' +0000] "'),
+        pool(["GET", "POST", "HEAD"], 3, " "),
+        pool(urls, 0.8, ' HTTP/1.1" '),
+        pool([200, 304, 404, 302, 500], 2.5, " "),
+        pool(amounts(8, 1) + ["-"] * 400, end=' "'),
+        pool(["-", "https://example.com/", "https://search.example.org/?q=shoes"], 1, '" "'),
+        pool(agents, 1, '"\n'),
+    ]
+    row = '10.0.0.1 - - [01/Jun/2024:10:00:00 +0000] "GET %s HTTP/1.1" 200 %s "-" "-"'
+    odd = [row % (url, 5) for url in ["/商品/1", "//[broken", "http://example.com/a/b#c", "/A.PNG", "*"]]
+    odd += [row % ("/odd", n) for n in [*NUMBERS, HUGE]] + [row[:50], *BLANKS]
+    return [("access.log", 1, "", columns, odd)]
+
+
+def top_artists(size):
+    artists = [f"{a} {b}" for a, b in zip(names(9000), names(9000))] + ["Björk Ása", "林夕阳"]
+    columns = [
+        pool(range(1700000000, 1702000000, 37), end="\t"),
+        pool((f"u{n}" for n in range(100000)), 0.5, "\t"),
+        pool(["US", "GB", "DE", "BR", "MX", "JP", "IN", "FR", "SE", "us", "AU", "CA", "NG", "KR"], 1, "\t"),
+        pool(artists, 0.9, "\t"),
+        pool(names(20000), 0.5, "\t"),
+        pool(amounts(11.3, 1), end="\n"),
+    ]
+    odd = numbers("1\tu1\t%s\tOdd One\tIntro\t%s", "US", "Z") + [
+        "1\tu2\tß\t\u3000乐队 \t歌\t45000\r",
+        "1\tu3",
+    ]
+    return [("plays.tsv", 1, "timestamp\tuser\tcountry\tartist\ttrack\tms_played", columns, odd)]
+
+
+def moving_average(size):
+    symbols = sorted({name[:5].upper() for name in names(2000)})[: max(10, size // 200000)]
+    dates = days(size // 30 // len(symbols) + CHUNK)
+    prices = pool((f"{rng.gauss(80, 6):.2f}" for _ in range(8000)), end=",")
+    columns = [
+        lambda row: [
+            f"{symbols[n % len(symbols)]},{dates[n // len(symbols)]}," for n in range(row, row + CHUNK)
+        ],
+        *[prices] * 4,
+        pool(amounts(12, 1), end="\n"),
+    ]
+    odd = numbers("%s,2024-02-01,1,1,1,%s,100", symbols[0], symbols[1][:-1]) + ["ACME,2024-02-01"]
+    return [("quotes.csv", 0.5, "symbol,date,open,high,low,close,volume", columns, odd)]
+
+
+def retention(size):
+    users = size // 400
+
+    def logins(row):  # A user joins on a day that follows from the id, and comes back less and less.
+        return [
+            f"{'test_' if n % 97 == 0 else 'u'}{n}|{1704067200 + n % 180 * 86400 + int(rng.expovariate(5e-7))}|"
+            for n in rng.choices(range(users), k=CHUNK)
+        ]
+
+    columns = [logins, pool(["android", "ios", "web"], 1, "|"), pool(["5.2.0", "5.1.3", "4.9.12"], 1, "\n")]
+    odd = numbers("%s|%s|web|5.2.0", "u1", "z") + [
+        "用户|1704067200\r",
+        "|1704067200|ios",
+        "u2|1704067200000|ios",
+    ]
+    return [("logins.txt", 0.7, "", columns, odd)]
+
+
+def next_word(size):
+    return [("book.txt", 0.3, "", _sentences(14), PROSE + BLANKS)]
+
+
+def chinese_topics(size):
+    characters = [chr(n) for n in rng.sample(range(0x4E00, 0x9FA6), 2500)]
+    vocab = ["".join(rng.choices(characters, k=rng.choice((1, 2, 2, 2, 3, 4)))) for _ in range(15000)]
+    word = pool(["的", "，", "了", "是", "在", "和", *vocab], 1)
+    topics = [f"#{a}{b}#" for a, b in zip(vocab[:800], vocab[800:])]
+    tails = ["。", "！", "\U0001f602", " @小明 ", " https://example.com/A6x9 ", *topics[:20]]
+    columns = [
+        serial(4900000000, "\t"),
+        pool(days(30), end="\t"),
+        pool(amounts(2, 1.5), end="\t"),
+        pool(["", *topics], 0.9),
+        *[word] * 20,
+        pool(tails, 1.3, "\n"),
+    ]
+    odd = numbers("%s\t2024-01-01\t%s\t#天气#今天天气很好", "1", "9") + ["2\t2024-01-01\t3\t#没有结尾 ##"]
+    odd += [f"3\t2024-01-01\t1\t#杂项#{line}" for line in PROSE]
+    return [("weibo.tsv", 0.4, "", columns, odd)]
+
+
+def blocked_networks(size):
+    owners, starts = names(400), sorted(rng.sample(range(1 << 24, 224 << 24, 1 << 18), 5000))
+    table = ["first,last,owner"] + [f"{n},{n + (1 << 18) - 1},{rng.choice(owners)} Net" for n in starts]
+    addresses = [rng.choice(starts) + rng.randrange(300000) for _ in range(50000)]
+    columns = [
+        pool(days(7), end="T"),
+        pool(clock(), end="Z "),
+        pool(["fw1", "fw2", "fw3"], end=" action="),
+        pool(["deny", "allow"], 0.5, " src="),
+        pool((".".join(map(str, n.to_bytes(4))) for n in addresses), 0.6, " dport="),
+        pool([22, 443, 80, 23, 3389, 445, 8080, 53, 25, 5432], 1, " proto="),
+        pool(["tcp", "udp"], 2, " bytes="),
+        pool(amounts(5, 1), end="\n"),
+    ]
+    odd = numbers("fw1 action=deny src=10.0.0.1 dport=22 note=%s bytes=%s", "a=b", "z") + [
+        f"fw1 action=deny src={address} dport=22"
+        for address in ["::1", "256.1.1.1", "010.1.1.1", "1.2.3", "0.0.0.0", "", "\u0664.1.1.1"]
+    ]
+    return [("_networks.csv", 0, "\n".join(table), [], []), ("firewall.log", 1, "", columns, odd)]
+
+
+def clean_contacts(size):
+    people = names(4000)
+    pairs = [(rng.choice(people), rng.choice(people)) for _ in range(20000)]
+    shapes = ["{} {}", "{} {}", '"{1}, {0}"', " {} {} "]
+    full = [rng.choice(shapes).format(*pair) for pair in pairs]
+    phones = ["({}) 555-{}", "{}-555-{}", "+1 {} 555 {}", "{}555{}", "555-{1}", ""]
+    firms = [rng.choice(["{} Ltd", '"{}, Inc."', '"The ""{}"" Shop"']).format(name) for name in names(3000)]
+    dates = days(366)
+    columns = [
+        pool(full + [name.upper() for name in full[:3000]] + [name.lower() for name in full[:3000]], end=","),
+        lambda row: [f"{people[n % 999]}.{n}" for n in rng.choices(range(size // 300), k=CHUNK)],
+        pool(["@example.com", "@Example.COM ", "@mail.example.org", " at example.com", "@example"], 2, ","),
+        pool(
+            (rng.choice(phones).format(rng.randint(201, 989), rng.randint(1000, 9999)) for _ in full), end=","
+        ),
+        pool(["", "N/A", *firms], 0.8, ","),
+        pool(
+            dates * 4
+            + [f"{d[5:7]}/{d[8:]}/{d[:4]}" for d in dates]
+            + [f"{d} {month} 2024" for d in range(1, 31) for month in ("Feb", "Mar", "Oct")]
+            + ["unknown"] * 20,
+            end="\n",
+        ),
+    ]
+    odd = [
+        '"ßmith, ǆo",jo@example.com,\u0664\u0662\u0664 555 0100,"研发, 北京",2024-1-5\r',
+        '"never closed,al@example.com,,,2024-01-01',
+        "Al,İ@example.com,,,2024-01-01",
+        ",bo@example.com,,null,1/2/0024",
+        "Too,many,cells,in,this,row",
+    ]
+    return [("contacts.csv", 0.6, "name,email,phone,company,updated", columns, odd + BLANKS)]
+
+
+def taxi_grid(size):
+    lats = pool([f"{rng.gauss(40.75, 0.05):.6f}" for _ in range(40000)] + ["0"] * 200, end=",")
+    lons = pool([f"{rng.gauss(-73.97, 0.06):.6f}" for _ in range(40000)] + ["0"] * 200, end=",")
+    columns = [
+        pool((f"C{n}" for n in range(10000, 23000)), end=","),
+        pool(days(31), end=" "),
+        pool(clock(), end=","),
+        *[lats, lons] * 2,
+        pool((f"{cents / 100:.2f}" for cents in amounts(7.2, 0.6)), end="\n"),
+    ]
+    odd = numbers("%s,2024-01-01 10:00:00,40.75,-73.97,%s,-73.9,9.50", "C1", "Z") + [
+        "C2,2024-01-01,40.7,-74,40.7,-74\r",
+        "C3,2024-01-01, 4.07e1 ,-7_4,+41,-73.7,1",
+        "C4,2024-01-01,40.7,-74",
+    ]
+    return [("rides.csv", 1, "cab,time,from_lat,from_lon,to_lat,to_lon,fare", columns, odd)]
+
+
+def funnel(size):
+    campaigns = [f', "utm": {{"source": "mail", "campaign": "{word}"}}' for word in words(60)]
+    columns = [
+        lambda row: [  # Times are all different, and not quite in order.
+            f'{{"ts": {1717200000000 + (n ^ 21) * 40}, "user": {{"id": "u{user}", "plan": "'
+            for n, user in enumerate(rng.choices(range(size // 1500), k=CHUNK), row)
+        ],
+        pool(["free", "plus"], 2, '"}, "event": {"name": "'),
+        pool(["view_item", "search", "add_to_cart", "checkout", "purchase"], 0.9, '", "sku": '),
+        pool(range(10000, 60000), 0.7, '}, "context": {"os": "'),
+        pool(["android", "ios", "web"], 1, '"'),
+        pool(["", ', "utm": null', *campaigns], 1, "}}\n"),
+    ]
+    row = '{"ts": %s, "user": %s, "event": {"name": "view_item"}, "context": {"utm": {"campaign": %s}}}'
+    odd = [
+        row % (1, '{"id": 7}', '"春节"'),
+        row % (HUGE, '{"id": "u1"}', 2024),
+        row % ('"noon"', '{"id": "u2"}', "null"),
+        row % ("true", '{"id": "u3"}', "[1]"),
+        row % (5, '"u4"', "null"),
+        '{"ts": 1, "user": {"id',
+        "[1, 2]",
+    ]
+    return [("events.jsonl", 1, "", columns, odd + BLANKS)]

@@ -31,7 +31,8 @@ class Reducer:
 
 
 def Sum(key, values):
-    yield key, sum(values)
+    first = next(values)
+    yield key, tuple(map(sum, zip(first, *values))) if type(first) is tuple else sum(values, 0 + first)
 
 
 def Min(key, values):
@@ -107,7 +108,8 @@ class Job:
         return chain
 
     def lines(self, folder):
-        pieces = [(file, _lines(file, self.reads)) for file in sorted(folder.iterdir())]
+        files = sorted(file for file in folder.iterdir() if not file.name.startswith("_"))  # As in Hadoop.
+        pieces = [(file, _lines(file, self.reads)) for file in files]
         for mapper, reducer, sort_values in self.steps:
             groups = collections.defaultdict(list)
             for file, records in pieces:
