@@ -1,8 +1,5 @@
 """A container's limits count, in both versions of Linux's control groups."""
 
-import os
-
-import psutil
 import pytest
 from support import write
 
@@ -24,6 +21,5 @@ def test_a_cpu_quota_limits_the_cores(tmp_path, monkeypatch, own_group, files, e
         write(tmp_path / name, f"{text}\n")
     monkeypatch.setattr(memory, "_OWN_CGROUPS", write(tmp_path / "own", f"{own_group}\n"))
     monkeypatch.setattr(memory, "_CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(psutil.Process, "cpu_affinity", lambda _: range(16), raising=False)
-    monkeypatch.setattr(os, "cpu_count", lambda: 16)
+    monkeypatch.setattr(memory, "_machine", lambda: (16, 1 << 30))
     assert memory.cores() == expected

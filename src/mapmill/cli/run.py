@@ -12,13 +12,30 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import click
 
 from mapmill.cli.job_file import add_to_path, users_code
 from mapmill.cli.job_options import job_options, run_job, take_settings
 from mapmill.model.errors import JobError, UsageError
+from mapmill.model.standard_output import script_prints_to_stderr
+
+
+class _StandInFinder:
+    """Lets the file import mrjob. Our stand-in for it is loaded only then, since few files need it."""
+
+    def find_spec(self, name: str, *_: object) -> importlib.machinery.ModuleSpec | None:
+        if name != "mrjob":
+            return None
+        return importlib.machinery.ModuleSpec(name, cast(Any, self))
+
+    def create_module(self, spec: object) -> ModuleType:
+        importlib.import_module("mapmill.compat.mrjob")
+        return sys.modules["mrjob"]
+
+    def exec_module(self, module: ModuleType) -> None:
+        pass
 
 
 class _FileFirst(click.Command):
@@ -36,8 +53,7 @@ class _FileFirst(click.Command):
 @click.pass_context
 def run(ctx: click.Context, /, file: str, paths: Sequence[str], **_: Any) -> None:
     """Run the Job called NAME (job) in a Python file, or its MRJob class."""
-    from mapmill.compat.mrjob.job import MRJob  # From here on, the file can import mrjob.
-
+    sys.meta_path.insert(0, _StandInFinder())
     _keep_stdout_for_results()
     named = re.fullmatch(r"(.{2,}):([^\W\d]\w*)", file)  # One letter before a colon is a Windows drive.
     path, name = (named[1], named[2]) if named and not Path(file).exists() else (file, None)
@@ -51,7 +67,7 @@ def run(ctx: click.Context, /, file: str, paths: Sequence[str], **_: Any) -> Non
 
     with users_code(f"{found.__name__} could not be set up"):
         run_up_to_start(found, paths)
-        mrjob: MRJob = found(args=MixedArguments(paths))
+        mrjob = found(args=MixedArguments(paths))
         if {"-h", "--help"} & set(mrjob.options.args):
             click.echo(mrjob.arg_parser.format_help().partition("\n\n")[2])
         if mrjob.is_task():
@@ -89,7 +105,6 @@ def _flags(ctx: click.Context, after_file: Sequence[str]) -> dict[str, Any]:
 
 def load_module(path: Path) -> ModuleType:
     """Import a file as Python would run it, with its folder first on the path, but not as __main__."""
-    from mapmill.compat.mrjob.script import script_prints_to_stderr
     from mapmill.usercode.files import import_file
 
     # The file gets another module name if a library has its own.
@@ -108,10 +123,9 @@ def load_module(path: Path) -> ModuleType:
 def _find_job(module: ModuleType, path: str, name: str | None) -> Any:
     """Return the Job or the subclass of MRJob to run."""
     from mapmill import Job
-    from mapmill.compat.mrjob.job import MRJob
 
-    members = vars(module).items()
-    classes = {key: value for key, value in members if isinstance(value, type) and MRJob in value.__mro__[1:]}
+    members, base = vars(module).items(), getattr(sys.modules.get("mapmill.compat.mrjob.job"), "MRJob", None)
+    classes = {key: value for key, value in members if isinstance(value, type) and base in value.__mro__[1:]}
     jobs = {key: value for key, value in members if isinstance(value, Job)} | classes
     if (name or "job") in jobs:
         return jobs[name or "job"]

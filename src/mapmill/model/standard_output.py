@@ -21,3 +21,11 @@ def writing_to_stdout() -> Iterator[None]:
         if sys.platform == "win32" and error.errno == errno.EINVAL:  # Windows reports a closed pipe so.
             raise BrokenPipeError(errno.EPIPE, error.strerror) from None
         raise OutputError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def script_prints_to_stderr() -> contextlib.AbstractContextManager[object]:
+    """Send the script's prints to stderr, through a file object of their own.
+
+    Scripts often wrap sys.stdout to change its encoding, which closes the original object.
+    """
+    return contextlib.redirect_stdout(open(2, "w", 1, sys.stderr.encoding, sys.stderr.errors, closefd=False))

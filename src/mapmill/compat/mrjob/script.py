@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
+from mapmill.model.standard_output import script_prints_to_stderr
 from mapmill.usercode.source import parse_file
 from mapmill.usercode.worker_imports import is_main_guard
 
@@ -20,14 +21,6 @@ _stops_at_start = ContextVar("stops_at_start", default=False)
 
 class _StopAtStart(BaseException):
     """Ends a script at the point where it would start its job."""
-
-
-def script_prints_to_stderr() -> contextlib.AbstractContextManager[object]:
-    """Send the script's prints to stderr, through a file object of their own.
-
-    Scripts often wrap sys.stdout to change its encoding, which closes the original object.
-    """
-    return contextlib.redirect_stdout(open(2, "w", 1, sys.stderr.encoding, sys.stderr.errors, closefd=False))
 
 
 def names_run_in(script: ast.Module) -> set[str]:

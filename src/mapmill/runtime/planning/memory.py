@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 from dataclasses import replace
 from pathlib import Path
-
-import psutil
 
 from mapmill.model.errors import UsageError
 from mapmill.model.options import Options, show_size
@@ -148,10 +147,20 @@ def for_cluster(limits: Limits, slots: int, input_bytes: int) -> Limits:
     )
 
 
-def cores() -> int:
-    """How many cores this process may use, given its affinity and any container's CPU quota."""
+def _machine() -> tuple[int, int]:
+    """The cores that this process may run on, and the bytes of memory."""
+    if sys.platform == "linux":  # Importing psutil would take a twentieth of a small job's time.
+        return len(os.sched_getaffinity(0)), os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    import psutil
+
     process = psutil.Process()
     usable = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+    return usable, psutil.virtual_memory().total
+
+
+def cores() -> int:
+    """How many cores this process may use, given its affinity and any container's CPU quota."""
+    usable = _machine()[0]
     quotas = [text.split() for text in _cgroup_values("cpu.max")]  # Version 2 has both numbers in one file.
     quotas += map(
         list, zip(_cgroup_values("cpu.cfs_quota_us", "cpu"), _cgroup_values("cpu.cfs_period_us", "cpu"))
@@ -162,7 +171,7 @@ def cores() -> int:
 
 def _available() -> int:
     limits = _cgroup_values("memory.max") + _cgroup_values("memory.limit_in_bytes", "memory")
-    return min([psutil.virtual_memory().total, *(int(text) for text in limits if text.isdigit())])
+    return min([_machine()[1], *(int(text) for text in limits if text.isdigit())])
 
 
 def _cgroup_values(name: str, controller: str = "") -> list[str]:

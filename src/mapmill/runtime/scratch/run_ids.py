@@ -8,8 +8,6 @@ import re
 import sys
 import zlib
 
-import psutil
-
 #: The host, the PID, the process's start time, and a random number.
 RUN_ID_PATTERN = r"[0-9a-f]{8}-\d+-[0-9a-f]{4}-[0-9a-f]{8}"
 _made_here: set[str] = set()
@@ -28,6 +26,8 @@ def _start_of(pid: int) -> str:
     """The start time, which tells a process from a later one with its PID. It ignores clock changes."""
     ticks = 0  # On macOS and Linux, psutil's figure moves with the clock.
     if sys.platform == "win32":
+        import psutil
+
         ticks = round(psutil.Process(pid).create_time() * 100)
     elif sys.platform == "linux":
         with open(f"/proc/{pid}/stat", "rb") as status:
@@ -48,6 +48,8 @@ def is_dead(run_id: str) -> bool:
     _, number, start, _ = run_id.split("-")
     if (pid := int(number)) == os.getpid():
         return run_id not in _made_here
+    import psutil
+
     try:
         return _start_of(pid) != start or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except (psutil.Error, OSError):
