@@ -601,3 +601,42 @@ def test_a_defaultdict_is_yielded_with_its_factory():
 @pytest.mark.parametrize("use", ["Counter(RULES)", "dict(RULES)", "[line] in RULES.keys()"])
 def test_a_dict_of_patterns_is_not_taken_for_a_list(use):
     assert all(compare(load(mapper_of(f"yield 1, {use}"))["mapper"], LINES))
+
+
+def test_a_cached_standard_function_that_is_imported_by_name_is_compiled():
+    source = mapper_of("yield urlsplit(line).path, 1", "from urllib.parse import urlsplit")
+    assert "natively on all" in explained(job_of(source))
+
+
+@pytest.mark.parametrize("forms", ["FORMS", "tuple_of_forms", "['%Y', '%d.%m.%Y']"])
+def test_a_loop_over_formats_is_compiled(forms):
+    before = "from datetime import datetime\nFORMS = ['%Y', '%d.%m.%Y']\ntuple_of_forms = tuple(FORMS)"
+    body = f"""for form in {forms}:
+    try:
+        yield form, datetime.strptime(line, form)
+        break
+    except ValueError:
+        continue
+else:
+    yield "none", line"""
+    assert "natively on all" in explained(job_of(mapper_of(body, before)), ["2024", "1.2.2023", "soon"])
+
+
+@pytest.mark.parametrize(
+    ("error", "use", "native_lines"),
+    [
+        ("ValueError", "yield str(e), f'{e}!'", "ab"),
+        ("KeyError", "yield str(e), 1", "b"),  # It shows its argument in quotes.
+        ("ValueError", "yield repr(e), 1", "b"),
+        ("ValueError", "later = lambda: str(e)\n    yield later(), 1", "ab"),
+    ],
+)
+def test_the_message_of_an_error_that_the_function_raised(error, use, native_lines):
+    body = f"""try:
+    if line == "a":
+        raise {error}("no " + line)
+    int(line.replace("b", "1"))
+except (KeyError, ValueError) as e:
+    {use}"""
+    reasons = compare(load(mapper_of(body))["mapper"], list("abc"))
+    assert "".join(line for line, reason in zip("abc", reasons) if not reason) == native_lines

@@ -3,6 +3,7 @@
 import collections
 import datetime
 import decimal
+import ipaddress
 import itertools
 import math
 import posixpath
@@ -145,7 +146,57 @@ def change_deque(_, changes):
     yield len(queue), (list(queue), 3 in queue, bool(queue))
 
 
+NETWORKS = [ipaddress.ip_network(text) for text in ("0.0.0.0/1", "255.0.0.0/8", "9.9.9.9/32")]
+
+
+def some_address(rng):
+    parts = [
+        *["0", "9", "9", "10", "127", "128", "255", "255"] * 4,
+        "256",
+        "01",
+        "",
+        "٣",
+        "1/8",
+        "::1",
+        " 1",
+        "1000",
+        "+1",
+    ]
+    return ".".join(rng.choices(parts, k=rng.choice([3, 4, 4, 4, 4, 4, 5])))
+
+
+def read_address(_, text):
+    try:
+        yield int(ipaddress.IPv4Address(text)), [ipaddress.ip_address(text) in each for each in NETWORKS]
+    except ipaddress.AddressValueError:
+        try:
+            ipaddress.ip_address(text)
+        except ipaddress.AddressValueError:
+            yield text, "it is a plain ValueError"
+        except ValueError:
+            yield text, None
+
+
+def some_cut(rng):
+    text = "".join(
+        rng.choices(rng.choice(["ab", "水", "a é水😀"]), k=rng.choice([0, 1, 19, 20, 21, 60, 61, 200]))
+    )
+    places = [rng.randint(-len(text) - 2, len(text) + 2) for _ in range(6)] + [-1, 2**63 - 1, -(2**63)]
+    return text, rng.choice(places), rng.choice(places)
+
+
+def cut_text(_, given):
+    text, start, stop = given
+    yield text[start:stop], (text[start:], text[:stop])
+    try:
+        yield start, text[start]
+    except IndexError:
+        yield start, None
+
+
 MAKERS = {
+    read_address: some_address,
+    cut_text: some_cut,
     calculate: some_decimals,
     round_decimals: some_decimals,
     divide: some_decimals,
@@ -219,3 +270,18 @@ def test_sorting_is_stable_for_keys_that_agree_in_their_first_bytes():
     numbers = [0, -0.0, 0.0, 1, 1.0, -1, -2.5, 1e300, -math.inf]
     lists = [[(rng.choice(texts), rng.choice(numbers)) for _ in range(size)] for size in range(70)]
     assert not any(compare(mapper, lists))
+
+
+def test_long_lists_are_sorted_stably():
+    def mapper(_, rows):
+        yield sorted(rows), sorted(rows, key=lambda row: (row[1], row[0]), reverse=True)
+        yield sorted(rows, key=lambda row: row[2]), sorted(rows, key=lambda row: row[0], reverse=True)
+
+    def some_rows(size):
+        start, most = rng.choice(["", "abcdefg", "x" * 3000]), rng.choice([3, 1000, 2**63 - 1])
+        texts = ("".join(rng.choices("a\0水", k=rng.randrange(12))) for _ in range(size))
+        return [(start + text, rng.randint(-most, most), rng.gauss(0, 1) // 0.01) for text in texts]
+
+    rng = random.Random(seeds(1).start)
+    lists = [some_rows(rng.choice([21, 50, 700])) for _ in seeds(12)]
+    assert not any(compare(mapper, lists, most_bytes=1 << 26))

@@ -93,6 +93,17 @@ def parse_american_time(_, text):
     yield moment, moment.strftime("%I%p %U %W %u %w")
 
 
+DATE_FORMS = ["%Y-%m-%d", "%d-%m-%Y", "%m/%d/%y %H:%M", "%d %b %Y", "%B %d, %Y", "%Y%m%dT%H%M%S%z"]
+
+
+def parse_in_any_form(_, text):
+    for form in DATE_FORMS:
+        try:
+            yield form, datetime.strptime(text, form)
+        except ValueError:
+            yield form, None
+
+
 def parse_iso_date(_, text):
     yield None, date.fromisoformat(text)
 
@@ -119,6 +130,7 @@ MAKERS = {
     parse_log_time: lambda rng: some_time(rng, "%d/%b/%Y:%H:%M:%S %z"),
     parse_compact_time: lambda rng: some_time(rng, "%Y%m%d %H%M"),
     parse_american_time: lambda rng: some_time(rng, "%m/%d/%Y %I:%M %p"),
+    parse_in_any_form: lambda rng: some_time(rng, rng.choice(DATE_FORMS)),
     parse_iso_date: lambda rng: some_time(rng, rng.choice(ISO_FORMS[:2])),
     parse_iso_time: lambda rng: some_time(rng, rng.choice(ISO_FORMS)),
 }

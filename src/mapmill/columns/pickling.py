@@ -11,6 +11,7 @@ import functools
 import importlib
 import io
 import itertools
+import os
 import sys
 from collections.abc import Callable
 from types import FunctionType, MethodType
@@ -55,7 +56,7 @@ def reduce_special(obj: Any) -> tuple[Any, ...] | None:
     The wrappers from functools hold locks or weak references, or are pickled by a name that another process
     cannot find in a script. Returns None for any other object.
     """
-    if type(obj) is _CACHED_FUNCTION:
+    if type(obj) is _CACHED_FUNCTION and not _is_standard(obj):
         return _recache, (obj.__wrapped__, obj.cache_parameters())
     if type(obj) is functools.cached_property:
         return functools.cached_property, (obj.func,), {"attrname": obj.attrname}
@@ -76,6 +77,17 @@ def reduce_special(obj: Any) -> tuple[Any, ...] | None:
     if type(obj) is itertools.count and sys.version_info >= (3, 14):  # Only its repr shows its state.
         return itertools.count, ast.literal_eval(f"({repr(obj).removeprefix('count(')[:-1]},)")
     return None
+
+
+def _is_standard(cached: Any) -> bool:
+    """One such as `urlsplit` is pickled by its name, so that the compiler still knows it in a copy."""
+    module = sys.modules.get(getattr(cached, "__module__", ""))
+    return (
+        module is not None
+        and module.__name__.partition(".")[0] in sys.stdlib_module_names
+        and getattr(module, "__file__", "").startswith(os.path.dirname(ast.__file__))
+        and getattr(module, getattr(cached, "__name__", ""), None) is cached
+    )
 
 
 def _recache(function: Any, parameters: dict[str, Any]) -> Any:

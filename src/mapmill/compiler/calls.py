@@ -49,6 +49,7 @@ from mapmill.compiler.types import (
     NONE,
     NOT_KNOWN,
     NOTHING,
+    ConstantList,
     InstanceOf,
     RowOf,
     Scalar,
@@ -201,9 +202,12 @@ class Calls(Emitter):
         is_table = type(value) in TABLE_TYPES or (isinstance(value, tuple) and not is_constant(value))
         is_short = is_table and len(value) <= 16
         if is_short and (type(value) is tuple or (type(value) is list and any(map(holds_code, value)))):
-            self._guard(path, value)
-            items = [self.member(Captured(value, path, description), "item", n) for n in range(len(value))]
+            items = self._each_item(value, path, description)
             return tuple_of(items) if type(value) is tuple else static(Listed(items))
+        if is_short and type(value) is list and is_constant(tuple(value)):
+            listed = ConstantList((table := self.table(value, path)).kind, table.words)
+            listed.as_tuple = lambda: tuple_of(self._each_item(value, path, description))
+            return listed
         if (
             is_short
             and type(value) is dict
@@ -222,6 +226,10 @@ class Calls(Emitter):
         if isinstance(value, type) and path is not None:
             path = path_to_class(value)
         return self._captures.setdefault(path or id(value), static(Captured(value, path, description)))
+
+    def _each_item(self, sequence: Any, path: Path, description: str) -> list[Value]:
+        self._guard(path, sequence)
+        return [self.member(Captured(sequence, path, description), "item", n) for n in range(len(sequence))]
 
     def _guard(self, path: Path, value: Any) -> None:
         if path is not None:

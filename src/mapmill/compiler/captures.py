@@ -10,6 +10,7 @@ import datetime
 import decimal
 import inspect
 import re
+from ipaddress import IPv4Network
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -90,9 +91,11 @@ def is_constant(value: Any) -> bool:
 
 
 def holds_code(value: Any) -> bool:
-    """Whether it is a pattern or a function, or a tuple with one in it."""
+    """Whether it is a pattern, a function or a network, or a tuple with one in it."""
     return (
-        any(map(holds_code, value)) if type(value) is tuple else isinstance(value, re.Pattern | FunctionType)
+        any(map(holds_code, value))
+        if type(value) is tuple
+        else isinstance(value, re.Pattern | FunctionType | IPv4Network)
     )
 
 

@@ -54,6 +54,8 @@ ROUNDS_BETWEEN_POLLS = 1 << 22
 _MOST_REGISTERS = 60_000
 #: A fact: rows are used in other ways than by their fields' names, so they must be loaded as real dicts.
 ROWS_AS_DICTS = "rows as dicts"
+#: With a loop's site, a fact: its body needs the item as a constant, so it is written once for each.
+UNROLLED = "unrolled"
 
 
 class UnreachableError(Exception):
@@ -103,6 +105,10 @@ class Scope(NamedTuple):
     handlers: tuple[tuple[tuple[type, ...], Label | None], ...] = ()
     #: Where `continue` and `break` go.
     loop: tuple[Label, ...] = ()
+    #: The site of the innermost loop over a few items, whose body could be written once for each.
+    short_loop: int = 0
+    #: For each `except ... as` around, its variable and what `str` gives for the error, or None.
+    messages: tuple[tuple[object, Value], ...] = ()
     is_in_json: bool = False
     is_in_table: bool = False
 
@@ -337,12 +343,14 @@ class Emitter(ABC):
 
     def raise_if(self, condition: Condition, error: type[BaseException]) -> None:
         """Only for what Python is sure to raise. Without a handler, the interpreter raises it."""
-        for errors, label in reversed(self.scope.handlers):
-            if issubclass(error, errors):
-                if label:
-                    return label.jump_if(condition)
-                break
+        if label := self.handler_of(error):
+            return label.jump_if(condition)
         return self.fall_back_if(condition, f"it raises {error.__name__}")
+
+    def handler_of(self, error: type[BaseException]) -> Label | None:
+        return next(
+            (label for errors, label in reversed(self.scope.handlers) if issubclass(error, errors)), None
+        )
 
     def raise_error(self, error: type[BaseException]) -> NoReturn:
         self.raise_if(True, error)
@@ -472,6 +480,8 @@ class Emitter(ABC):
     def known(self, value: Value, *kinds: type) -> Any:
         """The Python value of a constant, on which the code that is written depends."""
         if type(value.known) not in kinds or (value.known is NOT_KNOWN):
+            if value.kind is STR and self.scope.short_loop:  # It may be one of a few formats or patterns.
+                self.facts.note((UNROLLED, self.scope.short_loop))
             self.fall_back("this is compiled only where an argument is a constant")
         return value.known
 

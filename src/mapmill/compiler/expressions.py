@@ -22,6 +22,7 @@ from mapmill.compiler.types import (
     CONFLICT,
     INT,
     NOTHING,
+    STR,
     UNBOUND,
     ListOf,
     Scalar,
@@ -155,6 +156,10 @@ class Expressions(Inlining):
         match node:
             case ast.Attribute(owner, name):
                 return self.attribute(self.value(owner), name)
+            case ast.Call(callee, [ast.Name(name)], []) if self._caught(name) and self._is_named(callee, str):
+                return self._message_of(name)
+            case ast.FormattedValue(ast.Name(name), -1, None) if self._caught(name):
+                return self._message_of(name)
             case ast.Call(callee, [ast.Starred(parts)], []) if self._is_spread(callee):
                 if isinstance(callee, ast.Attribute) and callee.attr == "union":
                     return self.run_prelude(
@@ -235,6 +240,21 @@ class Expressions(Inlining):
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 return self._comprehension(node)
         self.fall_back("this kind of expression is not compiled")
+
+    def _caught(self, name: str) -> Value | None:
+        """If the name is that of an error which is being handled: its message, which may be None."""
+        key = self.scope.frame.key_of(name)
+        is_unchanged = self.variables.get(key, NOTHING).kind is UNBOUND
+        return dict(self.scope.messages).get(key) if is_unchanged else None
+
+    def _message_of(self, name: str) -> Value:
+        def of_one(message: Value) -> Value:
+            self.fall_back_if(
+                message.kind is not STR, "the message of one of Python's own errors is not compiled"
+            )
+            return message
+
+        return self.dispatch(self._caught(name) or NOTHING, of_one)
 
     def _product_modulo(self, a: ast.expr, x: ast.expr, b: ast.expr | None, modulus: ast.expr) -> Value:
         """(a * x + b) % modulus. Arithmetic on integers cannot fail, so it can wait for the modulus."""

@@ -34,7 +34,15 @@ from mapmill.compiler.types import (
 )
 from mapmill.model.records import record
 
-_SCALARS = {Nulls: NONE, Text: STR, Dates: DATE, Timedeltas: TIMEDELTA, bool: BOOL, int: INT, float: FLOAT}
+_SCALARS: dict[object, Type] = {
+    Nulls: NONE,
+    Text: STR,
+    Dates: DATE,
+    Timedeltas: TIMEDELTA,
+    bool: BOOL,
+    int: INT,
+    float: FLOAT,
+}
 _CONVERTED = {kind.python: kind for kind in (DECIMAL, NP_BOOL, NP_FLOAT, NP_INT)}
 #: By the letter that NumPy has for each.
 ELEMENTS: dict[str, Type] = {np.dtype(np.float64).char: FLOAT, np.dtype(np.int64).char: INT}
@@ -145,7 +153,7 @@ def head_of(column: Column) -> Head | None:
             return Head("array", (letters[0], len(sizes.fields))) if is_known else None
         case Converted():
             return Head("container", column.of) if column.of in CONTAINERS else None
-    scalar = _SCALARS.get(column.kind if isinstance(column, Numbers) else type(column))
+    scalar = _SCALARS.get(column.kind if isinstance(column, Numbers | Text) else type(column))
     return Head(scalar) if scalar else None
 
 

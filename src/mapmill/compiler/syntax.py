@@ -10,14 +10,16 @@ from collections.abc import Sequence
 from types import FunctionType
 
 from mapmill.compiler.captures import Captured
-from mapmill.compiler.emitter import Label
+from mapmill.compiler.emitter import UNROLLED, Label
 from mapmill.compiler.inlining import stored_names
 from mapmill.compiler.library import operators
-from mapmill.compiler.library.iterators import iterate
+from mapmill.compiler.library.iterators import Iterator, Listed, iterate
 from mapmill.compiler.matching import Matching
 from mapmill.compiler.types import (
     NOTHING,
+    STR,
     UNBOUND,
+    ConstantList,
     TupleOf,
     Value,
     static,
@@ -26,6 +28,14 @@ from mapmill.compiler.types import (
 
 #: Making one of these may fail, or give another class.
 _FUSSY_ERRORS = BaseExceptionGroup, OSError, SyntaxError, UnicodeError
+_PLAIN_TEXT = BaseException.__str__, BaseException.__format__
+
+
+def _binds(statement: ast.stmt, name: str) -> bool:
+    """Also by `except ... as`, `import` or `def`, and in the patterns of `match`."""
+    fields = "name", "asname", "rest"
+    named = (getattr(node, field, None) for node in ast.walk(statement) for field in fields)
+    return name in stored_names(statement) or name in named
 
 
 class Compiler(Matching):
@@ -104,10 +114,27 @@ class Compiler(Matching):
         if isinstance(node, ast.While):
             ended.after(lambda: self.loop("while", body, assigned))
         else:
-            items = iterate(self, self.value(node.iter))
-            ended.after(lambda: items.each(self, body, assigned))
+            items, site = self._items_of_loop(node)
+            with self.within(short_loop=site or self.scope.short_loop):
+                ended.after(lambda: items.each(self, body, assigned))
         after.after(lambda: ended.place() and self._block(node.orelse))  # type: ignore[func-returns-value]
         after.place()
+
+    def _items_of_loop(self, node: ast.For) -> tuple[Iterator, int]:
+        """Also the loop's site, if it could be unrolled."""
+        is_unrolled = self.facts.holds((UNROLLED, site := self.site_of("loop")))
+        source = node.iter
+        if isinstance(source, ast.List) and not any(isinstance(part, ast.Starred) for part in source.elts):
+            given = tuple_of(map(self.value, source.elts)) if is_unrolled else self.value(source)
+            is_display = True
+        else:
+            given, is_display = self.value(source), False
+        if is_unrolled and isinstance(given, ConstantList):
+            given = given.as_tuple()
+        is_tuple = operators.is_plain_tuple(given, "__iter__")
+        if is_unrolled and is_tuple:
+            return Listed(given.items()).iterate(self), 0
+        return iterate(self, given), site * (is_tuple or is_display or isinstance(given, ConstantList))
 
     def _error_classes(self, node: ast.expr | None) -> tuple[type, ...]:
         given = self.value(node) if node else self.capture(BaseException, None, "")
@@ -136,12 +163,14 @@ class Compiler(Matching):
             self._block(otherwise)
 
         def handle(label: Label, name: str | None, statements: list[ast.stmt]) -> None:
-            label.place()
-            if name:  # The exception itself is not kept, so reading it falls back.
-                if any(name in stored_names(statement) for statement in statements):
+            message, messages = label.place(), self.scope.messages
+            if name:  # Only the error's message is kept, so any other use of it falls back.
+                if any(_binds(statement, name) for statement in statements):
                     self.fall_back(f"assigning to {name} in its own `except` is not compiled")
                 self._assign(ast.Name(name), Value(UNBOUND))
-            self._block(statements)
+                messages += ((self.scope.frame.key_of(name), message),)
+            with self.within(messages=messages):
+                self._block(statements)
 
         after.after(attempt)
         for label, (_, name, statements) in zip(labels, handlers):
@@ -156,7 +185,17 @@ class Compiler(Matching):
         has_own_constructor = FunctionType in (type(error.__init__), type(error.__new__))
         if made.keywords or has_own_constructor or issubclass(error, _FUSSY_ERRORS):
             self.fall_back(f"it raises {error.__name__}")
-        self._values(made.args)
+        given = self._values(made.args)
+        is_its_message = (
+            len(given) == 1 and given[0].kind is STR and (error.__str__, error.__format__) == _PLAIN_TEXT
+        )
+        # The prelude's errors, like those of the library, do not have CPython's words.
+        if (
+            is_its_message
+            and self.scope.frame.function.path is not None
+            and (label := self.handler_of(error))
+        ):
+            label.jump(given[0])
         self.raise_error(error)
 
     def _assign(self, target: ast.expr, value: Value) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -66,6 +66,13 @@ class WideInteger(NamedTuple):
     step: int
     is_hex: bool
     description: str = "very large integer"
+
+
+class Address(NamedTuple):
+    """An IPv4 address."""
+
+    number: Word
+    description: str = "IP address"
 
 
 class Unbound:
@@ -286,6 +293,12 @@ class Value:
 
 class HexText(Value):
     """Text that is known to hold only lower-case hex digits."""
+
+
+class ConstantList(Value):
+    """A short list that the function only reads. `as_tuple` gives its items as constants."""
+
+    as_tuple: Callable[[], Value]
 
 
 NOTHING = Value(NONE, (), None)

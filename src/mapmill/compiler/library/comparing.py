@@ -9,7 +9,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from mapmill.columns.ops.interning import hash_bytes
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import Emitter, Label, one_of
 from mapmill.compiler.library import decimals
@@ -146,7 +145,18 @@ def _equal_texts(out: Emitter, left: Value, right: Value) -> Condition:
     def same_bytes() -> Value:
         return out.of_truth(code.equal(out.helper(text.compare, *left.words, *right.words), 0))
 
-    return _condition(out, out.choose(same_size, same_bytes, lambda: number(False)))
+    def same_first_bytes() -> Value:
+        """Texts that fit one word are equal if that word is, so they need no call."""
+        differing = out.load(left.word) ^ out.load(right.word)
+        return out.of_truth(code.equal(differing & (1 << 8 * left.words[1]) - 1, 0))
+
+    is_short = left.words[1] < 8 if type(left.words[1]) is not int else False
+    return _condition(
+        out,
+        out.choose(
+            same_size, lambda: out.choose(is_short, same_first_bytes, same_bytes), lambda: number(False)
+        ),
+    )
 
 
 def _instants(out: Emitter, left: Value, right: Value) -> tuple[Word, Word]:
@@ -322,9 +332,9 @@ def hash_of(out: Emitter, value: Value) -> Word:
     def of_one(one: Value) -> Word:
         kind, code = one.kind, out.code
         if kind is STR and one.known is not NOT_KNOWN:
-            return hash_bytes(memoryview(one.known.encode()), 0, one.words[1])  # type: ignore[arg-type]
+            return text.hash_text(memoryview(one.known.encode()), 0, one.words[1])  # type: ignore[arg-type]
         if kind is STR:
-            return out.helper(hash_bytes, one.word, one.word + one.words[1])
+            return out.helper(text.hash_text, *one.words)
         if kind is FLOAT:
             x = real(out, one)
             out.fall_back_if(code.negate(code.absolute(x) < 2.0**53), "a key is not finite, or very large")

@@ -13,8 +13,9 @@ from typing import Any
 from mapmill.columns.ops.iso_times import date_of
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import Emitter, Label
+from mapmill.compiler.library.comparing import truth
 from mapmill.compiler.library.numbers import arithmetic, c_pointer, checked, exactly_real
-from mapmill.compiler.library.registry import attribute, function, method
+from mapmill.compiler.library.registry import FUNCTIONS, attribute, function, method
 from mapmill.compiler.native import dates as native
 from mapmill.compiler.native.dates import DAY, LAST_ORDINAL, NAIVE, SECOND
 from mapmill.compiler.types import DATE, DATETIME, INT, NONE, NOTHING, STR, TIMEDELTA, Value, tuple_of
@@ -306,10 +307,25 @@ def _strptime(out: Emitter, text: Value, form: Value, /) -> Value:
         out.fall_back(f"the format {written!r} is not compiled")
     least = 2 if re.search("%.%", written) else 1  # Where fields touch, Python may cut them in other ways.
     arguments = *out.text(text), *_form(out, written, "YymdHIpMSfbBaAz"), least
-    return Value(
-        DATETIME,
-        out.settled(native.parse_moment, *arguments, problem="a time does not fit its format exactly"),
-    )
+    micros, offset = out.helper(native.parse_moment, *arguments)
+    if out.handler_of(ValueError):  # A program may try one format after another.
+        with out.code.when(micros < 0), out.may_end():
+            could_fit = FUNCTIONS["re.fullmatch"](out, out.constant(_all_that_may_fit(written)), text)  # type: ignore[operator]
+            out.raise_if(out.code.negate(truth(out, could_fit)), ValueError)  # type: ignore[arg-type]
+    out.fall_back_if(micros < 0, "a time does not fit its format exactly")
+    return Value(DATETIME, [micros, offset])
+
+
+def _all_that_may_fit(form: str) -> str:
+    """A pattern that matches every text which strptime takes in this format, and some more."""
+
+    def loosened(found: re.Match[str]) -> str:
+        part = found[0]
+        if part[0] == "%":
+            return r"\s?\d{4}" if part == "%Y" else r"\s?\d+" if part[1] in "ymdHIMSf" else ".*"
+        return r"\s+" if part.isspace() else re.escape(part) if part in ",-./:" else ".*"
+
+    return "(?s)" + re.sub(r"(?s)%.|\s+|.", loosened, form)
 
 
 def _from_iso(out: Emitter, text: Value, forms: list[str]) -> Value:

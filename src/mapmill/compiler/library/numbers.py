@@ -26,6 +26,7 @@ from mapmill.compiler.types import (
     NP_INT,
     STR,
     TIMEDELTA,
+    Address,
     ArrayOf,
     HexText,
     Value,
@@ -123,13 +124,14 @@ def _power(out: Emitter, base: Value, exponent: Value) -> Value:
         )
     if not (exponent.known == 2 and platform.libc_ver()[0] == "glibc" and linker.has_fused_multiply_add()):
         return _from_c(out, "pow", base, exponent)
-    # pow is slow, and not always the same as x * x. But glibc's is within 0.54 units in the last place, so it
-    # must round as the product does unless the exact square is nearly half way between two floats.
+    # pow is slow, and not always the same as x * x. But by its source, glibc's is within 0.513 units in the
+    # last place for results in this range. So it must round as the product does, unless the exact square is
+    # nearly half way between two floats.
     x = real(out, base)
     square = x * x
     error = code.absolute(code.call("llvm.fma.f64", [ir.Float], x, x, -square))
     binade = code.float_of((code.bits_of(square) - 1) & (0x7FF << 52))
-    is_clear = (error < binade * (0.45 * 2.0**-52)) & (square > 1e-200) & (square < 1e200)
+    is_clear = (error < binade * (0.485 * 2.0**-52)) & (square > 1e-30) & (square < 1e30)
     return out.choose(is_clear, lambda: out.of_float(square), lambda: _from_c(out, "pow", base, exponent))
 
 
@@ -237,6 +239,8 @@ def _parsed(out: Emitter, verdict: Word, word: Word) -> Word:
 def _int(out: Emitter, value: Value, /, base: Value | None = None) -> Value:
     if isinstance(value, HexText) and base and base.kind is INT and base.known == 16:
         return digests.from_hex(out, value)
+    if not base and (address := out.thing(value, Address)):
+        return out.of_int(address.number)
     if base and base.known != 10:
         return out.run_prelude("int_in_base", value, base)
     if base:

@@ -6,11 +6,12 @@ import ast
 import calendar
 import functools
 from collections import Counter, defaultdict
+from ipaddress import IPv4Network
 from typing import Any
 
 from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import ClassOf, Emitter, class_value, one_of
-from mapmill.compiler.library import arrays, containers, dates, decimals, digests, text
+from mapmill.compiler.library import addresses, arrays, containers, dates, decimals, digests, text
 from mapmill.compiler.library.comparing import equal, hash_of, truth
 from mapmill.compiler.library.containers import DICTS, SETS
 from mapmill.compiler.library.formatting import percent_format
@@ -31,6 +32,7 @@ from mapmill.compiler.types import (
     NP_INT,
     STR,
     TIMEDELTA,
+    Address,
     ArrayOf,
     DictOf,
     InstanceOf,
@@ -175,6 +177,9 @@ def contains(out: Emitter, container: Value, item: Value) -> Condition:
             one = view.table
         if (numbers := out.thing(one, Range)) and item.kind is INT:
             return numbers.holds(out, item.word).word > 0
+        network, address = out.thing(one, Captured), out.thing(item, Address)
+        if network and address and type(network.value) is IPv4Network:
+            return addresses.is_in_network(out, address, network)
         if one.kind is STR:
             return out.helper(native.find, *one.words, *out.text(item)) >= 0
         if isinstance(one.kind, DictOf):
@@ -231,8 +236,10 @@ def get_item(out: Emitter, owner: Value, index: Value) -> Value:
                 else containers.item_at(out, containers.list_of(out, one.items()), place)
             )
         if kind is STR:
-            place = containers.checked_index(out, out.integer(index), text.length(out, one))
-            return text.cut(out, one, place, place + 1)
+            place = out.code.least(out.integer(index), 2**62)
+            found = text.cut(out, one, place, out.code.select(out.code.equal(place, -1), 2**62, place + 1))
+            out.raise_if(out.code.equal(found.words[1], 0), IndexError)
+            return found
         out.raise_if(kind in (*NUMBERS, NONE), TypeError)
         out.fall_back(f"an item of {one_of(kind)} is not compiled")
 

@@ -11,7 +11,7 @@ from mapmill.compiler.native.memory import UNSETTLED, allocate
 from mapmill.kernels.intrinsics import append_bytes, load_word, shift_down, shift_up, store_word, swap_bytes
 from mapmill.kernels.kernel import U8, helper
 
-_MASK = 0xFFFFFFFF
+_MASK, _ONES = 0xFFFFFFFF, 0x0101010101010101
 #: After a padded message, there is room for SHA's schedule of up to 80 words.
 _SCHEDULE_BYTES = 80 * 8
 MD5_START = 0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476
@@ -185,10 +185,14 @@ def pack_words(memory: U8, state: int, count: int, is_big_endian: int) -> int:
 
 @helper
 def write_hex(memory: U8, at: int, size: int) -> int:
+    """Four bytes at a time are spread out into a digit for each byte of a word."""
     text = allocate(memory, 2 * size)
-    for n in range(2 * size if text >= 0 else 0):
-        digit = memory[at + (n >> 1)] >> 4 - 4 * (n & 1) & 15
-        memory[text + n] = digit + 48 + 39 * int(digit > 9)
+    for n in range(0, size if text >= 0 else 0, 4):
+        word = load_word(memory, at + n) & _MASK
+        word = (word | word << 16) & 0x0000FFFF0000FFFF
+        word = (word | word << 8) & 0x00FF00FF00FF00FF
+        digits = (word >> 4 & 0x000F000F000F000F) | (word & 0x000F000F000F000F) << 8
+        store_word(memory, text + 2 * n, digits + 48 * _ONES + 39 * (digits + 6 * _ONES >> 4 & _ONES))
     return text
 
 
@@ -201,4 +205,4 @@ def remainder(memory: U8, at: int, size: int, step: int, is_hex: int, modulus: i
         rest = 16 * rest + (byte & 15) + 9 * (byte >> 6) if is_hex else 256 * rest + byte
         if rest >= 1 << 54:
             rest %= modulus
-    return rest % modulus
+    return rest if rest < modulus else rest % modulus

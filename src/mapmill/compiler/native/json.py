@@ -5,7 +5,6 @@ A value is three words: a tag, which is its type's place in `types.JSON`, and up
 
 from __future__ import annotations
 
-from mapmill.columns.ops.interning import hash_bytes
 from mapmill.compiler.native.memory import (
     DELETED,
     HASH,
@@ -28,7 +27,7 @@ from mapmill.compiler.native.memory import (
     new_list,
 )
 from mapmill.compiler.native.numbers import PARSED, parse_float, parse_int, write_fixed, write_float
-from mapmill.compiler.native.text import character_at, compare, write_character
+from mapmill.compiler.native.text import character_at, compare, hash_text, write_character
 from mapmill.formats.json.syntax import (
     FALSE_WORD,
     NULL_WORD,
@@ -97,7 +96,7 @@ def _read_number(memory: U8, start: int, end: int, powers: int) -> tuple[int, in
 
 @helper
 def _entry_for(memory: U8, members: int, name: int, size: int) -> int:
-    hashed = hash_bytes(memory, name, name + size)
+    hashed = hash_text(memory, name, size)
     entry = load_word(memory, bucket_of(memory, members, hashed))
     while entry:
         is_candidate = load_word(memory, entry + HASH) == hashed

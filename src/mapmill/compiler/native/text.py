@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from mapmill.columns.ops.characters import decode_character
+from mapmill.columns.ops.interning import hash_bytes
 from mapmill.columns.ops.scanning import wide_space
 from mapmill.compiler.native.memory import (
     END,
@@ -24,6 +25,7 @@ from mapmill.kernels.intrinsics import (
     load_bytes,
     load_word,
     lowest_bit,
+    mix,
     shared_prefix,
     shift_down,
     store_word,
@@ -36,6 +38,7 @@ CASED = LOWER | UPPER | TITLE
 #: An entry in a table of cases has the new character's bytes, and above them how many they are.
 CASE_SIZE_SHIFT = 56
 NOT_FOUND = -1
+_HASH_SEED, _HASH_FACTOR = 0x2D358DCCAA6C78A5, 0x4B33A62ED433D4A3
 _ONES = 0x0101010101010101
 _HIGH_BITS = (_ONES << 7) - (1 << 64)
 
@@ -65,22 +68,49 @@ def count_characters(memory: U8, at: int, size: int) -> int:
 
 
 @helper
-def _skip(memory: U8, at: int, count: int) -> int:
-    for _ in range(count):
-        at += character_at(memory, at)[1]
-    return at
+def _skip(memory: U8, at: int, end: int, count: int) -> int:
+    """The address of the character that has `count` others before it, or else `end`."""
+    while at < end:
+        size = min(end - at, WINDOW)
+        later_bytes = bytes_between(memory, at, size, 0x80, 0xBF)
+        if not later_bytes and count < size:
+            return at + count
+        firsts = ~later_bytes & (1 << size) - 1
+        if count < count_bits(firsts):
+            for step in range(6):  # A binary search for that bit.
+                width = 32 >> step
+                below = count_bits(firsts & (1 << width) - 1)
+                passed = -int(below <= count)
+                at, count, firsts = (
+                    at + (width & passed),
+                    count - (below & passed),
+                    firsts >> (width & passed),
+                )
+            return at
+        at, count = at + size, count - count_bits(firsts)
+    return end
 
 
 @helper
 def cut(memory: U8, at: int, size: int, start: int, stop: int) -> tuple[int, int]:
     """text[start:stop]"""
-    length = count_characters(memory, at, size)
-    start = max(start + length, 0) if start < 0 else min(start, length)
-    stop = max(start, stop + length if stop < 0 else min(stop, length))
-    if length == size:
-        return at + start, stop - start
-    first = _skip(memory, at, start)
-    return first, _skip(memory, first, stop - start) - first
+    if start < 0 or stop < 0:
+        length = count_characters(memory, at, size)
+        start, stop = max(start + length, 0) if start < 0 else start, stop + length if stop < 0 else stop
+    first = _skip(memory, at, at + size, start)
+    if stop <= start or first == at + size:
+        return first, 0
+    if stop == start + 1:
+        return first, character_at(memory, first)[1]
+    return first, (at + size if stop >= size else _skip(memory, first, at + size, stop - start)) - first
+
+
+@helper
+def hash_text(memory: U8, at: int, size: int) -> int:
+    """31 bits. Most keys and members' names fit one word, which takes just one multiplication."""
+    if size <= 8:
+        return mix(load_bytes(memory, at, size) ^ _HASH_SEED, _HASH_FACTOR) & 0x7FFFFFFF
+    return hash_bytes(memory, at, at + size)
 
 
 @helper

@@ -35,6 +35,7 @@ EXPORTS = {
     "decimal": "Decimal",
     "functools": "reduce",
     "heapq": "heapify heappop heappush heappushpop heapreplace nlargest nsmallest",
+    "ipaddress": "IPv4Address ip_address",
     "itertools": """accumulate chain chain.from_iterable combinations dropwhile groupby islice pairwise
         permutations product repeat starmap takewhile zip_longest""",
     "json": "dumps",

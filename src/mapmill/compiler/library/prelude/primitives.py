@@ -12,7 +12,7 @@ add_member = around_match = as_float = as_text = as_tuple = each_type = _PRIMITI
 empty_like = follows_set_order = forget_order = has_flat_keys = hypotenuse = _PRIMITIVE
 is_json = is_list = is_mapping = is_set = is_text = is_tuple = joined_fields = _PRIMITIVE
 json_text = members = mix_hash = new_container = same_item = shorten = sort_by = _PRIMITIVE
-as_int = as_list = members_to_rank = unset = unsure = _PRIMITIVE
+address_of = as_int = as_list = members_to_rank = unset = unsure = _PRIMITIVE
 context_rounding = decimal_from_parts = decimal_parts = fixed_point_text = parse_decimal = _PRIMITIVE
 drop_first = is_constant = is_overfull = new_deque = standard_tuple = to_change = _PRIMITIVE
 as_array = by_element = dimensions = elements = holds_sequences = may_hold = _PRIMITIVE

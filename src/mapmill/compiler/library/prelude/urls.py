@@ -1,10 +1,11 @@
-"""URLs and POSIX paths, in the plain cases on which all versions of Python agree."""
+"""URLs, IP addresses and POSIX paths, in the plain cases on which all versions of Python agree."""
 
 from __future__ import annotations
 
+from ipaddress import AddressValueError
 from typing import Any
 
-from mapmill.compiler.library.prelude.primitives import as_text, standard_tuple, unsure
+from mapmill.compiler.library.prelude.primitives import address_of, as_text, standard_tuple, unsure
 
 
 def _split_url(url: Any) -> Any:
@@ -67,6 +68,34 @@ def parse_qs_(qs: Any) -> Any:
     for name, value in parse_qsl_(qs):
         found.setdefault(name, []).append(value)
     return found
+
+
+def _address_number(address: Any) -> Any:
+    """It is -1 unless the text is four plain numbers up to 255, with points between them."""
+    parts, number = as_text(address).split("."), 0
+    if len(parts) != 4:
+        return -1
+    for part in parts:
+        if not (len(part) <= 3 and part.isascii() and part.isdigit()) or (len(part) > 1 and part[0] == "0"):
+            return -1
+        if (octet := int(part)) > 255:
+            return -1
+        number = 256 * number + octet
+    return number
+
+
+def IPv4Address_(address: Any) -> Any:
+    if (number := _address_number(address)) < 0:
+        raise AddressValueError
+    return address_of(number)
+
+
+def ip_address_(address: Any) -> Any:
+    if (number := _address_number(address)) < 0:
+        if ":" in address:
+            unsure("IPv6 addresses are not compiled")
+        raise ValueError
+    return address_of(number)
 
 
 def basename_(p: Any) -> Any:
