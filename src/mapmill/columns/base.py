@@ -214,6 +214,10 @@ class Numbers(Column):
     def nbytes(self) -> int:
         return self.array.nbytes
 
+    def is_constant_integer(self) -> bool:
+        """A few rows are tried first, since they mostly differ."""
+        return self.kind is int and all(np.ptp(rows.array) == 0 for rows in (self[:64], self))
+
     def magnitude(self) -> int:
         """The largest absolute value among integers."""
         return max(int(self.array.max(initial=0)), -int(self.array.min(initial=0)))

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from mapmill.columns.base import Column, Nulls, Numbers
+from mapmill.columns.base import Column, Nulls, Numbers, offsets_of
 from mapmill.columns.classes import token_of
 from mapmill.columns.converted import Converted
 from mapmill.columns.instances import is_just_its_dict, is_named_tuple
@@ -126,6 +126,24 @@ def concat(parts: Sequence[Column]) -> Any:
     old_tags = np.concatenate([own + first for own, first in zip(rows, firsts)])
     places = (np.argsort(old_tags[tags == tag], kind="stable").argsort() for tag in range(len(joined)))
     return Mixed.of(tags, [variant.take(own) for variant, own in zip(joined, places)])
+
+
+def lists_in_order(parts: Sequence[Lists[Any]], rows: I64) -> Lists[Any]:
+    """`concat(parts).take(rows)`. Where the parts hold unlike items, whole lists are sorted out by kind."""
+    shapes = [_shape(part.items) for part in parts]
+    firsts = list(map(shapes.index, shapes))
+    distinct = sorted(set(firsts))
+    if not 1 < len(distinct) <= _MOST_VARIANTS or any(isinstance(part.items, Mixed) for part in parts):
+        taken: Lists[Any] = concat(parts).take(rows)
+        return taken
+    tags = np.repeat(list(map(distinct.index, firsts)), list(map(len, parts)))
+    alike = [concat([part for part, of in zip(parts, firsts) if of == first]) for first in distinct]
+    lists = Mixed.of(tags, alike).take(rows)
+    if not isinstance(lists, Mixed):
+        return cast(Lists[Any], lists)
+    lengths = lists.per_row(lambda variant: variant.lengths())
+    items = Mixed.of(lists.tags.repeat(lengths), [variant.items for variant in cast(Any, lists.variants)])
+    return Lists.unchecked(offsets_of(lengths), items)
 
 
 def _shape(values: Column) -> object:

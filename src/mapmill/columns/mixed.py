@@ -118,7 +118,10 @@ class Mixed(Column):
         tags, variants = self.tags[start:stop], []
         for tag, variant in enumerate(self.variants):
             count = int(np.count_nonzero(is_its := tags == tag))
-            first = int(self.positions[start + is_its.argmax()]) if count else 0
+            if start == 0 or stop == len(self) or not count:  # This saves working out the positions.
+                first = len(variant) - count if start else 0
+            else:
+                first = int(self.positions[start + is_its.argmax()])
             variants.append(variant.slice(first, first + count))
         return self.of(tags, variants)
 
@@ -132,7 +135,7 @@ class Mixed(Column):
         values: list[Any] = self.per_row(lambda each: np.fromiter(each.to_list(), object), object).tolist()
         return values
 
-    def per_row(self, compute: Callable[[Column], Any], dtype: Any = np.int64) -> Any:
+    def per_row(self, compute: Callable[[Any], Any], dtype: Any = np.int64) -> Any:
         """An array in the order of the rows, from a function that gives an array for a variant."""
         result = np.empty(len(self), dtype)
         for tag, variant in enumerate(self.variants):
@@ -148,10 +151,15 @@ class Mixed(Column):
         sizes: I64 = self.per_row(lambda variant: variant.sizes()) + 16
         return sizes
 
-    def bytes_before(self, rows: I64) -> I64:
+    def counts_before(self, rows: I64) -> I64:
+        """For each variant, and each of these ascending rows: how many of its rows come before that one."""
         counts = np.empty((len(self.variants), len(rows)), np.int64)
         _count_tags_before(self.tags, rows, np.zeros(len(self.variants), np.int64), counts.ravel())
-        return sum((variant.bytes_before(its) for variant, its in zip(self.variants, counts)), 16 * rows)
+        return counts
+
+    def bytes_before(self, rows: I64) -> I64:
+        each = zip(self.variants, self.counts_before(rows))
+        return sum((variant.bytes_before(its) for variant, its in each), 16 * rows)
 
     @property
     def nbytes(self) -> int:

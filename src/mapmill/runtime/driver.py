@@ -53,7 +53,7 @@ from mapmill.usercode.worker_imports import stop_if_importing
 #: Lists a job's input files. Any that it has to make first, such as a copy of stdin, go in scratch.
 Source = Callable[[ScratchFolder], list[InputFile]]
 
-_SMALL_INPUT = 1 << 20
+_SMALL_INPUT, _WORTH_STORING_IN_TASKS = 1 << 20, 32 << 20
 
 
 def destination_for(output: str, overwrite: bool) -> Destination:
@@ -202,6 +202,7 @@ class Driver:
             output_path=None if storage.is_url(self._destination.path or "") else self._destination.path,
             settings=shipper.settings,
             has_folder=isinstance(self._destination, Folder),
+            stores_pairs=isinstance(self._destination, Kept) and needs.input_bytes > _WORTH_STORING_IN_TASKS,
             keeps_steps=keeps_steps,
             explains=options.explain,
             profiles=options.profile,

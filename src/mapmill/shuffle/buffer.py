@@ -26,10 +26,11 @@ from mapmill.columns import (
     ranks,
 )
 from mapmill.columns.base import gathered, offsets_of
+from mapmill.columns.compact import compacted
 from mapmill.columns.converted import Converted
 from mapmill.columns.mixed import Mixed, variants_of
 from mapmill.columns.ops.grouping import ADD, GREATEST, LEAST, fold_by_code
-from mapmill.columns.ops.integer_sorting import bits_needed, sort_integers
+from mapmill.columns.ops.integer_sorting import range_of, sort_integers
 from mapmill.columns.ops.interning import StringTable, grown
 from mapmill.columns.ops.sorting import sort_strings
 from mapmill.kernels.kernel import I64
@@ -73,14 +74,14 @@ class _Collected:
 
     def add(self, codes: I64, values: Column, keys: int) -> None:
         self._codes.append(codes)
-        self._values.append(values.pack())
+        self._values.append(compacted(values))
         self.nbytes += values.nbytes + codes.nbytes
 
     def groups(self, key_order: I64) -> _Groups:
         codes, self._codes = np.concatenate(self._codes), []
         values, self._values = concat(self._values), []
         # If all values are equal, as a count's ones are, they need no reordering.
-        if values.kind is int and values.array.min() == values.array.max():
+        if isinstance(values, Numbers) and values.is_constant_integer():
             return _Groups(offsets_of(np.bincount(codes, minlength=len(key_order)).take(key_order)), values)
         order, offsets = order_by_code(gathered(ranks(key_order), codes), len(key_order))
         return _Groups(offsets, values, order)
@@ -178,10 +179,7 @@ class GroupBuffer:
         ordering: Ordering,
         aggregate: Aggregate | None = None,
         partition: Callable[[Column], I64] | None = None,
-        sorts: bool = True,
     ) -> None:
-        """If `sorts` is false, groups come in the order in which their keys were first seen."""
-        self._sorts = sorts
         self._full, self._limit, self._ordering = full, limit, ordering
         self._aggregate, self._partition = aggregate, partition
         # There are three fast paths: string keys need no encoding, integer states are folded in place, and
@@ -189,7 +187,7 @@ class GroupBuffer:
         # for good by the first batch that does not qualify.
         self._keys_are_plain = not ordering.descending
         self._operations = aggregate.folds if aggregate else ()
-        self._sorts_pairs = sorts
+        self._sorts_pairs = True
         self._reset()
 
     def _reset(self) -> None:
@@ -216,7 +214,7 @@ class GroupBuffer:
             self._operations = ()
             self.flush()
         if self._sorts_pairs and self._can_sort(keys):
-            self._pairs.append((keys.pack(), values.pack()))
+            self._pairs.append((keys.pack(), compacted(values)))
             self._pairs_bytes += keys.nbytes + values.nbytes + 8 * len(keys)  # Sorting takes a word for each.
             if self._pairs_bytes >= self._limit:
                 self.flush()
@@ -232,7 +230,7 @@ class GroupBuffer:
         if isinstance(keys, Strings):  # A table would only number keys that hardly repeat.
             return bool(self._pairs) or len(distinct(keys)[0]) >= max(0.9 * len(keys), _ENOUGH_TO_JUDGE)
         fields = self._ordering.integer_fields(keys)
-        return fields is not None and sum(bits_needed(fields)) <= _SORTABLE_BITS
+        return fields is not None and sum(range_of(field)[1] for field in fields) <= _SORTABLE_BITS
 
     def _add_to_table(self, keys: Column, values: Column) -> None:
         if self._keys_are_plain and not (
@@ -269,9 +267,7 @@ class GroupBuffer:
         encoded, values = self._table.strings(self._plain_kind), self._values
         keys = encoded if self._plain_kind else concat(self._first_keys)
         self._reset()  # Free the hash table now, because the sort needs the memory.
-        if not self._sorts:
-            order = np.arange(len(encoded))
-        elif (fields := self._ordering.integer_fields(keys)) and (by_integers := sort_integers(fields)):
+        if (fields := self._ordering.integer_fields(keys)) and (by_integers := sort_integers(fields)):
             order = by_integers[0]
         else:
             order = sort_strings(encoded)[0]

@@ -22,13 +22,9 @@ def marked(name: str, values: Column) -> Column:
 def apart(groups: Lists[Any], names: Sequence[str]) -> Tuples:
     """For each group, a tuple with a list of each input's values, in their order."""
     items, sides = groups.items, dict[str, Column]()
-    for tag, variant in enumerate(variants_of(items)):
+    bounds = items.counts_before(groups.offsets) if isinstance(items, Mixed) else [groups.offsets]
+    for variant, offsets in zip(variants_of(items), bounds):
         assert isinstance(variant, Dicts)
-        offsets = groups.offsets
-        if isinstance(items, Mixed):
-            counts = np.zeros(len(items) + 1, np.int64)
-            np.cumsum(items.tags == tag, out=counts[1:])
-            offsets = counts.take(offsets)
         sides[variant.names[0]] = Lists.unchecked(offsets, variant.rows.fields[0])
     none: Column = Lists.unchecked(np.zeros(len(groups) + 1, np.int64), Nulls(0))
     return Tuples(*(sides.get(name, none) for name in names))

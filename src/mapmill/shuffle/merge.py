@@ -11,12 +11,15 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from mapmill.columns import Lists
+import numpy as np
+
+from mapmill.columns import Lists, concat
 from mapmill.columns import runs as stretches
+from mapmill.columns.building import lists_in_order
 from mapmill.columns.ops.grouping import ranks
 from mapmill.shuffle.ordering import Ordering
 from mapmill.shuffle.partition import order_by_partition
-from mapmill.shuffle.runs import INDEXED_KEY_BYTES, BlockRef, Position, Run, RunBlock, concat_blocks
+from mapmill.shuffle.runs import INDEXED_KEY_BYTES, BlockRef, Position, Run, RunBlock
 from mapmill.shuffle.spool import Disk, load
 
 Span = tuple[Position, Position]
@@ -98,22 +101,23 @@ def merge_runs(
 
 
 def _regroup(blocks: Sequence[RunBlock], ordering: Ordering) -> RunBlock:
-    block = concat_blocks(blocks)
-    partitions = block.partitions
+    keys = concat([block.keys for block in blocks])
+    numbered = [block.partitions for block in blocks if block.partitions is not None]
+    partitions = np.concatenate(numbered) if numbered else None
     if partitions is None or partitions.min() == partitions.max():
-        order, bounds = ordering.sort(block.keys, list(map(len, blocks)))
+        order, bounds = ordering.sort(keys, list(map(len, blocks)))
     else:
-        order, bounds = ordering.sort(block.keys)
-        key_numbers = Lists(bounds, block.keys).parents().take(ranks(order))
+        order, bounds = ordering.sort(keys)
+        key_numbers = Lists(bounds, keys).parents().take(ranks(order))
         order = order_by_partition(partitions, order)
         bounds = stretches(key_numbers.take(order), partitions.take(order))
     firsts = order.take(bounds[:-1])
-    if len(block.groups.items) == len(block):  # Each key has one value.
-        merged = Lists[Any].unchecked(bounds, block.groups.items.take(order))
+    if sum(len(block.groups.items) for block in blocks) == len(keys):  # Each key has one value.
+        merged = Lists[Any].unchecked(bounds, concat([block.groups.items for block in blocks]).take(order))
     else:
-        groups = block.groups.take(order)
+        groups = lists_in_order([block.groups for block in blocks], order)
         merged = Lists.unchecked(groups.offsets.take(bounds), groups.items)
-    return RunBlock(block.keys.take(firsts), merged, None if partitions is None else partitions.take(firsts))
+    return RunBlock(keys.take(firsts), merged, None if partitions is None else partitions.take(firsts))
 
 
 def groups_to_merge(runs: Sequence[Run], most: int, fan_in: int) -> list[Sequence[Run]]:

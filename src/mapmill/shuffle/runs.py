@@ -6,13 +6,13 @@ Invariant: blocks have a bounded size. A key whose values do not fit in one bloc
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapmill.columns import Column, Lists, concat, cut_by_size
+from mapmill.columns import Column, Lists, cut_by_size
 from mapmill.kernels.kernel import I64
 from mapmill.model.records import record
 from mapmill.shuffle.ordering import Ordering
@@ -80,12 +80,6 @@ class RunBlock:
 
 def one_group(values: Column) -> Lists[Any]:
     return Lists(np.array([0, len(values)]), values)
-
-
-def concat_blocks(blocks: Sequence[RunBlock]) -> RunBlock:
-    numbered = [block.partitions for block in blocks if block.partitions is not None]
-    keys, groups = concat([block.keys for block in blocks]), concat([block.groups for block in blocks])
-    return RunBlock(keys, groups, np.concatenate(numbered) if numbered else None)
 
 
 class BlockRef(NamedTuple):

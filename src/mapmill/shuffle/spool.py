@@ -94,7 +94,7 @@ class Spool:
     def __init__(
         self, disk: Disk, prefix: str, allowance: Allowance | None, compresses: bool = False
     ) -> None:
-        self._disk, self._prefix, self._allowance, self._compresses = disk, prefix, allowance, compresses
+        self._disk, self._prefix, self.allowance, self._compresses = disk, prefix, allowance, compresses
         self._file: BinaryIO | None = None
         self._name, self._size = "", 0
         self.holds_memory = False
@@ -103,7 +103,7 @@ class Spool:
 
     def keep(self, values: Sequence[Any], size: int) -> list[Ref]:
         """Keep values that take `size` bytes together. They share buffers, so all stay in memory or none."""
-        if self._allowance and (lease := self._allowance.lease(size, self.is_worth_saving)):
+        if self.allowance and (lease := self.allowance.lease(size, self.is_worth_saving)):
             self.holds_memory = True
             return [Held(value, lease) for value in values]
         return [self._store(value) for value in values]

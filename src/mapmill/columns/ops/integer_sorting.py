@@ -37,14 +37,26 @@ def integer_fields(values: Column) -> list[I64] | None:
     return None
 
 
-def bits_needed(fields: Sequence[I64]) -> list[int]:
-    return [(int(field.max()) - int(field.min())).bit_length() for field in fields]
+@kernel
+def _extremes(values: I64, out: I64) -> int:
+    lowest = highest = values[0]
+    for row in range(len(values)):
+        lowest, highest = min(lowest, values[row]), max(highest, values[row])
+    out[0], out[1] = lowest, highest
+    return 0
+
+
+def range_of(field: I64) -> tuple[int, int]:
+    """The lowest value, and the bits that the distance from it to the highest takes."""
+    _extremes(np.ascontiguousarray(field), out := np.empty(2, np.int64))
+    lowest, highest = out.tolist()
+    return lowest, (highest - lowest).bit_length()
 
 
 @kernel
-def _pack(values: I64, lowest: int, shift: int, words: I64) -> int:
+def _pack(values: I64, lowest: int, shift: int, is_first: int, words: I64) -> int:
     for row in range(len(values)):
-        words[row] |= (values[row] - lowest) << shift
+        words[row] = (row if is_first else words[row]) | (values[row] - lowest) << shift
     return 0
 
 
@@ -63,13 +75,13 @@ def _unpack(words: I64, row_bits: int, bounds: I64) -> int:
 
 def sort_integers(fields: Sequence[I64]) -> tuple[I64, I64] | None:
     """What `sort_strings` returns, for one row or more. None if the rows do not fit 63 bits."""
-    count, widths = len(fields[0]), bits_needed(fields)
+    count, ranges = len(fields[0]), list(map(range_of, fields))
     row_bits = shift = (count - 1).bit_length()
-    if row_bits + sum(widths) > 63:
+    if row_bits + sum(width for _, width in ranges) > 63:
         return None
-    words = np.arange(count)
-    for field, width in zip(fields[::-1], widths[::-1]):
-        _pack(np.ascontiguousarray(field), field.min(), shift, words)
+    words = np.empty(count, np.int64)
+    for number, (field, (lowest, width)) in enumerate(zip(fields[::-1], ranges[::-1])):
+        _pack(np.ascontiguousarray(field), lowest, shift, number == 0, words)
         shift += width
     words = sort_words(words, row_bits, shift)
     bounds = np.empty(count + 1, np.int64)

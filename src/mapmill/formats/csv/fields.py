@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mapmill.columns import Text
+from mapmill.columns.ops.scanning import count_bytes
 from mapmill.formats.csv.records import Dialect
 from mapmill.formats.rows.wide_rows import is_wide
 from mapmill.kernels.intrinsics import WINDOW, bytes_between, lowest_bit
@@ -115,8 +116,9 @@ def split_fields(records: Text, dialect: Dialect, width: int) -> Fields:
     most_rows = min(len(records), (records.total_length() + len(records)) // width + 1)
     bounds = np.empty((2, most_rows * width), np.int64)
     steps = (width, 1) if is_wide(range(width)) else (1, most_rows)
-    data, widths = records.data.copy(), np.empty(len(records), np.int64)
-    rules = ord(dialect.delimiter), dialect.skips_spaces, dialect.quoting
+    has_quotes = dialect.quoting and count_bytes(records.data, 34, 34) > 0
+    data, widths = records.data.copy() if has_quotes else records.data, np.empty(len(records), np.int64)
+    rules = ord(dialect.delimiter), dialect.skips_spaces, has_quotes
     rows = find_csv_fields(
         data, records.starts, records.ends, *rules, width, *steps, bounds[0], bounds[1], widths
     )

@@ -30,9 +30,10 @@ from mapmill.formats.text.guessing import by_encoding
 from mapmill.formats.text.lines import LineFormat, decoded, not_text
 from mapmill.model.errors import InputError, UsageError, brief
 from mapmill.model.records import record
+from mapmill.storage.compression import in_threads
 from mapmill.storage.listing import InputFile
 
-_SCAN_BYTES = 128 << 20
+_SCAN_BYTES, _SCANS_AT_ONCE = 128 << 20, 2
 _MAY_BE_GUARDED = (
     "the apostrophe in {!r:.60} may be the guard that mapmill puts before a formula. If mapmill wrote this "
     "CSV, use --input-format csv:guard_formulas=true, and otherwise csv:guard_formulas=false"
@@ -112,7 +113,9 @@ class CsvInput(LineFormat):
             cut for cut in super().cuts(piece.file, split_size, settings) if piece.start < cut < piece.stop
         )
         splits = (replace(piece, start=a, stop=b) for a, b in pairwise([piece.start, *inside, piece.stop]))
-        return [scan_split(split, settings, layout.dialect) for split in splits]
+        return list(
+            in_threads(lambda split: scan_split(split, settings, layout.dialect), splits, _SCANS_AT_ONCE)
+        )
 
     def cuts_from(self, summaries: Iterable[Any]) -> Sequence[int]:
         return record_starts(summaries)
@@ -183,15 +186,20 @@ class CsvInput(LineFormat):
 
 
 def _records(block: RecordBlock, layout: _Layout, piece: Piece, settings: ReadSettings) -> Iterator[Records]:
-    rows = np.flatnonzero((block.states != BLANK) & (block.offsets >= layout.body))
     text, undecodable = decoded(block.text)
-    problems = dict.fromkeys(rows[block.states[rows] != WHOLE].tolist(), STRAY_QUOTE)
+    rows, wanted, problems = np.arange(len(text)), text, dict[int, str]()
+    if (block.states != WHOLE).any() or block.offsets[0] < layout.body:
+        rows = np.flatnonzero((block.states != BLANK) & (block.offsets >= layout.body))
+        wanted, problems = (
+            text.take(rows),
+            dict.fromkeys(rows[block.states[rows] != WHOLE].tolist(), STRAY_QUOTE),
+        )
     if settings.errors == "strict":
         problems |= dict.fromkeys(
             np.intersect1d(rows, undecodable).tolist() if undecodable else (), not_text(settings)
         )
     hint = f". {_TITLE_HINT}" if layout.names and len(layout.names) == 1 else ""
-    fields = split_fields(text.take(rows), layout.dialect, layout.width)
+    fields = split_fields(wanted, layout.dialect, layout.width)
     is_misfit, named = fields.widths != layout.width, len(layout.names) if layout.names else layout.width
     if is_misfit.any():
         for row, width in zip(rows[is_misfit].tolist(), fields.widths[is_misfit].tolist()):
@@ -210,9 +218,8 @@ def _records(block: RecordBlock, layout: _Layout, piece: Piece, settings: ReadSe
         kept = np.flatnonzero(~np.isin(rows, list(problems)))
         rows, values = rows[kept], values.take(kept)
     if len(rows):
-        yield Records(
-            Numbers(block.offsets[rows]), values, lambda row: place(piece, block.lines[rows[row]], settings)
-        )
+        offsets = block.offsets if len(rows) == len(text) else block.offsets[rows]
+        yield Records(Numbers(offsets), values, lambda row: place(piece, block.lines[rows[row]], settings))
 
 
 def _rows(fields: Fields, width: int, layout: _Layout) -> Column:

@@ -203,6 +203,8 @@ class Plan:
     settings: InterpreterSettings
     #: Whether the output is a folder, and is not printed or collected.
     has_folder: bool = False
+    #: Whether the last step's pairs are large and will be kept, so that tasks may as well store them.
+    stores_pairs: bool = False
     keeps_steps: bool = False
     explains: bool = False
     profiles: bool = False

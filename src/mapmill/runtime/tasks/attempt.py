@@ -108,6 +108,8 @@ class TaskAttempt:
             Spool(self.plan.scratch, f"{kind}{step.number}", state.allowance, self.plan.scratch.is_remote)
             for kind in ("runs", "pairs", "parts")
         ]
+        if self.plan.stores_pairs and self.plan.is_last(step):
+            self._pair_spool.allowance = None
         # A built-in reducer makes its output about as quickly as scratch could store it.
         self._file_spool.is_worth_saving = not (step.parts and step.reducer.is_built_in)
         self.sampler = Sampler() if self.plan.profiles else None

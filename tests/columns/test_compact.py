@@ -1,0 +1,71 @@
+"""The smaller forms that values take in the shuffle must be indistinguishable from the plain ones."""
+
+import pickle
+import random
+from itertools import chain
+
+import numpy as np
+import pytest
+from support import write
+
+from mapmill import Job
+from mapmill.columns import Lists, column, concat
+from mapmill.columns.building import lists_in_order
+from mapmill.columns.compact import FEWEST_ROWS, CodedText, NarrowIntegers, compacted
+
+WORDS = ["", "\0", "a", "a\0", "水", "12345678", "12345678\0", "123456789", "x" * 14 + "y", "x" * 15]
+
+
+@pytest.mark.parametrize(
+    ("choices", "form"),
+    [
+        ([-128, 127], NarrowIntegers),
+        ([-(2**63), 2**63 - 1], NarrowIntegers),
+        (WORDS, CodedText),
+        (list(map(str, range(256))), CodedText),
+        (list(map(str, range(257))), None),
+        (["a", "x" * 16], None),
+    ],
+)
+def test_a_compact_column_holds_the_same_rows(choices, form):
+    rng = random.Random(1)
+    values = rng.choices(choices, k=2 * FEWEST_ROWS)
+    small = compacted(column(values))
+    assert type(small) is (form or type(column(values)))
+    rows = np.array(rng.choices(range(len(values)), k=99))
+    assert small.take(rows).pack().to_list() == [values[row] for row in rows]
+    assert pickle.loads(pickle.dumps(small[5:50])).to_list() == values[5:50]
+    assert small[7] == values[7] and small.nbytes == small.sizes().sum()
+    others = [40_000, -129] if form is NarrowIntegers else ["new", "b" * 15]
+    for extra in others, others * FEWEST_ROWS, ["too long to be an entry"], [None]:
+        assert concat([small, compacted(column(extra)), small[:3]]).to_list() == values + extra + values[:3]
+        assert concat([column(extra), small]).to_list() == extra + values
+
+
+def test_lists_of_unlike_items_keep_their_order():
+    lists = [[[1, 2], []], [["a"], ["b", "c"]], [[(1, "x")]], [[3]], [[(None, "y"), (None, "z")]]]
+    parts, rows = (
+        [Lists.from_lengths(np.array(list(map(len, each))), column([*chain(*each)])) for each in lists],
+        [6, 2, 0, 1, 4, 5, 3],
+    )
+    assert lists_in_order(parts, np.array(rows)).to_list() == [[*chain(*lists)][row] for row in rows]
+
+
+@pytest.mark.parametrize("vectorize", [True, False])
+def test_compact_values_reach_the_reducer_and_the_output(vectorize, tmp_path):
+    def mapper(_, line):
+        yield int(line) % 7, (WORDS[int(line) % 10], int(line) - 300)
+
+    def reducer(key, values):
+        yield key, list(values)
+
+    numbers = range(10 * FEWEST_ROWS)
+    lines, settings = list(map(str, numbers)), {"vectorize": vectorize, "explain": True}
+    expected = [(key, [(WORDS[n % 10], n - 300) for n in numbers[key::7]]) for key in range(7)]
+    assert Job(mapper, reducer=reducer).collect(lines, **settings) == expected
+    source = write(tmp_path / "in.txt", "\n".join(lines))
+    result = Job(mapper, output_format="parquet").run(source, tmp_path / "out", **settings)
+    found = [
+        (key, tuple(value.values()) if type(value) is dict else tuple(value)) for key, value in result.pairs()
+    ]
+    assert found == [(key, value) for key, values in expected for value in values]
