@@ -285,3 +285,19 @@ def test_long_lists_are_sorted_stably():
     rng = random.Random(seeds(1).start)
     lists = [some_rows(rng.choice([21, 50, 700])) for _ in seeds(12)]
     assert not any(compare(mapper, lists, most_bytes=1 << 26))
+
+
+def test_each_copy_translates_by_its_own_table():
+    class Translate(Mapper):
+        def setup(self):
+            self.table = str.maketrans(
+                {"a": self.context.conf["new"], "水": None, "b": "c" * 8, "d": 0x1F600}
+            )
+
+        def map(self, _, line):
+            yield line.translate(self.table), 1
+
+    lines = ["a水dé\0", "", "b"]
+    for new in "x", "", "é", "\0":
+        found = Job(Translate, reducers=0, conf={"new": new}).collect(lines, explain=True)
+        assert found == [(f"{new}😀é\0", 1), ("", 1), ("c" * 8, 1)]

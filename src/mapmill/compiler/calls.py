@@ -37,6 +37,7 @@ from mapmill.compiler.captures import (
     Path,
     holds_code,
     is_constant,
+    is_translation,
     path_to_class,
     signature_of,
     take_step,
@@ -54,6 +55,7 @@ from mapmill.compiler.types import (
     RowOf,
     Scalar,
     Static,
+    Translation,
     TupleOf,
     Type,
     Value,
@@ -218,6 +220,8 @@ class Calls(Emitter):
             owner = Captured(value, path, description)
             keys = self.member(owner, "keys", None).items()
             return static(ListedDict(keys, [self.member(owner, "item", key) for key in value]))
+        if is_translation(value):
+            return self.translation(value, path)
         if is_table or type(value) in _NUMPY_DATA or path in self._varying:
             return self.table(value, path)
         self._guard(path, value)
@@ -226,6 +230,15 @@ class Calls(Emitter):
         if isinstance(value, type) and path is not None:
             path = path_to_class(value)
         return self._captures.setdefault(path or id(value), static(Captured(value, path, description)))
+
+    def translation(self, table: dict[int, Any], path: Path) -> Value:
+        def items_now() -> tuple[tuple[int, Any], ...]:
+            self._guard(path and (*path, ("contents", None)), repr(table))
+            return tuple(table.items())
+
+        made = Translation((loaded := self.table(table, path)).kind, loaded.words)
+        made.items_now = items_now
+        return made
 
     def _each_item(self, sequence: Any, path: Path, description: str) -> list[Value]:
         self._guard(path, sequence)

@@ -59,6 +59,8 @@ def take_step(value: Any, kind: str, argument: Any) -> Any:
             return getattr(value, argument)
         case "table":  # A table that the function makes from constants.
             return dict(argument)
+        case "contents":
+            return repr(value) if is_translation(value) else None
         case "decimal context":
             return decimal_settings(decimal.getcontext())
         case "NumPy settings":
@@ -88,6 +90,15 @@ def is_constant(value: Any) -> bool:
     if type(value) is tuple:
         return len(value) <= 16 and all(map(is_constant, value))
     return type(value) in CONSTANT_TYPES
+
+
+def is_translation(value: Any) -> bool:
+    """Whether it is a table for `str.translate`, and short enough to be compared for each task."""
+    return (
+        type(value) is dict
+        and len(value) <= 1000
+        and all(type(key) is int and type(new) in (int, str, type(None)) for key, new in value.items())
+    )
 
 
 def holds_code(value: Any) -> bool:

@@ -291,7 +291,7 @@ class Expressions(Inlining):
             case ast.Call(ast.Attribute(owner, "maketrans"), arguments, []) if self._is(owner, str):
                 with contextlib.suppress(TypeError, ValueError):
                     table = str.maketrans(*(self.known(each, str) for each in self._values(arguments)))
-                    return self.table(table, (("table", tuple(table.items())),))
+                    return self.translation(table, (("table", tuple(table.items())),))
         return self.value(node)
 
     def _yield(self, item: Value) -> Value:

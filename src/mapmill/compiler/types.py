@@ -301,6 +301,12 @@ class ConstantList(Value):
     as_tuple: Callable[[], Value]
 
 
+class Translation(Value):
+    """A dict such as `str.maketrans` gives, which the function only reads. `items_now` gives its items."""
+
+    items_now: Callable[[], tuple[tuple[int, Any], ...]]
+
+
 NOTHING = Value(NONE, (), None)
 
 

@@ -74,12 +74,29 @@ class Steps:
         if method == "fullmatch":
             self._add(END)
         self._add(DONE)
-        kind, first, least, _ = next(step for step in self._steps if step[0] not in (MARK, EDGE))
-        if kind == RUN and least:
-            self.matchers[0] = self.matchers[first // _CLASS_WIDTH]
+        if firsts := self._first_classes():
+            self.matchers[0] = lambda character: any(self.matchers[each](character) for each in firsts)
         classes = np.zeros((len(self.matchers), _CLASS_WIDTH), np.uint8)
         classes[:, : len(_ASCII)] = [list(map(bool, map(matches, _ASCII))) for matches in self.matchers]
         self.steps, self.classes = np.array(self._steps, np.int64).ravel(), classes.ravel()
+
+    def _first_classes(self) -> set[int] | None:
+        """Every match starts with a character of one of these classes. None if that is not known."""
+        pending, seen, classes = [0], set(), set()
+        while pending:
+            if (place := pending.pop()) in seen:
+                continue
+            seen.add(place)
+            kind, a, b, _ = self._steps[place // WIDTH]
+            if kind == RUN:
+                classes.add(a // _CLASS_WIDTH)
+            elif kind not in (MARK, EDGE, FORK, JUMP):
+                return None
+            if kind in (FORK, JUMP):
+                pending += [a, b] if kind == FORK else [a]
+            elif not (kind == RUN and b):
+                pending.append(place + WIDTH)
+        return classes
 
     def _add(self, kind: int, a: int = 0, b: int = 0, c: int = 0) -> list[int]:
         if len(self._steps) > _MOST_STEPS:

@@ -17,10 +17,21 @@ from mapmill.compiler.native import numbers as native_numbers
 from mapmill.compiler.native import text as native
 from mapmill.compiler.native.json import parse_json
 from mapmill.compiler.native.memory import append_text
-from mapmill.compiler.types import NONE, NOT_KNOWN, NOTHING, STR, TupleOf, Value, static, tuple_of
+from mapmill.compiler.types import (
+    NONE,
+    NOT_KNOWN,
+    NOTHING,
+    STR,
+    Translation,
+    TupleOf,
+    Value,
+    static,
+    tuple_of,
+)
 from mapmill.kernels.ir import Condition, Word
 
 _UNUSUAL_CHARACTER = "a character's case depends on its neighbours"
+_MOST_ENTRY_BYTES = 7
 _TESTS = {
     "isalpha": native.ALPHA,
     "isalnum": native.ALNUM,
@@ -38,14 +49,17 @@ def properties_of(character: str) -> int:
     return bits + cases + native.PRINTABLE * character.isprintable()
 
 
+def _entry_for(text: bytes) -> int:
+    return int.from_bytes(text, "little") | len(text) << native.CASE_SIZE_SHIFT
+
+
 @functools.cache
 def _case_table(name: str) -> Callable[[str], int]:
     def entry_of(character: str) -> int:
         changed = getattr(character, name)().encode(errors="ignore")
         # Sigma's lower case depends on its neighbours.
-        if len(changed) > 7 or (character == "Σ" and name == "lower"):
-            return 0
-        return int.from_bytes(changed, "little") | len(changed) << native.CASE_SIZE_SHIFT
+        is_unusual = len(changed) > _MOST_ENTRY_BYTES or (character == "Σ" and name == "lower")
+        return 0 if is_unusual else _entry_for(changed)
 
     return entry_of
 
@@ -179,6 +193,29 @@ for _name, _operation in {
     **{name: _character_test(bit) for name, bit in _TESTS.items()},
 }.items():
     method(str, _name)(_operation)
+
+
+@method(str, "translate")
+def _translate(out: Emitter, text: Value, table: Value, /) -> Value:
+    if not isinstance(table, Translation):
+        return out.run_prelude("translated", text, table)
+    entries = out.data.table(_translation_table(table.items_now()))
+    problem = "a character's translation is long, or is not text"
+    return Value(STR, out.settled(native.translate, *text.words, entries, problem=problem))
+
+
+@functools.lru_cache(maxsize=64)
+def _translation_table(items: tuple[tuple[int, Any], ...]) -> Callable[[str], int]:
+    table = dict(items)
+
+    def entry_of(character: str) -> int:
+        try:
+            changed = character.translate(table).encode()
+        except ValueError:
+            return -1
+        return _entry_for(changed) if len(changed) <= _MOST_ENTRY_BYTES else -1
+
+    return entry_of
 
 
 @method(str, "isascii")

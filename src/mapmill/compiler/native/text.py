@@ -382,6 +382,22 @@ def change_case(memory: U8, at: int, size: int, first: int, later: int, classes:
 
 
 @helper
+def translate(memory: U8, at: int, size: int, table: int) -> tuple[int, int]:
+    """The table is laid out as one of cases is. An entry of 0 deletes its character."""
+    to = result = allocate(memory, 7 * size + 8)
+    end = at + size
+    while result >= 0 and at < end:
+        code, width = character_at(memory, at)
+        if (entry := look_up(memory, table, code)) < 0:
+            return UNSETTLED, 0
+        store_word(memory, to, entry)
+        to, at = to + (entry >> CASE_SIZE_SHIFT), at + width
+    if result >= 0:
+        store_word(memory, TOP, to)
+    return result, to - result
+
+
+@helper
 def write_character(memory: U8, to: int, code: int) -> int:
     """Returns where it ends."""
     if code < 0x80:

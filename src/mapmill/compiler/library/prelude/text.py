@@ -75,7 +75,7 @@ def str_splitlines(text: Any) -> Any:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def str_translate(text: Any, table: Any, /) -> Any:
+def translated(text: Any, table: Any, /) -> Any:
     if type(table) is not dict:
         unsure("only a dict is compiled as a table")
     changed = (table.get(ord(character), character) for character in text)
