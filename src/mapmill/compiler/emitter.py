@@ -269,6 +269,7 @@ class Emitter(ABC):
         #: The reasons that lie in the code and not in a record's values: no record gets past their places.
         self.dead_ends: set[Finding] = set()
         self.reason, self.fallback, self.stopped = code.slot(0), code.new_block(), code.new_block()
+        self._late_numbers: list[Callable[[], int]] = []
         self._fallbacks: dict[Finding, ir.Block] = {}
         self._rounds = code.slot(ROUNDS_BETWEEN_POLLS)
         #: Whether it depends on the order of a set of strings, which differs from one process to the next.
@@ -312,6 +313,16 @@ class Emitter(ABC):
 
     def cell(self, name: object) -> Cell:
         return self.facts.get(("cell", self.site_of(name)), Cell)
+
+    def late(self, number: Callable[[], int]) -> Word:
+        """A constant that is worked out at the end, so that a change to it needs no further reading."""
+        self._late_numbers.append(number)
+        return ir.Int(self.code, f"#{len(self._late_numbers) - 1}#")
+
+    def module_text(self) -> str:
+        parts = ir.module_text([(self.code, self.code.text())]).split("#")
+        parts[1::2] = (str(self._late_numbers[int(place)]()) for place in parts[1::2])
+        return "".join(parts)
 
     def instance_type(self, python: type) -> InstanceOf:
         return self.facts.get(("class", python), lambda: InstanceOf(python))

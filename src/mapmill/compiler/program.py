@@ -30,7 +30,7 @@ from mapmill.compiler.outputs import Writer
 from mapmill.compiler.shapes import Shape
 from mapmill.compiler.syntax import Compiler
 from mapmill.compiler.types import NONE, NOTHING, Cell, Static, TupleOf, Value, number
-from mapmill.kernels import ir, linker
+from mapmill.kernels import linker
 from mapmill.kernels.ir import Word
 from mapmill.model.records import record
 from mapmill.usercode.source import Finding
@@ -108,7 +108,7 @@ class _Reading(Compiler):
     def __init__(self, facts: Facts, request: Request) -> None:
         super().__init__(facts, request.varying)
         self._request = request
-        self.channels = facts.get("channels", dict[Channel, Shape])
+        self.channels = facts.get("channels", lambda: {PAIRS: Shape()})
         self.tables: dict[Path, Shape] = {}
         #: The end of the code that loads the tables, which grows whenever the function uses another.
         self._loading = self.code.new_block()
@@ -258,7 +258,7 @@ def compile_function(function: Any, request: Request) -> Program:
         raise TooLargeError
     for helper in reading.helpers:
         linker.address_of(helper)
-    text = ir.module_text([(reading.code, reading.code.text())])
+    text = reading.module_text()
     symbol = f"function_{hashlib.sha256(text.encode()).hexdigest()[:32]}"
     address = linker.link(
         symbol, "", lambda: text.replace("@FUNCTION(", f"@{symbol}("), linker.optimize_quickly

@@ -163,6 +163,8 @@ class Cell:
 
     def __init__(self, kind: Type = NEVER, is_fixed: bool = False) -> None:
         self._kind, self._merged_into, self.is_fixed = kind, self, is_fixed
+        #: Until someone asks for its type, no code can depend on that, and it may grow freely.
+        self._was_asked = False
 
     @property
     def root(self) -> Cell:
@@ -170,7 +172,8 @@ class Cell:
 
     @property
     def kind(self) -> Type:
-        return self.root._kind
+        (root := self.root)._was_asked = True
+        return root._kind
 
 
 @record(frozen=False, eq=False)
@@ -400,19 +403,20 @@ class Inference:
             second.is_fixed and not is_same(first.kind, second.kind)
         ):
             return False
-        self.has_changed |= not is_same(first.kind, second.kind)
+        self.has_changed |= first.is_fixed or not is_same(first.kind, second.kind)
         if second.root is not first.root:
             second.root._merged_into = first.root
         return True
 
     def admit(self, cell: Cell, kind: Type, depth: int = 0) -> bool:
         """Let the cell hold this type too. False if it cannot."""
-        cell, joined = cell.root, self.join(cell.kind, kind, depth)
-        if is_same(joined, cell.kind):
+        cell, joined = cell.root, self.join(cell.root._kind, kind, depth)
+        if is_same(joined, cell.root._kind):
             return True
         if cell.is_fixed or not is_storable(joined) or _nesting(joined, cell) > _DEEPEST:
             return False
-        cell.root._kind, self.has_changed = joined, True
+        cell.root._kind = joined
+        self.has_changed |= cell.root._was_asked
         return True
 
 

@@ -64,7 +64,7 @@ def note_change(out: Emitter, container: Value) -> None:
 
 def new_list(out: Emitter, capacity: Word = 8, cell: Cell | None = None) -> Value:
     cell = cell or out.cell("items")
-    address = out.allocate(native.LIST_BYTES + capacity * 8 * cell.kind.words)
+    address = out.allocate(native.LIST_BYTES + capacity * out.late(lambda: 8 * cell.kind.words))
     out.store_words(address, [0, address + native.LIST_BYTES, capacity, 0])
     return Value(ListOf(cell), [address])
 
@@ -240,7 +240,7 @@ def entry_bytes(kind: Any) -> int:
 
 def new_dict(out: Emitter, python: type = dict, factory: Any = None) -> Value:
     kind = DictOf(out.cell("keys"), out.cell("values"), python, factory)
-    return Value(kind, [out.settled(native.new_dict, 8, entry_bytes(kind))])
+    return Value(kind, [out.settled(native.new_dict, 8, out.late(lambda: entry_bytes(kind)))])
 
 
 def key_of(out: Emitter, table: Value, entry: Word) -> Value:
