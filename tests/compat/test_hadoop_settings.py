@@ -85,3 +85,19 @@ def test_bad_xml_is_named(tmp_path, xml, message):
 def test_variables_that_refer_to_each_other_are_refused():
     with pytest.raises(UsageError, match="after 20 substitutions"):
         read_settings([], ["a=x${b}", "b=y${c}", "c=${b}"])
+
+
+def test_a_file_may_include_others_but_not_itself(tmp_path):
+    def file(name, body):
+        xml = f"<configuration xmlns:xi='http://www.w3.org/2001/XInclude'>{body}</configuration>"
+        return write(tmp_path / name, xml)
+
+    file("more.xml", "<property name='a' value='1' final='true'/>")
+    spare = (
+        "<xi:include href='gone.xml'><xi:fallback><property name='b' value='2'/></xi:fallback></xi:include>"
+    )
+    site = file("site.xml", f"<xi:include href='more.xml'/><property name='a' value='0'/>{spare}")
+    assert read_settings([site], []) == {"a": "1", "b": "2"}
+    for other, message in ("gone.xml", "cannot read"), ("site.xml", "includes itself"):
+        with pytest.raises(InputError, match=message):
+            read_settings([file("site.xml", f"<xi:include href='{other}'/>")], [])

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mapmill import InputError, UsageError
-from mapmill.model.errors import os_errors_as
 from mapmill.model.hadoop_keys import current_name, with_both_names
 
 _VARIABLE = re.compile(r"\$\{([^}$ ]+)\}")
@@ -18,14 +17,7 @@ _MOST_SUBSTITUTIONS = 20
 
 def read_settings(files: Sequence[str], defines: Sequence[str]) -> dict[str, str]:
     """A later file overrides an earlier one, unless the property is final. -D overrides every file."""
-    settings: dict[str, str] = {}
-    final = set()
-    for path in files:
-        for name, value, is_final in _properties(path):
-            if value is not None and name not in final:
-                settings[name] = value
-            if is_final:
-                final.add(name)
+    settings = _from_files(files) if files else {}
     settings |= {current_name(name): value for name, value in assignments("-D", defines)}
     settings = with_both_names(settings)
     return {name: _expanded(name, settings) for name in settings}
@@ -39,23 +31,16 @@ def assignments(flag: str, words: Sequence[str]) -> Iterator[tuple[str, str]]:
         yield name.strip(), value
 
 
-def _properties(path: str) -> Iterator[tuple[str, str | None, bool]]:
-    from xml.etree import ElementTree
+def _from_files(paths: Sequence[str]) -> dict[str, str]:
+    from mapmill.storage.hadoop_xml import properties_in, settings_of
 
-    try:
-        with os_errors_as(InputError, f"cannot read {path}"):
-            root = ElementTree.parse(path).getroot()
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise InputError(f"{path} is not XML in UTF-8 or UTF-16: {error}") from None
-    if root.tag != "configuration":
-        raise InputError(f"{path} must hold a <configuration>, not <{root.tag}>")
-    for number, element in enumerate(root, 1):
-        if element.tag != "property":
-            raise InputError(f"{path}: <{element.tag.rpartition('}')[2]}> is not supported, only <property>")
-        name, value, final = (element.findtext(tag) or element.get(tag) for tag in ("name", "value", "final"))
-        if not name:
-            raise InputError(f"{path}: property number {number} has no <name>")
-        yield current_name(name.strip()), value, (final or "").strip() == "true"
+    properties = []
+    for path in paths:
+        for number, each in enumerate(properties_in(Path(path)), 1):
+            if not each.name:
+                raise InputError(f"{path}: property number {number} has no <name>")
+            properties.append(each)
+    return settings_of(properties)
 
 
 def _expanded(name: str, settings: Mapping[str, str]) -> str:

@@ -7,11 +7,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from xml.etree import ElementTree
 
-from mapmill.model.errors import UsageError
+from mapmill.model.errors import InputError, UsageError
+from mapmill.storage.hadoop_xml import properties_in, settings_of
 
 UMASK = "fs.permissions.umask-mode"
 _USERS = {"u": 0o100, "g": 0o010, "o": 0o001}
@@ -22,7 +21,7 @@ def site_umask() -> int:
     """In HDFS it is the client that applies the umask. The NameNode stores whatever mode it is sent."""
     try:
         return parse_umask(_site_settings().get(UMASK, "022"))
-    except ElementTree.ParseError:  # A file that includes another as an XML entity may hide any umask.
+    except InputError:  # What cannot be read, such as a file included as an XML entity, may hide any umask.
         return 0o077
 
 
@@ -42,30 +41,11 @@ def parse_umask(text: str) -> int:
 
 
 def _site_settings() -> dict[str, str]:
-    """A later value wins, unless an earlier one is marked final."""
     if "HADOOP_CONF_DIR" in os.environ:
         folder = Path(os.environ["HADOOP_CONF_DIR"])
     elif "HADOOP_HOME" in os.environ:
         folder = Path(os.environ["HADOOP_HOME"], "etc/hadoop")
     else:
         return {}
-    settings: dict[str, str] = {}
-    final: dict[str, str] = {}
-    for file in "core-site.xml", "hdfs-site.xml":
-        for fields in _properties(folder / file):
-            if fields.get("name") and fields.get("value"):
-                settings[fields["name"]] = fields["value"]
-                if fields.get("final") == "true":
-                    final.setdefault(fields["name"], fields["value"])
-    return settings | final
-
-
-def _properties(path: Path) -> Iterator[dict[str, str]]:
-    """The fields of each <property>, also in the files that this one includes."""
-    if not path.exists():
-        return
-    for element in ElementTree.parse(path).iter():
-        if element.tag == "{http://www.w3.org/2001/XInclude}include":
-            yield from _properties(path.parent / re.sub("^file:(//)?", "", element.get("href", "")))
-        elif element.tag == "property":
-            yield element.attrib | {field.tag: (field.text or "").strip() for field in element}
+    files = filter(Path.exists, (folder / "core-site.xml", folder / "hdfs-site.xml"))
+    return settings_of(each for file in files for each in properties_in(file))
