@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mapmill.compiler.emitter import StaticData
+from mapmill.compiler.emitter import Entries, StaticData
 from mapmill.compiler.native.memory import ARENA, ASCII_BYTES, END, SLACK, TOP
 
 _SMALLEST_ARENA = 256 << 10
@@ -23,8 +22,11 @@ _filling_a_page = threading.Lock()
 
 
 @functools.lru_cache(maxsize=4096)
-def _page(entry_of: Callable[[str], int], number: int) -> NDArray[np.int64]:
-    return np.fromiter(map(entry_of, map(chr, range(number << 8, (number + 1) << 8))), np.int64)
+def _page(entries_of: Entries, number: int) -> NDArray[np.int64]:
+    """The entries for ASCII are in the table itself, so the first page only has room for them."""
+    skipped = 0 if number else 128
+    characters = "".join(map(chr, range((number << 8) + skipped, (number + 1) << 8)))
+    return np.array([*[0] * skipped, *entries_of(characters)], np.int64)
 
 
 class Buffer:

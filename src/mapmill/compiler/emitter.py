@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import struct
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import field
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
@@ -49,6 +49,8 @@ from mapmill.model.records import record
 from mapmill.usercode.source import Finding
 
 T = TypeVar("T")
+#: Gives a character table's entry for each of some characters.
+Entries = Callable[[str], Iterable[int]]
 #: Compiled code calls back into Python after this many rounds of its loops, so that it can be stopped.
 ROUNDS_BETWEEN_POLLS = 1 << 22
 _MOST_REGISTERS = 60_000
@@ -128,7 +130,7 @@ class StaticData:
     size: int = layout.HEADER_BYTES
     contents: dict[int, bytes] = field(default_factory=dict)
     #: The function that fills each character table.
-    tables: dict[int, Callable[[str], int]] = field(default_factory=dict)
+    tables: dict[int, Entries] = field(default_factory=dict)
     #: The words that lead to arrays which every copy shares.
     shared_arrays: dict[int, Any] = field(default_factory=dict)
     #: The words that lead to arrays of output, each with its capacity's address and its entries' size.
@@ -168,12 +170,12 @@ class StaticData:
     def add_words(self, words: Sequence[int]) -> int:
         return self.add(struct.pack(f"<{len(words)}Q", *(word % 2**64 for word in words)))
 
-    def table(self, entry_of: Callable[[str], int]) -> int:
-        if entry_of not in self._addresses:
-            address = self._addresses[entry_of] = self.reserve(layout.TABLE_BYTES)
-            self.contents[address] = struct.pack("<128q", *map(entry_of, map(chr, range(128))))
-            self.tables[address] = entry_of
-        return self._addresses[entry_of]
+    def table(self, entries_of: Entries) -> int:
+        if entries_of not in self._addresses:
+            address = self._addresses[entries_of] = self.reserve(layout.TABLE_BYTES)
+            self.contents[address] = struct.pack("<128q", *entries_of("".join(map(chr, range(128)))))
+            self.tables[address] = entries_of
+        return self._addresses[entries_of]
 
 
 class Label:

@@ -37,7 +37,7 @@ from mapmill.columns.strings import Text
 from mapmill.kernels.kernel import I64
 from mapmill.model.interruptible import interruptibly
 
-_ASCII = list(map(chr, range(128)))
+_ASCII = "".join(map(chr, range(128)))
 _MOST_STEPS, STACK_WORDS = 1000, 3000
 #: A class has an entry for each byte. Those beyond ASCII are for callers that transliterate their text.
 _CLASS_WIDTH = 256
@@ -61,8 +61,8 @@ class Steps:
     def __init__(self, pattern: re.Pattern[str], method: str) -> None:
         nodes = syntax.parse(pattern)
         self._steps: list[list[int]] = []
-        #: For each class, what says if a character is in it. Every match starts with one of the first class.
-        self.matchers: list[Callable[[str], object]] = [lambda _: True]
+        #: For each class but the first, what says if a character is in it.
+        self._matchers: list[Callable[[str], object]] = []
         #: The groups that take part in every match.
         self.sure_groups = {0, *_sure_groups(nodes)}
         #: Only `re` can say what these hold: they are inside a repeat or a look-around.
@@ -74,11 +74,19 @@ class Steps:
         if method == "fullmatch":
             self._add(END)
         self._add(DONE)
-        if firsts := self._first_classes():
-            self.matchers[0] = lambda character: any(self.matchers[each](character) for each in firsts)
-        classes = np.zeros((len(self.matchers), _CLASS_WIDTH), np.uint8)
-        classes[:, : len(_ASCII)] = [list(map(bool, map(matches, _ASCII))) for matches in self.matchers]
+        self._firsts = self._first_classes()
+        classes = np.zeros((1 + len(self._matchers), _CLASS_WIDTH), np.uint8)
+        classes[:, : len(_ASCII)] = self.memberships(_ASCII)
         self.steps, self.classes = np.array(self._steps, np.int64).ravel(), classes.ravel()
+
+    def memberships(self, characters: str) -> NDArray[np.bool_]:
+        """Which of the characters each class holds. Every match starts with one of the first class."""
+        found = np.ones((1 + len(self._matchers), len(characters)), np.bool_)
+        for row, matches in zip(found[1:], self._matchers):
+            row[:] = np.fromiter(map(bool, map(matches, characters)), np.bool_)
+        if self._firsts:
+            found[0] = found[list(self._firsts)].any(axis=0)
+        return found
 
     def _first_classes(self) -> set[int] | None:
         """Every match starts with a character of one of these classes. None if that is not known."""
@@ -108,8 +116,8 @@ class Steps:
         return len(self._steps) * WIDTH
 
     def _class(self, character: syntax.Character) -> int:
-        self.matchers.append(character.matcher())
-        return (len(self.matchers) - 1) * _CLASS_WIDTH
+        self._matchers.append(character.matcher())
+        return len(self._matchers) * _CLASS_WIDTH
 
     def _sequence(self, nodes: syntax.Nodes, repeats: bool) -> None:
         """Compile nodes in order. A repeat that may be empty is left to `re`."""

@@ -7,7 +7,11 @@ the pattern cannot tell apart become the same byte.
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mapmill.columns.patterns import STACK_WORDS, Steps, steps_of
 from mapmill.columns.patterns.matching import GIVEN_UP, allowance, next_match
@@ -26,17 +30,22 @@ class _Transliteration:
     """Gives each character beyond ASCII the byte of its classes, and adds that byte to those classes."""
 
     def __init__(self, steps: Steps) -> None:
-        self._steps, self._bytes = steps, dict[tuple[bool, ...], int]()
+        self._steps, self._bytes = steps, dict[bytes, int]()
         self.classes = steps.classes.copy()
 
-    def __call__(self, character: str) -> int:
-        if character.isascii():
-            return ord(character)
-        membership = tuple(bool(matches(character)) for matches in self._steps.matchers)
-        if membership not in self._bytes and len(self._bytes) < 128:
-            self._bytes[membership] = byte = 128 + len(self._bytes)
+    def __call__(self, characters: str) -> Iterable[int]:
+        if characters.isascii():
+            return characters.encode()
+        memberships = self._steps.memberships(characters).T
+        if (memberships == memberships[0]).all():  # Most pages of Chinese characters are all alike.
+            return [self._byte_of(memberships[0])] * len(characters)
+        return map(self._byte_of, memberships)
+
+    def _byte_of(self, membership: NDArray[np.bool_]) -> int:
+        if (key := membership.tobytes()) not in self._bytes and len(self._bytes) < 128:
+            self._bytes[key] = byte = 128 + len(self._bytes)
             self.classes[byte::256] = membership
-        return self._bytes.get(membership, -1)
+        return self._bytes.get(key, -1)
 
 
 class _Search(Iterator):

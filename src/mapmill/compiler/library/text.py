@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import csv
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from mapmill.compiler.emitter import Emitter, Label
+import numpy as np
+from numpy.typing import NDArray
+
+from mapmill.compiler.emitter import Emitter, Entries, Label
 from mapmill.compiler.library.comparing import equal
 from mapmill.compiler.library.containers import as_texts, list_of_texts
 from mapmill.compiler.library.iterators import Indexed, Transformed, iterate
@@ -42,11 +45,14 @@ _TESTS = {
 }
 
 
-def properties_of(character: str) -> int:
-    bits = sum(bit for name, bit in _TESTS.items() if getattr(character, name)())
-    is_title = character.istitle() and not character.isupper()
-    cases = native.LOWER * character.islower() + native.UPPER * character.isupper() + native.TITLE * is_title
-    return bits + cases + native.PRINTABLE * character.isprintable()
+def properties_of(characters: str) -> Iterable[int]:
+    def test(name: str) -> NDArray[np.bool_]:
+        return np.fromiter(map(getattr(str, name), characters), np.bool_)
+
+    bits = _TESTS | {"islower": native.LOWER, "isupper": native.UPPER, "isprintable": native.PRINTABLE}
+    titles = native.TITLE * (test("istitle") & ~test("isupper"))
+    entries: list[int] = sum((bit * test(name) for name, bit in bits.items()), titles).tolist()
+    return entries
 
 
 def _entry_for(text: bytes) -> int:
@@ -54,14 +60,14 @@ def _entry_for(text: bytes) -> int:
 
 
 @functools.cache
-def _case_table(name: str) -> Callable[[str], int]:
+def _case_table(name: str) -> Entries:
     def entry_of(character: str) -> int:
         changed = getattr(character, name)().encode(errors="ignore")
         # Sigma's lower case depends on its neighbours.
         is_unusual = len(changed) > _MOST_ENTRY_BYTES or (character == "Σ" and name == "lower")
         return 0 if is_unusual else _entry_for(changed)
 
-    return entry_of
+    return functools.partial(map, entry_of)
 
 
 def joined(out: Emitter, first: Value, *others: Value) -> Value:
@@ -205,7 +211,7 @@ def _translate(out: Emitter, text: Value, table: Value, /) -> Value:
 
 
 @functools.lru_cache(maxsize=64)
-def _translation_table(items: tuple[tuple[int, Any], ...]) -> Callable[[str], int]:
+def _translation_table(items: tuple[tuple[int, Any], ...]) -> Entries:
     table = dict(items)
 
     def entry_of(character: str) -> int:
@@ -215,7 +221,7 @@ def _translation_table(items: tuple[tuple[int, Any], ...]) -> Callable[[str], in
             return -1
         return _entry_for(changed) if len(changed) <= _MOST_ENTRY_BYTES else -1
 
-    return entry_of
+    return functools.partial(map, entry_of)
 
 
 @method(str, "isascii")

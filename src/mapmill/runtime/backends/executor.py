@@ -33,6 +33,8 @@ from mapmill.usercode.copying import Contents
 
 #: A small job gets this long in the calling thread before workers are started for it.
 _INLINE_SECONDS = 0.3
+#: One that is compiled gets longer, since each worker process would have to compile it again.
+_COMPILED_INLINE_SECONDS = 0.8
 #: A typical job is through this much input before a worker process would have started.
 _WORTH_PROCESSES = 4 << 20
 #: A small job with fewer files has too few tasks to be worth workers from its start.
@@ -199,7 +201,8 @@ class LocalExecutor(Executor):
         )
         may_move = not needs.workers_only and not _must_not_move(needs)
         if may_move and is_brief and self._options.workers is None:
-            return InlineAtFirst(state, workers, _INLINE_SECONDS)
+            is_compiled = any(stage.compiled_as for step in plan.steps for stage in step.stages)
+            return InlineAtFirst(state, workers, _COMPILED_INLINE_SECONDS if is_compiled else _INLINE_SECONDS)
         return workers()
 
     def _stays_here(self, needs: JobRequirements, plan: Plan) -> bool:
