@@ -50,7 +50,7 @@ def test_each_kind_of_syntax(source, nodes):
 def test_a_class_has_the_characters_that_re_gives_it(source, flags):
     [character] = parse(flags + source)
     text = "kK\u212aaé \n1"
-    assert list(filter(character.matcher(), text)) == re.findall(flags + source, text)
+    assert list(filter(character.alone().match, text)) == re.findall(flags + source, text)
     assert character.literal == ("k" if source == "k" and flags != "(?i)" else None)
 
 

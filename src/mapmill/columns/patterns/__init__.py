@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -61,8 +61,8 @@ class Steps:
     def __init__(self, pattern: re.Pattern[str], method: str) -> None:
         nodes = syntax.parse(pattern)
         self._steps: list[list[int]] = []
-        #: For each class but the first, what says if a character is in it.
-        self._matchers: list[Callable[[str], object]] = []
+        #: For each class but the first, the pattern of one of its characters.
+        self._matchers: list[re.Pattern[str]] = []
         #: The groups that take part in every match.
         self.sure_groups = {0, *_sure_groups(nodes)}
         #: Only `re` can say what these hold: they are inside a repeat or a look-around.
@@ -81,9 +81,10 @@ class Steps:
 
     def memberships(self, characters: str) -> NDArray[np.bool_]:
         """Which of the characters each class holds. Every match starts with one of the first class."""
-        found = np.ones((1 + len(self._matchers), len(characters)), np.bool_)
-        for row, matches in zip(found[1:], self._matchers):
-            row[:] = np.fromiter(map(bool, map(matches, characters)), np.bool_)
+        every, found = list(characters), np.ones((1 + len(self._matchers), len(characters)), np.bool_)
+        for row, alone in zip(found[1:], self._matchers):
+            if (members := alone.findall(characters)) != every:
+                row[:] = list(map(set(members).__contains__, every)) if members else False
         if self._firsts:
             found[0] = found[list(self._firsts)].any(axis=0)
         return found
@@ -116,7 +117,7 @@ class Steps:
         return len(self._steps) * WIDTH
 
     def _class(self, character: syntax.Character) -> int:
-        self._matchers.append(character.matcher())
+        self._matchers.append(character.alone())
         return len(self._matchers) * _CLASS_WIDTH
 
     def _sequence(self, nodes: syntax.Nodes, repeats: bool) -> None:

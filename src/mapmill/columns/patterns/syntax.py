@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any, TypeAlias
 
@@ -29,12 +29,12 @@ class Character:
         operation, argument = self._parsed
         return chr(argument) if str(operation) == "LITERAL" and not self._flags & re.IGNORECASE else None
 
-    def matcher(self) -> Callable[[str], object]:
-        """A function that says whether a character is in the class."""
+    def alone(self) -> re.Pattern[str]:
+        """A pattern that matches one character of the class."""
         state = _parser.State()
         state.flags = self._flags
         alone: re.Pattern[str] = _compiler.compile(_parser.SubPattern(state, [self._parsed]))
-        return alone.match
+        return alone
 
 
 @record
@@ -108,7 +108,7 @@ Nodes: TypeAlias = tuple[Node, ...]
 def parse(pattern: re.Pattern[str]) -> Nodes:
     """
     >>> letter, digits = parse(re.compile(r"a\\d{2,}"))
-    >>> letter.literal, digits.least, digits.most, bool(digits.body[0].matcher()("7"))
+    >>> letter.literal, digits.least, digits.most, bool(digits.body[0].alone().match("7"))
     ('a', 2, None, True)
     """
     with warnings.catch_warnings(action="ignore"):  # Python gave these warnings when it compiled the pattern.

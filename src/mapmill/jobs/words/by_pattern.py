@@ -28,13 +28,13 @@ def _as_runs(pattern: re.Pattern[str]) -> CharacterRuns | None:
     """For patterns such as `[a-z']+`, `[A-Z]\\w*` and `\\b\\w+\\b`. None for any other."""
     match syntax.parse(pattern):
         case (Repeat((Character() as letter,), 1, None, True),):
-            return CharacterRuns(letter.matcher(), letter.matcher())
+            return CharacterRuns(letter.alone().match, letter.alone().match)
         case Character() as first, Repeat((Character() as rest,), 0, None, True):
-            return CharacterRuns(first.matcher(), rest.matcher())
+            return CharacterRuns(first.alone().match, rest.alone().match)
         case WordBoundary(word, False), Repeat(body, 1, None, True), WordBoundary(_, False) if body == (
             word,
         ):
-            return CharacterRuns(word.matcher(), word.matcher())
+            return CharacterRuns(word.alone().match, word.alone().match)
     return None
 
 
@@ -49,7 +49,7 @@ def _fragment_finder(pattern: re.Pattern[str]) -> CharacterRuns | None:
     if any(isinstance(node, syntax.Start | syntax.End | syntax.Unsupported) for node in nodes):
         return None
     classes = (node.word if isinstance(node, WordBoundary) else node for node in nodes)
-    matchers = [node.matcher() for node in classes if isinstance(node, Character)]
+    matchers = [node.alone().match for node in classes if isinstance(node, Character)]
 
     def is_looked_at(character: str) -> bool:
         return any(matches(character) for matches in matchers)
