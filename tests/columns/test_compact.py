@@ -2,16 +2,17 @@
 
 import pickle
 import random
+from collections import Counter
 from itertools import chain
 
 import numpy as np
 import pytest
 from support import write
 
-from mapmill import Job
+from mapmill import Job, Sum
 from mapmill.columns import Lists, column, concat
 from mapmill.columns.building import lists_in_order
-from mapmill.columns.compact import FEWEST_ROWS, CodedText, NarrowIntegers, compacted
+from mapmill.columns.compact import FEWEST_ROWS, CodedText, NarrowIntegers, compacted, few_distinct
 
 WORDS = ["", "\0", "a", "a\0", "水", "12345678", "12345678\0", "123456789", "x" * 14 + "y", "x" * 15]
 
@@ -69,3 +70,15 @@ def test_compact_values_reach_the_reducer_and_the_output(vectorize, tmp_path):
         (key, tuple(value.values()) if type(value) is dict else tuple(value)) for key, value in result.pairs()
     ]
     assert found == [(key, value) for key, values in expected for value in values]
+
+
+@pytest.mark.parametrize("extra", [("new", -3), ("a", 2**63 - 1), ("b" * 16, 0), ("a", 0.0)])
+def test_keys_that_repeat_are_grouped_as_any_others(extra):
+    rng = random.Random(1)
+    keys = [(rng.choice(WORDS), rng.randrange(-3, 4)) for _ in range(3 * FEWEST_ROWS)] + [extra]
+    found = few_distinct(column(keys))
+    assert (found is not None) == (extra[0] == "new")
+    if found:
+        assert [keys[row] for row in found[0].take(found[1])] == keys and len(found[0]) == len(set(keys))
+    job = Job(lambda _, key: [(key, 1)], reducers=0).then(Job(reducer=Sum))
+    assert job.collect(keys, explain=True) == sorted(Counter(keys).items())

@@ -18,6 +18,7 @@ from mapmill.columns.base import Column, Numbers, narrowed, own, row_numbers
 from mapmill.columns.converted import Converted
 from mapmill.columns.mixed import Mixed
 from mapmill.columns.nested import Dicts, Lists, Tuples, spans_at
+from mapmill.columns.ops.integer_sorting import range_of
 from mapmill.columns.strings import Text
 from mapmill.kernels.intrinsics import load_bytes, mix
 from mapmill.kernels.kernel import I64, U8, kernel
@@ -194,3 +195,46 @@ def _coded(text: Text) -> CodedText | None:
         return None
     entries = text.take(first_rows[:count]).suffixed(b"")
     return CodedText(entries, codes, int(entries.lengths().max(initial=0)) + 8)
+
+
+def few_distinct(keys: Column) -> tuple[I64, I64] | None:
+    """A row of each distinct key, and each row's place among those.
+
+    It is several times quicker than encoding every key, but works only if each field has few values.
+    """
+    if type(keys) is not Tuples or len(keys) < FEWEST_ROWS:
+        return None
+    numbers, combinations = np.zeros(len(keys), np.int64), 1
+    for field in keys.fields:
+        if isinstance(field, Text) and (coded := field if isinstance(field, CodedText) else _coded(field)):
+            digits, count = coded._codes, len(coded._entries)
+        elif field.kind is int:
+            lowest, bits = range_of(field.array)
+            digits, count = (field.array - lowest).astype(np.uint8), 1 << bits
+        else:
+            return None
+        combinations *= count
+        if count > _MOST_ENTRIES or combinations > len(keys):
+            return None
+        _append_digits(digits, count, numbers)
+    places, first_rows = np.zeros((2, combinations), np.int64)
+    return first_rows[: _renumber(numbers, places, first_rows)], numbers
+
+
+@kernel
+def _append_digits(digits: U8, base: int, numbers: I64) -> int:
+    for row in range(len(numbers)):
+        numbers[row] = numbers[row] * base + digits[row]
+    return 0
+
+
+@kernel
+def _renumber(numbers: I64, places: I64, first_rows: I64) -> int:
+    """Number them from 0 in the order in which they first occur, and return how many there are."""
+    count = 0
+    for row in range(len(numbers)):
+        if not places[numbers[row]]:
+            first_rows[count] = row
+            count = places[numbers[row]] = count + 1
+        numbers[row] = places[numbers[row]] - 1
+    return count

@@ -26,7 +26,7 @@ from mapmill.columns import (
     ranks,
 )
 from mapmill.columns.base import gathered, offsets_of
-from mapmill.columns.compact import compacted
+from mapmill.columns.compact import compacted, few_distinct
 from mapmill.columns.converted import Converted
 from mapmill.columns.mixed import Mixed, variants_of
 from mapmill.columns.ops.grouping import ADD, GREATEST, LEAST, fold_by_code
@@ -44,7 +44,7 @@ _SAFE_TO_ADD = 2**62
 _BATCH_BYTES = 4 << 20
 #: Integer keys whose range takes no more bits than this leave room for the position of any pair in a buffer.
 _SORTABLE_BITS = 38
-_ENOUGH_TO_JUDGE = 2000
+_ENOUGH_TO_JUDGE, _ENOUGH_FOR_FEW_KEYS = 2000, 20_000
 #: A run is copied out in slabs of this size. They fit the processor's cache, and can be freed one by one.
 _SLAB_BYTES = 4 << 20
 
@@ -182,9 +182,10 @@ class GroupBuffer:
     ) -> None:
         self._full, self._limit, self._ordering = full, limit, ordering
         self._aggregate, self._partition = aggregate, partition
-        # There are three fast paths: string keys need no encoding, integer states are folded in place, and
-        # pairs with integer keys or distinct strings are sorted without a hash table. Each is switched off
-        # for good by the first batch that does not qualify.
+        # There are four fast paths: string keys need no encoding, tuples that repeat are encoded once in a
+        # batch, integer states are folded in place, and pairs with integer keys or distinct strings are
+        # sorted without a hash table. Each is switched off for good by the first batch that does not qualify.
+        self._has_few_keys = True
         self._keys_are_plain = not ordering.descending
         self._operations = aggregate.folds if aggregate else ()
         self._sorts_pairs = True
@@ -194,7 +195,7 @@ class GroupBuffer:
         self._pairs: deque[tuple[Column, Column]] = deque()
         self._pairs_bytes = 0
         self._table = StringTable()
-        self._plain_kind: type[Strings] | None = None
+        self._plain_kind: Any = None
         self._first_keys: list[Column] = []
         self._first_keys_bytes = 0
         self._values = _Folded(self._operations) if self._operations else _Collected()
@@ -233,18 +234,20 @@ class GroupBuffer:
         return fields is not None and sum(range_of(field)[1] for field in fields) <= _SORTABLE_BITS
 
     def _add_to_table(self, keys: Column, values: Column) -> None:
-        if self._keys_are_plain and not (
-            isinstance(keys, Strings) and self._plain_kind in (None, type(keys))
-        ):
+        if self._keys_are_plain and not (isinstance(keys, Strings) and self._plain_kind in (None, keys.kind)):
             self._keys_are_plain = False
             if self._plain_kind:
                 self.flush()
                 return self._add_to_table(keys, values)
         if self._keys_are_plain and isinstance(keys, Strings):
-            self._plain_kind = type(keys)
+            self._plain_kind = keys.kind
             codes, _ = self._table.add(keys)
         else:
+            few = few_distinct(keys) if self._has_few_keys else None
+            self._has_few_keys &= few is not None or len(keys) < _ENOUGH_FOR_FEW_KEYS
+            keys = keys.take(few[0]) if few else keys
             codes, new_rows = self._table.add(self._ordering.encode(keys))
+            codes = codes.take(few[1]) if few else codes
             self._first_keys.append(keys.take(new_rows).pack())
             self._first_keys_bytes += self._first_keys[-1].nbytes
         self._values.add(codes, values, len(self._table))

@@ -105,4 +105,4 @@ def join_lists(lists: Lists[Any], separator: str, *more: Column, between: str = 
     data, offsets = items.contiguous()
     bounds = offsets.take(lists.offsets)
     ends = np.maximum(bounds[1:] - len(separator.encode()), bounds[:-1])
-    return type(items)(data, bounds[:-1], ends)
+    return items.kind(data, bounds[:-1], ends)

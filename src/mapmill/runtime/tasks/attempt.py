@@ -16,6 +16,7 @@ from typing import Any
 from mapmill.columns import Column, Nulls, cut_by_size
 from mapmill.columns.arrays import UnwritableError
 from mapmill.columns.building import from_list
+from mapmill.columns.compact import compacted
 from mapmill.columns.ops.unabridged import whole_text
 from mapmill.formats.base import Encoded, OutputFormat, Piece
 from mapmill.formats.encoding import encode_pairs
@@ -218,7 +219,7 @@ class TaskAttempt:
                 continue
             if part.output == MAIN_OUTPUT and self.plan.keeps(self.step):
                 self._encode(part, output_format, *pairs)  # The kept step's parts will need the layout.
-            packed = pairs[0].pack(), pairs[1].pack()
+            packed = compacted(pairs[0]), compacted(pairs[1])
             spool = self._pair_spool if part.output == MAIN_OUTPUT else self._file_spool
             self._keep(spool, part, packed, stop - start, packed[0].nbytes + packed[1].nbytes)
 
