@@ -9,7 +9,7 @@ from typing import Any, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from mapmill.columns.ops.copying import take_words
+from mapmill.columns.ops.copying import fill_stretches, take_words
 from mapmill.kernels.kernel import I64
 
 _CACHED_WORDS = 1 << 19
@@ -152,6 +152,13 @@ def offsets_of(lengths: NDArray[Any]) -> I64:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     offsets[1:] = lengths
     return offsets.cumsum(out=offsets)
+
+
+def repeated(values: I64, offsets: I64) -> I64:
+    """As `values.repeat(np.diff(offsets))`, which would hold the GIL."""
+    out = np.empty(offsets[-1] + 4, np.int64)
+    fill_stretches(values, offsets, out)
+    return out[:-4]
 
 
 def replacing(length: int, rows: I64) -> I64:

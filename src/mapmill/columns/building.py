@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from mapmill.columns.base import Column, Nulls, Numbers, offsets_of
+from mapmill.columns.base import Column, Nulls, Numbers, offsets_of, repeated
 from mapmill.columns.classes import token_of
 from mapmill.columns.converted import Converted
 from mapmill.columns.instances import is_just_its_dict, is_named_tuple
@@ -136,14 +136,14 @@ def lists_in_order(parts: Sequence[Lists[Any]], rows: I64) -> Lists[Any]:
     if not 1 < len(distinct) <= _MOST_VARIANTS or any(isinstance(part.items, Mixed) for part in parts):
         taken: Lists[Any] = concat(parts).take(rows)
         return taken
-    tags = np.repeat(list(map(distinct.index, firsts)), list(map(len, parts)))
+    tags = repeated(np.array(list(map(distinct.index, firsts))), offsets_of(np.array(list(map(len, parts)))))
     alike = [concat([part for part, of in zip(parts, firsts) if of == first]) for first in distinct]
     lists = Mixed.of(tags, alike).take(rows)
     if not isinstance(lists, Mixed):
         return cast(Lists[Any], lists)
-    lengths = lists.per_row(lambda variant: variant.lengths())
-    items = Mixed.of(lists.tags.repeat(lengths), [variant.items for variant in cast(Any, lists.variants)])
-    return Lists.unchecked(offsets_of(lengths), items)
+    offsets = offsets_of(lists.per_row(lambda variant: variant.lengths()))
+    items = [variant.items for variant in cast(Any, lists.variants)]
+    return Lists.unchecked(offsets, Mixed.of(repeated(lists.tags, offsets), items))
 
 
 def _shape(values: Column) -> object:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from mapmill.compiler.emitter import Entries, StaticData
 from mapmill.compiler.native.memory import ARENA, ASCII_BYTES, END, SLACK, TOP
+from mapmill.kernels.kernel import address_of_data
 
 _SMALLEST_ARENA = 256 << 10
 _filling_a_page = threading.Lock()
@@ -55,14 +56,14 @@ class Buffer:
     def resize_arena(self, size: int) -> None:
         larger = np.empty(-(-(self._filled + size + SLACK) // 8) * 8, np.uint8)
         larger[: self._filled] = self.bytes[: self._filled]
-        self.bytes, self._words, self.start = larger, larger.view(np.int64), larger.ctypes.data
+        self.bytes, self._words, self.start = larger, larger.view(np.int64), address_of_data(larger)
         self[ARENA], self[END] = self._filled, len(larger) - SLACK
         for address, array in list(self._arrays.items()):
             self.point(address, array)
 
     def point(self, address: int, array: NDArray[Any]) -> None:
         """Make the word at this address lead to the array, which must be contiguous."""
-        self._arrays[address], self[address] = array, array.ctypes.data - self.start
+        self._arrays[address], self[address] = array, address_of_data(array) - self.start
 
     def array_at(self, address: int) -> NDArray[Any]:
         return self._arrays[address]

@@ -44,6 +44,10 @@ class CompilerError(Exception):
     """Kernels cannot become machine code here. The message is one line, and says what to do."""
 
 
+def address_of_data(array: NDArray[Any]) -> int:
+    return _pointer_at(id(array) + _DATA_FIELD).value or 0
+
+
 class Kernel:
     prototype: Callable[..., Callable[[int], Callable[..., int]]] = staticmethod(ctypes.CFUNCTYPE)
 

@@ -142,3 +142,14 @@ def repeat_rows(offsets: I64, parents: I64) -> int:
     for item in range(len(parents)):
         highest = parents[item] = max(highest, parents[item])
     return 0
+
+
+@kernel
+def fill_stretches(values: I64, offsets: I64, out: I64) -> int:
+    """`out` has four entries to spare. Most stretches are short, so four are written without a branch."""
+    for row in range(len(values)):
+        at, value = offsets[row], values[row]
+        out[at] = out[at + 1] = out[at + 2] = out[at + 3] = value
+        for place in range(at + 4, offsets[row + 1]):
+            out[place] = value
+    return 0

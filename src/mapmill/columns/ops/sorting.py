@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mapmill.columns.base import offsets_of, repeated
 from mapmill.columns.strings import Strings
 from mapmill.kernels.intrinsics import load_bytes, prefetch, shared_prefix, swap_bytes
 from mapmill.kernels.kernel import I64, U8, helper, kernel
@@ -168,7 +169,7 @@ def sort_strings(strings: Strings, sorted_lengths: Sequence[int] = ()) -> tuple[
     words, order = np.empty(count + 1, np.int64), np.empty(count, np.int64)
     depth = _first_words(*spans, words)
     words[:count].sort()
-    sources = np.repeat(np.arange(len(sorted_lengths)), np.array(sorted_lengths, np.int64))
+    sources = repeated(np.arange(len(sorted_lengths)), offsets_of(np.array(sorted_lengths, np.int64)))
     marks = np.empty(count, np.int64)
     _first_ties(words, depth, order, marks)
     groups = _break_ties(*spans, sources, words, order, marks, np.empty(_STACK, np.int64))
