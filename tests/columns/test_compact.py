@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from support import write
 
-from mapmill import Job, Sum
-from mapmill.columns import Lists, column, concat
+from mapmill import Job, Reducer, Sum
+from mapmill.columns import Lists, Numbers, Text, column, concat
 from mapmill.columns.building import lists_in_order
 from mapmill.columns.compact import FEWEST_ROWS, CodedText, NarrowIntegers, compacted, few_distinct
 
@@ -82,3 +82,19 @@ def test_keys_that_repeat_are_grouped_as_any_others(extra):
         assert [keys[row] for row in found[0].take(found[1])] == keys and len(found[0]) == len(set(keys))
     job = Job(lambda _, key: [(key, 1)], reducers=0).then(Job(reducer=Sum))
     assert job.collect(keys, explain=True) == sorted(Counter(keys).items())
+
+
+def test_a_batch_reducer_gets_plain_columns():
+    def mapper(_, line):
+        for n in range(int(line)):
+            yield n % 2, (n % 100 + 1, "ab"[n % 2])
+
+    class Clip(Reducer):
+        def reduce_batch(self, keys, groups):
+            numbers, words = groups.items.fields
+            assert (type(numbers), type(words)) == (Numbers, Text)
+            np.minimum(numbers.array, 3, out=numbers.array)
+            last_rows = groups.offsets[1:] - 1
+            yield words.take(last_rows), numbers.take(last_rows)
+
+    assert Job(mapper, reducer=Clip).collect(["9000"], explain=True) == [("a", 3), ("b", 3)]

@@ -622,6 +622,14 @@ else:
     assert "natively on all" in explained(job_of(mapper_of(body, before)), ["2024", "1.2.2023", "soon"])
 
 
+UNBINDING = """def unbind():
+        nonlocal e
+        try:
+            raise TypeError("inner")
+        except TypeError as e:
+            pass"""
+
+
 @pytest.mark.parametrize(
     ("error", "use", "native_lines"),
     [
@@ -629,6 +637,7 @@ else:
         ("KeyError", "yield str(e), 1", "b"),  # It shows its argument in quotes.
         ("ValueError", "yield repr(e), 1", "b"),
         ("ValueError", "later = lambda: str(e)\n    yield later(), 1", "ab"),
+        ("ValueError", UNBINDING + "\n    unbind()\n    yield str(e), 1", "b"),
     ],
 )
 def test_the_message_of_an_error_that_the_function_raised(error, use, native_lines):

@@ -60,3 +60,9 @@ def test_the_umask_is_found_where_hadoop_finds_it(layout, variable, below, tmp_p
     for name, content in SITES[layout].items():
         write(tmp_path / below / name, content)
     assert site_umask() == 0o077
+
+
+def test_a_description_of_the_file_changes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
+    write(tmp_path / "core-site.xml", site("<description>Our cluster</description>" + setting("002")))
+    assert site_umask() == 0o002

@@ -1,13 +1,13 @@
 """Smaller forms of integers and of text that repeats, for values that the shuffle will reorder and hold.
 
 Gathering rows from a small array misses the processor's caches less, and holding it takes fewer fresh pages.
-Both forms expand when they are read, and report their expanded size, so they change no limit.
+Both forms expand when they are read, so they report at least their expanded size.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -30,23 +30,36 @@ _MOST_ENTRIES, _LONGEST_ENTRY, _SLOT_BITS = 256, 15, 11
 
 def compacted(values: Column) -> Column:
     """As `values.pack()`, but in the smaller forms wherever they fit."""
-    kind = type(values)
+    if type(values) is Numbers and values.kind is int and len(values) >= FEWEST_ROWS:
+        return NarrowIntegers(own(narrowed(values.array)))
+    if type(values) is Text and len(values) >= FEWEST_ROWS:
+        return _coded(values) or values.pack()
+    return values.pack() if (nested := _with_parts(values, compacted)) is None else nested
+
+
+def expanded(values: Column) -> Column:
+    """Without the smaller forms. A user's batch method gets only the column types that are documented."""
+    if isinstance(values, NarrowIntegers):
+        return Numbers(values.array)
+    if isinstance(values, CodedText):
+        return Text.of_spans(values.data, values.starts, values.ends)
+    return values if (nested := _with_parts(values, expanded)) is None else nested
+
+
+def _with_parts(values: Column, change: Callable[[Column], Column]) -> Column | None:
+    """The column with each of the columns inside it changed, or None if it has none."""
     match values:
-        case Tuples() if kind is Tuples:
-            return Tuples(*map(compacted, values.fields))
-        case Dicts() if kind is Dicts:
-            return Dicts(values.names, Tuples(*map(compacted, values.rows.fields)))
+        case Tuples() if type(values) is Tuples:
+            return Tuples(*map(change, values.fields))
+        case Dicts() if type(values) is Dicts:
+            return Dicts(values.names, Tuples(*map(change, values.rows.fields)))
         case Lists():
-            return Lists.unchecked(own(values.offsets), compacted(values.items))
+            return Lists.unchecked(own(values.offsets), change(values.items))
         case Mixed():
-            return Mixed.of(own(values.tags), list(map(compacted, values.variants)))  # type: ignore[no-any-return]
+            return Mixed.of(own(values.tags), list(map(change, values.variants)))  # type: ignore[no-any-return]
         case Converted():
-            return type(values)(values.of, compacted(values.states))
-        case Numbers() if kind is Numbers and values.kind is int and len(values) >= FEWEST_ROWS:
-            return NarrowIntegers(own(narrowed(values.array)))
-        case Text() if kind is Text and len(values) >= FEWEST_ROWS:
-            return _coded(values) or values.pack()
-    return values.pack()
+            return type(values)(values.of, change(values.states))
+    return None
 
 
 class NarrowIntegers(Numbers):

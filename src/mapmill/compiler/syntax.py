@@ -165,6 +165,8 @@ class Compiler(Matching):
         def handle(label: Label, name: str | None, statements: list[ast.stmt]) -> None:
             message, messages = label.place(), self.scope.messages
             if name:  # Only the error's message is kept, so any other use of it falls back.
+                if name not in self.scope.frame.names:
+                    self.fall_back(f"`except ... as {name}` is not compiled for a variable of another scope")
                 if any(_binds(statement, name) for statement in statements):
                     self.fall_back(f"assigning to {name} in its own `except` is not compiled")
                 self._assign(ast.Name(name), Value(UNBOUND))

@@ -46,7 +46,7 @@ def _properties_below(
         if other.exists() or element.find(f"{_XINCLUDE}fallback") is None:
             yield from properties_in(other, including)
             return
-    elif element.tag not in ("configuration", f"{_XINCLUDE}fallback"):
+    elif element.tag not in ("configuration", "description", f"{_XINCLUDE}fallback"):
         raise InputError(f"{path}: <{element.tag.rpartition('}')[2]}> is not supported, only <property>")
     for child in element:
         yield from _properties_below(child, path, including)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mapmill.columns import Column, Numbers
+from mapmill.columns.compact import expanded
 from mapmill.kernels.kernel import I64
 from mapmill.model.errors import BadRecordError, JobError, brief
 from mapmill.model.interruptible import interruptibly
@@ -63,7 +64,7 @@ class _OwnPartitioner:
 
     def _in_python(self, keys: Column) -> I64:
         by_batch = getattr(self._function, "partition_batch", lambda *_: NotImplemented)
-        if (given := by_batch(keys, self._reducers)) is NotImplemented:
+        if (given := by_batch(expanded(keys), self._reducers)) is NotImplemented:
             return np.fromiter(map(self._partition_of, keys), np.int64, len(keys))
         partitions = np.asarray(given).astype(np.int64, casting="safe")
         if partitions.shape != (len(keys),) or not 0 <= partitions.min() <= partitions.max() < self._reducers:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from mapmill.columns import Column, Lists, Nulls, Numbers, Tuples, classes, column, concat, cut_by_size
 from mapmill.columns.building import detached
+from mapmill.columns.compact import expanded
 from mapmill.formats.base import Records
 from mapmill.model.context import Context
 from mapmill.model.errors import BadRecordError, MapmillError, Terminated, brief
@@ -172,8 +173,7 @@ class StageRunner:
             self._attempt.tally(self._stage_plan, self._obstacle, len(records))
         before = self._checkpoint()
         try:
-            batch_method = getattr(self._stage, f"{self._method}_batch")
-            result = batch_method(records.keys, records.values) if self._by_batch else NotImplemented
+            result = self._call_batch(records.keys, records.values) if self._by_batch else NotImplemented
             if result is not NotImplemented:
                 batches = _checked_batches(result, self._stage)
                 self._pass_on(list(batches) if self._skips else batches)
@@ -185,6 +185,11 @@ class StageRunner:
         else:
             return self._interpret(records)
         return self._find_culprit(records, failure, before)
+
+    def _call_batch(self, keys: Column, values: Column) -> Any:
+        if not is_mapmill_stage(self._stage):
+            keys, values = expanded(keys), expanded(values)
+        return getattr(self._stage, f"{self._method}_batch")(keys, values)
 
     def _compiled_for(self, records: Records) -> CompiledStage | None:
         plan, attempt = self._stage_plan, self._attempt
