@@ -74,7 +74,7 @@ def proxy(s3_server, s3_port, monkeypatch):
 def test_parts_are_uploaded_to_their_final_keys_and_never_copied(place, proxy, request, on_cluster):
     options = {"cluster": request.getfixturevalue("dask").address} if on_cluster else {}
     wordcount().run(put(f"{place}/in", "a"), f"{place}/out", reducers=2, **options)
-    assert [path.rpartition("/")[2] for _, path, source in proxy.requests if source] == ["_SUCCESS"]
+    assert proxy.requests and [path for _, path, source in proxy.requests if source] == []
     assert sorted(contents(f"{place}/out").values()) == [b"", b"", b"a\t1\n"]
     assert list(contents(place)) == ["in", "out/_SUCCESS", "out/part-r-00000", "out/part-r-00001"]
     assert pending_uploads(place) == []

@@ -182,8 +182,12 @@ def test_a_reader_never_sees_success_over_an_incomplete_or_mixed_folder(place, t
 
 DYING_SWAP = """
 import os, sys, mapmill, mapmill.storage.s3 as s3
-copy = s3.S3Store.copy
-s3.S3Store.copy = lambda store, a, b: {ending} if a.endswith(".new/_SUCCESS") else copy(store, a, b)
+call = s3.S3Store.call
+def dying(store, operation, url, **arguments):
+    if url.endswith("/out/_SUCCESS"):
+        {ending}
+    return call(store, operation, url, **arguments)
+s3.S3Store.call = dying
 mapmill.Job(reducers=3).run(*sys.argv[1:], overwrite=True)
 """
 
@@ -279,13 +283,7 @@ def test_after_an_outage_while_publishing_the_same_process_can_run_again(place, 
 @on("s3")
 def test_a_run_that_dies_while_publishing_is_cleared_by_the_next(place, tmp_path):
     source = write(tmp_path / "in.txt", "a b c")
-    dying = f"""
-import os, mapmill, mapmill.storage.s3 as s3
-copy = s3.S3Store.copy
-s3.S3Store.copy = lambda store, a, b: os._exit(9) if b.endswith("_SUCCESS") else copy(store, a, b)
-mapmill.Job(reducers=3).run({str(source)!r}, "{place}/out")
-"""
-    python("-c", dying, expect=9)
+    python("-c", DYING_SWAP.format(ending="os._exit(9)"), source, f"{place}/out", expect=9)
     assert list(contents(f"{place}/out")) == [f"part-r-0000{n}" for n in range(3)]
     wordcount().run(source, f"{place}/out")
     assert list(contents(place)) == ["out/_SUCCESS", "out/part-r-00000"]
@@ -323,14 +321,14 @@ def test_only_the_first_to_write_a_lock_gets_it(place):
 
 @on("s3")
 def test_a_store_that_fails_once_costs_only_a_retry(place, monkeypatch):
-    reader, failures = RemoteStore._reader, [storage.StoreError(None, "connection reset")]
+    reader, failures = S3Store._reader, [storage.StoreError(None, "connection reset")]
 
     def flaky(self, url):
         if failures:
             raise failures.pop()
         return reader(self, url)
 
-    monkeypatch.setattr(RemoteStore, "_reader", flaky)
+    monkeypatch.setattr(S3Store, "_reader", flaky)
     result = wordcount().run(put(f"{place}/in/a", "a a"), f"{place}/out")
     assert result.counters["Job Counters"]["Retried tasks"] == 1
     assert list(result.pairs()) == [("a", "2")]

@@ -185,7 +185,8 @@ def _files_of(module: str) -> dict[str, Path]:
     with contextlib.suppress(ImportError, ValueError):
         spec = importlib.util.find_spec(module)
         folders = list(spec.submodule_search_locations or []) if spec else []
-        if spec and is_user_file(spec.origin or os.path.join(*folders[:1], "_.py")):
+        # A namespace package has only folders, and a module that was made in memory has no place at all.
+        if spec and is_user_file(spec.origin or (os.path.join(folders[0], "_.py") if folders else None)):
             files = ((folder, file) for folder in reversed(folders) for file in Path(folder).rglob("*.py"))
             package = {f"{module}/{file.relative_to(folder).as_posix()}": file for folder, file in files}
             return package if folders else {f"{module}.py": Path(str(spec.origin))}
