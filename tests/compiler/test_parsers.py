@@ -51,6 +51,7 @@ def some_row(rng):
 def some_time(rng, form):
     zone = timezone(timedelta(minutes=rng.choice([0, 60, -330])))
     moment = datetime(1, 1, 2, tzinfo=zone) + timedelta(microseconds=rng.randrange(315 * 10**15))
+    form = form.replace("%y", f"{moment.year % 100:02}")  # Windows has no %y before 1900.
     return damaged(rng, moment.strftime(form), "0123569:-+TZ ./a")
 
 
