@@ -234,8 +234,27 @@ class Numbers(Column):
         return cls(np.concatenate([part.array for part in parts]))
 
 
-class Nulls(Column):
+class EvenlySized(Column):
+    """A column whose rows all count as the same number of bytes, however they are stored."""
+
+    _row_bytes: int
+
+    def sizes(self) -> I64:
+        return np.full(len(self), self._row_bytes)
+
+    def bytes_before(self, rows: I64) -> I64:
+        return self._row_bytes * rows
+
+    @property
+    def nbytes(self) -> int:
+        return self._row_bytes * len(self)
+
+
+class Nulls(EvenlySized):
     """A column in which every row is None."""
+
+    # Count the 8 bytes that a row takes in a Python list, so that batches have a bounded length.
+    _row_bytes = 8
 
     def __init__(self, length: int) -> None:
         self._length = length
@@ -259,17 +278,6 @@ class Nulls(Column):
         import pyarrow as pa
 
         return pa.nulls(len(self))
-
-    def sizes(self) -> I64:
-        # Count the 8 bytes that a row takes in a Python list, so that batches have a bounded length.
-        return np.full(len(self), 8)
-
-    def bytes_before(self, rows: I64) -> I64:
-        return 8 * rows
-
-    @property
-    def nbytes(self) -> int:
-        return 8 * self._length
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mapmill.columns.base import Column, Numbers, narrowed, own, row_numbers
+from mapmill.columns.base import Column, EvenlySized, Numbers, narrowed, own, row_numbers
 from mapmill.columns.converted import Converted
 from mapmill.columns.mixed import Mixed
 from mapmill.columns.nested import Dicts, Lists, Tuples, spans_at
@@ -62,8 +62,10 @@ def _with_parts(values: Column, change: Callable[[Column], Column]) -> Column | 
     return None
 
 
-class NarrowIntegers(Numbers):
+class NarrowIntegers(EvenlySized, Numbers):
     """Integers in the narrowest type that holds them all."""
+
+    _row_bytes = 8
 
     def __init__(self, stored: NDArray[Any]) -> None:
         self._stored = stored
@@ -91,22 +93,12 @@ class NarrowIntegers(Numbers):
     def pack(self) -> NarrowIntegers:
         return NarrowIntegers(own(self._stored))
 
-    def sizes(self) -> I64:
-        return np.full(len(self), 8)
-
-    def bytes_before(self, rows: I64) -> I64:
-        return 8 * rows
-
-    @property
-    def nbytes(self) -> int:
-        return 8 * len(self)
-
     @classmethod
     def concat(cls, parts: Sequence[Numbers]) -> NarrowIntegers:
         return cls(np.concatenate([p._stored if isinstance(p, cls) else narrowed(p.array) for p in parts]))
 
 
-class CodedText(Text):
+class CodedText(EvenlySized, Text):
     """Row i is entries[codes[i]]. Each row counts as large as the longest entry, which saves adding up."""
 
     def __init__(self, entries: Text, codes: U8, row_bytes: int) -> None:
@@ -151,16 +143,6 @@ class CodedText(Text):
     def to_list(self) -> list[str]:
         rows: list[str] = np.array(self._entries.to_list(), object).take(self._codes).tolist()
         return rows
-
-    def sizes(self) -> I64:
-        return np.full(len(self), self._row_bytes)
-
-    def bytes_before(self, rows: I64) -> I64:
-        return self._row_bytes * rows
-
-    @property
-    def nbytes(self) -> int:
-        return self._row_bytes * len(self)
 
     @classmethod
     def concat(cls, parts: Sequence[Text]) -> Any:
