@@ -629,3 +629,228 @@ def funnel(size):
         "[1, 2]",
     ]
     return [("events.jsonl", 1, "", columns, odd + BLANKS)]
+
+
+def score_averages(size):
+    given = "伟芳娜敏静丽强磊军洋勇艳杰涛明超秀霞平刚"
+    columns = [
+        pool((f"计科{n}班" for n in range(1, 21)), end=" "),
+        pool("王李张刘陈杨黄赵吴周徐孙马朱胡", 0.6),
+        pool([*given, *(a + b for a in given[:10] for b in given[10:])], 0.5, " "),
+        pool(["语文", "数学", "英语", "物理", "化学", "数据结构"], end=" "),
+        pool([min(100, n) for n in amounts(4.3, 0.2)] + ["缺考"] * 80, end="\n"),
+    ]
+    odd = numbers("计科1班 %s 数学 %s", "王伟", "转学生") + [
+        "班级 姓名 课程 成绩",
+        "计科2班 李娜\u3000英语 88",
+    ]
+    return [("scores.txt", 1, "", columns, odd)]
+
+
+def grandparents(size):
+    first = names(3000)
+
+    def people(end):
+        return lambda row: [
+            f"{first[n % len(first)]}{n // len(first)}{end}" for n in rng.choices(range(size // 120), k=CHUNK)
+        ]
+
+    odd = ["child parent", "Tom\tLucy", "Lucy  Mary\r", "Mary Ann Lee", "小明 Lucy", "Tom Tom", *BLANKS]
+    return [("family.txt", 0.3, "child parent", [people(" "), people("\n")], odd)]
+
+
+def phone_flow(size):
+    columns = [
+        serial(1, "\t"),
+        pool(rng.sample(range(13000000000, 18999999999), 40000), 0.5, "\t"),
+        pool((f"192.168.{n // 250}.{n % 250}" for n in range(5000)), end="\t"),
+        pool(["", *(f"www.{word}.com\t" for word in words(300))], 1),
+        pool(amounts(7, 1.2), end="\t"),
+        pool(amounts(8.5, 1.5), end="\t"),
+        pool([200, 404, 500], 3, "\n"),
+    ]
+    odd = numbers("1\t%s\t192.168.0.1\t%s\t100\t200", "13736230513", "1390000000") + ["7\t13560436666"]
+    return [("phone_data.txt", 1, "", columns, odd)]
+
+
+def comment_lengths(size):
+    word = pool(vocabulary(), 1, " ")
+    phrase = pool("".join(rng.choices(word, k=rng.randint(1, 14))) for _ in range(8000))
+    columns = [
+        pool(['  <row Id="']),
+        serial(1, '" PostId="'),
+        pool(range(1, 90000), end='" Text="'),
+        phrase,
+        phrase,
+        pool(["thanks!", "why?", "&quot;fixed&quot;", "café"], 1, '" CreationDate="'),
+        pool(days(366), end="T"),
+        pool(clock(), end="."),
+        pool((f"{n:03}" for n in range(1000)), end='" UserId="'),
+        pool(range(1, 50000), 0.7, '" />\n'),
+    ]
+    row = '  <row Id="1" Text="%s" CreationDate="%s" />'
+    odd = [row % (text, "2024-03-01T02:00:00.5") for text in ["", "谢谢 \U0001f600", "a=b"]]
+    odd += [
+        row % ("x", "2024-02-30T10:00:00.000"),
+        row % ("x", "2024-03-01"),
+        "</comments>",
+        '<row Text="cut',
+    ]
+    return [("comments.xml", 1, "<comments>", columns, odd + BLANKS)]
+
+
+def bloom_filter(size):
+    columns = [
+        pool(["tt"]),
+        serial(1000000, "\t"),
+        pool((f"{min(10, max(1, rng.gauss(6.8, 1.4))):.1f}" for _ in range(8000)), end="\t"),
+        pool(amounts(4, 1.5), end="\n"),
+    ]
+    odd = [
+        "tt1\t\\N\t0",
+        "tt2\tnan\t5",
+        "tt3\t7\t12\r",
+        "tt4\t 8.5 \t3",
+        "电影5\t6.5\t9",
+        "tt6\t7.1",
+        *BLANKS,
+    ]
+    return [("ratings.tsv", 0.3, "tconst\taverageRating\tnumVotes", columns, odd)]
+
+
+def ssh_failures(size):
+    users = ["root", "admin", "ubuntu", "deploy", "git", *words(800)]
+    kinds = ["Failed password for", "Failed password for invalid user", "Disconnected from user"]
+    columns = [
+        pool((f"Mar {d:2}" for d in range(1, 32)), end=" "),
+        pool(clock(), end=" "),
+        pool((f"web{n:02}" for n in range(20)), end=" sshd["),
+        pool(range(1000, 60000), end="]: "),
+        pool([*kinds, "Accepted publickey for", "Accepted password for"], 1.5, " "),
+        pool(users, 1.1, " from "),
+        pool((".".join(map(str, rng.sample(range(1, 255), 4))) for _ in range(20000)), 0.9, " port "),
+        pool(range(1024, 65000), end=" ssh2\n"),
+    ]
+    row = "Mar  1 00:00:01 web01 sshd[7]: Failed password for %s from %s port 22 ssh2"
+    odd = [row % pair for pair in [("管理员", "10.0.0.1"), ("invalid user ", "10.0.0.1"), ("root", "::1")]]
+    odd += ["Mar  1 00:17:01 web01 CRON[9]: session opened for user root", "Mar  1 00:17:02 web01 ssh"]
+    return [("auth.log", 1, "", columns, odd + BLANKS)]
+
+
+def rfm_segments(size):
+    goods = [f"{w.upper()} MUG" if i % 6 else f'"{w.upper()} TRAY, RED"' for i, w in enumerate(words(3000))]
+    header = "invoice,customer,date,description,quantity,unit_price"
+    columns = [
+        pool([""] * 49 + ["C"]),
+        serial(536000, ","),
+        pool(["", *range(12000, 60000)], 0.8, ","),
+        pool(days(366), end=","),
+        pool(goods, 0.7, ","),
+        pool([1, 2, 3, 6, 12, 24], 1, ","),
+        pool((f"{cents / 100:.2f}" for cents in amounts(5.7, 0.8)), end="\n"),
+    ]
+    odd = numbers("1,%s,2024-05-01,MUG,2,%s", "12000", "9") + [header, "2,12001,01/05/2024,MUG,1,2.50", "3,7"]
+    return [("invoices.csv", 1, header, columns, odd)]
+
+
+def video_etl(size):
+    ids = [rng.randbytes(6).hex()[:11] for _ in range(30000)]
+    columns = [
+        pool(ids, end="\t"),
+        pool(words(9000), 0.6, "\t"),
+        pool(range(300, 900), end="\t"),
+        pool(["Music", "People & Blogs", "Comedy", "Film & Animation", "News & Politics", " UNA "], 1, "\t"),
+        pool(amounts(5, 0.8), end="\t"),
+        pool(amounts(8, 2), end="\t"),
+        pool((n / 100 for n in range(100, 501)), end="\t"),
+        pool(amounts(3, 1.5), end="\t"),
+        pool(amounts(2, 1.5)),
+        pool(("".join(f"\t{i}" for i in rng.sample(ids, rng.randint(0, 12))) for _ in range(8000)), end="\n"),
+    ]
+    odd = [
+        "LKh7zAJ4nwo",
+        "a\t小王\t1\t音乐 & 舞蹈\t1\t2\t3\t4\t5\tb\t\r",
+        "a\tb\t1\tMusic",
+        "\t" * 9,
+        *BLANKS,
+    ]
+    return [("videos.txt", 1, "", columns, odd)]
+
+
+def cold_chain(size):
+    degrees = [rng.gauss(-18, 3) for _ in range(8000)]
+    readings = [
+        f'{c:.1f}, "unit": "C"' if i % 5 else f'{c * 1.8 + 32:.1f}, "unit": "F"'
+        for i, c in enumerate(degrees)
+    ]
+    columns = [
+        pool(['{"ts": ']),
+        serial(1717200000, ', "device": "frz-'),
+        pool(range(1000, 4000), 0.4, '", "temperature": {"value": '),
+        pool(readings + ["null"] * 40, end='}, "battery": '),
+        pool(range(5, 101), end=', "door_open": '),
+        pool(["false", "true"], 3, "}\n"),
+    ]
+    row = '{"ts": 1717200100, "device": "frz-1000", "temperature": %s}'
+    odd = [
+        row % t for t in ['{"value": "-9.5"}', '{"value": 255, "unit": "K"}', "null", "-18", '{"value": 85}']
+    ]
+    return [("telemetry.jsonl", 1, "", columns, odd + ['{"ts": 17172', "[]", *BLANKS])]
+
+
+def borrower_history(size):
+    header = "loan_id,card,isbn,borrowed,branch"
+    columns = [
+        serial(1, ","),
+        pool(["", *(f"{'LLLl'[n % 4]}{n // 2}" for n in range(200000, 260000))], 0.5, ","),
+        pool(rng.sample(range(9780000000000, 9789999999999), 20000), 0.7, ","),
+        pool((f"{int(d[5:7])}/{int(d[8:])}/{d[:4]}" for d in days(900)), end=" "),
+        pool(clock(), end=","),
+        pool(names(30), 1, "\n"),
+    ]
+    odd = [
+        header,
+        "1, l100000 ,9,1/2/24,Main\r",
+        "2,L100001,9,2024-01-02,Main",
+        "3,straße,9,1/2/2024,Süd",
+        "4,L1",
+    ]
+    return [("loans.csv", 1, header, columns, odd + BLANKS)]
+
+
+def house_bins(size):
+    header = "区域,小区,房屋信息,总价"
+    columns = [
+        pool(["朝阳", "海淀", "丰台", "昌平", "西城", "通州", "大兴", "东城", "顺义", "房山"], 0.7, "-"),
+        pool(["东关", "西街", "南苑", "北桥", "新城"], end=","),
+        pool((a + b for a in ["阳光", "锦绣", "翠湖", "金色"] for b in ["花园", "家园", "小区"]), end=","),
+        pool(["2室1厅", "3室1厅", "1室1厅", "3室2厅", "4室2厅", "车位"], 1.3, " | "),
+        pool((f"{n / 100:.2f}" for n in amounts(9.1, 0.35)), end="平米 | "),
+        pool(["南 北", "南", "东", "西南"], 1, " | "),
+        pool(["精装", "简装", "毛坯"], 1, ","),
+        pool([f"{n}万" for n in amounts(6.1, 0.5)] + ["面议"] * 80, end="\n"),
+    ]
+    odd = numbers("%s-东关,阳光花园,2室1厅 | 80平米,%s万", "朝阳", "远郊")
+    odd += [header, "海淀,翠湖小区,1室 | 0平米,300万", "海淀,翠湖小区,暂无数据,300万\r"]
+    return [("houses.csv", 1, header, columns, odd)]
+
+
+def review_mood(size):
+    moods = ["great", "Good,", "not", "love", "bad", "nice", "broken.", "never", "slow", "isn't", "AWFUL!"]
+    vocab = vocabulary()
+    word = pool(vocab[:8] + moods + vocab[8:], 1, " ")
+    phrase = pool("".join(rng.choices(word, k=rng.randint(1, 16))) for _ in range(20000))
+    kinds = ["Books", "Electronics", "Home & Kitchen", "Toys", "Garden", "Sports", "Beauty"]
+    columns = [
+        pool(
+            (f'{{"asin": "B{n:09}", "category": "{kinds[n % 7]}"' for n in range(20000)), 0.8, ', "overall": '
+        ),
+        pool([5.0, 4.0, 1.0, 3.0, 2.0], 1, ', "verified": '),
+        pool(["true", "false"], 2.5, ', "reviewText": "'),
+        phrase,
+        phrase,
+        pool(["", "\\n\\nFive stars", "\\ud83d\\ude00"], 3, '"}\n'),
+    ]
+    row = '{"asin": "B000000001", "verified": true, "reviewText": %s}'
+    odd = [row % text for text in ["null", '""', '"很好 GOOD"', '"isn\u2019t good"', '"cut off']]
+    return [("reviews.jsonl", 1, "", columns, odd + BLANKS)]
