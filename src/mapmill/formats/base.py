@@ -17,6 +17,8 @@ from mapmill.model.records import record
 from mapmill.storage.compression import CODECS
 from mapmill.storage.listing import InputFile
 
+_MANY_ROWS = 4096
+
 
 @record
 class Decoded:
@@ -72,7 +74,11 @@ class Records:
 
 def gathered(batches: Iterable[Records], size: int = 256 << 10) -> Iterator[Records]:
     """Join small batches that have the same layout, because every batch has a fixed cost in a job."""
-    for _, alike in groupby(batches, lambda records: records.values.kind):
+    # Asking for a batch's layout or size would decode all its fields, so one with many rows is not asked.
+    for kind, alike in groupby(batches, lambda each: each.values.kind if len(each) < _MANY_ROWS else None):
+        if kind is None:
+            yield from alike
+            continue
         held: list[Records] = []
         filled = 0
         for records in alike:

@@ -10,9 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mapmill.columns import Text
-from mapmill.columns.ops.scanning import count_bytes
-from mapmill.formats.csv.records import Dialect
-from mapmill.formats.rows.wide_rows import is_wide
+from mapmill.formats.csv.records import Dialect, Scanned, scan
 from mapmill.kernels.intrinsics import WINDOW, bytes_between, lowest_bit
 from mapmill.kernels.kernel import I64, U8, helper, kernel
 
@@ -28,105 +26,93 @@ def _find_byte(data: U8, at: int, end: int, byte: int) -> int:
     return end
 
 
-@helper
-def _unquote(data: U8, at: int, end: int) -> tuple[int, int]:
-    """From just inside a field's opening quote, make its doubled quotes single, in place.
-
-    Returns where its text now ends, and where its closing quote is.
-    """
-    to = at = _find_byte(data, at, end, 34)
-    while at + 1 < end and data[at + 1] == 34:
-        start, at = at + 1, _find_byte(data, at + 2, end, 34)
-        for source in range(start, at):
-            data[to] = data[source]
-            to += 1
-    return to, at
+@kernel
+def _find_cells(
+    data: U8,
+    record_starts: I64,
+    first_fields: I64,
+    field_ends: I64,
+    low: int,
+    high: int,
+    skips_spaces: int,
+    quoting: int,
+    starts: I64,
+    ends: I64,
+    escaped: I64,
+) -> int:
+    """Find columns `low` to `high`, row after row. Return how many cells have doubled quotes inside."""
+    cell = found = 0
+    for row in range(len(record_starts)):
+        first = first_fields[row]
+        start = field_ends[first + low - 1] + 1 if low else record_starts[row]
+        for field in range(first + low, first + high):
+            end = field_ends[field]
+            while skips_spaces and start < end and data[start] == 32:
+                start += 1
+            if quoting and start + 1 < end and data[start] == 34:
+                start, end = start + 1, end - 1
+                if _find_byte(data, start, end, 34) < end:
+                    escaped[found] = cell
+                    found += 1
+            starts[cell], ends[cell] = start, end
+            start, cell = field_ends[field] + 1, cell + 1
+    return found
 
 
 @kernel
-def find_csv_fields(
-    data: U8,
-    starts: I64,
-    ends: I64,
-    delimiter: int,
-    skips_spaces: int,
-    quoting: int,
-    width: int,
-    row_step: int,
-    column_step: int,
-    firsts: I64,
-    lasts: I64,
-    widths: I64,
-) -> int:
-    """Count each row's fields. Note the bounds of those of the rows that have `width`, and count the rows."""
-    kept = 0
-    for row in range(len(starts)):
-        at, end, cell, count = starts[row], ends[row], kept * row_step, 0
-        if not skips_spaces:
-            # Until a quote comes, every delimiter ends a field. That is twice as fast as the general way.
-            for window in range(starts[row], end, WINDOW):
-                size = min(end - window, WINDOW)
-                marks = bytes_between(data, window, size, delimiter, delimiter)
-                quotes = bytes_between(data, window, size, 34, 34) if quoting else 0
-                marks &= (quotes - 1) & ~quotes
-                while marks:
-                    last = window + lowest_bit(marks)
-                    if count < width:
-                        firsts[cell], lasts[cell] = at, last
-                    at, cell, count, marks = last + 1, cell + column_step, count + 1, marks & (marks - 1)
-                if quotes:
-                    break
-        while at <= end:
-            while skips_spaces and at < end and data[at] == 32:
-                at += 1
-            if quoting and at < end and data[at] == 34:
-                first = at + 1
-                last, at = _unquote(data, first, end)
-                at = _find_byte(data, at + 1, end, delimiter)  # Text after the quote is refused elsewhere.
-            else:
-                first = at
-                at = last = _find_byte(data, at, end, delimiter)
-            if count < width:
-                firsts[cell], lasts[cell] = first, last
-            at, cell, count = at + 1, cell + column_step, count + 1
-        widths[row] = count
-        kept += count == width
-    return kept
+def _undouble_quotes(data: U8, starts: I64, ends: I64, cells: I64) -> int:
+    for i in range(len(cells)):
+        end = ends[cells[i]]
+        to = at = _find_byte(data, starts[cells[i]], end, 34)
+        while at < end:
+            data[to] = byte = data[at]
+            to, at = to + 1, at + (2 if byte == 34 else 1)
+        ends[cells[i]] = to
+    return 0
 
 
 class Fields(NamedTuple):
-    #: How many fields each record has.
-    widths: I64
-    #: The fields of the records that have as many as they should, indexed by row and column.
+    """Some records, whose cells are cut out only when they are asked for."""
+
+    dialect: Dialect
     data: U8
+    #: For each record: where it starts, where its fields start in `field_ends`, and how many it has.
     starts: I64
-    ends: I64
+    first_fields: I64
+    widths: I64
+    field_ends: I64
 
-    def column(self, number: int) -> Text:
-        starts, ends = (np.ascontiguousarray(each[:, number]) for each in (self.starts, self.ends))
-        return Text.of_spans(self.data, starts, ends)
+    @classmethod
+    def of(cls, scanned: Scanned, dialect: Dialect, count: int) -> Fields:
+        """The first `count` records."""
+        text, firsts = scanned.text, scanned.first_fields[: count + 1]
+        widths = firsts[1:] - firsts[:-1]
+        return cls(dialect, text.data, text.starts[:count], firsts[:-1], widths, scanned.field_ends)
 
-    def cells(self, width: int) -> Text:
-        """The first `width` fields of each row, row after row."""
-        return Text.of_spans(self.data, self.starts[:, :width].ravel(), self.ends[:, :width].ravel())
+    def take(self, rows: I64) -> Fields:
+        return self._replace(
+            starts=self.starts[rows], first_fields=self.first_fields[rows], widths=self.widths[rows]
+        )
+
+    def cells(self, low: int, high: int) -> Text:
+        """Columns `low` to `high`, row after row. Each record must have them, and no stray quote."""
+        starts, ends, escaped = (np.empty(len(self.starts) * (high - low), np.int64) for _ in range(3))
+        places, rules = (self.starts, self.first_fields, self.field_ends), self.dialect
+        count = _find_cells(
+            self.data, *places, low, high, rules.skips_spaces, rules.quoting, starts, ends, escaped
+        )
+        cells = Text.of_spans(self.data, starts, ends)
+        if not count:
+            return cells
+        copy = cells.suffixed(b"")
+        _undouble_quotes(copy.data, copy.starts, ends := copy.ends.copy(), escaped[:count])
+        return Text.of_spans(copy.data, copy.starts, ends)
 
 
-def split_fields(records: Text, dialect: Dialect, width: int) -> Fields:
-    """The bounds are laid out as they will be used: column after column, unless the rows are wide."""
-    most_rows = min(len(records), (records.total_length() + len(records)) // width + 1)
-    bounds = np.empty((2, most_rows * width), np.int64)
-    steps = (width, 1) if is_wide(range(width)) else (1, most_rows)
-    has_quotes = dialect.quoting and count_bytes(records.data, 34, 34) > 0
-    data, widths = records.data.copy() if has_quotes else records.data, np.empty(len(records), np.int64)
-    rules = ord(dialect.delimiter), dialect.skips_spaces, has_quotes
-    rows = find_csv_fields(
-        data, records.starts, records.ends, *rules, width, *steps, bounds[0], bounds[1], widths
-    )
-    starts, ends = (each.reshape((most_rows, width), order="C" if steps[1] == 1 else "F") for each in bounds)
-    return Fields(widths, data, starts[:rows], ends[:rows])
+def split_fields(records: Text, dialect: Dialect) -> Fields:
+    return Fields.of(scan(records.suffixed(b"\n").data, dialect), dialect, len(records))
 
 
 def fields_of(record: str, dialect: Dialect) -> Text:
-    text = Text.from_list([record])
-    width = int(split_fields(text, dialect, 1).widths[0])
-    return split_fields(text, dialect, width).cells(width)
+    fields = split_fields(Text.from_list([record]), dialect)
+    return fields.cells(0, int(fields.widths[0]))

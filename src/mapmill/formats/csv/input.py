@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Dicts, Nulls, Numbers, Tuples
+from mapmill.columns import Column, Numbers, Text, Tuples
 from mapmill.formats.base import Piece, ReadSettings, Records, gathered
 from mapmill.formats.csv.dialect import (
     STRAY_QUOTE,
@@ -25,9 +25,11 @@ from mapmill.formats.csv.formula_guard import first_guarded, is_guarded, unguard
 from mapmill.formats.csv.records import BLANK, WHOLE, Dialect, RecordBlock, place, read_records
 from mapmill.formats.csv.splitting import ends_in_quotes, record_starts, scan_split
 from mapmill.formats.rows.folder_columns import with_folder_columns
+from mapmill.formats.rows.lazy_dicts import LazyDicts
 from mapmill.formats.rows.wide_rows import WideDicts, WideTuples, is_wide
 from mapmill.formats.text.guessing import by_encoding
 from mapmill.formats.text.lines import LineFormat, decoded, not_text
+from mapmill.kernels.kernel import I64
 from mapmill.model.errors import InputError, UsageError, brief
 from mapmill.model.records import record
 from mapmill.storage.compression import in_threads
@@ -187,46 +189,54 @@ class CsvInput(LineFormat):
 
 def _records(block: RecordBlock, layout: _Layout, piece: Piece, settings: ReadSettings) -> Iterator[Records]:
     text, undecodable = decoded(block.text)
-    rows, wanted, problems = np.arange(len(text)), text, dict[int, str]()
-    if (block.states != WHOLE).any() or block.offsets[0] < layout.body:
+    dialect, named = layout.dialect, len(layout.names) if layout.names else layout.width
+    fields = split_fields(text, dialect) if undecodable else Fields.of(block.scanned, dialect, len(text))
+    rows: Any = range(len(text))
+    is_clean = not (undecodable or (block.states != WHOLE).any() or (fields.widths != layout.width).any())
+    if not is_clean or named < layout.width or block.offsets[0] < layout.body:
         rows = np.flatnonzero((block.states != BLANK) & (block.offsets >= layout.body))
-        wanted, problems = (
-            text.take(rows),
-            dict.fromkeys(rows[block.states[rows] != WHOLE].tolist(), STRAY_QUOTE),
-        )
-    if settings.errors == "strict":
-        problems |= dict.fromkeys(
-            np.intersect1d(rows, undecodable).tolist() if undecodable else (), not_text(settings)
-        )
-    hint = f". {_TITLE_HINT}" if layout.names and len(layout.names) == 1 else ""
-    fields = split_fields(wanted, layout.dialect, layout.width)
-    is_misfit, named = fields.widths != layout.width, len(layout.names) if layout.names else layout.width
-    if is_misfit.any():
-        for row, width in zip(rows[is_misfit].tolist(), fields.widths[is_misfit].tolist()):
-            problems.setdefault(row, f"this row has {width} fields, not {layout.width}{hint}")
-        rows = rows[~is_misfit]
-    if named < layout.width:
-        for row in rows[(fields.ends[:, named:] > fields.starts[:, named:]).any(axis=1)].tolist():
-            problems.setdefault(row, f"this row has a field in a column that has no name{hint}")
-    for row in sorted(problems):
-        settings.reject(place(piece, block.lines[row], settings), text[row], problems[row])
-    if layout.is_guarded is None and (cell := first_guarded(cells := fields.cells(named))) is not None:
-        where = place(piece, block.lines[rows[cell // named]], settings)
-        raise InputError(f"{where}: {_MAY_BE_GUARDED.format(cells[cell])}")
-    values = _rows(fields, named, layout) if len(rows) else Nulls(0)
-    if problems:
-        kept = np.flatnonzero(~np.isin(rows, list(problems)))
-        rows, values = rows[kept], values.take(kept)
+        problems = _problems(block, fields, rows, layout)
+        if settings.errors == "strict" and undecodable:
+            problems |= dict.fromkeys(np.intersect1d(rows, undecodable).tolist(), not_text(settings))
+        for row in sorted(problems):
+            settings.reject(place(piece, block.lines[row], settings), text[row], problems[row])
+        fields = fields.take(rows := rows[~np.isin(rows, list(problems))] if problems else rows)
+
+    def place_of(row: int) -> str:
+        return place(piece, block.lines[rows[row]], settings)
+
+    if layout.is_guarded is None and (cell := first_guarded(cells := fields.cells(0, named))) is not None:
+        raise InputError(f"{place_of(cell // named)}: {_MAY_BE_GUARDED.format(cells[cell])}")
     if len(rows):
         offsets = block.offsets if len(rows) == len(text) else block.offsets[rows]
-        yield Records(Numbers(offsets), values, lambda row: place(piece, block.lines[rows[row]], settings))
+        yield Records(Numbers(offsets), _rows(fields, named, layout), place_of)
+
+
+def _problems(block: RecordBlock, fields: Fields, rows: I64, layout: _Layout) -> dict[int, str]:
+    """What is wrong with any of these rows."""
+    hint = f". {_TITLE_HINT}" if layout.names and len(layout.names) == 1 else ""
+    problems = dict.fromkeys(rows[block.states[rows] != WHOLE].tolist(), STRAY_QUOTE)
+    fits = fields.widths[rows] == layout.width
+    for row in rows[~fits].tolist():
+        problems.setdefault(row, f"this row has {fields.widths[row]} fields, not {layout.width}{hint}")
+    if layout.names and (unnamed := layout.width - len(layout.names)) > 0:
+        lengths = fields.take(rows[fits]).cells(len(layout.names), layout.width).lengths()
+        for row in rows[fits][lengths.reshape(-1, unnamed).any(axis=1)].tolist():
+            problems.setdefault(row, f"this row has a field in a column that has no name{hint}")
+    return problems
 
 
 def _rows(fields: Fields, width: int, layout: _Layout) -> Column:
     """Make a row from each record's first `width` fields."""
+
+    def cells(low: int, count: int = 1) -> Text:
+        found = fields.cells(low, low + count)
+        return unguarded(found) if layout.is_guarded else found
+
+    names = layout.names
     if is_wide(range(width)):
-        wide = WideTuples(unguarded(fields.cells(width)) if layout.is_guarded else fields.cells(width), width)
-        return WideDicts(layout.names, wide) if layout.names else wide
-    columns = map(fields.column, range(width))
-    rows = Tuples(*(map(unguarded, columns) if layout.is_guarded else columns))
-    return Dicts(layout.names, rows) if layout.names else rows
+        wide = WideTuples(cells(0, width), width)
+        return WideDicts(names, wide) if names else wide
+    if names:
+        return LazyDicts(names, len(fields.starts), lambda name: cells(names.index(name)))
+    return Tuples(*map(cells, range(width)))

@@ -1,4 +1,4 @@
-"""Find where CSV records start and end, in order to split a file and to report each record's place.
+"""Find where CSV records and their fields end, in one pass over the bytes.
 
 Invariant: a quote opens a field only as its first character, as in Arrow, Excel and the csv module.
 """
@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from mapmill.columns import Bytes
-from mapmill.columns.ops.scanning import count_bytes
 from mapmill.formats.base import Piece, ReadSettings
 from mapmill.formats.text import blocks
-from mapmill.kernels.intrinsics import WINDOW, bytes_between, lowest_bit
+from mapmill.kernels.intrinsics import WINDOW, bytes_between, count_bits, lowest_bit
 from mapmill.kernels.kernel import I64, U8, helper, kernel
 from mapmill.model.errors import InputError
 from mapmill.model.options import show_size
@@ -45,19 +45,53 @@ def _starts_field(data: U8, start: int, at: int, delimiter: int, skips_spaces: i
 
 
 @kernel
-def find_records(
-    data: U8, delimiter: int, skips_spaces: int, quoting: int, starts: I64, ends: I64, lines: I64, states: I64
+def _count_marks(data: U8, delimiter: int, counts: I64) -> int:
+    """How many line ends there are at most, and how many delimiters."""
+    line_ends = delimiters = 0
+    for at in range(0, len(data), WINDOW):
+        count = min(len(data) - at, WINDOW)
+        line_ends += count_bits(bytes_between(data, at, count, 10, 13))
+        delimiters += count_bits(bytes_between(data, at, count, delimiter, delimiter))
+    counts[0], counts[1] = line_ends, delimiters
+    return 0
+
+
+@helper
+def _append_positions(marks: int, at: int, positions: I64, used: int) -> int:
+    """Eight are written at a time, so that the processor need not guess how many there are."""
+    end = used + count_bits(marks)
+    while used < end:
+        for i in range(8):
+            positions[used + i], marks = at + lowest_bit(marks), marks & (marks - 1)
+        used += 8
+    return end
+
+
+@kernel
+def _find_records(
+    data: U8,
+    delimiter: int,
+    skips_spaces: int,
+    quoting: int,
+    starts: I64,
+    ends: I64,
+    lines: I64,
+    states: I64,
+    first_fields: I64,
+    field_ends: I64,
 ) -> int:
-    """Find each record's bounds, first line and state. `lines` also gets the line after the last record."""
-    found = start = at = line = handled = quoted = lines[0] = 0
+    """Fill the arrays of `Scanned`, and return the number of records."""
+    found = fields = start = line = handled = quoted = lines[0] = first_fields[0] = 0
     state = WHOLE
-    while at < len(data):
+    for at in range(0, len(data), WINDOW):
         count = min(len(data) - at, WINDOW)
         marks = bytes_between(data, at, count, 10, 10) | bytes_between(data, at, count, 13, 13)
         if quoting:
             marks |= bytes_between(data, at, count, 34, 34)
+        delimiters = bytes_between(data, at, count, delimiter, delimiter)
+        cuts = 0 if quoted else delimiters  # It has a bit for each byte that ends a field.
         while marks:
-            mark = at + lowest_bit(marks)
+            mark, before = at + lowest_bit(marks), (marks - 1) & ~marks
             marks &= marks - 1
             if mark < handled:  # The second half of a CRLF or of a doubled quote.
                 continue
@@ -69,22 +103,25 @@ def find_records(
                 if not quoted:
                     starts[found], ends[found], lines[found + 1] = start, mark, line
                     states[found] = BLANK if _is_blank(data, start, mark, delimiter) else state
+                    first_fields[found + 1] = fields + count_bits(cuts & before) + 1
                     found += 1
-                    start, state = handled, WHOLE
+                    start, state, cuts = handled, WHOLE, cuts | before + 1
             elif not quoted:
-                quoted = 1 if _starts_field(data, start, mark, delimiter, skips_spaces) else 0
+                if _starts_field(data, start, mark, delimiter, skips_spaces):
+                    quoted, cuts = 1, cuts & before
             elif handled < len(data) and data[handled] == 34:
                 handled += 1
             else:
-                quoted = 0
+                quoted, cuts = 0, cuts | delimiters & ~before
                 if not _ends_field(data, handled, delimiter):
                     state = TEXT_AFTER_QUOTE
-        at += WINDOW
+        fields = _append_positions(cuts, at, field_ends, fields)
     if start < len(data):
         starts[found], ends[found], lines[found + 1] = start, len(data), line
         states[found] = (
             UNCLOSED if quoted else BLANK if _is_blank(data, start, len(data), delimiter) else state
         )
+        field_ends[fields], first_fields[found + 1] = len(data), fields + 1
         found += 1
     return found
 
@@ -98,6 +135,28 @@ class Dialect:
     quoting: bool
 
 
+class Scanned(NamedTuple):
+    """The records in some bytes."""
+
+    text: Bytes
+    states: I64
+    #: Each record's first line, from 0, and then the line after the last record.
+    lines: I64
+    #: Record i's fields end at field_ends[first_fields[i]:first_fields[i + 1]].
+    first_fields: I64
+    field_ends: I64
+
+
+def scan(data: U8, dialect: Dialect) -> Scanned:
+    _count_marks(data, delimiter := ord(dialect.delimiter), counts := np.empty(2, np.int64))
+    starts, ends, lines, states, first_fields = np.empty((5, counts[0] + 2), np.int64)
+    field_ends = np.empty(counts[0] + counts[1] + 8, np.int64)
+    rules = delimiter, dialect.skips_spaces, dialect.quoting
+    count = _find_records(data, *rules, starts, ends, lines, states, first_fields, field_ends)
+    text = Bytes.of_spans(data, starts[:count], ends[:count])
+    return Scanned(text, states[:count], lines[: count + 1], first_fields[: count + 1], field_ends)
+
+
 @record
 class RecordBlock:
     text: Bytes
@@ -105,6 +164,8 @@ class RecordBlock:
     #: Where each record starts: its byte in the file, and its line in the piece, from 0.
     offsets: I64
     lines: I64
+    #: It may have one more record, which is unfinished.
+    scanned: Scanned
 
 
 def read_records(piece: Piece, settings: ReadSettings, dialect: Dialect) -> Iterator[RecordBlock]:
@@ -117,16 +178,17 @@ def read_records(piece: Piece, settings: ReadSettings, dialect: Dialect) -> Iter
         block = _extended(block, following, min(len(pending), blocks.LONGEST_LINE - len(pending)))
         skipped = len(codecs.BOM_UTF8) if offset == 0 and block.startswith(codecs.BOM_UTF8) else 0
         data = np.frombuffer(pending + block if pending else block, np.uint8)[skipped:]
-        starts, ends, lines, states = np.empty((4, count_bytes(data, 10, 13) + 2), np.int64)
-        rules = ord(dialect.delimiter), dialect.skips_spaces, dialect.quoting
-        count = find_records(data, *rules, starts, ends, lines, states)
-        if len(long := np.flatnonzero(ends[:count] - starts[:count] > blocks.LONGEST_LINE)):
+        scanned = text, states, lines, _, _ = scan(data, dialect)
+        count, starts = len(text), text.starts
+        if len(data) > blocks.LONGEST_LINE and len(
+            long := np.flatnonzero(text.lengths() > blocks.LONGEST_LINE)
+        ):
             limit = show_size(blocks.LONGEST_LINE)
             where = place(piece, line + lines[long[0]], settings)
             raise InputError(
                 f"{where}: the record is longer than the limit of {limit}. Is a quote not closed?"
             )
-        offsets = starts[:count] + (offset + skipped - len(pending))
+        offsets = starts + (offset + skipped - len(pending))
         # The first record is at offset 0, and later offsets count the byte-order mark.
         if piece.start == line == 0:
             offsets[:1] = 0
@@ -135,8 +197,7 @@ def read_records(piece: Piece, settings: ReadSettings, dialect: Dialect) -> Iter
             count -= 1
             pending = data[starts[count] :].tobytes()
         if count:
-            text = Bytes(data, starts[:count], ends[:count])
-            yield RecordBlock(text, states[:count], offsets[:count], lines[:count] + line)
+            yield RecordBlock(text[:count], states[:count], offsets[:count], lines[:count] + line, scanned)
         line += int(lines[count])
     # The record runs to the end of the file. Skipping it as one bad record would hide how much is lost.
     if pending:

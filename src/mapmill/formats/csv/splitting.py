@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mapmill.columns.ops.scanning import count_bytes
 from mapmill.formats.base import Piece, ReadSettings
-from mapmill.formats.csv.records import UNCLOSED, Dialect, find_records
+from mapmill.formats.csv.records import UNCLOSED, Dialect, scan
 from mapmill.formats.text.blocks import read_blocks
 
 _END_BYTES = 64 << 10
@@ -65,13 +64,9 @@ def _scan_lines(lines: bytes, offset: int, in_quotes: bool, dialect: Dialect) ->
     if not dialect.quoting or b'"' not in lines:
         return Scan(None if in_quotes else offset, in_quotes)
     opening = b'"' * in_quotes
-    data = np.frombuffer(opening + lines, np.uint8)
-    starts, ends, numbers, states = np.empty((4, count_bytes(data, 10, 13) + 2), np.int64)
-    count = find_records(
-        data, ord(dialect.delimiter), dialect.skips_spaces, True, starts, ends, numbers, states
-    )
-    first = offset + int(starts[len(opening)]) - len(opening) if count > len(opening) else None
-    return Scan(first, bool(states[count - 1] == UNCLOSED))
+    text, states, *_ = scan(np.frombuffer(opening + lines, np.uint8), dialect)
+    first = offset + int(text.starts[len(opening)]) - len(opening) if len(text) > len(opening) else None
+    return Scan(first, bool(states[-1] == UNCLOSED))
 
 
 def record_starts(scans: Iterable[list[Scan]]) -> list[int]:
