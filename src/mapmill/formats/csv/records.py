@@ -86,8 +86,7 @@ def _find_records(
     for at in range(0, len(data), WINDOW):
         count = min(len(data) - at, WINDOW)
         marks = bytes_between(data, at, count, 10, 10) | bytes_between(data, at, count, 13, 13)
-        if quoting:
-            marks |= bytes_between(data, at, count, 34, 34)
+        marks |= bytes_between(data, at, count, 34, 34) & -quoting  # With `if`, LLVM would go byte by byte.
         delimiters = bytes_between(data, at, count, delimiter, delimiter)
         cuts = 0 if quoted else delimiters  # It has a bit for each byte that ends a field.
         while marks:
