@@ -19,8 +19,8 @@ from mapmill.model.records import record
 from mapmill.usercode.source import Finding
 
 _FIRST_ROWS, _FIRST_TEXT_BYTES = 1 << 14, 1 << 18
-#: Output is passed on once any arrays that fill together have reached this size.
-_BATCH_BYTES = 1 << 20
+#: Output is passed on once any arrays that fill together have reached a size between these two.
+_BATCH_BYTES, _LARGEST_BATCH = 1 << 20, 4 << 20
 
 
 @record
@@ -48,6 +48,7 @@ class Run:
 
     def __init__(self, program: Program, most_bytes: int, check_cancelled: Callable[[], None]) -> None:
         self.program, self._most_bytes, self._check_cancelled = program, most_bytes, check_cancelled
+        self._batch_bytes = min(max(most_bytes // 64, _BATCH_BYTES), _LARGEST_BATCH)
         self._buffer = buffer = Buffer(program.data)
         self._counts = [program.data.word_if_used(channel, "count") for channel in program.channels]
         self._logged = program.data.word_if_used(BATCH, "logged")
@@ -94,7 +95,7 @@ class Run:
         buffer, start, record = self._buffer, 0, 0
         while (record := self._call(record, len(self._log))) < len(self._log):
             full = buffer[WANTS_OUTPUT]
-            if full and record > start and (self._size(full) >= _BATCH_BYTES or not self._may_grow(full)):
+            if full and record > start and (self._size(full) >= self._batch_bytes or not self._may_grow(full)):
                 buffer[WANTS_OUTPUT] = 0
                 yield self._drain(record - start)
                 start = record

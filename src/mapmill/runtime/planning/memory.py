@@ -49,7 +49,7 @@ class Limits:
     batch_bytes: int = 1 * MIB
     long_group_bytes: int = 4 * MIB
     #: The most that one task reduces, where a partition's keys may be shared out.
-    range_bytes: int = 16 * MIB
+    range_bytes: int = 32 * MIB
     #: Whether each read of scratch is a request to another machine.
     counts_requests: bool = False
     #: Whether tasks run on other machines, so that no data may pass through the driver.
@@ -117,7 +117,7 @@ def plan_limits(
     working -= (batch_scale - 1) * _BATCHES
     # A larger buffer would only fall out of the processor's caches.
     buffer_bytes = min(working // _PEAK_FACTOR, 256 * MIB)
-    fan_in, merge_bytes = min(buffer_bytes // Limits.block_bytes, 128), min(buffer_bytes // 2, 8 * MIB)
+    fan_in, merge_bytes = min(buffer_bytes // Limits.block_bytes, 128), min(buffer_bytes // 2, 16 * MIB)
     # Each block has a fixed cost. Few workers make few runs, so a merge has room for larger blocks.
     block_bytes = max(min(merge_bytes // (4 * workers), buffer_bytes // fan_in), Limits.block_bytes)
     sizes = buffer_bytes, keep_bytes, fan_in, merge_bytes

@@ -269,7 +269,8 @@ def reduce_tasks(
 ) -> SpanTasks[ReduceTask]:
     """With `write`, a task that has a whole partition also writes its part file."""
     # Locally, many small ranges let the driver write as they come. On a cluster, each is a round trip.
-    shares = (4 if plan.limits.on_cluster else 12) * plan.limits.workers
+    # Where the reducer is quick, cutting the runs for each range would take much of its time.
+    shares = (4 if plan.limits.on_cluster else 12 if step.reducer.in_python else 6) * plan.limits.workers
     size = min(_size_of(runs) // shares, plan.limits.range_bytes)
     if not step.reducer.in_python:  # A task's fixed cost, which holds the GIL, would outweigh a short range.
         size = max(size, min(_size_of(runs) // (4 * plan.limits.workers), MIB))

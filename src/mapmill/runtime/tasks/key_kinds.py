@@ -33,7 +33,9 @@ def note_kinds(step: StepPlan, source: str, keys: Column, tallies: Counters) -> 
     else:
         kinds = {_kind_of(step.ordering.group_key(key)) for key in keys}
     for kind in kinds:
-        tallies.add(_GROUP + source, kind, 0)
+        tallies.add(_GROUP + source, kind, len(keys) * (len(kinds) == 1))
+    if len(kinds) == 1:
+        return
     stride = len(keys) // _SAMPLED_KEYS + 1  # A sample says which of the kinds is the usual one.
     for key in keys.take(np.arange(0, len(keys), stride)):
         tallies.add(_GROUP + source, _kind_of(step.ordering.group_key(key)), stride)
