@@ -649,3 +649,53 @@ except (KeyError, ValueError) as e:
     {use}"""
     reasons = compare(load(mapper_of(body))["mapper"], list("abc"))
     assert "".join(line for line, reason in zip("abc", reasons) if not reason) == native_lines
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "use"),
+    [
+        ("Side.LEFT", "Side.RIGHT", "self.chosen is FIRST"),
+        ("Bits.ONE", "Bits.TWO", "self.chosen is FIRST"),
+        ("Thing()", "Thing()", "self.chosen is FIRST"),
+        ("partial(add)", "partial(add, more=5)", "self.chosen(1)"),
+        ("partial(add, 1)", "partial(add, 1, 2)", "self.chosen()"),
+        ("ip_network('1.0.0.0/8')", "ip_network('2.0.0.0/8')", "ip_address(line) in self.chosen"),
+        ("timezone(timedelta(hours=1))", "timezone(timedelta(hours=1), 'CET')", "moment(self.chosen)"),
+    ],
+)
+def test_each_copy_runs_code_for_the_object_that_its_own_setup_chose(tmp_path, first, second, use):
+    source = f"""
+        import enum
+        from datetime import datetime, timedelta, timezone
+        from functools import partial
+        from ipaddress import ip_address, ip_network
+        from mapmill import Mapper
+
+        Side, Bits = enum.Enum("Side", "LEFT RIGHT"), enum.Flag("Bits", "ONE TWO")
+
+        class Thing:
+            pass
+
+        def add(number, more=0):
+            return number + more
+
+        def moment(zone):
+            return datetime.fromtimestamp(0, zone)
+
+        FIRST, SECOND = {first}, {second}
+
+        class mapper(Mapper):
+            def setup(self):
+                self.chosen = FIRST if self.context.input_file.name == "a" else SECOND
+
+            def map(self, _, line):
+                yield line, {use}
+    """
+    for name in "ab":
+        write(tmp_path / "in" / name, "1.2.3.4\n")
+    compiled, interpreted = (
+        list(job_of(source).run(tmp_path / "in", explain=True, workers=1, vectorize=each).pairs())
+        for each in (True, False)
+    )
+    assert repr(compiled) == repr(interpreted)
+    assert repr(interpreted[0]) != repr(interpreted[1])

@@ -14,6 +14,7 @@ from urllib.parse import parse_qs, unquote, urlparse, urlsplit
 
 import pytest
 from comparing import compare, seeds
+from programs import load
 
 from mapmill import Job, Mapper
 
@@ -301,3 +302,24 @@ def test_each_copy_translates_by_its_own_table():
     for new in "x", "", "é", "\0":
         found = Job(Translate, reducers=0, conf={"new": new}).collect(lines, explain=True)
         assert found == [(f"{new}😀é\0", 1), ("", 1), ("c" * 8, 1)]
+
+
+def set_bytes(_, given):
+    size, index, byte = given
+    try:
+        bits = bytearray(size)
+        bits[index] |= byte
+        bits[0] = True
+    except (IndexError, ValueError):
+        yield isinstance(size, bytearray), "failed"
+        return
+    yield len(bits), (list(bits), sum(bits), bits[-1], isinstance(bits, list))
+
+
+def test_bytearrays_are_set_by_index():
+    assert not any(compare(set_bytes, [(3, 2, 7), (1, -1, 255), (9, 4, 0), (2, 2, 1), (-1, 0, 1)]))
+    assert all(compare(set_bytes, [(3, 2, 256), (3, 0, -1)]))
+    uses = "b", "b == [0, 0]", "300 in b", "b[:1]", "b + b", "str(b)", "np.array(b) - 1", "b.append(300)"
+    for use in uses:
+        source = f"import numpy as np\ndef mapper(_, n):\n    b = bytearray(n)\n    yield 1, {use}\n"
+        assert all(compare(load(source)["mapper"], [2])), use

@@ -1,10 +1,11 @@
-"""Small records of plain fields, such as dataclasses and named tuples, stored field by field.
+"""Small records such as dataclasses and named tuples, stored field by field, and enums.
 
 Pickling each one on its own would take several times as long.
 """
 
 from __future__ import annotations
 
+import enum
 import functools
 from collections import deque
 from itertools import repeat
@@ -41,16 +42,25 @@ def _fields_of(value: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def instance_conversion(kind: type) -> Conversion | None:
+    if type(kind) is enum.EnumType:
+        places = {id(member): place for place, member in enumerate[Any](kind)}
+        return Conversion(lambda member: places.get(id(member), NotImplemented))
     if is_named_tuple(kind):
         return Conversion(_fields_of, can_be_key=True)
     return Conversion(vars, is_mutable=True) if is_just_its_dict(kind) else None
 
 
 class Instances(Converted):
-    """Instances of one class. Their `states` are tuples for a named tuple, and dicts otherwise."""
+    """Instances of one class.
+
+    Their `states` are tuples for a named tuple, the members' places for an enum, and dicts otherwise.
+    """
 
     def to_list(self) -> list[Any]:
-        kinds, states = repeat(current(token_of(self.of)) or self.of, len(self)), self.states.to_list()
+        kind, states = current(token_of(self.of)) or self.of, self.states.to_list()
+        if isinstance(kind, enum.EnumType):
+            return list(map(list[Any](kind).__getitem__, states))
+        kinds = repeat(kind, len(self))
         if is_named_tuple(self.of):
             return list(map(tuple.__new__, kinds, states))
         instances: list[Any] = list(map(object.__new__, kinds))

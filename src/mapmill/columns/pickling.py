@@ -7,6 +7,7 @@ column or a task's result.
 from __future__ import annotations
 
 import ast
+import enum
 import functools
 import importlib
 import io
@@ -40,6 +41,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if type(obj) is MethodType and isinstance(obj.__self__, type) and issubclass(obj.__self__, Column):
             return getattr, (obj.__self__, obj.__name__)  # cloudpickle would put its code into every block.
         reduced = reduce_special(obj) or super().reducer_override(obj)
+        if isinstance(obj, enum.EnumType) and reduce_tuples.is_by_value(obj, reduced):
+            return reduce_tuples.with_aliases(obj, reduced)
         if isinstance(obj, type) and reduce_tuples.is_by_value(obj, reduced):
             return reduce_tuples.with_slots(obj, reduced)
         return reduced

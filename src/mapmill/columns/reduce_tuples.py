@@ -54,3 +54,11 @@ def as_new_class(reduced: Reduced, finish: Callable[[Any, Any], None], extra: An
 def _fill(set_state: Any, finish: Callable[[Any, Any], None], kind: type, states: tuple[Any, Any]) -> None:
     set_state(kind, states[0])
     finish(kind, states[1])
+
+
+def with_aliases(kind: Any, reduced: Any) -> Any:
+    """cloudpickle would make an enum's second names, and a Flag's named unions, no members of its copy."""
+    make, (bases, name, qualified_name, _, *others), (attributes, slots), *rest = reduced
+    members = {alias: member.value for alias, member in kind.__members__.items()}
+    attributes = {key: value for key, value in attributes.items() if key not in members}
+    return make, (bases, name, qualified_name, members, *others), (attributes, slots), *rest

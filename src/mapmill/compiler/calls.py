@@ -43,7 +43,7 @@ from mapmill.compiler.captures import (
     take_step,
 )
 from mapmill.compiler.emitter import Emitter, Facts, class_value, one_of
-from mapmill.compiler.library import dates, decimals, deques, objects, operators, prelude, primitives  # noqa: F401
+from mapmill.compiler.library import dates, decimals, deques, enums, objects, operators, prelude, primitives  # noqa: F401
 from mapmill.compiler.library.iterators import Listed, ListedDict
 from mapmill.compiler.library.registry import ATTRIBUTES, FUNCTIONS, METHODS, Invocable, Operation
 from mapmill.compiler.types import (
@@ -52,6 +52,7 @@ from mapmill.compiler.types import (
     NOTHING,
     ConstantList,
     InstanceOf,
+    MemberOf,
     RowOf,
     Scalar,
     Static,
@@ -227,6 +228,8 @@ class Calls(Emitter):
         self._guard(path, value)
         if is_constant(value):
             return self.constant(value)
+        if member := enums.as_value(self, value):
+            return member
         if isinstance(value, type) and path is not None:
             path = path_to_class(value)
         return self._captures.setdefault(path or id(value), static(Captured(value, path, description)))
@@ -283,6 +286,8 @@ class Calls(Emitter):
                 return self._captured_attribute(captured, name)
             if isinstance(kind, InstanceOf) and name in kind.fields:
                 return objects.field_values(self, one, [name])[0]
+            if isinstance(kind, MemberOf) and (own := enums.attribute(self, one, name)):
+                return own
             if operation := ATTRIBUTES.get((kind.python, name)):
                 return operation(self, one) or NOTHING
             if member := self._class_member(one, name):
@@ -317,12 +322,12 @@ class Calls(Emitter):
     def _class_member(self, instance: Value, name: str) -> Value | None:
         """What the user's class of a compiled object defines under this name, as the object gives it."""
         python = instance.kind.python
-        if not isinstance(instance.kind, InstanceOf | TupleOf):
+        if not isinstance(instance.kind, InstanceOf | MemberOf | TupleOf):
             return None
         member = inspect.getattr_static(python, name, _MISSING)
         function = getattr(member, "__func__", member)
         is_generated = isinstance(function, FunctionType) and (
-            function.__module__ in ("collections", "dataclasses")
+            function.__module__ in ("collections", "dataclasses", "enum")
             or inspect.unwrap(function).__code__.co_filename == "<string>"
         )
         is_builtin = hasattr(type(member), "__get__") and not isinstance(function, FunctionType | property)
@@ -441,6 +446,8 @@ class Calls(Emitter):
             return self.call_method(
                 self.member(captured, "attribute", "__self__"), function.__name__, *arguments, **named
             )
+        if len(arguments) == 1 and not named and (members := enums.type_of(self, function)):
+            return operators.member_by_value(self, members, arguments[0])
         if isinstance(function, type) and not _is_standard(function.__module__):
             return self._construct(captured, arguments, named)
         self.fall_back(f"{name}() is not compiled")
@@ -521,7 +528,7 @@ class Calls(Emitter):
                     self.need_rows_as_dicts()
                 key, default = (*arguments, NOTHING)[:2]
                 return operators.get_item(self, one, key) if key.known in one.kind.names else default
-            if isinstance(one.kind, InstanceOf | TupleOf | Static) and not isinstance(
+            if isinstance(one.kind, InstanceOf | MemberOf | TupleOf | Static) and not isinstance(
                 held, re.Pattern | Context
             ):
                 method = self.attribute(one, name)

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import datetime
 import decimal
+import enum
+import functools
 import inspect
 import re
 from ipaddress import IPv4Network
@@ -67,6 +69,10 @@ def take_step(value: Any, kind: str, argument: Any) -> Any:
             return numpy_settings()
         case "keys":  # Of a dict. A calendar's names are listed in the same way.
             return tuple(value)
+        case "members":  # Of an enum, with the constants that each holds.
+            return repr([[item for item in vars(each).items() if is_constant(item)] for each in value])
+        case "identity":  # Whether two paths lead to one object.
+            return follow(value, argument[0]) is follow(value, argument[1])
         case "item":
             return value[argument]
     return classes.current(classes.token_of(argument)) or argument
@@ -112,7 +118,7 @@ def holds_code(value: Any) -> bool:
 
 def signature_of(value: Any) -> object:
     """Equal for captures that give the same code. What is read from an object has a path of its own."""
-    if is_constant(value):
+    if is_constant(value) or type(value) is datetime.timezone:
         return repr(value)
     if type(value) in (tuple, list):
         return type(value), len(value)
@@ -122,8 +128,12 @@ def signature_of(value: Any) -> object:
         return value.__name__
     if isinstance(value, type):
         return classes.token_of(value)
-    if isinstance(value, re.Pattern | re.RegexFlag | datetime.timezone | np.ufunc):
+    if isinstance(value, re.Pattern | re.RegexFlag | np.ufunc):
         return value
+    if type(value) is functools.partial:
+        return functools.partial, len(value.args), tuple(value.keywords)
+    if isinstance(value, enum.Enum):
+        return classes.token_of(type(value)), vars(value).get("_name_")
     if inspect.isroutine(value) and not isinstance(value, MethodType):
         return type(value), getattr(value, "__module__", None), getattr(value, "__qualname__", None)
     return classes.token_of(type(value)), repr(value) if type(value).__module__ == "operator" else None

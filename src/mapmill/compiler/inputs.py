@@ -5,6 +5,7 @@ The code knows only the variants of its shape. A record that holds any other is 
 
 from __future__ import annotations
 
+import enum
 import functools
 from collections import defaultdict
 from typing import Any
@@ -31,7 +32,7 @@ from mapmill.columns.instances import is_named_tuple
 from mapmill.columns.mixed import variants_of
 from mapmill.compiler.buffer import Buffer
 from mapmill.compiler.emitter import ROWS_AS_DICTS, Emitter, Label
-from mapmill.compiler.library import arrays, containers, decimals, objects
+from mapmill.compiler.library import arrays, containers, decimals, enums, objects
 from mapmill.compiler.library.iterators import Indexed
 from mapmill.compiler.library.text import load_json
 from mapmill.compiler.native.dates import NAIVE
@@ -164,6 +165,9 @@ def _load_array(out: Emitter, variant: Variant, index: Word) -> Value:
 
 
 def _load_instance(out: Emitter, variant: Variant, index: Word) -> Value:
+    if issubclass(variant.python, enum.Enum):
+        kind = enums.type_of(out, variant.python) or out.fall_back(UNUSUAL_INPUT)
+        return Value(kind, [out.integer(load(out, variant.part(None), index))])
     states = list(variant.part(None).variants.values())
     if len(states) != 1 or states[0].head.form != ("tuple" if is_named_tuple(variant.python) else "row"):
         out.fall_back(UNUSUAL_INPUT)

@@ -6,6 +6,7 @@ rows are taken back by resetting one count.
 
 from __future__ import annotations
 
+import enum
 import functools
 from collections import Counter, defaultdict
 from typing import Any
@@ -55,6 +56,7 @@ from mapmill.compiler.types import (
     DictOf,
     InstanceOf,
     ListOf,
+    MemberOf,
     NumpyNumber,
     RowOf,
     TupleOf,
@@ -81,7 +83,7 @@ def _mutable_parts(kind: Type) -> int:
         elif isinstance(one, ListOf | DictOf) and not is_parsed_json(one):
             inner = [(one.items if isinstance(one, ListOf) else one.values).kind]
         else:
-            return one not in _SCALARS
+            return one not in _SCALARS and not isinstance(one, MemberOf)
         return 1 + any(member not in _SCALARS for each in inner for member in each.members)
 
     return max(map(of_one, kind.members), default=0)
@@ -157,7 +159,9 @@ class Writer:
             head = next((Head("array", each) for each in ELEMENTS if ELEMENTS[each] is kind.element), None)
         elif isinstance(kind, RowOf):
             head = Head("row", kind.names)
-        elif isinstance(kind, InstanceOf) and is_just_its_dict(python) and kind.fields:
+        elif isinstance(kind, MemberOf) or (
+            isinstance(kind, InstanceOf) and is_just_its_dict(python) and kind.fields
+        ):
             head = Head("instance", token_of(python))
         elif is_parsed_json(kind):
             head = Head("json", python is dict and not self._is_shuffled)
@@ -198,6 +202,8 @@ class Writer:
             fields = {name: load_field(out, value, name) for name in kind.names}
         elif isinstance(kind, InstanceOf):
             fields = dict(zip(kind.fields, objects.field_values(out, value, kind.fields)))
+        elif isinstance(kind, MemberOf):
+            fields = {None: out.of_int(value.word)}
         else:
             fields = dict(enumerate(value.items()))
         for name, field in fields.items():
@@ -282,6 +288,8 @@ class Drain:
                 numbers.view(np.float64) if plain is FLOAT else numbers > 0 if plain is BOOL else numbers
             )
             return made if plain is form else Converted(python, made)
+        if form == "instance" and issubclass(python, enum.Enum):
+            return Instances(python, self.column(variant.part(None), rows))
         if form in ("tuple", "row", "instance"):
             fields: Column = Tuples(*(self.column(part, rows) for part in variant.parts.values()))
             if form == "row" or (form == "instance" and not is_named_tuple(python)):

@@ -95,7 +95,11 @@ class Run:
         buffer, start, record = self._buffer, 0, 0
         while (record := self._call(record, len(self._log))) < len(self._log):
             full = buffer[WANTS_OUTPUT]
-            if full and record > start and (self._size(full) >= self._batch_bytes or not self._may_grow(full)):
+            if (
+                full
+                and record > start
+                and (self._size(full) >= self._batch_bytes or not self._may_grow(full))
+            ):
                 buffer[WANTS_OUTPUT] = 0
                 yield self._drain(record - start)
                 start = record

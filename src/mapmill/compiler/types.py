@@ -219,6 +219,13 @@ class InstanceOf(Type):
     fields: dict[str, Cell] = field(default_factory=dict)
 
 
+class MemberOf(Type):
+    """A member of an enum. Its word is its place among the members."""
+
+    def __init__(self, python: type) -> None:
+        self.python = python
+
+
 @record(frozen=False, eq=False)
 class RowOf(Type):
     """A dict that still lies in a batch's columns. Its word is its place there."""

@@ -9,9 +9,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from mapmill.compiler.captures import Captured
+from mapmill.compiler.captures import Captured, signature_of
 from mapmill.compiler.emitter import Emitter, Label, one_of
-from mapmill.compiler.library import decimals
+from mapmill.compiler.library import decimals, enums
 from mapmill.compiler.library.numbers import NUMBERS, TOO_LARGE, exactly_real, real
 from mapmill.compiler.library.objects import field_values
 from mapmill.compiler.library.registry import function
@@ -34,6 +34,7 @@ from mapmill.compiler.types import (
     LargeInteger,
     ListOf,
     MatchOf,
+    MemberOf,
     RowOf,
     Scalar,
     Static,
@@ -73,7 +74,7 @@ def _of_both(
 
 def truth(out: Emitter, value: Value) -> Condition:
     def of_one(one: Value) -> Condition:
-        kind, code = one.kind, out.code
+        kind, code = (one := enums.as_data(out, one)).kind, out.code
         if kind is FLOAT:
             return code.differ(real(out, one), 0.0)
         if kind in (*NUMBERS, TIMEDELTA, STR):
@@ -82,7 +83,7 @@ def truth(out: Emitter, value: Value) -> Condition:
             return code.differ(one.words[1], 0)
         if isinstance(kind, ListOf | DictOf):
             return code.differ(out.load(one.word + LENGTH), 0)
-        if kind is NONE or kind in (DATE, DATETIME) or isinstance(kind, MatchOf):
+        if kind is NONE or kind in (DATE, DATETIME) or isinstance(kind, MatchOf | MemberOf):
             return kind is not NONE
         if isinstance(kind, RowOf):
             return bool(kind.names)
@@ -115,13 +116,18 @@ def identical(out: Emitter, left: Value, right: Value) -> Condition:
     def of_each(a: Value, b: Value) -> Condition:
         first, second = held = [out.thing(side, Captured) for side in (a, b)]
         if first and second:
-            return first.value is second.value
+            is_same = first.value is second.value
+            if (
+                first.path is not None and second.path is not None
+            ):  # Another copy's `setup` may choose otherwise.
+                out.guards[(("identity", (first.path, second.path)),)] = signature_of(is_same)
+            return is_same
         if any(type(each.value) is object for each in held if each):  # Nothing else is that very object.
             return False
         classes = [type(each.value) if each else side.kind.python for each, side in zip(held, (a, b))]
         if classes[0] is not classes[1] or a.kind is NONE:
             return a.kind is b.kind is NONE
-        if a.kind is not BOOL:
+        if a.kind is not BOOL and not (a.kind is b.kind and isinstance(a.kind, MemberOf)):
             out.fall_back("`is` compares objects, which compiled code does not keep")
         return out.code.equal(a.word, b.word)
 
@@ -191,8 +197,9 @@ def _as_operands(out: Emitter, left: Value, right: Value) -> tuple[Any, Any] | N
     return None
 
 
-def _as_numbers(out: Emitter, a: Value, b: Value) -> tuple[Value, Value]:
+def _as_compared(out: Emitter, a: Value, b: Value) -> tuple[Value, Value]:
     """NumPy's numbers compare with other numbers as Python's do, but not with anything else."""
+    a, b = enums.as_data(out, a), enums.as_data(out, b)
     plain = out.plain(a), out.plain(b)
     return plain if all(side.kind in NUMBERS for side in plain) else (a, b)
 
@@ -219,7 +226,7 @@ def _is_plain(value: Value, name: str) -> bool:
 def _equals_no_scalar(value: Value) -> bool:
     """Whether it is an object that is compared by identity, or as a dataclass."""
     python: Any = value.kind.python
-    return (
+    return isinstance(value.kind, MemberOf) or (
         isinstance(value.kind, InstanceOf)
         and python.__ne__ is object.__ne__
         and (python.__eq__ is object.__eq__ or _is_generated(python, "__eq__", "eq"))
@@ -230,8 +237,10 @@ def equal(out: Emitter, left: Value, right: Value, are_items: bool = False) -> C
     """Containers take items that are the same object for equal, which only a NaN can show."""
 
     def of_each(a: Value, b: Value) -> Condition:
-        code, (a, b) = out.code, _as_numbers(out, a, b)
+        code, (a, b) = out.code, _as_compared(out, a, b)
         out.refuse_rows(a, b)
+        if isinstance(a.kind, MemberOf) and isinstance(b.kind, MemberOf):
+            return identical(out, a, b)
         if a.kind is b.kind and _equals_no_scalar(a) and _is_generated(a.kind.python, "__eq__", "eq"):
             return equal(out, _compared_fields(out, a), _compared_fields(out, b), True)
         if any(_equals_no_scalar(x) and isinstance(y.kind, Scalar) for x, y in ((a, b), (b, a))):
@@ -276,7 +285,8 @@ def ordered(out: Emitter, kind: type[ast.cmpop], left: Value, right: Value) -> C
     compare, name = ORDERS[kind]
 
     def of_each(a: Value, b: Value) -> Condition:
-        if operands := _as_operands(out, *_as_numbers(out, a, b)):
+        a, b = _as_compared(out, a, b)
+        if operands := _as_operands(out, a, b):
             return compare(*operands)
         if a.kind is b.kind is STR:
             return compare(out.helper(text.compare, *a.words, *b.words), 0)
@@ -330,7 +340,9 @@ def hash_of(out: Emitter, value: Value) -> Word:
     mixed = functools.partial(_mixed, out)
 
     def of_one(one: Value) -> Word:
-        kind, code = one.kind, out.code
+        kind, code = (one := enums.as_data(out, one)).kind, out.code
+        if isinstance(kind, MemberOf):
+            return mixed(one.word)
         if kind is STR and one.known is not NOT_KNOWN:
             return text.hash_text(memoryview(one.known.encode()), 0, one.words[1])  # type: ignore[arg-type]
         if kind is STR:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import enum
 import re
 import string
 from collections.abc import Iterator
 
 from mapmill.compiler.emitter import Emitter, one_of
-from mapmill.compiler.library import dates
+from mapmill.compiler.library import dates, enums
 from mapmill.compiler.library.containers import exactly
 from mapmill.compiler.library.numbers import NUMBERS, TOO_LARGE, as_float, powers, real, rounded_digits
 from mapmill.compiler.library.registry import FUNCTIONS, function, method
@@ -26,6 +27,7 @@ from mapmill.compiler.types import (
     STR,
     InstanceOf,
     ListOf,
+    MemberOf,
     NumpyNumber,
     TupleOf,
     Value,
@@ -62,6 +64,8 @@ def as_repr(out: Emitter, value: Value, /) -> Value:
             return out.choose(one.word > 0, lambda: out.constant("True"), lambda: out.constant("False"))
         if kind is NONE:
             return out.constant("None")
+        if isinstance(kind, MemberOf):
+            return enums.text(out, one, repr)
         if kind.python is tuple and isinstance(kind, TupleOf):
             items = [part for item in one.items() for part in (out.constant(", "), as_repr(out, item))][1:]
             return joined(out, out.constant("("), *items, out.constant(",)" if len(items) == 1 else ")"))
@@ -82,8 +86,12 @@ def as_str(out: Emitter, value: Value, /) -> Value:
             return out.run_prelude("text_of_decimal", one)
         if isinstance(one.kind, NumpyNumber):
             return as_repr(out, out.plain(one))
-        if isinstance(one.kind, InstanceOf | TupleOf) and (own := out.special_method(one, "__str__")):
+        if isinstance(one.kind, InstanceOf | MemberOf | TupleOf) and (
+            own := out.special_method(one, "__str__")
+        ):
             return out.expect(own, str)
+        if isinstance(one.kind, MemberOf):
+            return enums.text(out, one, str)
         return one if one.kind is STR else as_repr(out, one)
 
     return out.dispatch(value, of_one)
@@ -97,8 +105,11 @@ def formatted(out: Emitter, value: Value, specification: Value | None = None, /)
 
 def _format_one(out: Emitter, value: Value, written: str) -> Value:
     kind = (value := out.plain(value) if value.kind in (NP_FLOAT, NP_INT) else value).kind
-    if not written and getattr(kind.python.__format__, "__code__", None) is None:
+    own_format: object = kind.python.__format__
+    if not written and (own_format is enum.Enum.__format__ or not hasattr(own_format, "__code__")):
         return as_str(out, value)
+    if isinstance(kind, MemberOf):
+        return enums.text(out, value, lambda member: format(member, written))
     if kind in (DATE, DATETIME):
         return dates.strftime(out, value, out.constant(written))
     parts = _SPECIFICATION.fullmatch(written)

@@ -8,8 +8,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import Emitter, Label, UnreachableError, one_of
-from mapmill.compiler.library import arrays
+from mapmill.compiler.library import arrays, enums
 from mapmill.compiler.library.comparing import truth
 from mapmill.compiler.library.containers import (
     DICTS,
@@ -241,7 +242,9 @@ def iterate(out: Emitter, value: Value) -> Iterator:
     if isinstance(kind, DictOf):
         return _Members(out, value) if kind.python in SETS else _Entries(out, value, "keys")
     with out.within(site=out.site_of(("iterate", kind.site_key))):
-        if kind is STR:
+        if (captured := out.thing(value, Captured)) and (members := enums.type_of(out, captured.value)):
+            value = list_of(out, [Value(members, [place]) for place in range(len(captured.value))])
+        elif kind is STR:
             value = list_of_texts(out, out.settled(text.characters, *value.words))
         elif isinstance(kind, TupleOf) and kind.python.__iter__ is tuple.__iter__:  # type: ignore[attr-defined]
             if not is_storable(kind):

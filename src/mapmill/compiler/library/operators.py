@@ -4,14 +4,25 @@ from __future__ import annotations
 
 import ast
 import calendar
+import enum
 import functools
 from collections import Counter, defaultdict
 from ipaddress import IPv4Network
 from typing import Any
 
 from mapmill.compiler.captures import Captured
-from mapmill.compiler.emitter import ClassOf, Emitter, class_value, one_of
-from mapmill.compiler.library import addresses, arrays, containers, dates, decimals, digests, text
+from mapmill.compiler.emitter import ClassOf, Emitter, Label, class_value, one_of
+from mapmill.compiler.library import (
+    addresses,
+    arrays,
+    bytearrays,
+    containers,
+    dates,
+    decimals,
+    digests,
+    enums,
+    text,
+)
 from mapmill.compiler.library.comparing import equal, hash_of, truth
 from mapmill.compiler.library.containers import DICTS, SETS
 from mapmill.compiler.library.formatting import percent_format
@@ -28,6 +39,7 @@ from mapmill.compiler.types import (
     INT,
     NONE,
     NOT_KNOWN,
+    NOTHING,
     NP_FLOAT,
     NP_INT,
     STR,
@@ -38,6 +50,7 @@ from mapmill.compiler.types import (
     InstanceOf,
     ListOf,
     MatchOf,
+    MemberOf,
     RowOf,
     Static,
     TupleOf,
@@ -191,7 +204,7 @@ def contains(out: Emitter, container: Value, item: Value) -> Condition:
             for member in one.items():
                 found |= equal(out, member, item, are_items=True)
             return found
-        if isinstance(one.kind, InstanceOf | TupleOf | ArrayOf):
+        if isinstance(one.kind, InstanceOf | TupleOf | ArrayOf) or one.kind.python is bytearray:
             out.fall_back(f"`in` {one_of(one.kind)} is not compiled")
         if out.thing(one, Listed):  # It may be a dict's keys, where an item that has no hash is an error.
             hash_of(out, item)
@@ -226,6 +239,9 @@ def get_item(out: Emitter, owner: Value, index: Value) -> Value:
             return listed.by_key[index.known]
         if (names := out.thing(one, Captured)) and type(names.value) in _CALENDAR_NAMES:
             return get_item(out, out.member(names, "keys", None), index)
+        if names and enums.type_of(out, names.value):
+            by_name = names.value.__members__.items()
+            return _member_with(out, by_name, out.expect(index, str), KeyError)
         if isinstance(kind, MatchOf):
             return group_text(out, one, index)
         if is_plain_tuple(one, "__getitem__"):
@@ -244,6 +260,32 @@ def get_item(out: Emitter, owner: Value, index: Value) -> Value:
         out.fall_back(f"an item of {one_of(kind)} is not compiled")
 
     return out.dispatch(owner, of_one)
+
+
+def member_by_value(out: Emitter, kind: MemberOf, value: Value) -> Value:
+    """What a call of the enum gives."""
+    python: Any = kind.python
+
+    def of_one(one: Value) -> Value:
+        if one.kind is kind:
+            return one
+        if one.kind not in (*NUMBERS, STR, NONE) or python._missing_.__func__.__module__ != "enum":
+            out.fall_back(f"this call of {python.__name__} is not compiled")
+        return _member_with(out, [(each.value, each) for each in python], one, ValueError)
+
+    return out.dispatch(value, of_one)
+
+
+def _member_with(out: Emitter, members: Any, wanted: Value, error: type[Exception]) -> Value:
+    found = Label(out)
+
+    def look() -> None:
+        for constant, member in members:
+            found.jump_if(equal(out, wanted, out.constant(constant)), enums.as_value(out, member) or NOTHING)
+        out.raise_error(error)
+
+    found.after(look)
+    return found.place()
 
 
 def _missing(out: Emitter, table: Value, key: Value) -> Value:
@@ -292,6 +334,8 @@ def set_item(out: Emitter, owner: Value, index: Value, value: Value | None) -> N
                 containers.pop(out, one, index, number(0) if one.kind.python is Counter else None)
         elif value and isinstance(one.kind, ArrayOf):
             out.run_prelude("set_element", one, out.of_int(arrays.index_of(out, index)), value)
+        elif value and one.kind.python is bytearray:
+            bytearrays.set_byte(out, one, index, value)
         elif value:
             containers.set_item(out, out.expect(one, list), index, value)
         else:
@@ -323,7 +367,9 @@ def _isinstance(out: Emitter, value: Value, classes: Value, /) -> Value:
         out.thing(each, Captured)
         for each in (classes.items() if isinstance(classes.kind, TupleOf) else [classes])
     ]
-    wanted = tuple(option.value for option in options if option and type(option.value) is type)
+    wanted = tuple(
+        option.value for option in options if option and type(option.value) in (type, enum.EnumType)
+    )
 
     def of_one(one: Value) -> Value:
         if (
