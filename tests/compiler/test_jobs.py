@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import textwrap
 import tracemalloc
 
@@ -699,3 +700,31 @@ def test_each_copy_runs_code_for_the_object_that_its_own_setup_chose(tmp_path, f
     )
     assert repr(compiled) == repr(interpreted)
     assert repr(interpreted[0]) != repr(interpreted[1])
+
+
+@pytest.mark.parametrize(
+    ("members", "needs_process"),
+    [
+        ("def setup(self):\n    self.n = len(self.context.input_file.name)", False),
+        ("def __init__(self):\n    super().__init__()\n    self.n = 1", False),
+        ("n = None\ndef setup(self):\n    self.t = {}\n    self.t[1] = 2\n    self.n = self.t[1]", False),
+        ("def setup(self):\n    self.n = 1\n    self.context.write('side', 1, 2)", False),
+        ("def setup(self):\n    self.n = 1\n    print('ready')", True),
+        ("def setup(self):\n    self.n = len(open(self.context.input_path).name)", True),
+        ("def setup(self):\n    self.n = os.environ['N'] = 'x'", True),
+        ("def setup(self):\n    self.n = list(set('ab'))[0]", True),
+        ("def setup(self):\n    self.n = 1 // 0", True),
+        ("def setup(self):\n    self.n = 1\ndef cleanup(self):\n    pass", True),
+        ("def setup(self):\n    self.n = 1\ndef __setattr__(self, *_):\n    os.getpid()", True),
+        ("n = property(len, os.putenv)\ndef setup(self):\n    self.n = 1", True),
+        ("def setup(self):\n    self.n = 1\ndef map(self, *_):\n    self.n += 1\n    yield 1, self.n", True),
+    ],
+)
+def test_only_a_pure_setup_is_tried_and_gets_threads(tmp_path, capsys, members, needs_process):
+    body = textwrap.indent(f"def map(self, _, line):\n    yield line, self.n\n{members}", "    ")
+    written = job_of(f"import os\nfrom mapmill import Mapper\nclass mapper(Mapper):\n{body}\n").steps
+    files = list_inputs([str(write(tmp_path / "in.txt", "word\n" * 100_000))], str)
+    [step] = plan_compiling([plan_step(0, written[0], Shipper())], written, Options(workers=2), files)
+    assert step.in_python == needs_process
+    assert capsys.readouterr() == ("", "")
+    assert "N" not in os.environ

@@ -323,3 +323,14 @@ def test_bytearrays_are_set_by_index():
     for use in uses:
         source = f"import numpy as np\ndef mapper(_, n):\n    b = bytearray(n)\n    yield 1, {use}\n"
         assert all(compare(load(source)["mapper"], [2])), use
+
+
+def test_the_keys_of_dicts_are_combined_as_sets():
+    def mapper(_, pair):
+        a, b = dict.fromkeys(pair[0]), dict.fromkeys(pair[1])
+        own = held = set(pair[1])
+        own -= a.keys()
+        yield sorted(a.keys() & b.keys()), (sorted(own), sorted(held), sorted(a.keys() ^ held | b.keys()))
+
+    assert not any(compare(mapper, [("abc", "cd"), ("", "a"), ("ab", "ba")]))
+    assert all(compare(mapper, [([1, 2], [1.0])]))

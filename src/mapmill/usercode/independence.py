@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection
 from typing import Any
 
@@ -62,9 +63,34 @@ def stage_effects(code: Any, role: str, value_classes: Collection[type]) -> Effe
     """None for a class with hooks or a batch method, which the analysis does not read."""
     if not is_stage(code):
         return effects_of(code, value_classes)
-    method, is_class = "map" if role == "mapper" else "reduce", isinstance(code, type)
+    method = _method_of(role)
     if has_hooks(code) or overrides(code, f"{method}_batch"):
         return None
+    return effects_of(getattr(_stand_in(code), method), value_classes)
+
+
+def has_pure_setup(code: Any, role: str, value_classes: Collection[type]) -> bool:
+    """Whether a stage's `__init__`, `setup` and method are proved to change nothing but the stage itself."""
+    method = _method_of(role)
+    if any(overrides(code, name) for name in ("__new__", "cleanup", "close", f"{method}_batch")):
+        return False
+    stage = _stand_in(code)
+    initialize = stage.__init__ if isinstance(code, type) and overrides(code, "__init__") else tuple
+    life = functools.partial(_set_up_and_call, initialize, stage.setup, getattr(stage, method))
+    return not effects_of(life, value_classes, new_stage=stage).obstacle
+
+
+def _set_up_and_call(initialize: Any, setup: Any, method: Any, key: Any, value: Any) -> Any:
+    return initialize(), setup(), method(key, value)
+
+
+def _method_of(role: str) -> str:
+    return "map" if role == "mapper" else "reduce"
+
+
+def _stand_in(code: Any) -> Any:
+    """An instance of the stage's class, made without running any of its code."""
+    is_class = isinstance(code, type)
     stage = object.__new__(code if is_class else type(code))
     vars(stage).update({} if is_class else vars(code), context=Context())
-    return effects_of(getattr(stage, method), value_classes)
+    return stage

@@ -30,6 +30,7 @@ from mapmill.compiler.library.iterators import Iterable, Listed, ListedDict, Ran
 from mapmill.compiler.library.numbers import NUMBERS, arithmetic, checked, real
 from mapmill.compiler.library.patterns import group_text
 from mapmill.compiler.library.registry import FUNCTIONS, function
+from mapmill.compiler.library.set_order import forget_order
 from mapmill.compiler.native import text as native
 from mapmill.compiler.types import (
     BOOL,
@@ -37,6 +38,7 @@ from mapmill.compiler.types import (
     DECIMAL,
     FLOAT,
     INT,
+    NEVER,
     NONE,
     NOT_KNOWN,
     NOTHING,
@@ -133,6 +135,8 @@ def _of_others(out: Emitter, kind: type[ast.operator], a: Value, b: Value, in_pl
                 and a
             )
         return out.run_prelude(f"set_{_OF_SETS[kind]}", a, b)
+    if kind in _OF_SETS and any(out.thing(side, View) is not None for side in (a, b)):
+        return _of_keys(out, _OF_SETS[kind], a, b)
     if classes == (dict, dict) and kind is ast.BitOr:
         target = a if in_place else out.run_prelude("dict_copy", a)
         return out.run_prelude("dict_update", target, b) and target
@@ -140,6 +144,21 @@ def _of_others(out: Emitter, kind: type[ast.operator], a: Value, b: Value, in_pl
         name = "change_counts" if in_place else "combined_counts"
         return out.run_prelude(name, a, b, number(kind is ast.Add))
     return decimals.calculate(out, kind, a, b) or dates.calculate(out, kind, a, b)
+
+
+def _of_keys(out: Emitter, name: str, *sides: Value) -> Value | None:
+    """Such as `a.keys() & b`. Members must be of one class, as either of two equal ones may be kept."""
+    views = [out.thing(side, View) for side in sides]
+    tables: list[Any] = [view.table if view else side for view, side in zip(views, sides)]
+    fit = (view.part == "keys" if view else side.kind.python is set for view, side in zip(views, sides))
+    if not all(fit) or {table.kind.keys.kind for table in tables} - {NEVER} not in ({STR}, {INT}, set()):
+        return None
+    sets = []
+    for place, side in enumerate(sides):
+        with out.within(site=out.site_of(place)):
+            sets.append(out.run_prelude("set_", side) if views[place] else side)
+    forget_order(out, result := out.run_prelude(f"set_{name}", *sets))
+    return result
 
 
 def _as_function(kind: type[ast.operator]) -> Any:

@@ -18,7 +18,7 @@ from mapmill.model.stages import Adapter, overrides, works_by_batch
 from mapmill.model.step import Step, is_stage
 from mapmill.runtime.planning.plan import StagePlan, StepPlan
 from mapmill.storage.listing import InputFile
-from mapmill.usercode.independence import stage_effects
+from mapmill.usercode.independence import has_pure_setup, stage_effects
 
 _names = weakref.WeakKeyDictionary[Any, str]()
 
@@ -72,7 +72,11 @@ def _marked(stage: StagePlan, code: Any, options: Options) -> StagePlan:
     if is_stage(code) or not stage.independent:
         if not (effects := stage_effects(code, stage.role, classes.in_use())):
             # What it reads may be made by its setup, so each copy is judged after that.
-            return compiled
+            # The order of a set of strings is the same in every run only in worker processes.
+            may_share = not isinstance(code, Adapter) and not stage.code.may_show_seed
+            return replace(
+                compiled, has_pure_setup=may_share and has_pure_setup(code, stage.role, classes.in_use())
+            )
         if effects.state:
             return replace(stage, verdict=f"is interpreted: {effects.state}")
     return replace(compiled, is_stateless=True)

@@ -58,6 +58,8 @@ class StagePlan:
     source: tuple[str, str] | None = None
     #: Whether its calls are known not to affect each other. Otherwise each copy is judged after its setup.
     is_stateless: bool = False
+    #: Whether its setup may be run once more as a trial, and its copies may share a process.
+    has_pure_setup: bool = False
     #: For --explain, how it runs if it is not compiled.
     verdict: str = ""
     #: For a reducer that gives the same result if the shuffle folds its values: how to fold each field.

@@ -1,19 +1,21 @@
 """Try a job's compiled functions on its first records, to see whether threads will do.
 
 Compiled code runs without the GIL, so a job that hardly ever falls back needs no worker processes. The
-trial runs none of the user's code in Python and reads no clock, so it never shows and always ends the same.
+trial reads no clock, and the only code of the user's that it runs in Python is a `setup` that is proved pure.
+So it never shows, and always ends the same.
 """
 
 from __future__ import annotations
 
 import contextlib
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from mapmill.columns import Column, Lists, Numbers, Tuples, column, concat, group
+from mapmill.columns import Column, Lists, Numbers, Tuples, classes, column, concat, group
 from mapmill.formats.base import InputFormat, Piece, ReadSettings
 from mapmill.model.context import Context
 from mapmill.model.errors import MapmillError
@@ -23,6 +25,7 @@ from mapmill.runtime.planning import memory
 from mapmill.runtime.planning.plan import StagePlan, StepPlan
 from mapmill.runtime.scratch.stored_pairs import StoredPairs, stored_among
 from mapmill.storage.listing import InputFile
+from mapmill.usercode.effects import effects_of
 from mapmill.usercode.files import is_mapmill_stage
 from mapmill.usercode.independence import has_hooks
 
@@ -71,7 +74,11 @@ def tried(
 
 
 def _on_threads(stage: StagePlan) -> StagePlan:
-    is_native = stage.compiled_as and stage.is_stateless and not stage.code.draws_from_modules
+    is_native = (
+        stage.compiled_as
+        and (stage.is_stateless or stage.has_pure_setup)
+        and not stage.code.draws_from_modules
+    )
     return replace(stage, in_python=False) if is_native else stage
 
 
@@ -144,11 +151,15 @@ class _Trial:
         from mapmill.compiler.function import HOPELESS
         from mapmill.compiler.program import PAIRS
 
-        context = Context(dict(step.conf))
+        context = Context(dict(step.conf), reducers=step.parts, side_output=lambda *_: None)
         if file and not isinstance(file, StoredPairs):
-            context = Context(context.conf, file.as_path(), file.name, file.address)
+            context = replace(
+                context, input_file=file.as_path(), input_name=file.name, input_path=file.address
+            )
         with stage.in_use((0, 0)) as copy:
             copy.context = context
+            if stage.has_pure_setup:
+                _set_up(copy, stage.method)
             function = stage.compiled(copy, step, memory.SMALLEST_BUDGET // 8)
             outcome = next(function.run(*sample))
         weights = (
@@ -167,6 +178,15 @@ class _Trial:
             raise _NeedsProcessesError
         pairs: Any = outcome.rows.get(PAIRS)
         return tuple(pairs[:_SAMPLED_PAIRS].fields) if pairs else None
+
+
+def _set_up(stage: Any, method: str) -> None:
+    try:
+        deque(stage.setup() or (), 0)
+    except Exception:  # The job itself will meet it, and report it.
+        raise _NeedsProcessesError from None
+    if effects_of(getattr(stage, method), classes.in_use()).state:
+        raise _NeedsProcessesError
 
 
 def _aggregated(aggregate: Any, keys: Column, groups: Lists[Any]) -> Sample | None:

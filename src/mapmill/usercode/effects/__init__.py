@@ -40,13 +40,16 @@ class Effects:
         return self.state or self.noticeable
 
 
-def effects_of(function: Any, value_classes: Iterable[type] = (), shares_arguments: bool = False) -> Effects:
+def effects_of(
+    function: Any, value_classes: Iterable[type] = (), shares_arguments: bool = False, new_stage: Any = None
+) -> Effects:
     """Judge a callable.
 
     `value_classes` are the user's classes whose instances may be among the arguments. Arguments belong to
-    the call, which may change them, unless `shares_arguments` is true.
+    the call, which may change them, unless `shares_arguments` is true. It may also set up `new_stage`.
     """
     reader = Reader()
+    reader.new_stage = new_stage
     try:
         reader.read_until_settled(function, list(value_classes), ANYTHING if shares_arguments else OWN)
     except StateError as error:

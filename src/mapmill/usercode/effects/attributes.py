@@ -35,6 +35,11 @@ class AttributeEffects(ObjectEffects):
         """Judge a call of a listed method."""
 
     def set_attribute(self, owner: Value, name: str, value: Sharing, label: str) -> None:
+        if self._is_new_stage(owner) and self._is_free(name):
+            self.has_news |= name not in self._stage_attributes
+            self._stage_attributes.add(name)
+            self.store(value)
+            return
         if isinstance(owner, Known) or name.startswith("__"):
             raise self.refuse(f"it assigns to {label}, which later calls can see")
         if self._takes_attributes and not any(
@@ -43,6 +48,15 @@ class AttributeEffects(ObjectEffects):
             raise self.refuse(f"it assigns to {label}, which may belong to {self._takes_attributes}")
         self._attributes_set.add(name)
         self.mutate(self.sharing_of(owner), value, label)
+
+    def _is_new_stage(self, owner: Value) -> bool:
+        return isinstance(owner, Known) and owner.value is self.new_stage is not None
+
+    def _is_free(self, name: str) -> bool:
+        """Whether setting this attribute of the new stage runs no code, and hides nothing but a constant."""
+        kind: Any = type(self.new_stage)
+        is_plain = kind.__setattr__ is object.__setattr__ and not name.startswith("__")
+        return is_plain and self.allowed.is_constant(inspect.getattr_static(self.new_stage, name, None))
 
     def attribute(self, owner: Value, name: str) -> Value:
         if isinstance(owner, Known) and (found := self._known_attribute(owner, name)) is not None:
@@ -95,6 +109,8 @@ class AttributeEffects(ObjectEffects):
         name.
         """
         found, label = owner.value, f"{owner.name}.{name}".lstrip(".")
+        if self._is_new_stage(owner) and name in self._stage_attributes:
+            return self.item(OWN)
         if isinstance(found, Context):
             return self._context_attribute(owner, name)
         if found is STDERR or isinstance(found, logging.Logger):

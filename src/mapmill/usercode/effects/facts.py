@@ -43,6 +43,9 @@ class Facts(ABC):
         #: record whether any callback changes one of its arguments, or stores one.
         self._callback_changes_argument: Finding | None = None
         self._callback_keeps_argument = False
+        #: A new stage whose `setup` is being read, and the attributes that it gets. These are its own.
+        self.new_stage: Any = None
+        self._stage_attributes: set[str] = set()
         self._attributes_read: dict[str, Finding] = {}
         self._attributes_set: set[str] = set()
         #: Names that mean code which could not be read. Using one is refused, for the reason given here.
