@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from mapmill.columns.ops.interning import hash_bytes
 from mapmill.jobs.search.phrases import POSITION_BYTES
-from mapmill.kernels.intrinsics import append_bytes, bytes_between, lowest_bit, shared_prefix
+from mapmill.kernels.intrinsics import WINDOW, append_bytes, bytes_between, lowest_bit, shared_prefix
 from mapmill.kernels.kernel import I64, U8, helper, kernel
 
 #: The size of the table that says, by a name's hash, whether it may be outdated.
@@ -78,8 +78,8 @@ def _name_is_before(
 def _line_at(data: U8, start: int) -> tuple[int, int]:
     """The line's last tab, or -1, and its end. A word may contain tabs, but postings never do."""
     tab = -1
-    for window in range(start, len(data), 64):
-        marks = bytes_between(data, window, min(len(data) - window, 64), _TAB, _LINE_END)
+    for window in range(start, len(data), WINDOW):
+        marks = bytes_between(data, window, min(len(data) - window, WINDOW), _TAB, _LINE_END)
         while marks:
             at = window + lowest_bit(marks)
             if data[at] == _LINE_END:
@@ -95,8 +95,8 @@ def _posting_at(data: U8, start: int, line_end: int) -> tuple[int, int, int]:
     if start >= line_end:
         return start, start, 0
     end = line_end
-    for window in range(start, line_end, 64):
-        spaces = bytes_between(data, window, min(line_end - window, 64), _SPACE, _SPACE)
+    for window in range(start, line_end, WINDOW):
+        spaces = bytes_between(data, window, min(line_end - window, WINDOW), _SPACE, _SPACE)
         if spaces:
             end = window + lowest_bit(spaces)
             break
