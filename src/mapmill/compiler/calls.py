@@ -27,24 +27,39 @@ from types import (
     MethodType,
     ModuleType,
 )
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, is_typeddict
 
 import numpy as np
 
+from mapmill.columns.instances import is_named_tuple
 from mapmill.compiler.captures import (
     CONSTANT_TYPES,
+    MOMENTS,
     Captured,
     Path,
     holds_code,
     is_constant,
     is_translation,
+    is_zone_info,
     path_to_class,
     signature_of,
     take_step,
 )
 from mapmill.compiler.emitter import Emitter, Facts, class_value, one_of
-from mapmill.compiler.library import dates, decimals, deques, enums, objects, operators, prelude, primitives  # noqa: F401
-from mapmill.compiler.library.iterators import Listed, ListedDict
+from mapmill.compiler.library import (  # noqa: F401
+    clocks,
+    containers,
+    dates,
+    decimals,
+    deques,
+    enums,
+    objects,
+    operators,
+    prelude,
+    primitives,
+    records,
+)
+from mapmill.compiler.library.iterators import Listed, ListedDict, Range
 from mapmill.compiler.library.registry import ATTRIBUTES, FUNCTIONS, METHODS, Invocable, Operation
 from mapmill.compiler.types import (
     NONE,
@@ -81,9 +96,7 @@ _FOLDED = (
     re.compile,
     operator.attrgetter,
     operator.itemgetter,
-    datetime.date,
-    datetime.datetime,
-    datetime.timedelta,
+    *MOMENTS,
     datetime.timezone,
 )
 _FOLDED_METHODS = "lower", "replace", "strip", "upper"
@@ -110,6 +123,10 @@ class BoundMethod(NamedTuple):
     owner: Value
     #: A name, or a function that gets the owner as its first argument.
     method: str | Value
+
+
+#: The code of every named tuple's `_make`.
+_MAKE = vars(BoundMethod)["_make"].__func__.__code__
 
 
 @dataclasses.dataclass
@@ -228,6 +245,8 @@ class Calls(Emitter):
         self._guard(path, value)
         if is_constant(value):
             return self.constant(value)
+        if type(value) is range and max(map(abs, bounds := (value.start, value.stop, value.step))) < 2**62:
+            return static(Range(self, *bounds))
         if member := enums.as_value(self, value):
             return member
         if isinstance(value, type) and path is not None:
@@ -254,7 +273,7 @@ class Calls(Emitter):
     def constant(self, value: Any) -> Value:
         if type(value) is Decimal:
             return decimals.as_value(self, value)
-        is_moment = type(value) in (datetime.date, datetime.datetime, datetime.timedelta)
+        is_moment = type(value) in MOMENTS
         return (dates.as_value(value) if is_moment else None) or super().constant(value)
 
     def member(self, owner: Captured, kind: str, argument: Any) -> Value:
@@ -380,6 +399,24 @@ class Calls(Emitter):
         described = Captured(member, owner.step("member", name), f"{owner.description}.{name}")
         return self._bound(described, None if found is kind else static(owner), its_class)
 
+    def inherited(self, instance: Value, after: type, name: str) -> Value:
+        """`super().name` in a method of the class `after`."""
+        captured = self.thing(instance, Captured)
+        python = type(captured.value) if captured else self.expect(instance, InstanceOf).kind.python
+        bases = python.__mro__[python.__mro__.index(after) + 1 :] if after in python.__mro__ else ()
+        base = next((base for base in bases if name in vars(base)), None)
+        if base is object and name == "__init__":
+            return static(
+                Primitive(
+                    lambda out, *given, **named: out.fall_back_if(bool(given or named), "it raises TypeError")
+                )
+            )
+        if base is None or type(vars(base)[name]) is not FunctionType:
+            self.fall_back(f"super().{name} is not compiled")
+        return static(
+            BoundMethod(instance, self.member(Captured(base, path_to_class(base), "super()"), "member", name))
+        )
+
     def special_method(self, owner: Value, name: str, *arguments: Value) -> Value | None:
         method = self._class_member(owner, name)
         return method and self.call(method, *arguments)
@@ -410,7 +447,9 @@ class Calls(Emitter):
             self.fall_back(f"calling {one_of(callee.kind)} is not compiled")
         function, kind, name = captured.value, type(captured.value), captured.description
         if kind in _CALLABLES:
-            if function in _FOLDED and (folded := self._folded(function, arguments, named)):
+            if (function in _FOLDED or is_zone_info(function)) and (
+                folded := self._folded(function, arguments, named)
+            ):
                 return folded
             if operation := self._library.get(function):
                 if _takes_any_number(function):
@@ -418,6 +457,15 @@ class Calls(Emitter):
                 return self.operate(operation, f"{name}()", arguments, named)
         if kind is FunctionType and not _is_standard(function.__module__) and not _is_numpys(function):
             return self.call_function(captured, *arguments, **named)
+        if is_typeddict(function):
+            return self.call(class_value(dict), *arguments, **named)
+        is_make = kind is MethodType and getattr(function.__func__, "__code__", None) is _MAKE
+        if is_make and len(arguments) == 1 and not named and is_named_tuple(function.__self__):
+            made, listed = (
+                self.member(captured, "attribute", "__self__"),
+                self.run_prelude("list_", *arguments),
+            )
+            return self.call(made, *containers.exactly(self, listed, len(function.__self__._fields)))
         if kind is MethodType:
             parts = (self.member(captured, "attribute", part) for part in ("__func__", "__self__"))
             return self.call(*parts, *arguments, **named)
@@ -439,9 +487,8 @@ class Calls(Emitter):
             items = [functools.reduce(self.attribute, names, arguments[0]) for names in paths]
             return tuple_of(items) if len(items) > 1 else items[0]
         if kind is MethodDescriptorType and arguments:
-            return self.call_method(
-                self.expect(arguments[0], function.__objclass__), function.__name__, *arguments[1:], **named
-            )
+            owner = self.expect(arguments[0], function.__objclass__, (function.__objclass__, None))
+            return self.call_method(owner, function.__name__, *arguments[1:], **named)
         if kind is BuiltinFunctionType and not isinstance(function.__self__, ModuleType | type | None):
             return self.call_method(
                 self.member(captured, "attribute", "__self__"), function.__name__, *arguments, **named
@@ -570,21 +617,21 @@ class Calls(Emitter):
 
     def _construct(self, kind: Captured, arguments: tuple[Value, ...], named: dict[str, Value]) -> Value:
         python: Any = kind.value
-        is_named_tuple = python.__bases__ == (tuple,) and "_fields" in vars(python)
-        if not is_named_tuple and (
+        is_tuple = is_named_tuple(python)
+        if not is_tuple and (
             type(python) is not type
             or inspect.getattr_static(python, "__new__") is not vars(object)["__new__"]
         ):
             self.fall_back(f"making a {python.__name__} is not compiled")
-        instance = NOTHING if is_named_tuple else objects.new_instance(self, python)
-        if not is_named_tuple and (initializer := self._class_member(instance, "__init__")):
+        instance = NOTHING if is_tuple else objects.new_instance(self, python)
+        if not is_tuple and (initializer := self._class_member(instance, "__init__")):
             self.raise_if(self.call(initializer, *arguments, **named).kind is not NONE, TypeError)
             return instance
         try:
             given = signature(python).bind(*arguments, **named).arguments
         except (TypeError, ValueError):
             self.fall_back(f"{python.__name__}() is not compiled with these arguments")
-        if is_named_tuple:
+        if is_tuple:
             defaults = Captured(
                 python._field_defaults, kind.step("attribute", "_field_defaults"), kind.description
             )

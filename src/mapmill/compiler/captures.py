@@ -12,6 +12,7 @@ import enum
 import functools
 import inspect
 import re
+import sys
 from ipaddress import IPv4Network
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -24,8 +25,8 @@ from mapmill.usercode.source import value_of
 
 #: Steps such as ("attribute", "limit"). A path that is None leads to something of mapmill's or Python's own.
 Path = tuple[tuple[str, Any], ...] | None
-_MOMENTS = datetime.date, datetime.datetime, datetime.timedelta
-CONSTANT_TYPES = type(None), bool, int, float, str, bytes, decimal.Decimal, *_MOMENTS
+MOMENTS = datetime.date, datetime.datetime, datetime.time, datetime.timedelta
+CONSTANT_TYPES = type(None), bool, int, float, str, bytes, decimal.Decimal, *MOMENTS
 DECIMAL_CONTEXT: Path = (("decimal context", None),)
 NUMPY_SETTINGS: Path = (("NumPy settings", None),)
 
@@ -107,6 +108,12 @@ def is_translation(value: Any) -> bool:
     )
 
 
+def is_zone_info(kind: object) -> bool:
+    return kind is getattr(
+        sys.modules.get("zoneinfo"), "ZoneInfo", NotImplemented
+    )  # Importing it takes time.
+
+
 def holds_code(value: Any) -> bool:
     """Whether it is a pattern, a function or a network, or a tuple with one in it."""
     return (
@@ -118,7 +125,7 @@ def holds_code(value: Any) -> bool:
 
 def signature_of(value: Any) -> object:
     """Equal for captures that give the same code. What is read from an object has a path of its own."""
-    if is_constant(value) or type(value) is datetime.timezone:
+    if is_constant(value) or type(value) in (datetime.timezone, range) or is_zone_info(type(value)):
         return repr(value)
     if type(value) in (tuple, list):
         return type(value), len(value)

@@ -160,11 +160,20 @@ class Expressions(Inlining):
                 return self._message_of(name)
             case ast.FormattedValue(ast.Name(name), -1, None) if self._caught(name):
                 return self._message_of(name)
+            case ast.Call(ast.Attribute(owner, "union" | "intersection" as name), [ast.Starred(parts)], []):
+                if self._is_named(owner, set):
+                    given = self.run_prelude("first_and_others", self.value(parts)).items()
+                else:
+                    given = [self.value(owner), self.value(parts)]
+                return self.run_prelude(f"spread_{name}", self.expect(given[0], (set, None)), given[1])
+            case ast.Call(ast.Attribute(ast.Call(callee, [], []), name), arguments, keywords) if (
+                self._is_named(callee, super) and all(keyword.arg for keyword in keywords)
+            ):
+                method, given = self._inherited(name), self._values(arguments)
+                return self.call(
+                    method, *given, **{str(each.arg): self.value(each.value) for each in keywords}
+                )
             case ast.Call(callee, [ast.Starred(parts)], []) if self._is_spread(callee):
-                if isinstance(callee, ast.Attribute) and callee.attr == "union":
-                    return self.run_prelude(
-                        "spread_union", self.expect(self.value(callee.value), (set, None)), self.value(parts)
-                    )
                 return self.run_prelude(
                     "spread_zip" if self._is(callee, zip) else "spread_chain", self.value(parts)
                 )
@@ -241,6 +250,14 @@ class Expressions(Inlining):
                 return self._comprehension(node)
         self.fall_back("this kind of expression is not compiled")
 
+    def _inherited(self, name: str) -> Value:
+        frame = self.scope.frame
+        code = frame.function.value.__code__
+        if frame.parent or not code.co_argcount:
+            self.fall_back("this use of super() is not compiled")
+        after = self.thing(self.member(frame.function, "name", "__class__"), Captured)
+        return self.inherited(self._name(code.co_varnames[0]), getattr(after, "value", object), name)
+
     def _caught(self, name: str) -> Value | None:
         """If the name is that of an error which is being handled: its message, which may be None."""
         key = self.scope.frame.key_of(name)
@@ -275,10 +292,8 @@ class Expressions(Inlining):
 
     def _is_spread(self, callee: ast.expr) -> bool:
         """Whether it is compiled with any number of arguments, as in zip(*rows)."""
-        if isinstance(callee, ast.Attribute) and (
-            callee.attr == "union" or not isinstance(callee.value, ast.Name)
-        ):
-            return callee.attr == "union" and not self._is_named(callee.value, set)
+        if isinstance(callee, ast.Attribute) and not isinstance(callee.value, ast.Name):
+            return False
         is_chain = getattr(callee, "attr", None) == "chain" or isinstance(callee, ast.Name)
         return is_chain and (self._is(callee, zip) or self._is(callee, itertools.chain))
 

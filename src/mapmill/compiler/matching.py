@@ -1,4 +1,4 @@
-"""Compile `match` statements whose patterns are literals, names, alternatives and sequences."""
+"""Compile `match` statements."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import ast
 import functools
 from collections.abc import Iterator
 
+from mapmill.compiler.captures import Captured
 from mapmill.compiler.emitter import Label, one_of
 from mapmill.compiler.expressions import Expressions
-from mapmill.compiler.library import comparing, containers
+from mapmill.compiler.library import comparing, containers, operators
 from mapmill.compiler.types import Scalar, TupleOf, Value, tuple_of
 
 
@@ -50,8 +51,44 @@ class Matching(Expressions):
                     items = self.dispatch(subject, functools.partial(self._sequence_items, parts, failed))
                 for part, item in zip(parts, items.items()):
                     yield from self._bindings(part, item, failed)
+            case ast.MatchMapping(keys, parts, None) if all(isinstance(key, ast.Constant) for key in keys):
+                with self._at(pattern):
+                    items = self.dispatch(subject, functools.partial(self._mapping_items, keys, failed))
+                for part, item in zip(parts, items.items()):
+                    yield from self._bindings(part, item, failed)
+            case ast.MatchClass(kind, positional, names, named):
+                with self._at(pattern):
+                    fields = self._fields(self.value(kind), len(positional), names, subject, failed)
+                for part, item in zip([*positional, *named], fields):
+                    yield from self._bindings(part, item, failed)
             case _:
                 self.fall_back("this kind of pattern is not compiled")
+
+    def _mapping_items(self, keys: list[ast.expr], failed: Label, subject: Value) -> Value:
+        if isinstance(subject.kind, Scalar) or subject.kind.python in (list, tuple):
+            failed.jump()
+        if subject.kind.python is not dict:
+            self.fall_back(f"matching {one_of(subject.kind)} as a mapping is not compiled")
+        for key in keys:
+            failed.jump_if(self.code.negate(operators.contains(self, subject, self.value(key))))
+        return tuple_of([operators.get_item(self, subject, self.value(key)) for key in keys])
+
+    def _fields(
+        self, kind: Value, count: int, names: list[str], subject: Value, failed: Label
+    ) -> list[Value]:
+        """What a class pattern's parts are matched with. `count` of them have no name."""
+        python = self.thing(kind, Captured) or self.fall_back("this kind of pattern is not compiled")
+        failed.jump_if(self.code.negate(comparing.truth(self, operators.is_instance(self, subject, kind))))
+        if count == 1 and not names and python.value in (bool, dict, float, int, list, str, tuple):
+            return [subject]
+        in_order = (
+            self.expect(self.member(python, "member", "__match_args__"), TupleOf).items() if count else []
+        )
+        names = [*(self.known(name, str) for name in in_order[:count]), *names]
+        if len(in_order) < count or len(set(names)) < len(names):
+            self.fall_back("it raises TypeError")
+        with self.within(handlers=()):  # For Python, a missing attribute only fails the pattern.
+            return [self.attribute(subject, name) for name in names]
 
     def _match_any(self, options: list[ast.pattern], subject: Value, failed: Label) -> None:
         matched, rest = Label(self), Label(self)

@@ -10,7 +10,7 @@ import functools
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import field
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -108,6 +108,18 @@ NONE, BOOL, INT, FLOAT, STR = (
 )
 #: An ordinal; microseconds on its own clock, and the zone's offset; microseconds.
 DATE, DATETIME, TIMEDELTA = Scalar(date, 1), Scalar(datetime, 2), Scalar(timedelta, 1)
+#: The microseconds since midnight.
+TIME = Scalar(time, 1)
+
+
+class _ZonedType(Type):
+    """A datetime in a `ZoneInfo`, with DATETIME's words. It is no Scalar, since it can only be read."""
+
+    python, words = datetime, 2
+
+    @property
+    def family(self) -> object:
+        return self
 
 
 class _DecimalType(Type):
@@ -122,7 +134,7 @@ class _BytesType(Type):
     python, words = bytes, 2
 
 
-DECIMAL, BYTES = _DecimalType(), _BytesType()
+ZONED, DECIMAL, BYTES = _ZonedType(), _DecimalType(), _BytesType()
 UNBOUND, CONFLICT = Scalar(Unbound, 0), Scalar(Conflict, 0)
 
 

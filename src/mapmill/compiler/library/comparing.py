@@ -28,6 +28,7 @@ from mapmill.compiler.types import (
     NOT_KNOWN,
     NOTHING,
     STR,
+    TIME,
     TIMEDELTA,
     DictOf,
     InstanceOf,
@@ -52,6 +53,7 @@ ORDERS: dict[type, tuple[Callable[[Any, Any], Any], str]] = {
     ast.Gt: (operator.gt, "__gt__"),
     ast.GtE: (operator.ge, "__ge__"),
 }
+_REFLECTED = {"__lt__": "__gt__", "__le__": "__ge__", "__gt__": "__lt__", "__ge__": "__le__"}
 _NAN_BY_IDENTITY = "a NaN is in a container, where its identity counts"
 
 
@@ -83,7 +85,7 @@ def truth(out: Emitter, value: Value) -> Condition:
             return code.differ(one.words[1], 0)
         if isinstance(kind, ListOf | DictOf):
             return code.differ(out.load(one.word + LENGTH), 0)
-        if kind is NONE or kind in (DATE, DATETIME) or isinstance(kind, MatchOf | MemberOf):
+        if kind is NONE or kind in (DATE, DATETIME, TIME) or isinstance(kind, MatchOf | MemberOf):
             return kind is not NONE
         if isinstance(kind, RowOf):
             return bool(kind.names)
@@ -192,7 +194,7 @@ def _as_operands(out: Emitter, left: Value, right: Value) -> tuple[Any, Any] | N
         return out.run_prelude("compare_decimals", left, right).word, 0
     if {left.kind, right.kind} == {DECIMAL, FLOAT}:
         out.fall_back("comparing a Decimal with a float is not compiled")
-    if left.kind is right.kind and left.kind in (DATE, TIMEDELTA, DATETIME):
+    if left.kind is right.kind and left.kind in (DATE, TIME, TIMEDELTA, DATETIME):
         return _instants(out, left, right) if left.kind is DATETIME else (left.word, right.word)
     return None
 
@@ -215,6 +217,11 @@ def _is_generated(kind: type, name: str, option: str) -> bool:
     return getattr(parameters, option, False) and code is not None and code.co_filename == "<string>"
 
 
+def _is_hashed_by_fields(kind: type) -> bool:
+    is_generated = _is_generated(kind, "__eq__", "eq") and _is_generated(kind, "__hash__", "frozen")
+    return is_generated and all(field.hash is None for field in dataclasses.fields(kind))
+
+
 def _is_plain(value: Value, name: str) -> bool:
     """Whether it is compared by Python's own rules for its kind."""
     kind = value.kind
@@ -233,6 +240,13 @@ def _equals_no_scalar(value: Value) -> bool:
     )
 
 
+def _has_own_equality(value: Value) -> bool:
+    python: Any = value.kind.python
+    return (
+        isinstance(value.kind, InstanceOf) and python.__ne__ is object.__ne__ and not _equals_no_scalar(value)
+    )
+
+
 def equal(out: Emitter, left: Value, right: Value, are_items: bool = False) -> Condition:
     """Containers take items that are the same object for equal, which only a NaN can show."""
 
@@ -243,6 +257,10 @@ def equal(out: Emitter, left: Value, right: Value, are_items: bool = False) -> C
             return identical(out, a, b)
         if a.kind is b.kind and _equals_no_scalar(a) and _is_generated(a.kind.python, "__eq__", "eq"):
             return equal(out, _compared_fields(out, a), _compared_fields(out, b), True)
+        if a.kind is b.kind and _has_own_equality(a):
+            is_same = code.equal(a.word, b.word) if are_items else False
+            asked = lambda: out.expect(out.special_method(a, "__eq__", b) or NOTHING, bool)  # noqa: E731
+            return _condition(out, out.choose(is_same, lambda: number(True), asked))
         if any(_equals_no_scalar(x) and isinstance(y.kind, Scalar) for x, y in ((a, b), (b, a))):
             return False
         if all(type(getattr(out.thing(side, Captured), "value", None)) is type for side in (a, b)):
@@ -293,7 +311,12 @@ def ordered(out: Emitter, kind: type[ast.cmpop], left: Value, right: Value) -> C
         if isinstance(a.kind, InstanceOf) and a.kind is b.kind:
             if _is_generated(a.kind.python, name, "order"):
                 return ordered(out, kind, _compared_fields(out, a), _compared_fields(out, b))
-            if result := out.special_method(a, name, b):
+            is_missing = getattr(a.kind.python, name) is getattr(object, name)
+            if (
+                result := out.special_method(b, _REFLECTED[name], a)
+                if is_missing
+                else out.special_method(a, name, b)
+            ):
                 return _condition(out, out.expect(result, bool))
         if (
             isinstance(a.kind, TupleOf)
@@ -356,6 +379,8 @@ def hash_of(out: Emitter, value: Value) -> Word:
             return functools.reduce(functools.partial(_mix_hash, out), one.items(), number(0)).word
         if isinstance(kind, ListOf) and kind.python is tuple:
             return out.run_prelude("mixed_hashes", one).word
+        if _is_hashed_by_fields(kind.python):
+            return hash_of(out, _compared_fields(out, one))
         if kind.python is frozenset:
             return out.run_prelude("summed_hashes", one).word
         if not isinstance(kind, Scalar) or not _is_plain(one, "__hash__"):

@@ -157,9 +157,9 @@ def _is_totally_ordered(kind: Type) -> bool:
         if isinstance(one, ListOf):
             return is_parsed_json(one) or _is_totally_ordered(one.items.kind)
         if isinstance(one, TupleOf | InstanceOf):
-            python: Any = one.python
-            is_users = (
-                getattr(python.__lt__, "__code__", None) and python.__lt__.__code__.co_filename != "<string>"
+            methods = (getattr(one.python, name) for name in ("__lt__", "__gt__", "__eq__"))
+            is_users = any(
+                hasattr(each, "__code__") and each.__code__.co_filename != "<string>" for each in methods
             )
             parts = one.items if isinstance(one, TupleOf) else [cell.kind for cell in one.fields.values()]
             return not is_users and all(map(_is_totally_ordered, parts))
@@ -172,7 +172,7 @@ def _is_totally_ordered(kind: Type) -> bool:
 def _has_flat_keys(out: Emitter, keys: Value) -> Value:
     """Whether they are scalars or tuples of one shape, which `sort_by` takes."""
     if not _is_totally_ordered(cell_of(keys).kind):
-        out.fall_back("sorting sets, or objects with their own __lt__, is not compiled")
+        out.fall_back("sorting sets, or objects with comparisons of their own, is not compiled")
     return number(_is_flat(cell_of(keys).kind))
 
 

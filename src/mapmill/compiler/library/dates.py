@@ -1,4 +1,4 @@
-"""Dates, datetimes and timedeltas. A time zone is compiled only as a fixed offset."""
+"""Dates, datetimes and timedeltas."""
 
 from __future__ import annotations
 
@@ -7,18 +7,31 @@ import calendar
 import re
 import sys
 from collections.abc import Callable
-from datetime import date, datetime, timedelta, timezone
+from datetime import date, datetime, time, timedelta, timezone
 from typing import Any
 
 from mapmill.columns.ops.iso_times import date_of
-from mapmill.compiler.captures import Captured
+from mapmill.compiler.captures import Captured, is_zone_info
 from mapmill.compiler.emitter import Emitter, Label
 from mapmill.compiler.library.comparing import truth
 from mapmill.compiler.library.numbers import arithmetic, c_pointer, checked, exactly_real
 from mapmill.compiler.library.registry import FUNCTIONS, attribute, function, method
+from mapmill.compiler.library.zones import offset_in
 from mapmill.compiler.native import dates as native
 from mapmill.compiler.native.dates import DAY, LAST_ORDINAL, NAIVE, SECOND
-from mapmill.compiler.types import DATE, DATETIME, INT, NONE, NOTHING, STR, TIMEDELTA, Value, tuple_of
+from mapmill.compiler.types import (
+    DATE,
+    DATETIME,
+    INT,
+    NONE,
+    NOTHING,
+    STR,
+    TIME,
+    TIMEDELTA,
+    ZONED,
+    Value,
+    tuple_of,
+)
 from mapmill.kernels import ir
 from mapmill.kernels.ir import Word
 
@@ -26,16 +39,16 @@ _MICROSECOND = timedelta(microseconds=1)
 _UNITS = {"days": DAY, "seconds": SECOND, "microseconds": 1, "milliseconds": 1000}
 _UNITS |= {"minutes": 60 * SECOND, "hours": 3600 * SECOND, "weeks": 7 * DAY}
 #: Each part of a time of day, with its length and how many of it there are in the next.
-_CLOCK = {
+CLOCK = {
     "hour": (3600 * SECOND, 24),
     "minute": (60 * SECOND, 60),
     "second": (SECOND, 60),
     "microsecond": (1, SECOND),
 }
-_EPOCH = (date(1970, 1, 1).toordinal() - 1) * DAY
+EPOCH = (date(1970, 1, 1).toordinal() - 1) * DAY
 _IsoCalendarDate = type(date.min.isocalendar())
-_TM_BYTES = 64  # C's struct tm fits in this on every system.
-_OUT_OF_RANGE = "a date is out of range"
+TM_BYTES = 64  # C's struct tm fits in this on every system.
+OUT_OF_RANGE = "a date is out of range"
 _ISO_FORMS = "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M"
 
 
@@ -45,6 +58,9 @@ def as_value(moment: Any) -> Value | None:
         return Value(TIMEDELTA, [moment // _MICROSECOND], moment) if abs(moment.days) < 10**8 else None
     if type(moment) is date:
         return Value(DATE, [moment.toordinal()], moment)
+    if type(moment) is time:
+        since = datetime.combine(date.min, moment, None) - datetime.min
+        return None if moment.tzinfo or moment.fold else Value(TIME, [since // _MICROSECOND], moment)
     if (offset := _offset_of(moment.tzinfo)) is None or moment.fold:
         return None
     return Value(DATETIME, [(moment.replace(tzinfo=None) - datetime.min) // _MICROSECOND, offset], moment)
@@ -65,12 +81,12 @@ def _zone(out: Emitter, zone: Value) -> int:
 
 
 def _date(out: Emitter, ordinal: Word) -> Value:
-    out.fall_back_if(out.code.outside(ordinal - 1, LAST_ORDINAL), _OUT_OF_RANGE)
+    out.fall_back_if(out.code.outside(ordinal - 1, LAST_ORDINAL), OUT_OF_RANGE)
     return Value(DATE, [ordinal])
 
 
 def _datetime(out: Emitter, micros: Word, offset: Word) -> Value:
-    out.fall_back_if(out.code.outside(micros, LAST_ORDINAL * DAY), _OUT_OF_RANGE)
+    out.fall_back_if(out.code.outside(micros, LAST_ORDINAL * DAY), OUT_OF_RANGE)
     return Value(DATETIME, [micros, offset])
 
 
@@ -121,7 +137,7 @@ def _timedelta(
 def _new_date(out: Emitter, year: Value, month: Value, day: Value) -> Value:
     numbers = list(map(out.integer, (year, month, day)))
     for word in numbers:
-        out.fall_back_if(out.code.outside(word, 2**31), _OUT_OF_RANGE)
+        out.fall_back_if(out.code.outside(word, 2**31), OUT_OF_RANGE)
     out.raise_if((ordinal := out.helper(native.ordinal_of, *numbers)) < 0, ValueError)
     return Value(DATE, [ordinal])
 
@@ -129,19 +145,25 @@ def _new_date(out: Emitter, year: Value, month: Value, day: Value) -> Value:
 def _at_time(out: Emitter, day: Value, clock: dict[str, Value], offset: Word) -> Value:
     micros = (day.word - 1) * DAY
     for name, value in clock.items():
-        if name not in _CLOCK:
+        if name not in CLOCK:
             out.fall_back(f"{name}= is not compiled here")
-        out.fall_back_if(out.code.outside(word := out.integer(value), _CLOCK[name][1]), _OUT_OF_RANGE)
-        micros += word * _CLOCK[name][0]
+        out.fall_back_if(out.code.outside(word := out.integer(value), CLOCK[name][1]), OUT_OF_RANGE)
+        micros += word * CLOCK[name][0]
     return Value(DATETIME, [micros, offset])
 
 
 @function("datetime.datetime")
-def _new_datetime(
-    out: Emitter, year: Value, month: Value, day: Value, *time: Value, tzinfo: Value = NOTHING, **named: Value
+def new_datetime(
+    out: Emitter,
+    year: Value,
+    month: Value,
+    day: Value,
+    *parts: Value,
+    tzinfo: Value = NOTHING,
+    **named: Value,
 ) -> Value:
-    clock = dict(zip(_CLOCK, time))
-    if len(clock | named) < len(time) + len(named):
+    clock = dict(zip(CLOCK, parts))
+    if len(clock | named) < len(parts) + len(named):
         out.fall_back("these arguments are not compiled")
     return _at_time(out, _new_date(out, year, month, day), clock | named, _zone(out, tzinfo))
 
@@ -150,29 +172,30 @@ def _calendar_part(place: int) -> Callable[[Emitter, Value], Value]:
     return lambda out, moment: out.of_int(out.helper(date_of, _ordinal(moment))[place])
 
 
-def _clock_part(unit: int, count: int | None) -> Callable[[Emitter, Value], Value]:
+def clock_part(unit: int, count: int | None) -> Callable[[Emitter, Value], Value]:
     return lambda out, moment: out.of_int(moment.word // unit % count if count else moment.word // unit)
 
 
-_PARTS = {name: _calendar_part(place) for place, name in enumerate(("year", "month", "day"))}
-for _name, _part in _PARTS.items():
+PARTS = {name: _calendar_part(place) for place, name in enumerate(("year", "month", "day"))}
+for _name, _part in PARTS.items():
     attribute((date, datetime), _name)(_part)
-for _name, _size in _CLOCK.items():
-    attribute((datetime,), _name)(_clock_part(*_size))
+for _name, _size in CLOCK.items():
+    attribute((datetime,), _name)(clock_part(*_size))
 for _name, _unit, _count in ("days", DAY, None), ("seconds", SECOND, 86_400), ("microseconds", 1, SECOND):
-    attribute((timedelta,), _name)(_clock_part(_unit, _count))
+    attribute((timedelta,), _name)(clock_part(_unit, _count))
 
 
 @method((date, datetime), "replace")
 def _replace(out: Emitter, moment: Value, **changes: Value) -> Value:
+    moment = out.expect(moment, date, datetime)
     day = _new_date(
-        out, *(changes.pop(name) if name in changes else part(out, moment) for name, part in _PARTS.items())
+        out, *(changes.pop(name) if name in changes else part(out, moment) for name, part in PARTS.items())
     )
     if moment.kind is DATE:
         out.raise_if(bool(changes), TypeError)
         return day
     offset = _zone(out, changes.pop("tzinfo")) if "tzinfo" in changes else moment.words[1]
-    clock = {name: _clock_part(*size)(out, moment) for name, size in _CLOCK.items()}
+    clock = {name: clock_part(*size)(out, moment) for name, size in CLOCK.items()}
     return _at_time(out, day, clock | changes, offset)
 
 
@@ -208,11 +231,25 @@ def _universal(out: Emitter, moment: Value) -> Word:
 
 @method(datetime, "timestamp")
 def _timestamp(out: Emitter, moment: Value) -> Value:
-    return _total_seconds(out, Value(TIMEDELTA, [_universal(out, moment) - _EPOCH]))
+    def by_local_time() -> Value:
+        seconds = (moment.word - EPOCH) // SECOND
+        offsets = [local_time(out, seconds + days * DAY // SECOND)[0] for days in (-2, 0, 2)]
+        for other in offsets[1:]:
+            out.fall_back_if(out.code.differ(offsets[0], other), "the clocks were changed around that day")
+        whole, micros = map(out.code.as_float, (seconds - offsets[0] // SECOND, moment.word % SECOND))
+        return out.of_float(whole + micros / float(SECOND))
+
+    since = Value(TIMEDELTA, [moment.word - moment.words[1] - EPOCH])
+    return out.choose(
+        out.code.equal(moment.words[1], NAIVE), by_local_time, lambda: _total_seconds(out, since)
+    )
 
 
 def _in_zone(out: Emitter, universal: Word, zone: Value) -> Value:
     out.fall_back_if(zone.kind is NONE, "the machine's own time zone is not compiled")
+    if (named := out.thing(zone, Captured)) and is_zone_info(type(named.value)):
+        offset = offset_in(out, named.value, (universal - EPOCH) // SECOND)
+        return Value(ZONED, [universal + offset, offset])
     return _datetime(out, _datetime(out, universal, 0).word + _zone(out, zone), _zone(out, zone))
 
 
@@ -225,51 +262,52 @@ def _astimezone(out: Emitter, moment: Value, tz: Value) -> Value:
 def _fromtimestamp(out: Emitter, timestamp: Value, tz: Value = NOTHING) -> Value:
     micros = out.run_prelude("microseconds_in", timestamp).word
     if tz.kind is not NONE:
-        return _in_zone(out, micros + _EPOCH, tz)
+        return _in_zone(out, micros + EPOCH, tz)
     # As CPython does, look a day back. If clocks have been turned back since, the time may be a repeated one.
-    now, before = (_local_offset(out, micros // SECOND - ago) for ago in (0, DAY // SECOND))
+    now, before = (local_time(out, micros // SECOND - ago)[0] for ago in (0, DAY // SECOND))
     out.fall_back_if(now < before, "the clocks were turned back on that day")
-    return _datetime(out, micros + _EPOCH + now, NAIVE)
+    return _datetime(out, micros + EPOCH + now, NAIVE)
 
 
-def _local_offset(out: Emitter, seconds: Word) -> Word:
-    """By how much the machine's clock is ahead of UTC at a timestamp. The C library knows."""
-    code, given = out.code, out.allocate(8 + _TM_BYTES)
-    out.fall_back_if(seconds < DAY // SECOND, _OUT_OF_RANGE)  # Windows has no times before 1970.
+def local_time(out: Emitter, seconds: Word) -> tuple[Word, Word]:
+    """By how much the machine's clock is ahead of UTC at a timestamp, and whether that is summer time."""
+    code, given = out.code, out.allocate(8 + TM_BYTES)
+    out.fall_back_if(seconds < DAY // SECOND, OUT_OF_RANGE)  # Windows has no times before 1970.
     out.store_words(given, [seconds, -1, -1, -1])
-    time, fields = (code.address(out.memory.data, given + offset) for offset in (0, 8))
+    timestamp, fields = (code.address(out.memory.data, given + offset) for offset in (0, 8))
     if sys.platform == "win32":
-        code.call(c_pointer(out, "_localtime64_s"), [ir.Int], fields, time)
+        code.call(c_pointer(out, "_localtime64_s"), [ir.Int], fields, timestamp)
     else:
-        code.call(c_pointer(out, "localtime_r"), [ir.Int], time, fields)
+        code.call(c_pointer(out, "localtime_r"), [ir.Int], timestamp, fields)
     second, minute, hour, day, month, year = (out.load(given + 8 + 4 * n) & 0xFFFFFFFF for n in range(6))
-    out.fall_back_if(second > 59, _OUT_OF_RANGE)  # The call has failed, or this is a leap second.
-    ordinal = out.settled(native.ordinal_of, year + 1900, month + 1, day, problem=_OUT_OF_RANGE)
-    return (ordinal - 1) * DAY - _EPOCH + ((hour * 60 + minute) * 60 + second - seconds) * SECOND
+    out.fall_back_if(second > 59, OUT_OF_RANGE)  # The call has failed, or this is a leap second.
+    ordinal = out.settled(native.ordinal_of, year + 1900, month + 1, day, problem=OUT_OF_RANGE)
+    offset = (ordinal - 1) * DAY - EPOCH + ((hour * 60 + minute) * 60 + second - seconds) * SECOND
+    return offset, out.load(given + 8 + 4 * 8) << 32 >> 32
 
 
 if sys.version_info < (3, 12):  # From then on it gives a warning.
 
     @function("datetime.datetime.utcfromtimestamp")
     def _utcfromtimestamp(out: Emitter, timestamp: Value, /) -> Value:
-        return _datetime(out, out.run_prelude("microseconds_in", timestamp).word + _EPOCH, NAIVE)
+        return _datetime(out, out.run_prelude("microseconds_in", timestamp).word + EPOCH, NAIVE)
 
 
 @method((date, datetime), "isocalendar")
 def _isocalendar(out: Emitter, moment: Value) -> Value:
     """A week belongs to the year of its Thursday."""
     weekday = _isoweekday(out, moment)
-    year = _PARTS["year"](out, thursday := _date(out, _ordinal(moment) + 4 - weekday.word))
+    year = PARTS["year"](out, thursday := _date(out, _ordinal(moment) + 4 - weekday.word))
     week = (thursday.word - out.helper(native.ordinal_of, year.word, 1, 1)) // 7 + 1
     return tuple_of([year, out.of_int(week), weekday], _IsoCalendarDate)
 
 
-def _field(place: int) -> Callable[[Emitter, Value], Value]:
+def tuple_field(place: int) -> Callable[[Emitter, Value], Value]:
     return lambda _, fields: fields.items()[place]
 
 
 for _place, _name in enumerate(("year", "week", "weekday")):
-    attribute((_IsoCalendarDate,), _name)(_field(_place))
+    attribute((_IsoCalendarDate,), _name)(tuple_field(_place))
 
 
 @function("datetime.date.fromordinal")
@@ -292,7 +330,7 @@ def _form(out: Emitter, form: str, letters: str) -> tuple[Word, ...]:
 
 
 @function("datetime.datetime.strptime")
-def _strptime(out: Emitter, text: Value, form: Value, /) -> Value:
+def strptime(out: Emitter, text: Value, form: Value, /) -> Value:
     written = out.known(form, str)
     letters = re.findall(
         "%(.)", written.replace("%y", "%Y").replace("%b", "%m").replace("%B", "%m").replace("%I", "%H")
@@ -359,7 +397,7 @@ def _datetime_from_iso(out: Emitter, text: Value, /) -> Value:
 
 
 def _written(out: Emitter, moment: Value, form: tuple[Word, ...]) -> Value:
-    words = moment.words if moment.kind is DATETIME else ((moment.word - 1) * DAY, NAIVE)
+    words = ((moment.word - 1) * DAY, NAIVE) if moment.kind is DATE else moment.words
     return Value(
         STR, out.settled(native.write_moment, *words, *form, problem="a year or an offset is unusual")
     )

@@ -11,6 +11,7 @@ from mapmill.compiler.emitter import Emitter
 from mapmill.compiler.library.registry import FUNCTIONS, function, method
 from mapmill.compiler.native import digests as native
 from mapmill.compiler.native.memory import append_text
+from mapmill.compiler.native.text import is_ascii
 from mapmill.compiler.types import BYTES, NONE, NOTHING, STR, HexText, Type, Value, WideInteger, static
 from mapmill.kernels.ir import Word
 
@@ -50,9 +51,22 @@ def _encode(out: Emitter, text: Value, encoding: Value | None = None, errors: Va
     """Text is kept as valid UTF-8, so no error can arise."""
     if errors and out.known(errors, str) not in ("strict", "ignore", "replace"):
         out.fall_back("this way of handling errors is not compiled")
+    if errors and errors.known == "ignore" and encoding and encoding.known == "ascii":
+        return Value(BYTES, out.run_prelude("only_ascii", text).words)
     if encoding and out.known(encoding, str).lower() not in ("utf-8", "utf8"):
         out.fall_back("only UTF-8 is compiled as an encoding")
     return Value(BYTES, text.words)
+
+
+@method(bytes, "decode")
+def _decode(out: Emitter, data: Value, encoding: Value | None = None) -> Value:
+    if encoding and out.known(encoding, str).lower() not in ("ascii", "utf-8", "utf8"):
+        out.fall_back("only UTF-8 is compiled as an encoding")
+    text = Value(STR, data.words)
+    out.fall_back_if(
+        out.code.equal(out.helper(is_ascii, *text.words), 0), "only ASCII is decoded by compiled code"
+    )
+    return text
 
 
 def concatenated(out: Emitter, first: Value, second: Value) -> Value:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
 import enum
 import re
 import string
 from collections.abc import Iterator
+from typing import Any
 
+from mapmill.columns.instances import is_named_tuple
 from mapmill.compiler.emitter import Emitter, one_of
 from mapmill.compiler.library import dates, enums
 from mapmill.compiler.library.containers import exactly
 from mapmill.compiler.library.numbers import NUMBERS, TOO_LARGE, as_float, powers, real, rounded_digits
+from mapmill.compiler.library.objects import field_values
 from mapmill.compiler.library.registry import FUNCTIONS, function, method
 from mapmill.compiler.library.text import cut, joined, zero_fill
 from mapmill.compiler.native import numbers as native
@@ -25,10 +29,12 @@ from mapmill.compiler.types import (
     NP_FLOAT,
     NP_INT,
     STR,
+    TIMEDELTA,
     InstanceOf,
     ListOf,
     MemberOf,
     NumpyNumber,
+    Scalar,
     TupleOf,
     Value,
     number,
@@ -40,7 +46,9 @@ _SPECIFICATION = re.compile(
     r"(?P<comma>,)?(?:\.(?P<precision>[0-9]{1,2}))?(?P<kind>[sdf%box])?"
 )
 _BASES: dict[str | None, int] = {"b": 2, "o": 8, "x": 16}
-_PERCENT_FIELD = re.compile(r"%(?:(%)|([-0]?)(\+?)([1-9][0-9]{0,3})?(\.[0-9]{1,2})?([srdif]))|(%)")
+_PERCENT_FIELD = re.compile(
+    r"%(?:(%)|(?:\((\w+)\))?([-0]?)(\+?)([1-9][0-9]{0,3})?(\.[0-9]{1,2})?([srdif]))|(%)"
+)
 
 
 def _integer_text(out: Emitter, value: Value, has_commas: bool = False) -> Value:
@@ -54,8 +62,8 @@ def as_repr(out: Emitter, value: Value, /) -> Value:
     def of_one(one: Value) -> Value:
         kind = one.kind
         out.refuse_rows(one)
-        if kind is INT:
-            return _integer_text(out, one)
+        if kind is INT:  # A constant stays one, since it may be part of a format.
+            return out.constant(repr(one.known)) if type(one.known) is int else _integer_text(out, one)
         if kind is FLOAT:
             return Value(
                 STR, out.settled(native.write_float, one.word, powers(out), problem="a float is unusual")
@@ -69,6 +77,8 @@ def as_repr(out: Emitter, value: Value, /) -> Value:
         if kind.python is tuple and isinstance(kind, TupleOf):
             items = [part for item in one.items() for part in (out.constant(", "), as_repr(out, item))][1:]
             return joined(out, out.constant("("), *items, out.constant(",)" if len(items) == 1 else ")"))
+        if isinstance(kind, InstanceOf | TupleOf):
+            return _repr_of_record(out, one)
         if kind.python in (str, list, dict, tuple):
             with out.going_into(one):
                 return out.run_prelude(f"repr_of_{kind}", one)
@@ -77,11 +87,34 @@ def as_repr(out: Emitter, value: Value, /) -> Value:
     return out.dispatch(value, of_one)
 
 
+def _repr_of_record(out: Emitter, value: Value) -> Value:
+    """By the class's own method, or as a dataclass or a named tuple shows its fields."""
+    if own := out.special_method(value, "__repr__"):
+        return out.expect(own, str)
+    python: Any = value.kind.python
+    if "__repr__" in vars(python) and is_named_tuple(python):
+        title, fields = python.__name__, dict(zip(python._fields, value.items()))
+    elif "__repr__" in vars(python) and getattr(vars(python).get("__dataclass_params__"), "repr", False):
+        names = [field.name for field in dataclasses.fields(python) if field.repr]
+        title, fields = python.__qualname__, dict(zip(names, field_values(out, value, names)))
+    else:
+        out.fall_back(f"the text of {one_of(value.kind)} is not compiled")
+    if not all(isinstance(kind, Scalar) for field in fields.values() for kind in field.kind.members):
+        out.fall_back(f"the text of the containers in {one_of(value.kind)} is not compiled")
+    pieces = [out.constant(f"{title}(")]
+    for place, (name, field) in enumerate(fields.items()):
+        with out.within(site=out.site_of(name)):
+            pieces += out.constant(f"{', ' * bool(place)}{name}="), as_repr(out, field)
+    return joined(out, *pieces, out.constant(")"))
+
+
 @function("str")
 def as_str(out: Emitter, value: Value, /) -> Value:
     def of_one(one: Value) -> Value:
         if one.kind in (DATE, DATETIME):
             return dates.isoformat(out, one, out.constant(" ") if one.kind is DATETIME else None)
+        if one.kind is TIMEDELTA:
+            return out.run_prelude("text_of_timedelta", one)
         if one.kind is DECIMAL:
             return out.run_prelude("text_of_decimal", one)
         if isinstance(one.kind, NumpyNumber):
@@ -199,7 +232,9 @@ def percent_format(out: Emitter, template: Value, given: Value) -> Value:
     if isinstance(given.kind, ListOf) and given.kind.python is tuple:
         given = tuple_of(exactly(out, given, count))
     values = given.items() if isinstance(given.kind, TupleOf) else [given]
-    if any(field[7] for field in fields) or count != len(values):
+    names = [field[2] for field in fields if field[2]]
+    is_by_name = 0 < len(names) == count and given.kind.python is dict
+    if any(field[8] for field in fields) or not (is_by_name or (not names and count == len(values))):
         out.fall_back(f"the format {text!r} is not compiled for these values")
 
     def pieces() -> Iterator[Value]:
@@ -209,7 +244,12 @@ def percent_format(out: Emitter, template: Value, given: Value) -> Value:
             start = field.end()
             if not field[1]:
                 with out.within(site=out.site_of(start)):
-                    piece = _percent_field(out, field, next(remaining))
+                    value = (
+                        out.run_prelude("item_of", given, out.constant(field[2]))
+                        if names
+                        else next(remaining)
+                    )
+                    piece = _percent_field(out, field, value)
                 yield piece
         yield out.constant(text[start:])
 
@@ -217,7 +257,7 @@ def percent_format(out: Emitter, template: Value, given: Value) -> Value:
 
 
 def _percent_field(out: Emitter, field: re.Match[str], value: Value) -> Value:
-    _, flag, plus, width, precision, letter, _ = field.groups("")
+    _, _, flag, plus, width, precision, letter, _ = field.groups("")
     if letter in "sr":
         specification = f"{'<' if flag == '-' else '>'}{width}{precision}"
         return formatted(out, converted(out, value, letter), out.constant(specification))

@@ -143,6 +143,8 @@ def _of_others(out: Emitter, kind: type[ast.operator], a: Value, b: Value, in_pl
     if classes == (Counter, Counter) and kind in (ast.Add, ast.Sub):
         name = "change_counts" if in_place else "combined_counts"
         return out.run_prelude(name, a, b, number(kind is ast.Add))
+    if classes == (Counter, Counter) and kind in (ast.BitAnd, ast.BitOr) and not in_place:
+        return out.run_prelude("common_counts" if kind is ast.BitAnd else "greatest_counts", a, b)
     return decimals.calculate(out, kind, a, b) or dates.calculate(out, kind, a, b)
 
 
@@ -381,7 +383,7 @@ def _len(out: Emitter, value: Value, /) -> Value:
 
 
 @function("isinstance")
-def _isinstance(out: Emitter, value: Value, classes: Value, /) -> Value:
+def is_instance(out: Emitter, value: Value, classes: Value, /) -> Value:
     options = [
         out.thing(each, Captured)
         for each in (classes.items() if isinstance(classes.kind, TupleOf) else [classes])

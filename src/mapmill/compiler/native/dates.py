@@ -185,3 +185,12 @@ def write_moment(
             to = write_digits(memory, to, seconds % 60 if letter == 83 else number, 2)
     store_word(memory, TOP, to)
     return result, to - result
+
+
+@helper
+def last_entry_up_to(memory: U8, table: int, count: int, wanted: int) -> int:
+    """The table has two words for each entry, and is sorted by the first."""
+    while count > 1:
+        middle = table + 16 * (count >> 1)
+        table, count = middle if load_word(memory, middle) <= wanted else table, count - (count >> 1)
+    return table

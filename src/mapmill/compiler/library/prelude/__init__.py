@@ -30,18 +30,23 @@ FUNCTIONS = {
 EXPORTS = {
     "builtins": "all any bin dict.fromkeys divmod frozenset hex list max min oct set sorted sum tuple",
     "bisect": "bisect_left bisect_right insort",
+    "calendar": "isleap",
+    "copy": "copy",
+    "html": "unescape",
+    "string": "capwords",
     "collections": "Counter OrderedDict deque",
     "csv": "DictReader",
     "decimal": "Decimal",
     "functools": "reduce",
     "heapq": "heapify heappop heappush heappushpop heapreplace nlargest nsmallest",
     "ipaddress": "IPv4Address ip_address",
-    "itertools": """accumulate chain chain.from_iterable combinations dropwhile groupby islice pairwise
-        permutations product repeat starmap takewhile zip_longest""",
+    "itertools": """accumulate chain chain.from_iterable combinations combinations_with_replacement compress
+        dropwhile filterfalse groupby islice pairwise permutations product repeat starmap takewhile
+        zip_longest""",
     "json": "dumps",
     "math": "comb degrees dist fabs factorial fsum gcd hypot isclose isinf isnan isqrt prod radians",
     "posixpath": "basename splitext",
-    "statistics": "fmean mean median mode pstdev pvariance stdev variance",
+    "statistics": "fmean mean median median_high median_low mode quantiles pstdev pvariance stdev variance",
     "unicodedata": "normalize",
     "urllib.parse": "parse_qs parse_qsl unquote unquote_plus urlparse urlsplit",
 }

@@ -121,3 +121,22 @@ def counter_most_common(counts: Any, n: Any = None) -> Any:
 
 def counter_total(counts: Any) -> Any:
     return sum(counts.values())
+
+
+def common_counts(first: Any, second: Any) -> Any:
+    result = empty_like(first)
+    for item, count in first.items():
+        if (least := count if count < second[item] else second[item]) > 0:
+            result[item] = least
+    return result
+
+
+def greatest_counts(first: Any, second: Any) -> Any:
+    result = empty_like(first)
+    for item, count in first.items():
+        if (most := second[item] if count < second[item] else count) > 0:
+            result[item] = most
+    for item, count in second.items():
+        if item not in first and count > 0:
+            result[item] = count
+    return result

@@ -210,3 +210,18 @@ def _zipped_longest(first: Any, second: Any, fill: Any) -> Any:
 
 def zip_longest_(first: Any, second: Any, /, *, fillvalue: Any = None) -> Any:
     return _zipped_longest(iter(first), iter(second), fillvalue)
+
+
+def compress_(data: Any, selectors: Any) -> Any:
+    return (item for item, is_wanted in zip(data, selectors) if is_wanted)
+
+
+def filterfalse_(test: Any, items: Any, /) -> Any:
+    return (item for item in items if not (item if test is None else test(item)))
+
+
+def combinations_with_replacement_(iterable: Any, r: Any) -> Any:
+    pool = list(iterable)
+    if as_int(r) != 2:
+        unsure("only pairs are compiled for combinations_with_replacement")
+    return ((pool[i], pool[j]) for i in range(len(pool)) for j in range(i, len(pool)))

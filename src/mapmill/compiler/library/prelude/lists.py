@@ -19,7 +19,7 @@ from mapmill.compiler.library.prelude.primitives import (
     shorten,
     unsure,
 )
-from mapmill.compiler.library.prelude.sets import set_copy, set_update
+from mapmill.compiler.library.prelude.sets import set_copy, set_intersection, set_update
 
 
 def list_(items: Any = MISSING, /) -> Any:
@@ -182,3 +182,26 @@ def first_difference(first: Any, second: Any) -> Any:
         if not same_item(a, b):
             return a, b
     return len(first), len(second)
+
+
+def spread_intersection(first: Any, others: Any) -> Any:
+    result, others = first, list(others)
+    for other in others:
+        result = set_intersection(result, other)
+    return result if others else set_copy(first)
+
+
+def first_and_others(items: Any) -> Any:
+    if not (items := list(items)):
+        unsure("a method of sets gets no set")
+    return items[0], items[1:]
+
+
+def item_of(container: Any, key: Any) -> Any:
+    return container[key]
+
+
+def copy_(x: Any) -> Any:
+    if type(x) is not list and type(x) is not dict:
+        unsure("copying is compiled only for a list or a dict")
+    return x.copy()

@@ -211,3 +211,15 @@ def oct_(number: Any, /) -> Any:
 
 def hex_(number: Any, /) -> Any:
     return digits_in_base(number, 16, "0x")
+
+
+def seconds_in(timestamp: Any) -> Any:
+    return timestamp if isinstance(timestamp, int) else math.floor(timestamp)
+
+
+def isleap_(year: Any) -> Any:
+    return year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
+
+
+def int_bit_count(number: Any) -> Any:
+    return bin(number).count("1")

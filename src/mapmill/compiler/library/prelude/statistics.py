@@ -161,3 +161,27 @@ def median_(data: Any) -> Any:
 
 def mode_(data: Any) -> Any:
     return Counter(_at_least(1, data)).most_common(1)[0][0]
+
+
+def median_low_(data: Any) -> Any:
+    data = _at_least(1, sorted(data))
+    return data[(len(data) - 1) // 2]
+
+
+def median_high_(data: Any) -> Any:
+    data = _at_least(1, sorted(data))
+    return data[len(data) // 2]
+
+
+def quantiles_(data: Any, *, n: Any = 4, method: Any = "exclusive") -> Any:
+    if as_int(n) < 2 or method not in ("exclusive", "inclusive"):
+        unsure("these options of quantiles are not compiled")
+    ordered, cuts = _at_least(2, sorted(data)), []
+    for i in range(1, n):
+        if method == "inclusive":
+            place, share = divmod(i * (len(ordered) - 1), n)
+        else:
+            place = min(max(i * (len(ordered) + 1) // n, 1), len(ordered) - 1) - 1
+            share = i * (len(ordered) + 1) - (place + 1) * n
+        cuts.append((ordered[place] * (n - share) + ordered[place + 1] * share) / n)
+    return cuts

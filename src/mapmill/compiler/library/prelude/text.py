@@ -196,3 +196,34 @@ def normalize_(form: Any, text: Any, /) -> Any:
     if form not in ("NFC", "NFD", "NFKC", "NFKD") or not as_text(text).isascii():
         unsure("unicodedata.normalize is compiled only for ASCII")
     return text
+
+
+def only_ascii(text: Any) -> Any:
+    return text if text.isascii() else "".join([each for each in text if each.isascii()])
+
+
+def capwords_(s: Any) -> Any:
+    return " ".join([word.capitalize() for word in as_text(s).split()])
+
+
+def unescape_(s: Any) -> Any:
+    """For `html`, with the few entities that programs write."""
+    names = "amp", "lt", "gt", "quot", "#39", "#x27"
+    first, *others = as_text(s).split("&")
+    for other in others:
+        name, end, rest = other.partition(";")
+        if end and name in names:
+            first += "&<>\"''"[names.index(name)] + rest
+        elif other[:1] in ("", " "):
+            first += "&" + other
+        else:
+            unsure("an entity of HTML is not one of the commonest")
+    return first
+
+
+def text_of_timedelta(span: Any) -> Any:
+    seconds = span.seconds
+    text = f"{seconds // 3600}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
+    if span.days:
+        text = f"{span.days} day{'' if abs(span.days) == 1 else 's'}, {text}"
+    return f"{text}.{span.microseconds:06d}" if span.microseconds else text
