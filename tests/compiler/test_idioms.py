@@ -127,14 +127,11 @@ def in_berlin(monkeypatch):
 @pytest.mark.usefixtures("in_berlin")
 @pytest.mark.parametrize("idiom", ON_THE_CLOCK)
 def test_local_times_and_zones_agree_with_the_interpreter(idiom):
-    if "ZoneInfo" in idiom and sys.platform == "win32":
-        pytest.importorskip("tzdata")
     reasons = compare(mapper_of(f"v = {idiom}"), [("", each) for each in TIMESTAMPS])
     assert reasons[0] is None
     assert reasons.count(None) > len(reasons) // 4
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no database of zones")
 def test_a_moment_in_a_zone_can_only_be_read():
     for use in "m", "m + timedelta(days=200)", "m.replace(month=7).hour", "str(m)", "m == m":
         statements = f"m = datetime.fromtimestamp(n, ZoneInfo('UTC'))\nv = {use}"

@@ -455,17 +455,12 @@ class Calls(Emitter):
                 if _takes_any_number(function):
                     arguments = tuple(self.plain(each, bools=function in (float, int)) for each in arguments)
                 return self.operate(operation, f"{name}()", arguments, named)
+        if kind is FunctionType and function.__code__ == _MAKE and len(arguments) == 2 and not named:
+            return self._made_from(*arguments)
         if kind is FunctionType and not _is_standard(function.__module__) and not _is_numpys(function):
             return self.call_function(captured, *arguments, **named)
         if is_typeddict(function):
             return self.call(class_value(dict), *arguments, **named)
-        is_make = kind is MethodType and getattr(function.__func__, "__code__", None) is _MAKE
-        if is_make and len(arguments) == 1 and not named and is_named_tuple(function.__self__):
-            made, listed = (
-                self.member(captured, "attribute", "__self__"),
-                self.run_prelude("list_", *arguments),
-            )
-            return self.call(made, *containers.exactly(self, listed, len(function.__self__._fields)))
         if kind is MethodType:
             parts = (self.member(captured, "attribute", part) for part in ("__func__", "__self__"))
             return self.call(*parts, *arguments, **named)
@@ -498,6 +493,15 @@ class Calls(Emitter):
         if isinstance(function, type) and not _is_standard(function.__module__):
             return self._construct(captured, arguments, named)
         self.fall_back(f"{name}() is not compiled")
+
+    def _made_from(self, kind: Value, items: Value) -> Value:
+        """A named tuple's `_make`."""
+        python: Any = getattr(self.thing(kind, Captured), "value", object)
+        if not is_named_tuple(python):
+            self.fall_back("this use of _make is not compiled")
+        return tuple_of(
+            containers.exactly(self, self.run_prelude("list_", items), len(python._fields)), python
+        )
 
     def arity(self, callee: Value) -> int | None:
         """How many positional arguments a function or class takes at most, if that is known."""

@@ -64,7 +64,7 @@ def _strftime(out: Emitter, form: Value, given: Value, /) -> Value:
 
 
 def _whole_seconds(out: Emitter, timestamp: Value) -> Word:
-    seconds = out.run_prelude("seconds_in", timestamp).word
+    seconds = out.integer(out.run_prelude("seconds_in", timestamp))
     out.fall_back_if(out.code.outside(seconds, 2**33), dates.OUT_OF_RANGE)
     return seconds
 

@@ -214,7 +214,9 @@ def hex_(number: Any, /) -> Any:
 
 
 def seconds_in(timestamp: Any) -> Any:
-    return timestamp if isinstance(timestamp, int) else math.floor(timestamp)
+    if not isinstance(timestamp, (int, float)):
+        unsure("a timestamp is no number")
+    return math.floor(timestamp)
 
 
 def isleap_(year: Any) -> Any:
