@@ -153,3 +153,8 @@ def test_a_copy_of_an_enum_has_its_second_names():
         yield line, (Plain.CRIMSON is Plain.RED, Plain[line].name, Bits.BOTH is Bits.ONE | Bits.TWO)
 
     assert Job(mapper).collect(["CRIMSON"]) == [("CRIMSON", (True, "RED", True))]
+
+
+def test_only_a_member_is_looked_for_in_its_enum():
+    assert not any(compare(lambda _, given: [(given in Plain, 1)], [Plain.RED]))
+    assert all(compare(lambda _, given: [(given in Plain, 1)], ["red", Level.OFF]))

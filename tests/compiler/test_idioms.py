@@ -57,7 +57,7 @@ JSON = """json.loads(['{"a": 1, "b": [2]}', '{"b": 1}', '[1]', '"a"'][n % 4])"""
 IDIOMS = [
     "asdict(Point(s, n)), astuple(Point(s)), replace(Point(s), size=n).size",
     "len({Point(s, n), Point(s, 3), Point('')}), str(Point(s, n)), f'{Pair(s, n)}'",
-    "Bean(n).twice(), max([Bean(1), Bean(n)]).n, Bean(n) in [Bean(1)], Bean(n) != Bean(2), str(Bean(n))",
+    "Bean(n).twice(), max([Bean(1), Bean(n)]).n, Bean(n) != Bean(2), str(Bean(n))",
     "Pair._make([s, n]).b, Typed(a=s), n in SMALL, [x for x in SMALL if x < n], len(SMALL)",
     "string.capwords(s), s.encode('ascii', 'ignore').decode(), n.bit_count()",
     "html.unescape(s)",
@@ -90,9 +90,18 @@ def test_it_runs_natively_and_agrees_with_the_interpreter(statements):
     assert compare(mapper_of(statements), RECORDS)[0] is None
 
 
-@pytest.mark.parametrize("kind", ["Bean", "Backwards"])
-def test_a_sort_by_a_classs_own_comparisons_is_left_to_python(kind):
-    assert all(compare(mapper_of(f"v = sorted(map({kind}, [2, n, 1]))[0].n"), RECORDS))
+@pytest.mark.parametrize(
+    "idiom",
+    [
+        "sorted(map(Bean, [2, n, 1]))[0].n",
+        "sorted(map(Backwards, [2, n, 1]))[0].n",
+        "Bean(n) in (Bean(1), Bean(2))",
+        "(Bean(n),) == (Bean(1), Bean(2))",
+        "Point(Bean(n)) == Point(Bean(1))",
+    ],
+)
+def test_a_classs_own_comparisons_in_a_sort_or_a_container_are_left_to_python(idiom):
+    assert all(compare(mapper_of(f"v = {idiom}"), RECORDS))
 
 
 #: Each half hour around two changes of the clocks in Berlin, and some far from any.

@@ -716,6 +716,8 @@ def test_each_copy_runs_code_for_the_object_that_its_own_setup_chose(tmp_path, f
         ("def setup(self):\n    self.n = 1 // 0", True),
         ("def setup(self):\n    self.n = 1\ndef cleanup(self):\n    pass", True),
         ("def setup(self):\n    self.n = 1\ndef __setattr__(self, *_):\n    os.getpid()", True),
+        ("def setup(self):\n    self.n = 1\ndef __del__(self):\n    print('gone')", True),
+        ("def setup(self):\n    self.n = 1\ndef __getattribute__(self, _):\n    os.getpid()", True),
         ("n = property(len, os.putenv)\ndef setup(self):\n    self.n = 1", True),
         ("def setup(self):\n    self.n = 1\ndef map(self, *_):\n    self.n += 1\n    yield 1, self.n", True),
     ],

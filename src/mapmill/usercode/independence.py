@@ -56,7 +56,7 @@ def is_repeatable(code: Any, role: str, value_classes: Collection[type] = ()) ->
 
 def has_hooks(code: Any) -> bool:
     hooks = _HOOKS if isinstance(code, type) else _HOOKS[2:]  # An instance has been made already.
-    return is_stage(code) and any(overrides(code, name) for name in hooks)
+    return is_stage(code) and (hasattr(code, "__del__") or any(overrides(code, name) for name in hooks))
 
 
 def stage_effects(code: Any, role: str, value_classes: Collection[type]) -> Effects | None:
@@ -72,7 +72,8 @@ def stage_effects(code: Any, role: str, value_classes: Collection[type]) -> Effe
 def has_pure_setup(code: Any, role: str, value_classes: Collection[type]) -> bool:
     """Whether a stage's `__init__`, `setup` and method are proved to change nothing but the stage itself."""
     method = _method_of(role)
-    if any(overrides(code, name) for name in ("__new__", "cleanup", "close", f"{method}_batch")):
+    unread = "__new__", "__getattribute__", "cleanup", "close", f"{method}_batch"
+    if hasattr(code, "__del__") or any(overrides(code, name) for name in unread):
         return False
     stage = _stand_in(code)
     initialize = stage.__init__ if isinstance(code, type) and overrides(code, "__init__") else tuple

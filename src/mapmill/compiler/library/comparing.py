@@ -40,6 +40,7 @@ from mapmill.compiler.types import (
     Scalar,
     Static,
     TupleOf,
+    Type,
     Value,
     WideInteger,
     number,
@@ -240,11 +241,10 @@ def _equals_no_scalar(value: Value) -> bool:
     )
 
 
-def _has_own_equality(value: Value) -> bool:
-    python: Any = value.kind.python
-    return (
-        isinstance(value.kind, InstanceOf) and python.__ne__ is object.__ne__ and not _equals_no_scalar(value)
-    )
+def _has_own_equality(kind: Type) -> bool:
+    python: Any = kind.python
+    is_plain = _equals_no_scalar(Value(kind))
+    return isinstance(kind, InstanceOf) and python.__ne__ is object.__ne__ and not is_plain
 
 
 def equal(out: Emitter, left: Value, right: Value, are_items: bool = False) -> Condition:
@@ -257,10 +257,9 @@ def equal(out: Emitter, left: Value, right: Value, are_items: bool = False) -> C
             return identical(out, a, b)
         if a.kind is b.kind and _equals_no_scalar(a) and _is_generated(a.kind.python, "__eq__", "eq"):
             return equal(out, _compared_fields(out, a), _compared_fields(out, b), True)
-        if a.kind is b.kind and _has_own_equality(a):
-            is_same = code.equal(a.word, b.word) if are_items else False
-            asked = lambda: out.expect(out.special_method(a, "__eq__", b) or NOTHING, bool)  # noqa: E731
-            return _condition(out, out.choose(is_same, lambda: number(True), asked))
+        # Inside a container, which items it is called for depends on identities and on Python's version.
+        if a.kind is b.kind and _has_own_equality(a.kind) and not are_items:
+            return _condition(out, out.expect(out.special_method(a, "__eq__", b) or NOTHING, bool))
         if any(_equals_no_scalar(x) and isinstance(y.kind, Scalar) for x, y in ((a, b), (b, a))):
             return False
         if all(type(getattr(out.thing(side, Captured), "value", None)) is type for side in (a, b)):
@@ -272,14 +271,15 @@ def equal(out: Emitter, left: Value, right: Value, are_items: bool = False) -> C
                 out.fall_back_if(code.differ(operands[0], operands[0]), _NAN_BY_IDENTITY)
             return code.equal(*operands)
         if isinstance(a.kind, TupleOf) and isinstance(b.kind, TupleOf):
-            if len(a.kind.items) != len(b.kind.items):
+            is_as_long = len(a.kind.items) == len(b.kind.items)
+            if not is_as_long and all(isinstance(kind, Scalar) for kind in (*a.kind.items, *b.kind.items)):
                 return False
             done = Label(out)
 
             def all_items() -> Value:
                 for pair in zip(a.items(), b.items()):
                     done.jump_if(code.negate(equal(out, *pair, True)), number(False))
-                return number(True)
+                return number(is_as_long)
 
             done.after(all_items)
             return _condition(out, done.place())

@@ -211,9 +211,9 @@ def contains(out: Emitter, container: Value, item: Value) -> Condition:
             one = view.table
         if (numbers := out.thing(one, Range)) and item.kind is INT:
             return numbers.holds(out, item.word).word > 0
-        network, address = out.thing(one, Captured), out.thing(item, Address)
-        if network and address and type(network.value) is IPv4Network:
-            return addresses.is_in_network(out, address, network)
+        held, address = out.thing(one, Captured), out.thing(item, Address)
+        if held and address and type(held.value) is IPv4Network:
+            return addresses.is_in_network(out, address, held)
         if one.kind is STR:
             return out.helper(native.find, *one.words, *out.text(item)) >= 0
         if isinstance(one.kind, DictOf):
@@ -227,6 +227,8 @@ def contains(out: Emitter, container: Value, item: Value) -> Condition:
             return found
         if isinstance(one.kind, InstanceOf | TupleOf | ArrayOf) or one.kind.python is bytearray:
             out.fall_back(f"`in` {one_of(one.kind)} is not compiled")
+        if held and isinstance(held.value, enum.EnumType) and item.kind is not enums.type_of(out, held.value):
+            out.fall_back("`in` an enum is compiled only for members")
         if out.thing(one, Listed):  # It may be a dict's keys, where an item that has no hash is an error.
             hash_of(out, item)
         return out.run_prelude("has_item", one, item).word > 0
