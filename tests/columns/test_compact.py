@@ -98,3 +98,15 @@ def test_a_batch_reducer_gets_plain_columns():
             yield words.take(last_rows), numbers.take(last_rows)
 
     assert Job(mapper, reducer=Clip).collect(["9000"], explain=True) == [("a", 3), ("b", 3)]
+
+
+@pytest.mark.parametrize(
+    ("choices", "is_few"),
+    [([-3, 0, 900], True), ([2**63 - 1, 2**63 - 9], True), (WORDS, True), ([-(2**63), 2**63 - 1], False)],
+)
+def test_single_keys_that_repeat_are_numbered(choices, is_few):
+    keys = random.Random(1).choices(choices, k=FEWEST_ROWS)
+    found = few_distinct(column(keys))
+    assert (found is not None) == is_few
+    if found:
+        assert [keys[row] for row in found[0].take(found[1])] == keys and len(found[0]) == len(choices)

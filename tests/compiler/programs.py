@@ -14,13 +14,15 @@ TOKENS = [
 ]
 SEPARATORS = [" "] * 6 + [",", ",", "\t", "  ", " , ", "\u3000", "\xa0", "\x1c", "\u2003", "\x85", ""]
 PRELUDE = '''
-import bisect, calendar, csv, hashlib, heapq, io, itertools, json, math, re, statistics, string
+import bisect, calendar, copy, csv, enum, hashlib, heapq, html, io, itertools, json, math, re, statistics
+import string, time
 from collections import Counter, defaultdict, deque, namedtuple
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 import numpy as np
 from mapmill import Mapper, Reducer
+Level, Letter = enum.IntEnum("Level", "a b c", start=0), enum.Enum("Letter", {"a": "a", "b": "1"})
 TEMPLATE, RULES = "{a:>3}|{a}", {"digit": re.compile("[0-9]"), "twice": re.compile("(a.?){2}")}
 WEIGHTS, CENTRES = np.array([0.1, -2.0, 7.3]), np.array([[0.0, 1.1, 2.0], [0.3, -1.0, 9.0]])
 TABLE, STOP, PATTERN = {"a": 1, "b": 2.5, "1": 3}, {"a", "the", "1"}, re.compile(r"(\\w)(\\d)?")
@@ -77,6 +79,9 @@ LEAVES = {
 }
 FORMS = {
     "s": [
+        "html.unescape({s})", "string.capwords({s})", "{s}.encode('ascii', 'ignore').decode()",
+        "Level({i} % 4).name", "str(Letter({s}))", "str({m} - {m})", "str(Pair({s}, {i}))",
+        "time.strftime('%j %H', time.gmtime({i}))", "('%(a)s' % {d})", "statistics.median_low({l})",
         "{s}.lower()", "{s}.upper()", "{s}.strip()", "{s}.lstrip('a水 ')",
         "{s}.rstrip('。,0')", "{s}.title()",
         "{s}[{i}]", "{s}[{i}:]", "{s}[:{i}]", "{s}[{i}:{i}]", "{s}[::-1]", "{l}[0]", "{l}[-1]", "{l}[{i}]",
@@ -98,6 +103,8 @@ FORMS = {
         "next(csv.DictReader([{s}], ['a', 'b']))['b']", "Pair({s}, {i})._asdict()['name']",
     ],
     "i": [
+        "calendar.timegm({m}.timetuple())", "len({d}.keys() & set({l}))", "Level[{s}].value",
+        "len(set.intersection(*map(set, {l})))", "{m}.time().minute",
         "len({s})", "len({l})", "int({s})", "number({s})", "number({s})", "({i} + {i})", "({i} - {i})",
         "({i} * {i})", "({i} // {i})", "({i} % {i})", "(-{i})", "abs({i})", "int({f})", "min({i}, {i})",
         "max({i}, {i})", "len(set({l}))", "{s}.count('a')", "sum(len(w) for w in {l})", "int({b})",
@@ -119,6 +126,7 @@ FORMS = {
         "(({f} * {i} + {i}) % 3)",
     ],
     "b": [
+        "(Level({i} % 3) == {x})", "({m}.time() < {m}.time())", "(Letter({s}) in (Letter.a, {s}))",
         "({s} == {s})", "({s} != {s})", "({s} < {s})", "({s} >= {s})", "({i} < {i})", "({i} == {f})",
         "({f} > {i})", "({i} <= {i} < {i})", "({s} in {s})", "('a' in {s})",
         "('车 ' not in {s})", "({s} in STOP)",
@@ -147,6 +155,7 @@ FORMS = {
     "c": ["Decimal({s})", "Decimal({i})", "({c} + {c})", "({i} - {c})", "({c} * {c})", "({c} / 4)",
           "round({c}, 1)", "sum(map(Decimal, {l}))", "max({c}, {c})", "({c} or {c})"],
     "l": [
+        "copy.copy({l})", "list(itertools.compress({l}, {n}))", "list(Counter({l}) & Counter({l}))",
         "list(deque({l}, 2))", "list(itertools.takewhile(str.isalpha, {l}))", "sorted({s})",
         "list(itertools.dropwhile(len, {l}))", "next(csv.reader(io.StringIO({s})))",
         "[a + b for a, b in itertools.zip_longest({l}, {s}, fillvalue='-')]",
@@ -166,6 +175,7 @@ FORMS = {
         "list(itertools.repeat({s}, {i} % 3))", "re.split('[ ,]', {s}, maxsplit=1)",
     ],
     "n": [
+        "statistics.quantiles({n})",
         "[number(w) for w in {l}]", "[len(w) / 10 for w in {l}]", "list(map(float, {l}))", "sorted({n})",
         "[TABLE.get(w, 0.1) for w in {l}]", "list(range({i} % 3, len({l})))", "[v * {f} for v in {n}]",
     ],

@@ -197,29 +197,37 @@ def few_distinct(keys: Column) -> tuple[I64, I64] | None:
 
     It is several times quicker than encoding every key, but works only if each field has few values.
     """
-    if type(keys) is not Tuples or len(keys) < FEWEST_ROWS:
+    if len(keys) < FEWEST_ROWS:
         return None
     numbers, combinations = np.zeros(len(keys), np.int64), 1
-    for field in keys.fields:
+    fields: Sequence[Any] = keys.fields if type(keys) is Tuples else [keys]
+    for field in fields:
         if isinstance(field, Text) and (coded := field if isinstance(field, CodedText) else _coded(field)):
-            digits, count = coded._codes, len(coded._entries)
+            combinations *= len(coded._entries)
+            _append_codes(coded._codes, len(coded._entries), numbers)
         elif field.kind is int:
             lowest, bits = range_of(field.array)
-            digits, count = (field.array - lowest).astype(np.uint8), 1 << bits
+            if (combinations := combinations << bits) <= len(keys):
+                _append_integers(field.array, lowest, bits, numbers)
         else:
             return None
-        combinations *= count
-        if count > _MOST_ENTRIES or combinations > len(keys):
+        if combinations > len(keys):
             return None
-        _append_digits(digits, count, numbers)
     places, first_rows = np.zeros((2, combinations), np.int64)
     return first_rows[: _renumber(numbers, places, first_rows)], numbers
 
 
 @kernel
-def _append_digits(digits: U8, base: int, numbers: I64) -> int:
+def _append_codes(codes: U8, base: int, numbers: I64) -> int:
     for row in range(len(numbers)):
-        numbers[row] = numbers[row] * base + digits[row]
+        numbers[row] = numbers[row] * base + codes[row]
+    return 0
+
+
+@kernel
+def _append_integers(integers: I64, lowest: int, bits: int, numbers: I64) -> int:
+    for row in range(len(numbers)):
+        numbers[row] = numbers[row] << bits | integers[row] - lowest
     return 0
 
 

@@ -182,7 +182,7 @@ class GroupBuffer:
     ) -> None:
         self._full, self._limit, self._ordering = full, limit, ordering
         self._aggregate, self._partition = aggregate, partition
-        # There are four fast paths: string keys need no encoding, tuples that repeat are encoded once in a
+        # There are four fast paths: string keys need no encoding, keys that repeat are looked up once in a
         # batch, integer states are folded in place, and pairs with integer keys or distinct strings are
         # sorted without a hash table. Each is switched off for good by the first batch that does not qualify.
         self._has_few_keys = True
@@ -239,17 +239,17 @@ class GroupBuffer:
             if self._plain_kind:
                 self.flush()
                 return self._add_to_table(keys, values)
+        few = few_distinct(keys) if self._has_few_keys else None
+        self._has_few_keys &= few is not None or len(keys) < _ENOUGH_FOR_FEW_KEYS
+        keys = keys.take(few[0]) if few else keys
         if self._keys_are_plain and isinstance(keys, Strings):
             self._plain_kind = keys.kind
             codes, _ = self._table.add(keys)
         else:
-            few = few_distinct(keys) if self._has_few_keys else None
-            self._has_few_keys &= few is not None or len(keys) < _ENOUGH_FOR_FEW_KEYS
-            keys = keys.take(few[0]) if few else keys
             codes, new_rows = self._table.add(self._ordering.encode(keys))
-            codes = codes.take(few[1]) if few else codes
             self._first_keys.append(keys.take(new_rows).pack())
             self._first_keys_bytes += self._first_keys[-1].nbytes
+        codes = codes.take(few[1]) if few else codes
         self._values.add(codes, values, len(self._table))
         is_full = self._table.nbytes + self._first_keys_bytes + self._values.nbytes >= self._limit
         if is_full or (isinstance(self._values, _Folded) and self._values.could_overflow):
