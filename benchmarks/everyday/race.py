@@ -52,7 +52,7 @@ def measure(job: str, args: argparse.Namespace) -> dict[str, float]:
     reference = lines.get("script") or lines[args.engines[0]]
     wanted = dict.fromkeys(commands, reference) | {"duckdb": sorted(reference)}
     if "odd-rows" in commands:
-        wanted["odd-rows"] = subprocess.check_output(suite.in_script(job, odd)).splitlines()
+        wanted["odd-rows"] = suite.scripts_answer(job, odd).splitlines()
     lines["duckdb"] = sorted(lines.get("duckdb", ()))
     return {
         name: seconds if lines[name] and lines[name] == wanted[name] else math.nan

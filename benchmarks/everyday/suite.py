@@ -1,7 +1,9 @@
 """The everyday jobs: their seeded inputs, and the commands that run them in each engine."""
 
 import os
+import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -40,6 +42,14 @@ def in_mapmill(job: str, folder: Path, *flags: str) -> list:
 def in_script(job: str, folder: Path) -> list:
     """The job's own functions on one thread, with a dict of lists and no engine."""
     return ["env", f"PYTHONPATH={HERE / 'script'}", *in_mapmill(job, folder)]
+
+
+def scripts_answer(job: str, folder: Path) -> bytes:
+    """It takes longer than all the timed runs, so it is kept for as long as the job's file is unchanged."""
+    version = zlib.crc32((JOBS / f"{job}.py").read_bytes())
+    if not (kept := folder.with_name(f"{folder.name}-answer-{version:08x}")).exists():
+        kept.write_bytes(subprocess.check_output(in_script(job, folder)))
+    return kept.read_bytes()
 
 
 def in_duckdb(job: str) -> list | None:

@@ -11,7 +11,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from mapmill.compiler import calls
+from mapmill.compiler.attributes import Primitive
 from mapmill.compiler.captures import Captured, is_constant
 from mapmill.compiler.emitter import Label, UnreachableError
 from mapmill.compiler.inlining import Generator, Inlining, stored_names
@@ -97,7 +97,7 @@ class Expressions(Inlining):
         frame = self.scope.frame
         if (key := frame.key_of(name)) is None:
             if frame.function.path is None and (operation := registry.FUNCTIONS.get(f"prelude.{name}")):
-                return static(calls.Primitive(operation))
+                return static(Primitive(operation))
             return self.member(frame.function, "name", name)
         if key not in self.variables:
             self.facts.note(("may be unbound", key))

@@ -136,8 +136,10 @@ def for_cluster(limits: Limits, slots: int, input_bytes: int) -> Limits:
     """A cluster's limits, from those of one worker. The driver's index stays small for any input."""
     tasks = max(4 * slots, input_bytes // LARGEST_TASK)
     cuts = max(_INDEX_ENTRIES // tasks, 1)
+    # Few runs are merged at once in any case, so they can have large blocks, which cost less to pack.
+    has_few_runs = 4 * tasks <= limits.fan_in
     return replace(
-        for_few_requests(limits),
+        replace(limits, counts_requests=True) if has_few_runs else for_few_requests(limits),
         workers=slots,
         compressing_threads=1,
         keep_bytes=0,
