@@ -57,19 +57,19 @@ def everyday_table(results):
             job: seconds[engine] / seconds["mapmill"] for job, seconds in results.items() if engine in seconds
         }
         for engine in EVERYDAY
+        if any(engine in seconds for seconds in results.values())
     }
 
     def cell(job, engine):
         return f"{results[job][engine]:.2f} s ({ratios[engine][job]:.2f}x)" if job in ratios[engine] else "-"
 
     rows = [
-        [job, f"{seconds['mapmill']:.2f} s", *(cell(job, engine) for engine in EVERYDAY)]
+        [job, f"{seconds['mapmill']:.2f} s", *(cell(job, engine) for engine in ratios)]
         for job, seconds in results.items()
     ]
-    means = [
-        f"**{statistics.geometric_mean(each.values()):.2f}x**" if each else "-" for each in ratios.values()
-    ]
-    return table(["Job", "mapmill", *EVERYDAY.values()], [*rows, ["**Geometric mean**", "", *means]])
+    means = [f"**{statistics.geometric_mean(each.values()):.2f}x**" for each in ratios.values()]
+    heads = ["Job", "mapmill", *(EVERYDAY[engine] for engine in ratios)]
+    return table(heads, [*rows, ["**Geometric mean**", "", *means]])
 
 
 def memory_table(results):

@@ -42,8 +42,6 @@ from mapmill.compiler.emitter import Facts, class_value, one_of
 from mapmill.compiler.library import (  # noqa: F401
     clocks,
     containers,
-    dates,
-    decimals,
     deques,
     enums,
     objects,
