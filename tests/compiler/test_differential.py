@@ -30,8 +30,8 @@ def test_mappers():
 
 @pytest.mark.filterwarnings("error")  # A record for which NumPy warns must fall back.
 def test_mappers_with_numpy():
-    shares = [native_share(seed, 0.5) for seed in seeds(8)]
-    assert sum(shares) > len(shares) * 0.2
+    shares = [native_share(seed, 0.5) for seed in seeds(24)]
+    assert sum(shares) > len(shares) * 0.2  # Most fall back whole, so a small sample would mislead.
 
 
 def outcome(job, text, **options):
