@@ -25,6 +25,7 @@ from mapmill.compiler.captures import (
     MOMENTS,
     Captured,
     Path,
+    captured_class,
     holds_code,
     is_constant,
     is_translation,
@@ -229,7 +230,7 @@ class Attributes(Emitter):
             or name in getattr(python, "__dataclass_fields__", ())
         ):
             return None
-        owner = Captured(python, path_to_class(python), python.__name__)
+        owner = captured_class(python)
         return self._bound(
             Captured(member, owner.step("member", name), f"{owner.description}.{name}"), instance, owner
         )
@@ -267,7 +268,7 @@ class Attributes(Emitter):
             or getattr(found, "__dict__", {}).get(name, _MISSING) is member
         ):
             return self.member(owner, "attribute", name)
-        its_class = Captured(kind, path_to_class(kind), kind.__name__)
+        its_class = captured_class(kind)
         described = Captured(member, owner.step("member", name), f"{owner.description}.{name}")
         return self._bound(described, None if found is kind else static(owner), its_class)
 

@@ -43,6 +43,10 @@ class Captured:
         return None if self.path is None else (*self.path, (kind, argument))
 
 
+def captured_class(python: type) -> Captured:
+    return Captured(python, path_to_class(python), python.__name__)
+
+
 def follow(root: Any, path: Path) -> Any:
     """It runs none of the user's code. Raises LookupError or AttributeError if the path is gone."""
     for kind, argument in path or ():
@@ -109,9 +113,8 @@ def is_translation(value: Any) -> bool:
 
 
 def is_zone_info(kind: object) -> bool:
-    return kind is getattr(
-        sys.modules.get("zoneinfo"), "ZoneInfo", NotImplemented
-    )  # Importing it takes time.
+    """It does not import `zoneinfo`, since that would slow every job's start."""
+    return kind is getattr(sys.modules.get("zoneinfo"), "ZoneInfo", NotImplemented)
 
 
 def holds_code(value: Any) -> bool:

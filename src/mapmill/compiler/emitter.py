@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import field
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from mapmill.compiler.captures import Captured, Path, path_to_class
+from mapmill.compiler.captures import Captured, Path, captured_class
 from mapmill.compiler.native import memory as layout
 from mapmill.compiler.types import (
     BOOL,
@@ -581,7 +581,7 @@ OUT_OF_ROOM = "one record needs more memory than compiled code may use"
 
 
 def class_value(python: type) -> Value:
-    return static(Captured(python, path_to_class(python), python.__name__))
+    return static(captured_class(python))
 
 
 def one_of(kind: Type) -> str:

@@ -95,6 +95,11 @@ class Adapter:
         raise NotImplementedError
 
 
+def method_of(role: str) -> str:
+    """The method that a mapper, a combiner or a reducer is called by."""
+    return "map" if role == "mapper" else "reduce"
+
+
 def overrides(stage: Stage | type[Stage], method: str) -> bool:
     """Whether a mapper or reducer has its own version of a method."""
     kind = stage if isinstance(stage, type) else type(stage)

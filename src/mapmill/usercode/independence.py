@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from mapmill.model.context import Context
-from mapmill.model.stages import overrides
+from mapmill.model.stages import method_of, overrides
 from mapmill.model.step import is_stage
 from mapmill.usercode.effects import Effects, effects_of
 from mapmill.usercode.files import is_mapmill_stage
@@ -63,7 +63,7 @@ def stage_effects(code: Any, role: str, value_classes: Collection[type]) -> Effe
     """None for a class with hooks or a batch method, which the analysis does not read."""
     if not is_stage(code):
         return effects_of(code, value_classes)
-    method = _method_of(role)
+    method = method_of(role)
     if has_hooks(code) or overrides(code, f"{method}_batch"):
         return None
     return effects_of(getattr(_stand_in(code), method), value_classes)
@@ -71,7 +71,7 @@ def stage_effects(code: Any, role: str, value_classes: Collection[type]) -> Effe
 
 def has_pure_setup(code: Any, role: str, value_classes: Collection[type]) -> bool:
     """Whether a stage's `__init__`, `setup` and method are proved to change nothing but the stage itself."""
-    method = _method_of(role)
+    method = method_of(role)
     unread = "__new__", "__getattribute__", "cleanup", "close", f"{method}_batch"
     if hasattr(code, "__del__") or any(overrides(code, name) for name in unread):
         return False
@@ -83,10 +83,6 @@ def has_pure_setup(code: Any, role: str, value_classes: Collection[type]) -> boo
 
 def _set_up_and_call(initialize: Any, setup: Any, method: Any, key: Any, value: Any) -> Any:
     return initialize(), setup(), method(key, value)
-
-
-def _method_of(role: str) -> str:
-    return "map" if role == "mapper" else "reduce"
 
 
 def _stand_in(code: Any) -> Any:

@@ -16,7 +16,7 @@ from mapmill.model.errors import InputMissingError, UsageError
 from mapmill.model.events import Detail, Event, Notice
 from mapmill.model.options import Options
 from mapmill.model.records import record
-from mapmill.model.stages import Adapter, Mapper, Reducer, Stage, works_by_batch
+from mapmill.model.stages import Adapter, Mapper, Reducer, Stage, method_of, works_by_batch
 from mapmill.model.step import Step, is_stage, name_of
 from mapmill.runtime.planning.memory import Limits
 from mapmill.runtime.scratch.folder import ScratchFolder
@@ -314,7 +314,7 @@ def _plan_stage(code: Any, role: str, shipper: Shipper) -> StagePlan:
     independent = is_independent(code, role, shipper.classes.values())
     in_python = code is not None
     if is_stage(code):
-        kind, method = code if isinstance(code, type) else type(code), "map" if role == "mapper" else "reduce"
+        kind, method = code if isinstance(code, type) else type(code), method_of(role)
         in_python = code.needs_process or (kind not in (Mapper, Reducer) and not works_by_batch(code, method))
     packed = shipper.pack(code, role, may_share_process=not in_python)
     # A regular expression on a thread cannot be interrupted. Mapmill's own stages use `interruptibly`.
